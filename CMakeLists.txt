@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(reconq VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "The work queue and worker pool of a controller")
+
+option(RECONQ_BUILD_TESTS "Build the tests and the stress program" ${PROJECT_IS_TOP_LEVEL})
+option(RECONQ_BUILD_REPLAY "Build reconq-replay" ${PROJECT_IS_TOP_LEVEL})
+option(RECONQ_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(RECONQ_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(RECONQ_WERROR "Treat warnings in reconq's own code as errors" OFF)
+set(RECONQ_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as thread or address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/BuildOptions.cmake)
+add_subdirectory(engine)
+
+if(RECONQ_BUILD_TESTS)
+  enable_testing()
+endif()
+if(RECONQ_BUILD_REPLAY AND EXISTS ${PROJECT_SOURCE_DIR}/bench/replay/CMakeLists.txt)
+  add_subdirectory(bench/replay)
+endif()
+if(RECONQ_BUILD_BENCHMARKS AND EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+  add_subdirectory(bench)
+endif()
+if(RECONQ_BUILD_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  add_subdirectory(tests)
+endif()

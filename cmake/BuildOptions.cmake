@@ -1,0 +1,16 @@
+if(RECONQ_SANITIZE)
+  add_compile_options(-fsanitize=${RECONQ_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${RECONQ_SANITIZE})
+endif()
+
+# The language level and warnings of reconq's own targets. No warning flag reaches users.
+function(reconq_own_target target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+    # g++ warns that TSan does not model moodycamel's fences; tsan.supp covers them.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>
+    $<$<BOOL:${RECONQ_WERROR}>:-Werror>)
+endfunction()

@@ -1,0 +1,149 @@
+// A queue with workers that reconcile its keys.
+//
+// Any thread may call any function, reconcilers included. The destructor is the exception: it waits
+// for every run, so it must not be called from one, nor overlap a call from outside a run.
+// Queue's contract holds for the forwarded calls. No thread starts before start().
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <ranges>
+#include <span>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <reconq/context.hpp>
+#include <reconq/controller_options.hpp>
+#include <reconq/detail/controller_core.hpp>
+#include <reconq/detail/key_traits.hpp>
+#include <reconq/duration.hpp>
+#include <reconq/queue.hpp>
+#include <reconq/result.hpp>
+
+namespace reconq {
+
+/// Hooks run on the worker, while the key is still exclusive. An exception from one is counted in
+/// Stats::exceptions and goes no further.
+template <class Key>
+struct Hooks {
+  /// The reconciler threw. The run counts as a retry.
+  std::function<void(detail::KeyView<Key>, std::exception_ptr)> on_error{};
+  /// The reconciler returned Result::give_up(), after `failures` earlier failures.
+  std::function<void(detail::KeyView<Key>, std::uint32_t failures)> on_give_up{};
+};
+
+template <class Key>
+struct ShutdownReport {
+  /// Runs that were ready or owed, and never started.
+  std::size_t dropped_ready = 0;
+  /// Delays that were pending, and retries refused since.
+  std::size_t dropped_delayed = 0;
+  /// Keys still running at the timeout.
+  std::vector<Key> stuck{};
+};
+
+template <class Key, class Hash = std::hash<Key>, class Equal = std::equal_to<>>
+class Controller {
+ public:
+  using KeyView = detail::KeyView<Key>;
+
+  /// `reconcile` runs on all workers at once, for different keys. An exception from it is a retry.
+  /// Bad options throw std::invalid_argument that names the field.
+  explicit Controller(std::function<Result(KeyView, Context&)> reconcile,
+                      const ControllerOptions& options = {}, Hooks<Key> hooks = {}, Hash hash = {},
+                      Equal equal = {})
+      : queue_(detail::Unstarted{}, options.queue, std::move(hash), std::move(equal)),
+        user_(std::move(reconcile), std::move(hooks)),
+        core_(queue_.core_.engine(), user_, options) {}
+
+  [[nodiscard]] Queue<Key, Hash, Equal>& queue() noexcept { return queue_; }
+  [[nodiscard]] const Queue<Key, Hash, Equal>& queue() const noexcept { return queue_; }
+
+  Added add(KeyView key, AddOptions options = {}) { return queue_.add(key, options); }
+  Added add_after(KeyView key, Duration delay, AddOptions options = {}) {
+    return queue_.add_after(key, delay, options);
+  }
+  Added add_rate_limited(KeyView key, AddOptions options = {}) {
+    return queue_.add_rate_limited(key, options);
+  }
+  template <std::ranges::sized_range Keys>
+  void add_many(Keys&& keys, std::span<Added> results, AddOptions options = {}) {
+    queue_.add_many(std::forward<Keys>(keys), results, options);
+  }
+  template <std::ranges::sized_range Keys>
+  std::vector<Added> add_many(Keys&& keys, AddOptions options = {}) {
+    return queue_.add_many(std::forward<Keys>(keys), options);
+  }
+  void forget(KeyView key) { queue_.forget(key); }
+  bool cancel(KeyView key) { return queue_.cancel(key); }
+  [[nodiscard]] std::uint32_t failures(KeyView key) const { return queue_.failures(key); }
+  [[nodiscard]] Stats stats() const noexcept { return queue_.stats(); }
+
+  /// Starts the workers. All of them run at once, even if they block, even on one core.
+  /// Throws std::logic_error if already started, and does nothing after shutdown. If a thread
+  /// cannot start, it throws with no key run, and may be called again.
+  void start() { core_.start(); }
+
+  /// Instead of start(): runs the keys that are ready now, once each, on this thread.
+  /// Returns how many ran. Throws std::logic_error after start().
+  std::size_t run_ready() { return core_.run_ready(); }
+
+  /// Waits until nothing is ready or running. False if `timeout`, in real time, passes first.
+  bool wait_settled(Duration timeout) { return core_.wait_settled(timeout); }
+
+  /// As wait_settled, until nothing is delayed either.
+  bool wait_idle(Duration timeout) { return core_.wait_idle(timeout); }
+
+  /// Refuses adds, drops delays, and waits up to `timeout`, in real time, for runs to end.
+  ///
+  /// Concurrent and later callers get the same report; the harsher mode and the earlier timeout
+  /// win. From a reconciler it does not wait, and reports what has been dropped so far.
+  /// The destructor does Shutdown::finish_running with no timeout.
+  ShutdownReport<Key> shutdown(Shutdown mode, Duration timeout) {
+    const detail::ShutdownCounts counts = core_.shutdown(mode, timeout);
+    return {.dropped_ready = counts.dropped_ready,
+            .dropped_delayed = counts.dropped_delayed,
+            .stuck = counts.complete ? user_.stuck() : std::vector<Key>{}};
+  }
+
+ private:
+  class UserCode final : public detail::Reconciler {
+   public:
+    UserCode(std::function<Result(KeyView, Context&)> function, Hooks<Key> hooks)
+        : reconcile_(std::move(function)), hooks_(std::move(hooks)) {
+      if (!reconcile_) throw std::invalid_argument("reconq: Controller: reconcile is empty");
+    }
+
+    Result reconcile(const detail::Lease& lease, Context& context) override {
+      return reconcile_(key_of(lease), context);
+    }
+    void on_error(const detail::Lease& lease, std::exception_ptr error) override {
+      if (hooks_.on_error) hooks_.on_error(key_of(lease), std::move(error));
+    }
+    void on_give_up(const detail::Lease& lease) override {
+      if (hooks_.on_give_up) hooks_.on_give_up(key_of(lease), lease.failures);
+    }
+    void on_stuck(const detail::Lease& lease) override { stuck_.emplace_back(key_of(lease)); }
+    void clear_stuck() noexcept override { stuck_.clear(); }
+
+    [[nodiscard]] const std::vector<Key>& stuck() const noexcept { return stuck_; }
+
+   private:
+    static KeyView key_of(const detail::Lease& lease) noexcept {
+      return detail::view_of<Key>(detail::KeyTraits<Key, Hash, Equal>::open(lease));
+    }
+
+    std::function<Result(KeyView, Context&)> reconcile_;
+    Hooks<Key> hooks_;
+    std::vector<Key> stuck_;
+  };
+
+  Queue<Key, Hash, Equal> queue_;
+  UserCode user_;
+  detail::ControllerCore core_;  // Last, so that its workers stop before the rest goes.
+};
+
+}  // namespace reconq

@@ -1,0 +1,211 @@
+// A work queue of keys that merges duplicates, holds delays and backs off failures.
+//
+// Any thread may call any function, with no registration. No call but the end of a claim may
+// overlap the destructor.
+//
+//  * After an add that returns queued or merged, a run of that key starts later and sees all that
+//    the caller wrote before the add. Only cancel and shutdown withdraw it.
+//  * A key has one run at a time, and each happens-before the next. Adds during a run give exactly
+//    one more run.
+//  * The adds, try_get, try_get_many, forget, cancel, failures and ending a claim are lock-free,
+//    apart from the allocator, futex wakes and the user's own code. get and shutdown wait.
+//  * A call that throws (std::bad_alloc, or from the user's hash, equality or copy) has no effect.
+//
+// docs/guarantees.md has the whole contract and its limits.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <stdexcept>
+#include <stop_token>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <reconq/claim.hpp>
+#include <reconq/detail/key_traits.hpp>
+#include <reconq/detail/queue_core.hpp>
+#include <reconq/duration.hpp>
+#include <reconq/queue_options.hpp>
+#include <reconq/stats.hpp>
+
+namespace reconq {
+
+template <class Key, class Hash, class Equal>
+class Controller;
+
+template <class Key, class Hash = std::hash<Key>, class Equal = std::equal_to<>>
+class Queue {
+ public:
+  /// std::string_view for std::string keys, else const Key&.
+  using KeyView = detail::KeyView<Key>;
+
+  /// Bad options throw std::invalid_argument that names the field.
+  explicit Queue(const QueueOptions& options = {}, Hash hash = {}, Equal equal = {})
+      : traits_(std::move(hash), std::move(equal)), core_(options, traits_.type()) {}
+
+  Added add(KeyView key, AddOptions /*options*/ = {}) { return core_.add(traits_.refer(key)); }
+
+  /// Adds `key` once `delay` has passed. Of two pending delays, the earlier deadline wins.
+  Added add_after(KeyView key, Duration delay, AddOptions /*options*/ = {}) {
+    return core_.add_after(traits_.refer(key), delay);
+  }
+
+  /// Counts a failure, and adds `key` after the backoff.
+  Added add_rate_limited(KeyView key, AddOptions /*options*/ = {}) {
+    return core_.add_rate_limited(traits_.refer(key));
+  }
+
+  /// Adds each key in order, overlapping their cache misses, and writes one result for each.
+  /// If it throws, the keys whose results it wrote have been added, and no others.
+  template <std::ranges::sized_range Keys>
+  void add_many(Keys&& keys, std::span<Added> results, AddOptions options = {}) {
+    if (results.size() < static_cast<std::size_t>(std::ranges::size(keys))) {
+      throw std::invalid_argument("reconq: add_many: results is shorter than keys");
+    }
+    if constexpr (kBorrowable<Keys>) {
+      add_borrowed(keys, results.data());
+    } else {
+      Added* result = results.data();
+      for (auto&& key : keys) *result++ = add(key, options);
+    }
+  }
+
+  template <std::ranges::sized_range Keys>
+  std::vector<Added> add_many(Keys&& keys, AddOptions options = {}) {
+    std::vector<Added> results(std::ranges::size(keys));
+    add_many(std::forward<Keys>(keys), results, options);
+    return results;
+  }
+
+  /// Clears the failure count, and nothing else.
+  void forget(KeyView key) { core_.forget(traits_.refer(key)); }
+
+  /// Drops the key's ready entry, delay, owed run and failure count. A run in progress goes on and
+  /// stays exclusive, but its Result is ignored. False if the key was not live.
+  bool cancel(KeyView key) { return core_.cancel(traits_.refer(key)); }
+
+  /// Waits for a key. Nothing once `stop` is requested, or the queue is shut down and empty.
+  [[nodiscard]] std::optional<Claim<Key>> get(const std::stop_token& stop = {}) {
+    return get_for(kForever, stop);
+  }
+
+  /// As get, but also nothing after `timeout`, in real time.
+  [[nodiscard]] std::optional<Claim<Key>> get_for(Duration timeout,
+                                                  const std::stop_token& stop = {}) {
+    detail::Lease lease;
+    if (core_.get({&lease, 1}, timeout, stop) == 0) return std::nullopt;
+    return claim(lease);
+  }
+
+  /// May come back empty while another call is in progress.
+  [[nodiscard]] std::optional<Claim<Key>> try_get() {
+    detail::Lease lease;
+    if (!core_.try_get(lease)) return std::nullopt;
+    return claim(lease);
+  }
+
+  /// Waits as get does for one key, then appends up to `limit` claims. Returns how many.
+  std::size_t get_many(std::vector<Claim<Key>>& claims, std::size_t limit,
+                       const std::stop_token& stop = {}) {
+    return take_many(claims, limit,
+                     [&](std::span<detail::Lease> out) { return core_.get(out, kForever, stop); });
+  }
+
+  /// As get_many, without waiting.
+  std::size_t try_get_many(std::vector<Claim<Key>>& claims, std::size_t limit) {
+    return take_many(claims, limit,
+                     [&](std::span<detail::Lease> out) { return core_.try_get_many(out); });
+  }
+
+  /// The number of ready keys. Exact whenever no other call is in progress.
+  [[nodiscard]] std::size_t size() const noexcept { return core_.size(); }
+
+  /// Saturates at max_failures.
+  [[nodiscard]] std::uint32_t failures(KeyView key) const {
+    return core_.failures(traits_.refer(key));
+  }
+
+  [[nodiscard]] Stats stats() const noexcept { return core_.stats(); }
+
+  /// Refuses adds and drops delays. Ready keys are still handed out, and ending an open claim may
+  /// make its owed run ready.
+  void shutdown() { core_.shutdown(); }
+
+ private:
+  friend class Controller<Key, Hash, Equal>;
+  using Traits = detail::KeyTraits<Key, Hash, Equal>;
+
+  static constexpr Duration kForever = std::chrono::nanoseconds::max();
+
+  // Whether a range's elements stay put while a whole batch is added.
+  template <class Keys>
+  static constexpr bool kBorrowable =
+      std::ranges::forward_range<Keys> &&
+      std::is_lvalue_reference_v<std::ranges::range_reference_t<Keys>> &&
+      (detail::kIsString<Key> || std::is_same_v<std::ranges::range_value_t<Keys>, Key>);
+
+  Queue(detail::Unstarted tag, const QueueOptions& options, Hash hash, Equal equal)
+      : traits_(std::move(hash), std::move(equal)), core_(tag, options, traits_.type()) {}
+
+  Claim<Key> claim(const detail::Lease& lease) noexcept {
+    return {core_.engine(), lease, Traits::open(lease)};
+  }
+
+  template <class Keys>
+  void add_borrowed(Keys& keys, Added* results) {
+    std::array<detail::KeyRef, detail::kBatch> refs;
+    std::array<std::string_view, detail::kIsString<Key> ? detail::kBatch : 0> views;
+    std::size_t count = 0;
+    for (const auto& key : keys) {
+      if constexpr (detail::kIsString<Key>) {
+        views[count] = key;
+        refs[count] = traits_.refer(views[count]);
+      } else {
+        refs[count] = traits_.refer(key);
+      }
+      if (++count == refs.size()) {
+        core_.add_many(refs, results);
+        results += std::exchange(count, 0);
+      }
+    }
+    core_.add_many({refs.data(), count}, results);
+  }
+
+  template <class First>
+  std::size_t take_many(std::vector<Claim<Key>>& claims, std::size_t limit, First first) {
+    if (limit == 0) throw std::invalid_argument("reconq: get_many: limit must be at least 1");
+    std::array<detail::Lease, detail::kBatch> leases;
+    std::size_t taken = 0;
+    while (taken < limit) {
+      const std::span<detail::Lease> out(leases.data(), std::min(leases.size(), limit - taken));
+      std::size_t count = 0;
+      try {
+        // Room comes first, so that nothing can fail between a lease and its claim.
+        if (claims.capacity() - claims.size() < out.size()) {
+          claims.reserve(claims.size() + std::max(claims.size(), out.size()));
+        }
+        count = taken == 0 ? first(out) : core_.try_get_many(out);
+      } catch (...) {
+        if (taken == 0) throw;
+      }
+      for (const detail::Lease& lease : out.first(count)) claims.push_back(claim(lease));
+      taken += count;
+      if (count < out.size()) break;
+    }
+    return taken;
+  }
+
+  Traits traits_;
+  detail::QueueCore core_;
+};
+
+}  // namespace reconq

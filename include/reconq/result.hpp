@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+
+#include <reconq/duration.hpp>
+
+namespace reconq {
+
+namespace detail {
+struct Outcome {
+  enum class Kind : std::uint8_t { done, retry, after, give_up };
+
+  Kind kind = Kind::done;
+  Duration delay{};
+  Duration not_before{};
+  double jitter = 0;
+};
+struct ResultAccess;
+}  // namespace detail
+
+/// How a run ended. No Result cancels a run that is already owed.
+class Result {
+ public:
+  /// Success: clears the failure count.
+  [[nodiscard]] static constexpr Result done() noexcept { return Result({.kind = Kind::done}); }
+  /// Counts a failure, and runs again after the backoff.
+  [[nodiscard]] static constexpr Result retry() noexcept { return Result({.kind = Kind::retry}); }
+  /// Clears the failure count, and runs again after `delay`. Zero or less means at once.
+  [[nodiscard]] static constexpr Result after(Duration delay) noexcept {
+    return Result({.kind = Kind::after, .delay = delay});
+  }
+  /// A terminal error: clears the failure count, with no retry.
+  [[nodiscard]] static constexpr Result give_up() noexcept {
+    return Result({.kind = Kind::give_up});
+  }
+
+  /// Moves the delay of retry() or after() at random by up to `fraction` (0 to 1) either way.
+  [[nodiscard]] constexpr Result with_jitter(double fraction) const {
+    const bool in_range = fraction >= 0 && fraction <= 1;
+    if (!in_range) {
+      throw std::invalid_argument("reconq: Result::with_jitter: fraction must be from 0 to 1");
+    }
+    Result copy = *this;
+    copy.outcome_.jitter = fraction;
+    return copy;
+  }
+
+  /// A floor for the delay of retry() or after(), such as a server's Retry-After. It applies after
+  /// jitter, and pushes back a pending delay too.
+  [[nodiscard]] constexpr Result not_before(Duration delay) const noexcept {
+    Result copy = *this;
+    copy.outcome_.not_before = delay;
+    return copy;
+  }
+
+ private:
+  friend struct detail::ResultAccess;
+  using Kind = detail::Outcome::Kind;
+
+  constexpr explicit Result(detail::Outcome outcome) noexcept : outcome_(outcome) {}
+
+  detail::Outcome outcome_;
+};
+
+struct detail::ResultAccess {
+  static constexpr const Outcome& outcome(const Result& result) noexcept { return result.outcome_; }
+};
+
+}  // namespace reconq

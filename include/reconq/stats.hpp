@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace reconq {
+
+/// The answer to an add.
+enum class Added : std::uint8_t {
+  queued,  ///< A new run, or for a delayed add a new delay, is owed.
+  merged,  ///< That run or delay was already owed.
+  full,    ///< Refused: the key is not live, and max_keys others are.
+  closed,  ///< Refused: the queue is shut down.
+};
+
+/// Failure counts stop rising here.
+inline constexpr std::uint32_t max_failures = 4095;
+
+/// Exact whenever no other call is in progress. A key can count in more than one gauge.
+struct Stats {
+  std::size_t ready = 0;         ///< Keys waiting for a consumer.
+  std::size_t delayed = 0;       ///< Keys with a pending delay.
+  std::size_t running = 0;       ///< Open claims.
+  std::size_t tracked_keys = 0;  ///< Live keys: ready, delayed, running or with a failure count.
+
+  std::uint64_t queued = 0;      ///< Adds that returned Added::queued.
+  std::uint64_t merged = 0;      ///< Adds that returned Added::merged.
+  std::uint64_t refused = 0;     ///< Adds that returned Added::full or Added::closed.
+  std::uint64_t runs = 0;        ///< Runs started.
+  std::uint64_t retries = 0;     ///< Failures counted, by Result::retry or add_rate_limited.
+  std::uint64_t cancelled = 0;   ///< Calls to cancel that found a live key.
+  std::uint64_t exceptions = 0;  ///< Exceptions caught from a reconciler or a hook.
+};
+
+}  // namespace reconq
