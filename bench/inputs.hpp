@@ -1,0 +1,87 @@
+// The keys, orders and delays of the workloads. peers/go/inputs.go makes the same ones, and
+// scripts/bench compares the two sides' digests.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace reconq::bench {
+
+inline constexpr std::size_t kKeyCount = 1'000'000;
+
+/// An order-sensitive hash of a run's inputs.
+class Digest {
+ public:
+  void add(std::uint64_t word) noexcept;
+  /// Keeps few enough bits to pass through JSON exactly.
+  [[nodiscard]] double figure() const noexcept { return static_cast<double>(state_ >> 32U); }
+
+ private:
+  std::uint64_t state_ = 0;
+};
+
+/// A cheap summary of a key, for checksums.
+constexpr std::uint64_t word_of(std::uint64_t key) noexcept { return key; }
+
+/// The last eight bytes, little-endian. Compilers make this one load.
+constexpr std::uint64_t word_of(std::string_view key) noexcept {
+  const char* tail = key.data() + key.size() - 8;
+  const auto byte = [tail](unsigned at) {
+    return std::uint64_t{static_cast<unsigned char>(tail[at])} << (8U * at);
+  };
+  return byte(0) | byte(1) | byte(2) | byte(3) | byte(4) | byte(5) | byte(6) | byte(7);
+}
+
+// A table holds the keys with the given indices, end to end in one allocation. So making it leaves
+// no freed memory for a queue to reuse, and reading it in order costs no cache misses.
+
+class IntegerKeys {
+ public:
+  using Key = std::uint64_t;
+  static constexpr std::string_view kName = "uint64";
+
+  explicit IntegerKeys(std::span<const std::size_t> indices);
+  /// A key that is in no table.
+  static Key sentinel();
+
+  [[nodiscard]] std::size_t size() const noexcept { return keys_.size(); }
+  Key operator[](std::size_t position) const noexcept { return keys_[position]; }
+  [[nodiscard]] Digest digest() const noexcept;
+
+ private:
+  std::vector<Key> keys_;
+};
+
+/// Keys like "tenant-0042/pod-5f0c3a9be1d27c44".
+class StringKeys {
+ public:
+  using Key = std::string;
+  static constexpr std::string_view kName = "string";
+  static constexpr std::size_t kLength = 32;
+
+  explicit StringKeys(std::span<const std::size_t> indices);
+  /// A key that is in no table.
+  static Key sentinel();
+
+  [[nodiscard]] std::size_t size() const noexcept { return text_.size() / kLength; }
+  std::string_view operator[](std::size_t position) const noexcept {
+    return {text_.data() + (position * kLength), kLength};
+  }
+  [[nodiscard]] Digest digest() const noexcept;
+
+ private:
+  std::string text_;
+};
+
+std::vector<std::size_t> in_order(std::size_t count);
+/// A fixed Fisher-Yates permutation.
+std::vector<std::size_t> shuffled(std::size_t count);
+/// Uniform from 1 to 60 s.
+std::vector<std::chrono::nanoseconds> arm_delays(std::size_t count);
+
+}  // namespace reconq::bench

@@ -1,0 +1,108 @@
+// The memory workloads. peers/go/memory.go mirrors them; docs/benchmarks.md gives the method.
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <thread>
+
+#include <reconq/queue.hpp>
+
+#include "checks.hpp"
+#include "inputs.hpp"
+#include "process_memory.hpp"
+#include "queue_steps.hpp"
+#include "rows.hpp"
+
+namespace reconq::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+Measurement footprint(double bytes_per_key, const Digest& inputs) {
+  return {.figures = {{"bytes_per_key", bytes_per_key}, {"inputs", inputs.figure()}}};
+}
+
+template <class Keys>
+Measurement memory_ready() {
+  const Keys keys(in_order(kKeyCount));
+  const MemoryGauge memory(kKeyCount);
+  QueueFor<Keys> queue;
+  add_all(queue, keys);
+  const double held = memory.bytes_per_key();
+  check_count("ready keys", queue.size(), kKeyCount);
+  return footprint(held, keys.digest());
+}
+
+// Fails each key once, and reads the memory while all of them are delayed.
+template <class Keys>
+double back_off(QueueFor<Keys>& queue, const Keys& keys, const MemoryGauge& memory) {
+  for (std::size_t i = 0; i < keys.size(); ++i) queue.add_rate_limited(keys[i]);
+  absorb<Keys>(queue);
+  const double held = memory.bytes_per_key();
+  check_count("keys still delayed when memory was read", queue.stats().delayed, keys.size());
+  return held;
+}
+
+template <class Keys>
+Measurement memory_backoff() {
+  const Keys keys(in_order(kKeyCount));
+  const MemoryGauge memory(kKeyCount);
+  QueueFor<Keys> queue({.backoff = Backoff::exponential(1min, 1000s)});
+  const double held = back_off(queue, keys, memory);
+
+  std::size_t failed_once = 0;
+  for (std::size_t i = 0; i < kKeyCount; ++i) {
+    if (queue.failures(keys[i]) == 1) ++failed_once;
+  }
+  check_count("keys with one failure", failed_once, kKeyCount);
+  return footprint(held, keys.digest());
+}
+
+template <class Key>
+void await_ready(const Queue<Key>& queue, std::size_t count) {
+  const auto deadline = std::chrono::steady_clock::now() + 1min;
+  while (queue.size() < count && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(10ms);
+  }
+  check_count("ready keys", queue.size(), count);
+}
+
+template <class Keys>
+Measurement memory_kept() {
+  const Keys keys(in_order(kKeyCount));
+  const MemoryGauge memory(kKeyCount);
+  QueueFor<Keys> queue({.backoff = Backoff::exponential(6s, 1000s)});
+  const double delayed = back_off(queue, keys, memory);
+  await_ready(queue, kKeyCount);
+  const double peak = std::max(delayed, memory.bytes_per_key());
+
+  Tally got;
+  for (std::size_t i = 0; i < kKeyCount; ++i) {
+    auto claim = next_claim(queue);
+    got.add(claim.key());
+    claim.finish(Result::done());
+  }
+  std::this_thread::sleep_for(2s);
+  const double kept = memory.bytes_per_key();
+
+  check_each_once(got, keys);
+  check_count("keys left", queue.stats().tracked_keys, 0);
+  Measurement measurement = footprint(kept, keys.digest());
+  measurement.figures["peak_bytes_per_key"] = peak;
+  return measurement;
+}
+
+template <class Keys>
+void add_rows() {
+  add_row("memory-ready", Keys::kName, memory_ready<Keys>);
+  add_row("memory-backoff", Keys::kName, memory_backoff<Keys>);
+  add_row("memory-kept", Keys::kName, memory_kept<Keys>);
+}
+
+}  // namespace
+
+void add_memory_rows() {
+  add_rows<IntegerKeys>();
+  add_rows<StringKeys>();
+}
+
+}  // namespace reconq::bench

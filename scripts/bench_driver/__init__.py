@@ -1,0 +1,1 @@
+"""Runs the benchmark rows on reconq and its peers, and compares them."""

@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Sourced by every script. All that it prints goes to stderr, and it never reads stdin.
+set -euo pipefail
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
+go_peer=$root/bench/peers/go
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || echo 2)}
+
+say() { printf '%s\n' "reconq: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+# shellcheck source=scripts/lib/dependencies.sh
+source "$root/scripts/lib/dependencies.sh"
+
+# Configures a preset of CMakePresets.json, in build/PRESET.
+configure() {
+  local directory=$root/build/$1
+  # CMake refuses a cache that was made before the checkout was moved or copied.
+  if [[ -f $directory/CMakeCache.txt ]] &&
+    ! grep -Fqx "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$directory/CMakeCache.txt"; then
+    rm -rf -- "$directory"
+  fi
+  (cd "$root" && cmake --preset "$1" --no-warn-unused-cli) </dev/null >&2
+}
+
+build() {
+  configure "$1"
+  (cd "$root" && cmake --build --preset "$1" --parallel "$jobs") </dev/null >&2
+}
+
+# Succeeds if Go can build the peer. If not, says why WHAT is skipped.
+go_is_usable() {
+  local what=$1 needed found
+  needed=$(sed -n 's/^go //p' "$go_peer/go.mod")
+  if ! have_command go; then
+    say "skipped $what: Go $needed or later is not installed"
+    return 1
+  fi
+  # Asked inside the module, a Go that may fetch newer toolchains names the one that it would use.
+  found=$(cd "$go_peer" && go env GOVERSION 2>/dev/null) || found=
+  if ! printf '%s\n' "go$needed" "$found" | sort --version-sort --check=quiet; then
+    say "skipped $what: it needs Go $needed or later, and found ${found:-an older one}"
+    return 1
+  fi
+}

@@ -1,0 +1,129 @@
+# shellcheck shell=bash
+# What each job needs from the system, and how to get what is missing.
+
+# Prints a line for each need of a group: how to probe for it, what to probe for, and its Debian
+# package.
+needs_of() {
+  case $1 in
+    library)
+      local compiler=${CXX:-c++}
+      echo "command ${compiler%% *} g++"
+      echo "command cmake cmake"
+      echo "command ninja ninja-build"
+      echo "header concurrentqueue/concurrentqueue.h,concurrentqueue/moodycamel/concurrentqueue.h libconcurrentqueue-dev"
+      echo "header xxhash.h libxxhash-dev"
+      echo "header oneapi/tbb/task_arena.h libtbb-dev"
+      echo "header jemalloc/jemalloc.h libjemalloc-dev"
+      ;;
+    replay)
+      echo "header simdjson.h libsimdjson-dev"
+      echo "header zlib.h zlib1g-dev"
+      echo "header CLI/CLI.hpp libcli11-dev"
+      ;;
+    tests)
+      echo "header gtest/gtest.h libgtest-dev"
+      echo "header gmock/gmock.h libgmock-dev"
+      echo "command git git"
+      ;;
+    benchmarks)
+      echo "header benchmark/benchmark.h libbenchmark-dev"
+      ;;
+    python)
+      echo "command python3 python3"
+      ;;
+    gcc)
+      echo "command g++ g++"
+      ;;
+    clang)
+      echo "command clang++-19 clang-19"
+      ;;
+    clang-sanitizers)
+      echo "clang_runtime libclang_rt.asan libclang-rt-19-dev"
+      echo "command llvm-symbolizer-19 llvm-19"
+      ;;
+    clang-format | clang-tidy)
+      echo "command $1-19 $1-19"
+      ;;
+    shellcheck)
+      echo "command shellcheck shellcheck"
+      ;;
+    venv)
+      echo "python_module ensurepip python3-venv"
+      ;;
+    *) die "unknown group of dependencies: $1" ;;
+  esac
+}
+
+have_command() { command -v "$1" >/dev/null; }
+
+# Takes the names that a header goes by, with commas between them.
+have_header() {
+  local name
+  for name in ${1//,/ }; do
+    # shellcheck disable=SC2086 # CXX and CXXFLAGS may each hold several words.
+    ${CXX:-c++} ${CXXFLAGS:-} -E -x c++ - >/dev/null 2>&1 <<PROBE && return 0
+#if !__has_include(<$name>)
+#error missing
+#endif
+PROBE
+  done
+  return 1
+}
+
+have_clang_runtime() {
+  local directory
+  directory=$(clang++-19 -print-resource-dir 2>/dev/null) &&
+    compgen -G "$directory/lib/*/$1*" >/dev/null
+}
+
+have_python_module() { python3 -c "import $1" 2>/dev/null; }
+
+# Prints "package name" for each need of these groups that is not met.
+missing_from() {
+  local group needs probe name package
+  for group in "$@"; do
+    needs=$(needs_of "$group") || exit
+    while read -r probe name package; do
+      "have_$probe" "$name" </dev/null || echo "$package ${name%%,*}"
+    done <<<"$needs"
+  done
+}
+
+die_of_missing() {
+  local reason=$1 missing=$2 package name
+  say "$reason. These are missing:"
+  while read -r package name; do
+    printf '  %-36s (Debian package %s)\n' "$name" "$package" >&2
+  done <<<"$missing"
+  exit 1
+}
+
+is_debian_like() {
+  have_command apt-get && grep -Eqs '^ID(_LIKE)?=.*(debian|ubuntu)' /etc/os-release
+}
+
+# Installs whatever these groups need and the machine lacks. Leaves stdin and stdout alone.
+require() {
+  local missing
+  missing=$(missing_from "$@")
+  [[ -n $missing ]] || return 0
+  is_debian_like || die_of_missing "packages are installed only on Debian and Ubuntu" "$missing"
+
+  # The lock timeout waits out the unattended upgrade that a machine runs after its first boot.
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300)
+  if [[ $(id -u) != 0 ]]; then
+    have_command sudo || die_of_missing "installing packages needs root or sudo" "$missing"
+    apt=(sudo "${apt[@]}")
+  fi
+  local packages
+  mapfile -t packages < <(cut -d' ' -f1 <<<"$missing" | sort -u)
+  say "installing ${packages[*]}"
+  # One unreachable source fails the update, though the others may have all that we need.
+  "${apt[@]}" update </dev/null >&2 || say "apt-get update failed; trying the lists at hand"
+  "${apt[@]}" install --no-install-recommends --no-upgrade "${packages[@]}" </dev/null >&2 ||
+    die_of_missing "apt-get install failed" "$missing"
+
+  hash -r
+  missing=$(missing_from "$@")
+  [[ -z $missing ]] || die_of_missing "installing the packages did not help" "$missing"
+}
