@@ -64,8 +64,10 @@ class KeyTraits {
       return {.kind = KeyKind::object,
               .size = sizeof(Key),
               .alignment = alignof(Key),
-              .construct = [](void* place,
-                              const void* data) { ::new (place) Key(*static_cast<const Viewed*>(data)); },
+              .construct =
+                  [](void* place, const void* data) {
+                    ::new (place) Key(*static_cast<const Viewed*>(data));
+                  },
               .destroy = [](void* stored) noexcept { static_cast<Key*>(stored)->~Key(); },
               .equal = &equal,
               .context = this};

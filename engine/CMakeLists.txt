@@ -1,0 +1,72 @@
+find_package(Threads REQUIRED)
+find_package(TBB CONFIG QUIET)
+
+# Header-only, and needed only to build reconq.
+find_path(RECONQ_CONCURRENTQUEUE_INCLUDE_DIR
+  NAMES concurrentqueue/concurrentqueue.h concurrentqueue/moodycamel/concurrentqueue.h)
+find_path(RECONQ_XXHASH_INCLUDE_DIR NAMES xxhash.h)
+if(NOT RECONQ_CONCURRENTQUEUE_INCLUDE_DIR OR NOT RECONQ_XXHASH_INCLUDE_DIR)
+  message(FATAL_ERROR "Building reconq needs the headers of moodycamel ConcurrentQueue and xxHash. "
+    "On Debian or Ubuntu: apt-get install libconcurrentqueue-dev libxxhash-dev")
+endif()
+
+set(queue_sources
+  queue/clock.cpp queue/engine.cpp queue/engine_add.cpp queue/engine_run.cpp queue/fifo.cpp
+  queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp queue/limiter.cpp
+  queue/memory.cpp queue/queue_core.cpp queue/queue_state.cpp queue/quiescence.cpp
+  queue/ready_list.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp
+  queue/thread_index.cpp queue/tidier.cpp queue/timers.cpp timer/backoff.cpp timer/wheel.cpp)
+set(worker_sources
+  workers/closer.cpp workers/controller_core.cpp workers/runner.cpp workers/worker_pool.cpp)
+
+function(reconq_library target)
+  add_library(${target} STATIC ${ARGN})
+  reconq_own_target(${target})
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PRIVATE
+    ${RECONQ_CONCURRENTQUEUE_INCLUDE_DIR} ${RECONQ_XXHASH_INCLUDE_DIR})
+  target_link_libraries(${target} PUBLIC Threads::Threads)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  # One translation unit builds in a fraction of the time, and lets the parts inline each other.
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+option(RECONQ_UNITY_BUILD "Compile each library as one translation unit" ON)
+
+reconq_library(reconq_queue ${queue_sources})
+set_target_properties(reconq_queue PROPERTIES EXPORT_NAME queue)
+add_library(reconq::queue ALIAS reconq_queue)
+
+if(TBB_FOUND)
+  reconq_library(reconq ${worker_sources})
+  target_link_libraries(reconq PUBLIC reconq_queue TBB::tbb)
+  add_library(reconq::reconq ALIAS reconq)
+else()
+  message(STATUS "reconq: oneTBB (libtbb-dev) not found, so only reconq::queue is built")
+endif()
+
+# Sanitizers bring an allocator of their own, so the target is empty there.
+find_library(RECONQ_JEMALLOC_LIBRARY NAMES jemalloc)
+if(RECONQ_JEMALLOC_LIBRARY OR RECONQ_SANITIZE)
+  add_library(reconq_jemalloc INTERFACE)
+  set_target_properties(reconq_jemalloc PROPERTIES EXPORT_NAME jemalloc)
+  add_library(reconq::jemalloc ALIAS reconq_jemalloc)
+  if(NOT RECONQ_SANITIZE)
+    # A program that names no symbol of jemalloc's would lose it to --as-needed.
+    target_link_libraries(reconq_jemalloc INTERFACE
+      "-Wl,--push-state,--no-as-needed,$<BUILD_INTERFACE:${RECONQ_JEMALLOC_LIBRARY}>$<INSTALL_INTERFACE:-ljemalloc>,--pop-state")
+  endif()
+endif()
+
+# The same source with tiny constants and a seam that counts and fails, for tests.
+if(RECONQ_BUILD_TESTS AND TBB_FOUND)
+  reconq_library(reconq_tiny ${queue_sources} ${worker_sources})
+  target_link_libraries(reconq_tiny PUBLIC TBB::tbb)
+  target_include_directories(reconq_tiny PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(reconq_tiny PUBLIC
+    RECONQ_TINY RECONQ_SEAM_HEADER="queue/test_seam.hpp")
+endif()

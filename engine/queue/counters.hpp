@@ -1,0 +1,98 @@
+// One thread's share of the queue's statistics.
+//
+// Only the owner writes; anyone may read. Every counter only rises, and a gauge is the difference
+// of two, so a reader that gets the same sums twice knows that nothing was counted in between. All
+// accesses are relaxed: a reader that needs a call's counts first waits for that call to end.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "queue/key_state.hpp"
+#include "queue/seam.hpp"
+
+namespace reconq::detail {
+
+enum class Gauge : std::uint8_t { ready, running, delayed, live, stale, kCount };
+
+enum class Event : std::uint8_t {
+  queued,
+  merged,
+  refused,
+  retry,
+  cancel,
+  exception,
+  dropped_delay,
+  kCount,
+};
+
+template <class Number>
+struct Tally {
+  std::array<Number, static_cast<std::size_t>(Gauge::kCount)> rises{};
+  std::array<Number, static_cast<std::size_t>(Gauge::kCount)> falls{};
+  std::array<Number, static_cast<std::size_t>(Event::kCount)> events{};
+};
+
+/// The sums over all threads.
+struct Totals : Tally<std::uint64_t> {
+  [[nodiscard]] std::uint64_t entered(Gauge gauge) const noexcept {
+    return rises[static_cast<std::size_t>(gauge)];
+  }
+  [[nodiscard]] std::uint64_t left(Gauge gauge) const noexcept {
+    return falls[static_cast<std::size_t>(gauge)];
+  }
+  /// Can be off, even negative, while other calls are in progress.
+  [[nodiscard]] std::int64_t operator[](Gauge gauge) const noexcept {
+    return static_cast<std::int64_t>(entered(gauge) - left(gauge));
+  }
+  [[nodiscard]] std::size_t size(Gauge gauge) const noexcept {
+    return static_cast<std::size_t>(std::max<std::int64_t>((*this)[gauge], 0));
+  }
+  [[nodiscard]] std::uint64_t operator[](Event event) const noexcept {
+    return events[static_cast<std::size_t>(event)];
+  }
+};
+
+class Counters {
+ public:
+  /// Returns this thread's new count.
+  std::uint64_t count(Event event) noexcept {
+    return raise(tally_.events[static_cast<std::size_t>(event)]);
+  }
+
+  [[gnu::always_inline]] void count(KeyState before, KeyState after) noexcept {
+    track(Gauge::ready, before.ready(), after.ready());
+    track(Gauge::running, before.running(), after.running());
+    track(Gauge::delayed, before.delayed(), after.delayed());
+    track(Gauge::live, before.live(), after.live());
+    track(Gauge::stale, before.stale(), after.stale());
+  }
+
+  void add_to(Totals& totals) const noexcept {
+    const auto add = [](auto& sums, const auto& mine) {
+      for (std::size_t i = 0; i < sums.size(); ++i)
+        sums[i] += mine[i].load(std::memory_order_relaxed);
+    };
+    add(totals.falls, tally_.falls);
+    add(totals.rises, tally_.rises);
+    add(totals.events, tally_.events);
+  }
+
+ private:
+  static std::uint64_t raise(Atomic<std::uint64_t>& counter) noexcept {
+    const std::uint64_t next = counter.load(std::memory_order_relaxed) + 1;
+    counter.store(next, std::memory_order_relaxed);
+    return next;
+  }
+
+  [[gnu::always_inline]] void track(Gauge gauge, bool before, bool after) noexcept {
+    if (before != after)
+      raise((after ? tally_.rises : tally_.falls)[static_cast<std::size_t>(gauge)]);
+  }
+
+  Tally<Atomic<std::uint64_t>> tally_;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,80 @@
+// How calls tell housekeeping that it has work, without waking it for each one. Lock-free, apart
+// from the futex wake.
+//
+// The housekeeper registers with `bell`, sets the alarm, and only then looks for work. All of that
+// is seq_cst, as are the writes that make work and the reads here: either it sees the work, or the
+// caller sees the alarm and rings.
+#pragma once
+
+#include <cstdint>
+
+#include "queue/event_count.hpp"
+#include "queue/seam.hpp"
+#include "timer/ticks.hpp"
+
+namespace reconq::detail {
+
+/// Work that was left undone for lack of memory, and that a walk over the index makes up for.
+class RepairFlag {
+ public:
+  void raise() noexcept { raised_.store(true, std::memory_order_seq_cst); }
+  [[nodiscard]] bool raised() const noexcept { return raised_.load(std::memory_order_seq_cst); }
+  /// If true, the caller owes the walk.
+  bool take() noexcept { return raised() && raised_.exchange(false, std::memory_order_seq_cst); }
+
+ private:
+  Atomic<bool> raised_{false};
+};
+
+class Doorbell {
+ public:
+  enum class Activity : std::uint8_t {
+    none,     ///< Everything is tidy, and the housekeeper has no round planned.
+    watched,  ///< A round is planned, and nothing has changed since the last.
+    changed,
+  };
+
+  EventCount bell;
+  RepairFlag unlisted_keys;
+  RepairFlag unposted_timers;
+
+  /// Call after a change of any key's state.
+  void note_change() noexcept {
+    if (activity() != Activity::changed) [[unlikely]] {
+      if (activity_.exchange(Activity::changed, std::memory_order_seq_cst) == Activity::none) {
+        bell.notify();
+      }
+    }
+  }
+
+  /// Call after posting a timer.
+  void note_timer(Tick deadline) noexcept {
+    if (deadline < alarm_.load(std::memory_order_seq_cst)) bell.notify();
+  }
+
+  /// The housekeeper promises to look for posted timers at this tick, unasked.
+  void set_alarm(Tick tick) noexcept { alarm_.store(tick, std::memory_order_seq_cst); }
+
+  [[nodiscard]] Activity activity() const noexcept {
+    return activity_.load(std::memory_order_seq_cst);
+  }
+
+  /// Steps down one level. Returns whether anything had changed.
+  bool calm_down() noexcept {
+    Activity seen = Activity::watched;
+    if (activity_.compare_exchange_strong(seen, Activity::none, std::memory_order_seq_cst,
+                                          std::memory_order_seq_cst) ||
+        seen == Activity::none) {
+      return false;
+    }
+    activity_.store(Activity::watched, std::memory_order_seq_cst);
+    return true;
+  }
+
+ private:
+  Atomic<Tick> alarm_{kNever};
+  // Every call reads this, and it changes a few times a second.
+  alignas(kCacheLine) Atomic<Activity> activity_{Activity::none};
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,92 @@
+// The engine's life: construction, shutdown and release.
+#include "queue/engine.hpp"
+
+#include <chrono>
+
+#include "timer/require.hpp"
+
+namespace reconq::detail {
+namespace {
+
+const QueueOptions& checked(const QueueOptions& options) {
+  using std::chrono::hours;
+  using std::chrono::microseconds;
+  require(options.max_keys >= 1, "QueueOptions::max_keys must be at least 1");
+  require(
+      options.pending_delay == PendingDelay::keep || options.pending_delay == PendingDelay::clear,
+      "QueueOptions::pending_delay must be keep or clear");
+  // A finer tick would run out of deadline bits within a process's life.
+  require(options.tick >= microseconds(100) && options.tick <= hours(1),
+          "QueueOptions::tick must be from 100 microseconds to 1 hour");
+  require(options.spin >= Duration(), "QueueOptions::spin must not be negative");
+  require(options.forget_after > Duration(), "QueueOptions::forget_after must be positive");
+  return options;
+}
+
+}  // namespace
+
+Engine::Engine(const QueueOptions& options, const KeyType& type)
+    : spin_(checked(options).spin.nanoseconds().count()),
+      forget_after_(options.forget_after.nanoseconds().count()),
+      drop_delay_at_start_(options.pending_delay == PendingDelay::clear),
+      limiter_(options.backoff),
+      state_(options, type),
+      quiescence_(state_),
+      housekeeper_(state_, quiescence_, options) {}
+
+void Engine::count(Event event) noexcept { state_.call().seat.counters.count(event); }
+
+void Engine::shutdown() noexcept {
+  const std::lock_guard lock(shutdown_mutex_);
+  if (phase() != Phase::open) return;
+  phase_.store(Phase::closing, std::memory_order_seq_cst);
+  state_.wait_for_calls();
+
+  if (totals()[Gauge::delayed] != 0) {
+    state_.for_each_key([this](Call& call, KeyId id, KeyState state) {
+      if (state.delayed() &&
+          state_.transition(call, id, &KeyState::without_delay).before.delayed()) {
+        call.seat.counters.count(Event::dropped_delay);
+      }
+    });
+  }
+  // A timer that has just fired may not have pushed its key.
+  state_.wait_for_calls();
+
+  phase_.store(Phase::closed, std::memory_order_seq_cst);
+  state_.consumers.notify_all();
+  quiescence_.interrupt();
+}
+
+std::size_t Engine::drop_owed_runs() noexcept {
+  std::size_t dropped = 0;
+  state_.for_each_key([&](Call& call, KeyId id, KeyState state) {
+    if (state.owed() && state_.transition(call, id, &KeyState::without_owed_run).before.owed()) {
+      ++dropped;
+    }
+  });
+  quiescence_.recheck();
+  return dropped;
+}
+
+void Engine::for_each_running(const std::function<void(const Lease&)>& visitor) {
+  state_.for_each_key([&](Call& /*call*/, KeyId id, KeyState state) {
+    if (state.running()) visitor(state_.keys.lease(id, state.failures()));
+  });
+}
+
+void Engine::release() noexcept {
+  housekeeper_.stop();
+  phase_.store(Phase::orphaned, std::memory_order_seq_cst);
+  state_.wait_for_calls();
+  state_.seats.wait_for_spare();
+  add_orphans(totals()[Gauge::running]);
+}
+
+void Engine::add_orphans(std::int64_t count) noexcept {
+  // Claims that end before release() has counted them take this below zero, never to it.
+  // acq_rel: every earlier user of the engine happens-before its deletion.
+  if (orphans_.fetch_add(count, std::memory_order_acq_rel) + count == 0) delete this;
+}
+
+}  // namespace reconq::detail

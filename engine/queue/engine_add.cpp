@@ -1,0 +1,198 @@
+// The calls that name a key: the adds, forget, cancel and failures.
+#include <array>
+
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+namespace {
+
+constexpr KeyState kNewlyReady = KeyState().added();
+
+Added counted(Call& call, bool merged) noexcept {
+  call.seat.counters.count(merged ? Event::merged : Event::queued);
+  return merged ? Added::merged : Added::queued;
+}
+
+constexpr auto add_step = [](KeyState state) { return state.added(); };
+
+}  // namespace
+
+template <class Action>
+[[gnu::always_inline]] inline decltype(auto) Engine::with_probe(KeyRef key, Action action) {
+  if (state_.keys.integers()) {
+    IdProbe probe(state_.keys.id_of_integer(key.number));
+    return action(probe);
+  }
+  KeyProbe probe(state_.keys, key, state_.keys.hash(key));
+  return action(probe);
+}
+
+template <class Probe>
+[[gnu::always_inline]] inline Added Engine::admit(Call& call, Probe& probe) {
+  if (phase() != Phase::open) [[unlikely]] {
+    call.seat.counters.count(Event::refused);
+    return Added::closed;
+  }
+  if (state_.bounded()) [[unlikely]] {
+    if (state_.at_bound() && !state_.index.read(call.guard, probe).live()) {
+      call.seat.counters.count(Event::refused);
+      return Added::full;
+    }
+  }
+  return Added::queued;
+}
+
+template <class Probe>
+[[gnu::noinline]] Added Engine::add_now(Probe& probe) {
+  Call call = state_.call();
+  if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
+  const Change change = state_.index.upsert(call.guard, probe, add_step);
+  if (change.before == KeyState()) {
+    // The same as below, but with constants the compiler drops the checks.
+    state_.commit(call, {change.id, KeyState(), kNewlyReady});
+  } else {
+    state_.commit(call, change);
+  }
+  return counted(call, change.before.owed());
+}
+
+Added Engine::add(KeyRef key) {
+  return with_probe(key, [this](auto& probe) { return add_now(probe); });
+}
+
+Added Engine::add_after(KeyRef key, Nanos delay) {
+  if (delay <= 0) return add(key);
+  return with_probe(key, [&](auto& probe) {
+    Call call = state_.call();
+    if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
+    state_.index.prefetch(call.guard, probe.hash());  // The miss overlaps reading the clock.
+    const Tick deadline = state_.clock.scale().deadline(state_.clock.now(), delay);
+    const Change change = state_.index.upsert(
+        call.guard, probe, [deadline](KeyState state) { return state.delayed_until(deadline); });
+    state_.commit(call, change);
+    return counted(call, change.before.delayed());
+  });
+}
+
+Added Engine::add_rate_limited(KeyRef key) {
+  return with_probe(key, [&](auto& probe) {
+    Call call = state_.call();
+    if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
+    state_.index.prefetch(call.guard, probe.hash());
+    const Nanos now = state_.clock.now();
+    Limiter::Draw backoff(limiter_, now);
+    const Change change = state_.index.upsert(call.guard, probe, [&](KeyState state) {
+      state = state.failed();
+      return scheduled(state, now, backoff.delay(state.failures()));
+    });
+    state_.commit(call, change);
+    call.seat.counters.count(Event::retry);
+    const bool at_once = backoff.delay(change.after.failures()) <= 0;
+    return counted(call, at_once ? change.before.owed() : change.before.delayed());
+  });
+}
+
+void Engine::add_many(std::span<const KeyRef> keys, Added* results) {
+  const bool integers = state_.keys.integers();
+  Call call = state_.call();
+
+  // For keys that are not integers, only the hash half is known yet.
+  std::array<KeyId, kBatch> ids;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    ids[i] = integers ? state_.keys.id_of_integer(keys[i].number)
+                      : KeyId{state_.keys.hash(keys[i])} << 32U;
+    state_.index.prefetch(call.guard, hash_of(ids[i]));
+  }
+
+  std::size_t listed = 0;  // Their ids reuse the front of the array.
+  const auto add_one = [&](auto&& probe) {
+    if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
+    const Change change = state_.index.upsert(call.guard, probe, add_step);
+    if (change.before == KeyState()) {
+      state_.record(call, {change.id, KeyState(), kNewlyReady});
+    } else if (change.before != change.after) {
+      state_.record(call, change);
+    }
+    if (change.needs_entry()) ids[listed++] = change.id;
+    return counted(call, change.before.owed());
+  };
+  const auto enlist = [&] {
+    if (listed != 0) state_.enlist(call, {ids.data(), listed}, Arrival::fresh);
+  };
+  try {
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      results[i] = integers ? add_one(IdProbe(ids[i]))
+                            : add_one(KeyProbe(state_.keys, keys[i], hash_of(ids[i])));
+    }
+  } catch (...) {
+    enlist();
+    throw;
+  }
+  enlist();
+}
+
+void Engine::forget(KeyRef key) {
+  with_probe(key, [this](auto& probe) {
+    Call call = state_.call();
+    state_.commit(call, state_.index.update(call.guard, probe,
+                                            [](KeyState state) { return state.forgotten(); }));
+  });
+}
+
+std::uint32_t Engine::failures(KeyRef key) {
+  return with_probe(key, [this](auto& probe) {
+    Call call = state_.call();
+    return state_.index.read(call.guard, probe).failures();
+  });
+}
+
+bool Engine::cancel(KeyRef key) {
+  return with_probe(key, [this](auto& probe) {
+    Call call = state_.call();
+    const Change change =
+        state_.index.update(call.guard, probe, [](KeyState state) { return state.cancelled(); });
+    if (!change.before.live()) return false;
+    state_.commit(call, change);
+    quiescence_.recheck();
+    compact(call, call.seat.counters.count(Event::cancel));
+    return true;
+  });
+}
+
+class Engine::Sieve final : public ReadyList::Sieve {
+ public:
+  Sieve(QueueState& state, Call& call) noexcept : state_(state), call_(call) {}
+
+  bool keep(KeyId id) noexcept override {
+    return state_.transition(call_, id, &KeyState::without_stale_entry).after.listed();
+  }
+
+  void moved(KeyId id, bool shelved) noexcept override {
+    if (shelved) {
+      // A consumer may have found the lane empty while the key was in hand.
+      state_.consumers.notify();
+    } else {
+      state_.unlist(call_, {&id, 1});
+    }
+  }
+
+ private:
+  QueueState& state_;
+  Call& call_;
+};
+
+// Cancel pays for its own stale entries. Housekeeping cannot: a key in its hand would be overtaken,
+// or missed by try_get, in a program with only one thread of its own.
+void Engine::compact(Call& call, std::uint64_t cancels) noexcept {
+  // Once closing, consumers give up on an empty queue, so no key may be in hand.
+  if (phase() != Phase::open) return;
+  if (!state_.ready.compacting()) {
+    if (cancels % tuning::kCompactStep != 0) return;
+    const Totals now = totals();
+    if (now[Gauge::stale] < now[Gauge::ready] + tuning::kCancelledSlack) return;
+  }
+  Sieve sieve(state_, call);
+  state_.ready.compact(call.guard, sieve);
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,257 @@
+#include "queue/fifo.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <memory>
+#include <new>
+#include <utility>
+
+#if __has_include(<concurrentqueue/moodycamel/concurrentqueue.h>)
+#include <concurrentqueue/moodycamel/concurrentqueue.h>
+#else
+#include <concurrentqueue/concurrentqueue.h>
+#endif
+
+#include "queue/thread_index.hpp"
+#include "queue/tuning.hpp"
+
+namespace reconq::detail {
+namespace {
+
+using tuning::kBlockEntries;
+using tuning::kEntriesPerMark;
+using tuning::kPieceEntries;
+
+// moodycamel's allocator takes no argument, so the call that may allocate leaves its guard here.
+RECONQ_FAST_TLS constinit thread_local Guard* allocating_guard = nullptr;
+
+}  // namespace
+
+struct FifoTraits : moodycamel::ConcurrentQueueDefaultTraits {
+  static constexpr std::size_t BLOCK_SIZE = kBlockEntries;
+  static constexpr std::size_t EXPLICIT_BLOCK_EMPTY_COUNTER_THRESHOLD = 2;
+  static constexpr std::size_t EXPLICIT_INITIAL_INDEX_SIZE = 2 * kPieceEntries / kBlockEntries;
+  static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
+
+  static void* malloc(std::size_t bytes) noexcept {
+    return bytes <= Heap::kMaxBlock ? allocating_guard->allocate(bytes) : nullptr;
+  }
+  static void free(void* block) noexcept {
+    if (block != nullptr) Heap::free(block);
+  }
+};
+
+// moodycamel cannot peek, so an entry tells the one it was moved from where it landed.
+struct FifoEntry {
+  explicit FifoEntry(std::uint64_t from) noexcept : value(from) {}
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+  FifoEntry(FifoEntry&& from) noexcept {
+    // Relaxed: a peek may race with this, and only prefetches with what it reads.
+    std::atomic_ref(value).store(from.value, std::memory_order_relaxed);
+    from.value = reinterpret_cast<std::uintptr_t>(this);
+  }
+  FifoEntry& operator=(FifoEntry&&) noexcept = default;
+  ~FifoEntry() = default;
+
+  // NOLINTNEXTLINE(google-explicit-constructor): lets a dequeue write plain numbers.
+  operator std::uint64_t() const noexcept { return value; }
+
+  std::uint64_t value;
+};
+
+namespace {
+
+// From the low end: 31 bits of count, the seal, and the stamp of the last push.
+constexpr std::uint64_t kSealed = 1U << 31U;
+constexpr std::uint32_t count_of(std::uint64_t pushed) noexcept { return pushed & (kSealed - 1); }
+
+}  // namespace
+
+// The marks and block addresses are hints, written before the push that they describe takes effect.
+// They are relaxed, because a slow reader may meet a later lap's value, which is harmless.
+struct Fifo::Storage {
+  moodycamel::ConcurrentQueue<FifoEntry, FifoTraits> queue{0};
+  moodycamel::ProducerToken token{queue};
+  std::array<Atomic<FifoEntry*>, kPieceEntries / kBlockEntries> blocks{};
+  std::array<Atomic<Stamp>, kPieceEntries / kEntriesPerMark> marks{};
+
+  Atomic<FifoEntry*>& block_of(std::uint32_t position) noexcept {
+    return blocks[position / kBlockEntries % blocks.size()];
+  }
+  Atomic<Stamp>& mark_of(std::uint32_t position) noexcept {
+    return marks[position / kEntriesPerMark % marks.size()];
+  }
+
+  bool append(std::uint32_t position, std::uint64_t value, Stamp stamp) noexcept {
+    FifoEntry entry(value);
+    if (!queue.enqueue(token, std::move(entry))) return false;
+    if (position % kEntriesPerMark == 0) {
+      mark_of(position).store(stamp, std::memory_order_relaxed);
+      if (position % kBlockEntries == 0) {
+        // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move): see FifoEntry.
+        block_of(position).store(std::bit_cast<FifoEntry*>(entry.value), std::memory_order_relaxed);
+      }
+    }
+    return true;
+  }
+
+  std::uint64_t peek(std::uint32_t position) noexcept {
+    FifoEntry* block = block_of(position).load(std::memory_order_relaxed);
+    return std::atomic_ref(block[position % kBlockEntries].value).load(std::memory_order_relaxed);
+  }
+};
+
+struct Fifo::Piece : Garbage {
+  Piece() noexcept : Garbage([](Garbage* self) noexcept { delete static_cast<Piece*>(self); }) {}
+
+  // Made by the producer before its first push takes effect; others read it only after one has.
+  std::unique_ptr<Storage> storage;
+  Atomic<Piece*> next{nullptr};  // Set before the seal.
+  alignas(kCacheLine) Atomic<std::uint64_t> pushed{0};
+  Atomic<std::uint32_t> taken{0};
+
+  /// Whether the block that would begin at `position` is one too many.
+  [[nodiscard]] bool full_at(std::uint32_t position) const noexcept {
+    return position % kBlockEntries == 0 &&
+           (position >= tuning::kPieceLifetime ||
+            position + kBlockEntries - taken.load(std::memory_order_seq_cst) > kPieceEntries);
+  }
+
+  bool make_storage() noexcept {
+    storage.reset(new (std::nothrow) Storage);
+    if (storage && !storage->token.valid()) storage.reset();
+    return storage != nullptr;
+  }
+
+  bool seal() noexcept {
+    std::unique_ptr<Piece> fresh(new (std::nothrow) Piece);
+    if (!fresh) return false;
+    Piece* none = nullptr;
+    if (next.compare_exchange_strong(none, fresh.get(), std::memory_order_seq_cst,
+                                     std::memory_order_seq_cst)) {
+      static_cast<void>(fresh.release());
+    }
+    pushed.fetch_or(kSealed, std::memory_order_seq_cst);
+    return true;
+  }
+
+  /// Moves `end` past this sealed piece. Returns whether this call did it.
+  bool pass(Atomic<Piece*>& end) noexcept {
+    Piece* self = this;
+    return end.compare_exchange_strong(self, next.load(std::memory_order_seq_cst),
+                                       std::memory_order_seq_cst, std::memory_order_seq_cst);
+  }
+};
+
+struct Fifo::View {
+  Piece* piece;
+  std::uint32_t taken;
+  std::uint64_t pushed;
+
+  [[nodiscard]] std::uint32_t count() const noexcept { return count_of(pushed) - taken; }
+};
+
+// Relaxed in both: the queue is not shared yet, or no longer.
+Fifo::Fifo() : head_(new Piece), tail_(head_.load(std::memory_order_relaxed)) {}
+
+Fifo::~Fifo() {
+  Piece* piece = head_.load(std::memory_order_relaxed);
+  while (piece != nullptr) delete std::exchange(piece, piece->next.load(std::memory_order_relaxed));
+}
+
+std::size_t Fifo::push(Guard& guard, std::span<const std::uint64_t> entries, Stamp stamp) noexcept {
+  allocating_guard = &guard;
+  std::size_t done = 0;
+  while (done < entries.size()) {
+    Piece& piece = *tail_.load(std::memory_order_seq_cst);
+    std::uint64_t pushed = piece.pushed.load(std::memory_order_seq_cst);
+    if ((pushed & kSealed) != 0) [[unlikely]] {
+      piece.pass(tail_);
+      continue;
+    }
+    if (piece.storage == nullptr && !piece.make_storage()) [[unlikely]] {
+      break;
+    }
+
+    const std::uint32_t begin = count_of(pushed);
+    std::uint32_t end = begin;
+    bool full = false;
+    for (const std::uint64_t entry : entries.subspan(done)) {
+      full = piece.full_at(end);
+      if (full || !piece.storage->append(end, entry, stamp)) break;
+      ++end;
+    }
+    if (end == begin) [[unlikely]] {
+      if (!full || !piece.seal()) break;
+      // Fails only if shrink() sealed the piece. The entries then go in the next one.
+    } else if (piece.pushed.compare_exchange_strong(pushed, std::uint64_t{stamp} << 32U | end,
+                                                    std::memory_order_seq_cst,
+                                                    std::memory_order_seq_cst)) {
+      done += end - begin;
+    }
+  }
+  return done;
+}
+
+inline Fifo::View Fifo::look(Guard& guard) noexcept {
+  for (;;) {
+    Piece* piece = head_.load(std::memory_order_seq_cst);
+    // In this order, so that the count is never negative.
+    const View view{piece, piece->taken.load(std::memory_order_seq_cst),
+                    piece->pushed.load(std::memory_order_seq_cst)};
+    if (view.count() != 0 || (view.pushed & kSealed) == 0) [[likely]] {
+      return view;
+    }
+    piece->pass(tail_);
+    if (piece->pass(head_)) guard.retire(*piece);
+  }
+}
+
+Fifo::Popped Fifo::pop(Guard& guard, std::span<std::uint64_t> out) noexcept {
+  for (;;) {  // Repeats when another consumer got in first.
+    View view = look(guard);
+    const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(view.count(), out.size()));
+    if (count == 0) return {};
+    if (!view.piece->taken.compare_exchange_weak(
+            view.taken, view.taken + count, std::memory_order_seq_cst, std::memory_order_seq_cst)) {
+      continue;
+    }
+
+    // These entries are reserved, so a dequeue fails only on a stale read of the tail.
+    Storage& storage = *view.piece->storage;
+    if (count == 1) {
+      while (!storage.queue.try_dequeue_from_producer(storage.token, out[0])) seam::spin_hint();
+    } else {
+      for (std::size_t got = 0; got < count;) {
+        got += storage.queue.try_dequeue_bulk_from_producer(storage.token, &out[got], count - got);
+      }
+    }
+    if (view.count() <= tuning::kLookAhead) return {count, std::nullopt};
+    return {count, storage.peek(view.taken + tuning::kLookAhead)};
+  }
+}
+
+Fifo::Front Fifo::front(Guard& guard) noexcept {
+  const View view = look(guard);
+  if (view.count() <= 1) return {view.count(), static_cast<Stamp>(view.pushed >> 32U)};
+  return {view.count(), view.piece->storage->mark_of(view.taken).load(std::memory_order_relaxed)};
+}
+
+std::size_t Fifo::size(const Guard& /*guard*/) const noexcept {
+  std::size_t size = 0;
+  for (const Piece* piece = head_.load(std::memory_order_seq_cst); piece != nullptr;
+       piece = piece->next.load(std::memory_order_seq_cst)) {
+    const std::uint32_t taken = piece->taken.load(std::memory_order_seq_cst);
+    size += count_of(piece->pushed.load(std::memory_order_seq_cst)) - taken;
+  }
+  return size;
+}
+
+void Fifo::shrink(Guard& guard) noexcept {
+  const View view = look(guard);
+  if (view.count() == 0 && view.taken != 0 && view.piece->seal()) look(guard);
+}
+
+}  // namespace reconq::detail

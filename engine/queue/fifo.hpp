@@ -1,0 +1,72 @@
+// A queue of 64-bit entries with one producer at a time and any number of consumers. Lock-free,
+// apart from the allocator. Every call needs a Guard.
+//
+// It is a chain of pieces, each a moodycamel ConcurrentQueue of bounded length with one producer
+// token. That queue never frees a block, so a piece is sealed and retired to give memory back. Its
+// dequeue can also fail with items present, so two counts of our own say what is there: a push
+// takes effect when it raises `pushed`, and a pop when it raises `taken`. A consumer that freezes
+// between that and its dequeue delays as many of the newest entries as it reserved.
+//
+// `pushed`, `taken`, `next`, the head and the tail are seq_cst throughout: the pointers for the
+// Guard, and the counts so that a push is ordered against the checks of those who sleep or skip
+// this queue.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "queue/memory.hpp"
+#include "queue/seam.hpp"
+
+namespace reconq::detail {
+
+class Fifo {
+ public:
+  /// The producer's rough time of a push.
+  using Stamp = std::uint32_t;
+
+  struct Front {
+    std::uint32_t count = 0;  ///< Entries in the first piece that has any. 0 means empty.
+    Stamp stamp = 0;          ///< Of the first entry, or of one a few places before it.
+  };
+
+  struct Popped {
+    std::size_t count = 0;
+    /// An entry that is probably a few places on, to prefetch for.
+    std::optional<std::uint64_t> upcoming;
+  };
+
+  Fifo();
+  Fifo(const Fifo&) = delete;
+  Fifo& operator=(const Fifo&) = delete;
+  ~Fifo();
+
+  /// Returns how many went in, from the front: all, unless memory ran out. If every push and pop is
+  /// of an even number, none splits a pair.
+  std::size_t push(Guard& guard, std::span<const std::uint64_t> entries, Stamp stamp) noexcept;
+
+  /// Pops nothing only if the queue was empty.
+  Popped pop(Guard& guard, std::span<std::uint64_t> out) noexcept;
+
+  Front front(Guard& guard) noexcept;
+
+  [[nodiscard]] std::size_t size(const Guard& guard) const noexcept;
+
+  /// Retires the memory of a queue that is empty. Any thread may call it.
+  void shrink(Guard& guard) noexcept;
+
+ private:
+  struct Storage;
+  struct Piece;
+  struct View;
+
+  /// The first piece that has entries, or else the last.
+  View look(Guard& guard) noexcept;
+
+  alignas(kCacheLine) Atomic<Piece*> head_;
+  Atomic<Piece*> tail_;
+};
+
+}  // namespace reconq::detail

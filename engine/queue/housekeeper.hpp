@@ -1,0 +1,61 @@
+// Runs the timers, the repairs and the tidying: on a thread of its own, in a ManualClock's advance,
+// or in a Controller's run_ready. A mutex makes them take turns; no add, get or end of a claim
+// takes it.
+//
+// The thread sleeps until its next deadline or the doorbell, so an idle queue uses no CPU.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include <reconq/queue_options.hpp>
+
+#include "queue/clock.hpp"
+#include "queue/queue_state.hpp"
+#include "queue/quiescence.hpp"
+#include "queue/tidier.hpp"
+#include "queue/timers.hpp"
+
+namespace reconq::detail {
+
+class Housekeeper final : private ManualTime::Follower {
+ public:
+  Housekeeper(QueueState& state, Quiescence& quiescence, const QueueOptions& options);
+  ~Housekeeper() override { stop(); }
+
+  /// Starts the thread, unless it has one or follows a ManualClock. Calls must not overlap.
+  void start();
+
+  /// After this, nothing here touches the queue.
+  void stop() noexcept;
+
+  /// Does all the work that is due, on this thread.
+  void run_due() noexcept;
+
+ private:
+  void catch_up() noexcept override;
+  void run() noexcept;
+  /// A bounded amount of work.
+  Timers::Turn turn(Nanos now, bool in_order) noexcept;
+  void repair(Nanos now) noexcept;
+  void plan_round(Nanos now) noexcept;
+  void plan_manual_round(Nanos now) noexcept;
+  [[nodiscard]] Nanos next_work() const noexcept;
+
+  QueueState& state_;
+  Quiescence& quiescence_;
+  std::function<void(ThreadRole, std::size_t)> on_thread_start_;
+  Atomic<bool> stopping_{false};
+  std::thread thread_;
+
+  std::mutex mutex_;  // Owns the fields below.
+  Timers timers_;
+  Tidier tidier_;
+  Nanos next_round_ = kForever;
+  Nanos next_repair_ = 0;
+  Nanos last_thorough_round_;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,234 @@
+// The key index: a trie of hash bits over small open-addressed segments. A slot holds a key's id
+// and its state word side by side, so an operation costs one cache miss.
+//
+// Any thread may call anything, under a Guard. An id is written once and never removed. One routine
+// grows, splits and shrinks a segment, and drops its idle keys: freeze every word, copy the others
+// to a private successor, and publish that with one CAS. Frozen words are final, so every thread
+// computes the same survivors, and a thread that meets one does the work itself instead of waiting.
+//
+// Every call is lock-free, and does work bounded by a segment's size. The one exception is a thread
+// that meets a frozen word and cannot allocate: it waits for the thread that began the freeze,
+// which reserved the memory to finish. So only insert and sweep can fail for lack of memory.
+//
+// Every access to a directory entry or a published slot is seq_cst. Entries need that for the
+// Guard. On a word, each CAS continues one release sequence, which the freeze and the publishing
+// CAS carry into the successor: all that was written before an add is visible to the run that
+// follows.
+//
+// Branches stay until the index goes. They take under one byte for each key at the peak.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "queue/key_state.hpp"
+#include "queue/key_store.hpp"
+#include "queue/memory.hpp"
+#include "queue/seam.hpp"
+#include "queue/tuning.hpp"
+
+namespace reconq::detail {
+
+class Index {
+ public:
+  /// A place in a walk over all keys: the lowest hash not yet visited.
+  using Cursor = std::uint64_t;
+  static constexpr Cursor kEnd = Cursor{1} << 32U;
+
+  Index(const KeyStore& keys, std::size_t expected_keys) noexcept;
+  Index(const Index&) = delete;
+  Index& operator=(const Index&) = delete;
+  ~Index();
+
+  /// Replaces the key's state with `step` of it. `step` may run more than once. If the key is
+  /// absent, nothing happens. Throws only what the probe's comparison throws.
+  template <class Probe, class Step>
+  [[gnu::always_inline]] Change update(Guard& guard, Probe&& probe, Step step) {
+    return apply<false>(guard, probe, step);
+  }
+
+  /// As update, but an absent key is inserted as idle first. If it throws, no state has changed.
+  template <class Probe, class Step>
+  [[gnu::always_inline]] Change upsert(Guard& guard, Probe&& probe, Step step) {
+    return apply<true>(guard, probe, step);
+  }
+
+  /// A frozen word will do: it was the key's state at some point during this call.
+  template <class Probe>
+  KeyState read(Guard& guard, Probe&& probe) {
+    const Slot* slot = find<false>(guard, probe).slot;
+    return slot == nullptr ? KeyState() : slot->state();
+  }
+
+  void prefetch(const Guard& /*guard*/, std::uint32_t hash) noexcept {
+    const Place place = descend(hash);
+    if (place.ref != 0) seam::prefetch(&slots_of(place.ref)[home_of(hash, place.bits, place.ref)]);
+  }
+
+  /// Calls `visitor(id, state)` for each key of one segment that is not idle, and returns the next
+  /// cursor. A walk from 0 to kEnd sees each key once, in a state that it had during the walk.
+  template <class Visitor>
+  Cursor visit(const Guard& /*guard*/, Cursor cursor, Visitor visitor) {
+    const Place place = descend(static_cast<std::uint32_t>(cursor));
+    if (place.ref != 0) {
+      const KeyId top_bit = (cursor << 32U) | ~IdProbe::kMark;
+      for (const Slot& slot : slots_of(place.ref)) {
+        const KeyState state = slot.state();
+        if (state != KeyState()) visitor(slot.id.load(std::memory_order_seq_cst) & top_bit, state);
+      }
+    }
+    return cursor + (kEnd >> place.bits);
+  }
+
+  /// Drops the idle keys of one segment and shrinks it, if there is memory to. Returns the next
+  /// cursor.
+  Cursor sweep(Guard& guard, Cursor cursor) noexcept;
+
+ private:
+  struct Slot {
+    Atomic<std::uint64_t> word{0};
+    Atomic<KeyId> id{0};  // With IdProbe::kMark. Set before the word leaves idle.
+
+    [[nodiscard]] KeyState state() const noexcept {
+      return KeyState(word.load(std::memory_order_seq_cst) & ~KeyState::kFrozen);
+    }
+  };
+
+  // The slots follow this header.
+  struct Segment : Garbage {
+    Segment(const KeyStore& store, unsigned bits) noexcept;
+
+    const KeyStore& keys;
+    std::uint32_t size_bits;
+    Atomic<std::uint32_t> long_probes{0};  // Relaxed: it only decides when to rebuild.
+  };
+  static_assert(sizeof(Segment) == 2 * sizeof(Slot));
+
+  /// What a directory entry holds: 0, a Branch's address plus 1, or a Segment's address plus twice
+  /// the log2 of its size, which spares a miss on its header.
+  using Ref = std::uintptr_t;
+  static constexpr Ref kBranchTag = 1;
+  static constexpr Ref kTagMask = 127;
+
+  struct Branch {
+    std::array<Atomic<Ref>, std::size_t{1} << tuning::kBranchBits> children{};
+  };
+
+  struct Place {
+    Atomic<Ref>* entry;
+    Ref ref;        // Not a branch.
+    unsigned bits;  // Of the hash, used up on the way.
+  };
+
+  struct Found {
+    Slot* slot;
+    KeyId marked;
+  };
+
+  enum class Purpose : std::uint8_t { grow, shrink };
+  class Successor;
+
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  static Branch* branch_of(Ref ref) noexcept { return reinterpret_cast<Branch*>(ref - kBranchTag); }
+  static Segment* segment_of(Ref ref) noexcept {
+    return reinterpret_cast<Segment*>(ref & ~kTagMask);
+  }
+  // NOLINTEND(performance-no-int-to-ptr)
+  static unsigned size_bits_of(Ref ref) noexcept { return (ref & kTagMask) >> 1U; }
+  static constexpr std::size_t capacity_of(unsigned size_bits) noexcept {
+    return ((std::size_t{1} << size_bits) - sizeof(Segment)) / sizeof(Slot);
+  }
+  static std::span<Slot> slots_of(Ref ref) noexcept {
+    return {reinterpret_cast<Slot*>(segment_of(ref) + 1), capacity_of(size_bits_of(ref))};
+  }
+  static std::size_t home_of(std::uint32_t hash, unsigned bits, Ref ref) noexcept {
+    return std::uint64_t{hash << bits} * capacity_of(size_bits_of(ref)) >> 32U;
+  }
+  static std::size_t child_of(std::uint32_t hash, unsigned bits) noexcept {
+    return (hash << bits) >> (32 - tuning::kBranchBits);
+  }
+
+  Place descend(std::uint32_t hash) noexcept {
+    Place place{&root_[hash >> (32 - tuning::kRootBits)], 0, tuning::kRootBits};
+    while (((place.ref = place.entry->load(std::memory_order_seq_cst)) & kBranchTag) != 0) {
+      place.entry = &branch_of(place.ref)->children[child_of(hash, place.bits)];
+      place.bits += tuning::kBranchBits;
+    }
+    return place;
+  }
+
+  /// A key that is missing from a segment was missing when the segment was reached, frozen or not.
+  template <bool Insert, class Probe>
+  [[gnu::always_inline]] Found find(Guard& guard, Probe& probe) {
+    for (;;) {  // Repeats after a rebuild, by this thread or another.
+      const Place place = descend(probe.hash());
+      if (place.ref != 0) {
+        const std::span<Slot> slots = slots_of(place.ref);
+        std::size_t at = home_of(probe.hash(), place.bits, place.ref);
+        for (std::size_t distance = 0; distance < slots.size(); ++distance) {
+          Slot& slot = slots[at];
+          KeyId marked = slot.id.load(std::memory_order_seq_cst);
+          if (marked == 0) {
+            if constexpr (!Insert) return {nullptr, 0};
+            if (crowded(place.ref, distance)) break;
+            const KeyId mine = probe.make_id(guard) | IdProbe::kMark;
+            if (slot.id.compare_exchange_strong(marked, mine, std::memory_order_seq_cst,
+                                                std::memory_order_seq_cst)) {
+              probe.inserted();
+              return {&slot, mine};
+            }
+          }
+          if (probe.matches(marked)) return {&slot, marked};
+          if (++at == slots.size()) at = 0;
+        }
+      }
+      if constexpr (!Insert) return {nullptr, 0};
+      make_room(guard, place.entry, place.ref, place.bits);
+    }
+  }
+
+  template <bool Insert, class Probe, class Step>
+  [[gnu::always_inline]] Change apply(Guard& guard, Probe& probe, Step& step) {
+    for (;;) {  // Repeats after a rebuild.
+      const Found found = find<Insert>(guard, probe);
+      if (found.slot == nullptr) return {};
+      std::uint64_t seen = found.slot->word.load(std::memory_order_seq_cst);
+      while ((seen & KeyState::kFrozen) == 0) {  // Repeats when another call changed the key.
+        const KeyState next = step(KeyState(seen));
+        // Written even when unchanged, so that a merged add still publishes the caller's writes.
+        if (found.slot->word.compare_exchange_weak(seen, next.bits(), std::memory_order_seq_cst,
+                                                   std::memory_order_seq_cst)) {
+          return {probe.id_from(found.marked), KeyState(seen), next};
+        }
+      }
+      help(guard, probe.hash());
+    }
+  }
+
+  /// Counting every insert would cost a second miss. Long probes mark the same point: a large
+  /// segment has had this many when it is about 70% full.
+  static bool crowded(Ref ref, std::size_t distance) noexcept {
+    const std::size_t capacity = capacity_of(size_bits_of(ref));
+    return distance > std::min<std::size_t>(16, capacity / 4) &&
+           segment_of(ref)->long_probes.fetch_add(1, std::memory_order_relaxed) > capacity / 128;
+  }
+
+  void make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits);
+  void help(Guard& guard, std::uint32_t hash) noexcept;
+  /// False if memory ran short. The segment is then either untouched or replaced at its old size.
+  bool rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept;
+
+  static unsigned size_bits_for(std::size_t keys) noexcept;
+  static void release_keys(Ref ref, bool idle_only) noexcept;
+  static void free_segment(Segment* segment) noexcept;
+  static void destroy(Ref ref, bool with_keys) noexcept;
+
+  const KeyStore& keys_;
+  unsigned first_size_bits_;
+  alignas(kCacheLine) std::array<Atomic<Ref>, std::size_t{1} << tuning::kRootBits> root_{};
+};
+
+}  // namespace reconq::detail

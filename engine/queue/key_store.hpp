@@ -1,0 +1,165 @@
+// Keeps the queue's copies of keys, and maps keys to ids.
+//
+// An integer key needs no copy: its id is an invertible mix of it. Any other key's id is its hash
+// and the handle of its copy, which never moves or changes. All calls are lock-free, apart from the
+// allocator and the user's code. The index decides when a copy is released.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <reconq/detail/queue_core.hpp>
+
+#include "queue/heap.hpp"
+#include "queue/key_state.hpp"
+#include "queue/memory.hpp"
+
+namespace reconq::detail {
+
+constexpr std::uint32_t hash_of(KeyId id) noexcept { return static_cast<std::uint32_t>(id >> 32U); }
+
+/// The multiplicative inverse of an odd number, by Newton's method.
+constexpr std::uint64_t inverse_of(std::uint64_t odd) noexcept {
+  std::uint64_t inverse = odd;
+  for (int round = 0; round < 5; ++round) inverse *= 2 - odd * inverse;
+  return inverse;
+}
+
+class KeyStore {
+ public:
+  KeyStore(Heap& heap, const KeyType& type, std::uint64_t seed) noexcept;
+
+  [[nodiscard]] bool integers() const noexcept { return type_.kind == KeyKind::integer; }
+
+  /// Also mixes the user's hash of an object.
+  [[nodiscard]] KeyId id_of_integer(std::uint64_t value) const noexcept {
+    value = (value ^ seed_) * kFirstFactor;
+    return (value ^ (value >> 32U)) * kSecondFactor;
+  }
+
+  /// For keys that are not integers, as are the calls below.
+  [[nodiscard]] std::uint32_t hash(KeyRef key) const noexcept;
+
+  [[nodiscard]] bool equal(Handle handle, KeyRef key) const {
+    std::byte* block = heap_.address_of(handle);
+    if (type_.kind == KeyKind::object) {
+      return type_.equal(type_.context, object_in(block), key.data);
+    }
+    const Bytes stored = bytes_in(block);
+    return stored.size == key.number &&
+           (stored.size == 0 || std::memcmp(stored.data, key.data, stored.size) == 0);
+  }
+
+  /// Throws std::bad_alloc, or what the user's copy throws.
+  Handle copy(Guard& guard, KeyRef key) const;
+  void release(Handle handle) const noexcept;
+  void prefetch(Handle handle) const noexcept { seam::prefetch(heap_.address_of(handle)); }
+
+  /// For any kind of key, which must not be idle. An integer's lease has no storage yet.
+  [[nodiscard]] Lease lease(KeyId id, std::uint32_t failures) const noexcept {
+    if (integers()) {
+      std::uint64_t value = id * kSecondInverse;
+      value = ((value ^ (value >> 32U)) * kFirstInverse) ^ seed_;
+      return {id, nullptr, value, failures};
+    }
+    std::byte* block = heap_.address_of(static_cast<Handle>(id));
+    if (type_.kind == KeyKind::object) return {id, object_in(block), 0, failures};
+    const Bytes stored = bytes_in(block);
+    return {id, stored.data, stored.size, failures};
+  }
+
+ private:
+  static constexpr std::uint64_t kFirstFactor = 0x9e3779b97f4a7c15U;
+  static constexpr std::uint64_t kSecondFactor = 0xd6e8feb86659fd93U;
+  static constexpr std::uint64_t kFirstInverse = inverse_of(kFirstFactor);
+  static constexpr std::uint64_t kSecondInverse = inverse_of(kSecondFactor);
+
+  /// Larger keys go to operator new, and the block points to them.
+  static constexpr std::size_t kMaxInline = 1020;
+
+  struct Bytes {
+    std::byte* data;
+    std::size_t size;
+  };
+  // A block of bytes begins with their count. If that is kBoxed, the block is one of these.
+  struct BoxedBytes {
+    std::uint32_t marker;
+    Bytes bytes;
+  };
+  static constexpr std::uint32_t kBoxed = UINT32_MAX;
+
+  static Bytes bytes_in(std::byte* block) noexcept {
+    std::uint32_t size = 0;
+    std::memcpy(&size, block, sizeof size);
+    if (size == kBoxed) return reinterpret_cast<BoxedBytes*>(block)->bytes;
+    return {block + sizeof size, size};
+  }
+
+  [[nodiscard]] void* object_in(std::byte* block) const noexcept {
+    return boxed_objects_ ? *reinterpret_cast<void**>(block) : block;
+  }
+
+  static void* copy_bytes(Guard& guard, KeyRef key);
+  void* copy_object(Guard& guard, KeyRef key) const;
+
+  Heap& heap_;
+  std::uint64_t seed_;
+  KeyType type_;
+  bool boxed_objects_;
+};
+
+/// Finds a key by its id. As an argument to Index::insert, only for integer keys.
+class IdProbe {
+ public:
+  explicit IdProbe(KeyId id) noexcept : id_(id) {}
+
+  [[nodiscard]] std::uint32_t hash() const noexcept { return hash_of(id_); }
+  /// The index keeps ids with the top bit set.
+  [[nodiscard]] bool matches(KeyId marked) const noexcept { return marked == (id_ | kMark); }
+  [[nodiscard]] KeyId id_from(KeyId /*marked*/) const noexcept { return id_; }
+  [[nodiscard]] KeyId make_id(Guard& /*guard*/) const noexcept { return id_; }
+  void inserted() const noexcept {}
+
+  /// Tells an id from an empty slot. No information is lost: the root of the index implies this
+  /// bit.
+  static constexpr KeyId kMark = KeyId{1} << 63U;
+
+ private:
+  KeyId id_;
+};
+
+/// Finds a key by its contents, and copies it only if it has to be inserted.
+class KeyProbe {
+ public:
+  KeyProbe(const KeyStore& keys, KeyRef key, std::uint32_t hash) noexcept
+      : keys_(keys), key_(key), hash_(hash) {}
+  KeyProbe(const KeyProbe&) = delete;
+  KeyProbe& operator=(const KeyProbe&) = delete;
+  ~KeyProbe() {
+    if (copy_ != 0) keys_.release(copy_);
+  }
+
+  [[nodiscard]] std::uint32_t hash() const noexcept { return hash_; }
+  [[nodiscard]] bool matches(KeyId marked) const {
+    return hash_of(marked) == (hash_ | hash_of(IdProbe::kMark)) &&
+           keys_.equal(static_cast<Handle>(marked), key_);
+  }
+  [[nodiscard]] KeyId id_from(KeyId marked) const noexcept {
+    return KeyId{hash_} << 32U | static_cast<Handle>(marked);
+  }
+  [[nodiscard]] KeyId make_id(Guard& guard) {
+    if (copy_ == 0) copy_ = keys_.copy(guard, key_);
+    return id_from(copy_);
+  }
+  /// The index owns the copy now.
+  void inserted() noexcept { copy_ = 0; }
+
+ private:
+  const KeyStore& keys_;
+  KeyRef key_;
+  std::uint32_t hash_;
+  Handle copy_ = 0;
+};
+
+}  // namespace reconq::detail

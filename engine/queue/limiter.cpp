@@ -1,0 +1,54 @@
+#include "queue/limiter.hpp"
+
+#include <algorithm>
+#include <variant>
+
+namespace reconq::detail {
+namespace {
+
+Nanos take_token(Atomic<Nanos>& full_at, const BackoffPolicy::Bucket& bucket, Nanos now) noexcept {
+  Nanos seen = full_at.load(std::memory_order_relaxed);
+  Nanos next = 0;
+  do {  // Retries when another thread took a token.
+    next = saturating_add(std::max(seen, now), bucket.interval);
+  } while (!full_at.compare_exchange_weak(seen, next, std::memory_order_relaxed,
+                                          std::memory_order_relaxed));
+  return next == kForever ? kForever : std::max<Nanos>(next - now - bucket.depth, 0);
+}
+
+}  // namespace
+
+Limiter::Limiter(const Backoff& backoff)
+    : policy_(backoff.policy_), states_(policy_->steps.size()) {}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the user's expression.
+Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now) noexcept {
+  using Policy = BackoffPolicy;
+  const Policy::Step* what = &policy_->steps[step];
+
+  if (const auto* exponential = std::get_if<Policy::Exponential>(what)) {
+    return exponential_delay(exponential->base, exponential->cap, failures);
+  }
+  if (const auto* two = std::get_if<Policy::FastSlow>(what)) {
+    return failures <= two->fast_attempts ? two->fast : two->slow;
+  }
+  if (const auto* bucket = std::get_if<Policy::Bucket>(what)) {
+    return take_token(states_[step], *bucket, now);
+  }
+  if (const auto* custom = std::get_if<Policy::Custom>(what)) {
+    return std::max<Nanos>(custom->delay(failures).count(), 0);
+  }
+
+  const Nanos operand = evaluate(step - 1, failures, now);
+  if (const auto* max = std::get_if<Policy::Max>(what)) {
+    return std::max(operand, evaluate(step - 1 - max->second_size, failures, now));
+  }
+  if (const auto* jitter = std::get_if<Policy::Jitter>(what)) {
+    const auto draw =
+        static_cast<std::uint64_t>(states_[step].fetch_add(1, std::memory_order_relaxed));
+    return jittered(operand, jitter->fraction, random_at(jitter->seed, draw));
+  }
+  return std::min(operand, std::get_if<Policy::Cap>(what)->cap);
+}
+
+}  // namespace reconq::detail

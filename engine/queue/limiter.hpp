@@ -1,0 +1,53 @@
+// One queue's state for a Backoff. Any thread may call it; lock-free, apart from a custom function.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <reconq/backoff.hpp>
+
+#include "queue/seam.hpp"
+#include "timer/backoff_policy.hpp"
+
+namespace reconq::detail {
+
+class Limiter {
+ public:
+  explicit Limiter(const Backoff& backoff);
+
+  /// The delay after a key's `failures`th failure, from 1. Takes a token from each bucket.
+  Nanos delay(std::uint32_t failures, Nanos now) noexcept {
+    return evaluate(policy_->steps.size() - 1, failures, now);
+  }
+
+  /// The delay for one failure, which a CAS loop may ask for many times. It takes a second token
+  /// only if another failure of the same key got in first.
+  class Draw {
+   public:
+    Draw(Limiter& limiter, Nanos now) noexcept : limiter_(limiter), now_(now) {}
+
+    Nanos delay(std::uint32_t failures) noexcept {
+      if (std::exchange(failures_, failures) != failures) delay_ = limiter_.delay(failures, now_);
+      return delay_;
+    }
+
+   private:
+    Limiter& limiter_;
+    Nanos now_;
+    Nanos delay_ = 0;
+    std::uint32_t failures_ = 0;
+  };
+
+ private:
+  Nanos evaluate(std::size_t step, std::uint32_t failures, Nanos now) noexcept;
+
+  std::shared_ptr<const BackoffPolicy> policy_;
+  // For each step: when a bucket will be full again, or how many numbers a jitter has drawn.
+  // Relaxed, since they publish nothing else.
+  std::vector<Atomic<std::int64_t>> states_;
+};
+
+}  // namespace reconq::detail

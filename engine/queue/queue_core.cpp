@@ -1,0 +1,68 @@
+#include <reconq/detail/queue_core.hpp>
+
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+
+void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* outcome) noexcept {
+  engine.end_claim(id, key, outcome);
+}
+
+QueueCore::QueueCore(Unstarted /*tag*/, const QueueOptions& options, const KeyType& type)
+    : engine_(new Engine(options, type)) {}
+
+QueueCore::QueueCore(const QueueOptions& options, const KeyType& type)
+    : QueueCore(Unstarted{}, options, type) {
+  engine_->housekeeper().start();
+}
+
+QueueCore::~QueueCore() { engine_->release(); }
+
+Added QueueCore::add(KeyRef key) { return engine_->add(key); }
+
+Added QueueCore::add_after(KeyRef key, Duration delay) {
+  return engine_->add_after(key, delay.nanoseconds().count());
+}
+
+Added QueueCore::add_rate_limited(KeyRef key) { return engine_->add_rate_limited(key); }
+
+void QueueCore::add_many(std::span<const KeyRef> keys, Added* results) {
+  engine_->add_many(keys, results);
+}
+
+void QueueCore::forget(KeyRef key) { engine_->forget(key); }
+
+bool QueueCore::cancel(KeyRef key) { return engine_->cancel(key); }
+
+std::uint32_t QueueCore::failures(KeyRef key) const { return engine_->failures(key); }
+
+bool QueueCore::try_get(Lease& lease) { return engine_->try_get(lease, Consumer::claim); }
+
+std::size_t QueueCore::try_get_many(std::span<Lease> leases) {
+  return engine_->try_get_many(leases, Consumer::claim);
+}
+
+std::size_t QueueCore::get(std::span<Lease> leases, Duration timeout, const std::stop_token& stop) {
+  return engine_->get(leases, Consumer::claim, timeout, stop);
+}
+
+std::size_t QueueCore::size() const noexcept { return engine_->totals().size(Gauge::ready); }
+
+Stats QueueCore::stats() const noexcept {
+  const Totals totals = engine_->totals();
+  return {.ready = totals.size(Gauge::ready),
+          .delayed = totals.size(Gauge::delayed),
+          .running = totals.size(Gauge::running),
+          .tracked_keys = totals.size(Gauge::live),
+          .queued = totals[Event::queued],
+          .merged = totals[Event::merged],
+          .refused = totals[Event::refused],
+          .runs = totals.entered(Gauge::running),
+          .retries = totals[Event::retry],
+          .cancelled = totals[Event::cancel],
+          .exceptions = totals[Event::exception]};
+}
+
+void QueueCore::shutdown() { engine_->shutdown(); }
+
+}  // namespace reconq::detail

@@ -1,0 +1,59 @@
+#include "queue/queue_state.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace reconq::detail {
+
+QueueState::QueueState(const QueueOptions& options, const KeyType& type)
+    : keys(memory.heap(), type, random_seed()),
+      index(keys, options.expected_keys),
+      seats(memory, ready),
+      clock(options.clock, options.tick.nanoseconds().count()),
+      max_keys_(static_cast<std::int64_t>(
+          std::min<std::size_t>(options.max_keys, std::numeric_limits<std::int64_t>::max()))) {}
+
+Change QueueState::transition(Call& call, KeyId id,
+                              KeyState (KeyState::*step)() const noexcept) noexcept {
+  const Change change =
+      index.update(call.guard, IdProbe(id), [step](KeyState state) { return (state.*step)(); });
+  commit(call, change);
+  return change;
+}
+
+void QueueState::enlist(Call& call, std::span<const KeyId> ids, Arrival arrival) noexcept {
+  const std::size_t pushed = ready.push(call.guard, call.seat.lane, call.seat.cursor, ids, arrival);
+  consumers.notify(pushed);
+  if (pushed != ids.size()) [[unlikely]] {
+    unlist(call, ids.subspan(pushed));
+  }
+}
+
+void QueueState::unlist(Call& call, std::span<const KeyId> ids) noexcept {
+  for (const KeyId id : ids) {
+    record(call,
+           index.update(call.guard, IdProbe(id), [](KeyState state) { return state.unlisted(); }));
+  }
+  doorbell.unlisted_keys.raise();
+  doorbell.bell.notify();
+}
+
+bool QueueState::relist() noexcept {
+  if (!doorbell.unlisted_keys.take()) return false;
+  for_each_key([this](Call& call, KeyId id, KeyState state) {
+    if (state.ready() && !state.listed()) transition(call, id, &KeyState::relisted);
+  });
+  return true;
+}
+
+void QueueState::post_timer(Call& call, KeyId id, Tick deadline) noexcept {
+  const std::array<std::uint64_t, 2> timer{id, deadline};
+  if (call.seat.timers.push(call.guard, timer, 0) == timer.size()) [[likely]] {
+    doorbell.note_timer(deadline);
+  } else {
+    doorbell.unposted_timers.raise();
+    doorbell.bell.notify();
+  }
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,56 @@
+#include "queue/quiescence.hpp"
+
+namespace reconq::detail {
+namespace {
+
+struct Work {
+  std::uint64_t entered;
+  std::uint64_t left;
+
+  Work(const Totals& totals, Quiet quiet) noexcept
+      : entered(totals.entered(Gauge::ready) + totals.entered(Gauge::running)),
+        left(totals.left(Gauge::ready) + totals.left(Gauge::running)) {
+    if (quiet == Quiet::idle) {
+      entered += totals.entered(Gauge::delayed);
+      left += totals.left(Gauge::delayed);
+    }
+  }
+  [[nodiscard]] bool may_be_none() const noexcept { return entered <= left; }
+  friend bool operator==(const Work&, const Work&) = default;
+};
+
+}  // namespace
+
+bool Quiescence::wait(Quiet quiet, Nanos deadline, const Atomic<bool>* abandon) noexcept {
+  // seq_cst: pairs with recheck().
+  waiters_.fetch_add(1, std::memory_order_seq_cst);
+  state_.wait_for_calls();
+
+  bool reached = false;
+  for (;;) {
+    const EventCount::Wait wait(events_);
+    // Pairs with the fence in wake_if_settled(): this sees its counts, or it sees this Wait.
+    seam::full_fence();
+    const Work work(state_.seats.totals(), quiet);
+    if (work.may_be_none()) {
+      // This also makes all that the last runs wrote visible to the caller.
+      state_.wait_for_calls();
+      reached = work == Work(state_.seats.totals(), quiet);
+    }
+    // seq_cst: pairs with the store before interrupt().
+    const bool abandoned = abandon != nullptr && abandon->load(std::memory_order_seq_cst);
+    if (reached || abandoned || seam::now() >= deadline) break;
+    if (!work.may_be_none()) wait.sleep(deadline);
+  }
+  // Relaxed: a stale count only costs a needless look.
+  waiters_.fetch_sub(1, std::memory_order_relaxed);
+  return reached;
+}
+
+void Quiescence::wake_if_settled() noexcept {
+  // Of two threads that finish at once, the later to fence sees the counts of both.
+  seam::full_fence();
+  if (Work(state_.seats.totals(), Quiet::settled).may_be_none()) events_.notify_all();
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,48 @@
+// Waits for the moment when no key is ready or running, with no shared counter on the hot path.
+//
+// The gauges are sums over threads, each counted just after its CAS, so one reading proves nothing.
+// A waiter reads them, waits for the calls in progress, and reads them again. If no counter moved,
+// the first reading was the truth at that moment.
+//
+// Any call that may have brought the gauges to zero must call recheck() afterwards, unless the same
+// thread is sure to do so before it sleeps. recheck() is lock-free, and one load if nobody waits.
+#pragma once
+
+#include <cstdint>
+
+#include "queue/event_count.hpp"
+#include "queue/queue_state.hpp"
+#include "queue/seam.hpp"
+
+namespace reconq::detail {
+
+enum class Quiet : std::uint8_t {
+  settled,  ///< Nothing is ready or running.
+  idle,     ///< Nor delayed.
+};
+
+class Quiescence {
+ public:
+  explicit Quiescence(QueueState& state) noexcept : state_(state) {}
+
+  /// False once the steady clock reaches `deadline`, or `abandon` is set and interrupt() called.
+  bool wait(Quiet quiet, Nanos deadline, const Atomic<bool>* abandon = nullptr) noexcept;
+
+  void interrupt() noexcept { events_.notify_all(); }
+
+  void recheck() noexcept {
+    // seq_cst: a call that misses a new waiter was pinned when that waiter waited for calls.
+    if (waiters_.load(std::memory_order_seq_cst) != 0) [[unlikely]] {
+      wake_if_settled();
+    }
+  }
+
+ private:
+  void wake_if_settled() noexcept;
+
+  QueueState& state_;
+  Atomic<std::uint32_t> waiters_{0};
+  EventCount events_;
+};
+
+}  // namespace reconq::detail

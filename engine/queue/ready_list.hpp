@@ -1,0 +1,161 @@
+// The ids of ready keys, in one lane for each producing thread. Lock-free; every call needs a
+// Guard.
+//
+// A lane keeps its thread's order. Across lanes, consumers serve the oldest first, by a coarse
+// logical clock: the era, which moves on when any one lane has pushed kEraEntries in it. So
+// producers rarely write a shared line, and a key is overtaken only by keys of about its own era.
+//
+// An entry cannot be removed, so cancel leaves stale ones. compact() pops a lane's entries one at a
+// time, and puts the live ones on a shelf that consumers serve before the rest of the lane. Only
+// the key in its hand can be overtaken.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "queue/active_set.hpp"
+#include "queue/fifo.hpp"
+#include "queue/key_state.hpp"
+#include "queue/mapped_array.hpp"
+#include "queue/memory.hpp"
+#include "queue/seam.hpp"
+#include "queue/try_lock.hpp"
+#include "queue/tuning.hpp"
+
+namespace reconq::detail {
+
+class Lane {
+ public:
+  explicit Lane(std::uint32_t index) : index_(index) {}
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  ~Lane();
+
+  /// Retires the memory of the parts that are empty. Any thread may call it.
+  void shrink(Guard& guard) noexcept;
+
+ private:
+  friend class ReadyList;
+
+  // Compaction fills the first shelf from the second, then from the main queue.
+  struct Shelves {
+    std::array<Fifo, 2> fifos;
+    Atomic<std::uint32_t> first{0};  // seq_cst. It flips only while the second shelf is empty.
+  };
+
+  /// The queue that holds the oldest entry.
+  Fifo& oldest(Guard& guard) noexcept {
+    // seq_cst: pairs with the store in ReadyList::begin_lane(), ahead of any move.
+    Shelves* shelves = shelves_.load(std::memory_order_seq_cst);
+    return shelves == nullptr ? main_ : oldest_of(guard, *shelves);
+  }
+  Fifo& oldest_of(Guard& guard, Shelves& shelves) noexcept;
+  Fifo::Front front(Guard& guard) noexcept;
+
+  Fifo main_;
+  Atomic<Shelves*> shelves_{nullptr};
+  std::uint32_t index_;
+};
+
+/// What one thread remembers between calls.
+struct LaneCursor {
+  Lane* source = nullptr;
+  std::uint32_t quota = 0;
+  Fifo::Stamp era = 0;
+  std::uint32_t era_pushes = 0;
+};
+
+enum class Arrival : std::uint8_t {
+  fresh,
+  /// The key has just run, so it goes behind all keys of the current era.
+  requeued,
+};
+
+class ReadyList {
+ public:
+  /// What compact() needs to know and tell. None of these may call compact().
+  class Sieve {
+   public:
+    /// If the entry is stale, unlists its key and returns false.
+    virtual bool keep(KeyId id) noexcept = 0;
+    /// `shelved` is false if there was no memory, and the entry is gone.
+    virtual void moved(KeyId id, bool shelved) noexcept = 0;
+
+    Sieve() = default;
+    Sieve(const Sieve&) = delete;
+    Sieve& operator=(const Sieve&) = delete;
+    virtual ~Sieve() = default;
+  };
+
+  /// The lane must outlive this list's last call.
+  void attach(Lane& lane) noexcept;
+
+  /// For the lane's own thread. Returns how many went in: all, unless memory ran out.
+  std::size_t push(Guard& guard, Lane& lane, LaneCursor& cursor, std::span<const KeyId> ids,
+                   Arrival arrival) noexcept {
+    // Relaxed: the era only steers fairness.
+    Fifo::Stamp era = era_.load(std::memory_order_relaxed);
+    const std::size_t pushed = lane.main_.push(guard, ids, era + (arrival == Arrival::requeued));
+    active_.announce(lane.index_);
+
+    cursor.era_pushes =
+        static_cast<std::uint32_t>((cursor.era == era ? cursor.era_pushes : 0) + pushed);
+    cursor.era = era;
+    if (cursor.era_pushes >= tuning::kEraEntries) {
+      era_.compare_exchange_strong(era, era + 1, std::memory_order_relaxed,
+                                   std::memory_order_relaxed);
+    }
+    return pushed;
+  }
+
+  /// Pops nothing only if each lane was empty at some point during the call.
+  Fifo::Popped pop(Guard& guard, LaneCursor& cursor, std::span<KeyId> out) noexcept {
+    // Repeats when other consumers emptied the lane.
+    while (cursor.quota != 0 || select(guard, cursor)) {
+      const Fifo::Popped popped = cursor.source->oldest(guard).pop(
+          guard, out.first(std::min<std::size_t>(out.size(), cursor.quota)));
+      if (popped.count != 0) {
+        cursor.quota -= static_cast<std::uint32_t>(popped.count);
+        return popped;
+      }
+      cursor.quota = 0;
+    }
+    return {};
+  }
+
+  /// Relaxed: it only spares a call to compact().
+  [[nodiscard]] bool compacting() const noexcept {
+    return compacting_.load(std::memory_order_relaxed);
+  }
+
+  /// Does a few steps of a pass over all lanes, and begins one if need be. Does nothing while
+  /// another thread is at it.
+  void compact(Guard& guard, Sieve& sieve) noexcept;
+
+ private:
+  bool select(Guard& guard, LaneCursor& cursor) noexcept;
+  void withdraw_empty_lanes(Guard& guard) noexcept;
+  bool begin_next_lane(Guard& guard) noexcept;
+  static std::size_t begin_lane(Guard& guard, Lane& lane) noexcept;
+
+  [[nodiscard]] Lane* lane_at(std::uint32_t index) const noexcept {
+    // Acquire: pairs with the release in attach().
+    return lanes_[index].load(std::memory_order_acquire);
+  }
+
+  MappedArray<Lane*, tuning::kMaxThreads> lanes_;
+  ActiveSet active_;
+  alignas(kCacheLine) Atomic<Fifo::Stamp> era_{0};
+
+  // One role both withdraws and compacts, so that no lane looks empty because of a key in hand.
+  alignas(kCacheLine) TryLock chores_;  // Owns the fields below.
+  Atomic<bool> compacting_{false};
+  std::uint32_t next_lane_ = 0;
+  Lane* compacted_ = nullptr;
+  std::size_t entries_left_ = 0;
+};
+
+}  // namespace reconq::detail

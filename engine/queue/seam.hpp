@@ -1,0 +1,69 @@
+// The one way to atomics, futexes, the clock and the kernel's memory, so that the shipped source
+// can run under a test's own versions. RECONQ_SEAM_HEADER names a header that supplies Atomic and
+// the two hooks in place of those below.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "timer/ticks.hpp"
+
+#ifdef RECONQ_SEAM_HEADER
+#include RECONQ_SEAM_HEADER
+#else
+namespace reconq::detail {
+
+template <class T>
+using Atomic = std::atomic<T>;
+
+namespace seam {
+/// Asked before each block is taken from a slab.
+constexpr bool admit_allocation() noexcept { return true; }
+inline void note_mapped(std::ptrdiff_t /*bytes*/) noexcept {}
+}  // namespace seam
+
+}  // namespace reconq::detail
+#endif
+
+namespace reconq::detail {
+
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+static_assert(sizeof(void*) == 8, "reconq needs a 64-bit target");
+
+inline constexpr std::size_t kCacheLine = 64;
+
+namespace seam {
+
+/// The steady clock.
+Nanos now() noexcept;
+
+/// Sleeps while the high half of `word` is `expected`, until woken or the steady clock reaches
+/// `deadline`. May return early.
+void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadline) noexcept;
+void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept;
+
+/// One turn of a loop that waits for another thread; `turn` counts from 0. Only calls that are
+/// documented to wait may use it.
+void relax(unsigned turn) noexcept;
+
+inline void spin_hint() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+inline void prefetch(const void* address) noexcept { __builtin_prefetch(address, 1); }
+
+/// Zeroed memory that costs nothing until touched, or null. `alignment` is 0 or a power of two.
+void* map(std::size_t bytes, std::size_t alignment) noexcept;
+void unmap(void* memory, std::size_t bytes) noexcept;
+/// Gives the pages back to the kernel, and keeps the addresses.
+void discard(void* memory, std::size_t bytes) noexcept;
+
+}  // namespace seam
+}  // namespace reconq::detail

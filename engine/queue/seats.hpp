@@ -1,0 +1,152 @@
+// What a queue keeps for each thread that calls it. A seat is made on a thread's first call, passes
+// to a later thread with its number, and lives as long as the queue.
+//
+// Taking a seat is lock-free. Only a thread for which no seat can be allocated takes a lock, to
+// borrow the spare one: that is what lets a claim end when memory has run out.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+
+#include "queue/counters.hpp"
+#include "queue/fifo.hpp"
+#include "queue/mapped_array.hpp"
+#include "queue/memory.hpp"
+#include "queue/ready_list.hpp"
+#include "queue/thread_index.hpp"
+#include "queue/tuning.hpp"
+
+namespace reconq::detail {
+
+/// Eight-byte cells that hold the keys of integer claims. The index moves such keys, and a claim
+/// moves too, yet Claim::key() must stay valid. A cell may go back to another thread's pool.
+class CellPool {
+ public:
+  CellPool() = default;
+  CellPool(const CellPool&) = delete;
+  CellPool& operator=(const CellPool&) = delete;
+  ~CellPool() {
+    while (size_ != 0) destroy(take());
+  }
+
+  void reserve(std::size_t count) {
+    while (size_ < count) give(::operator new(sizeof(Cell)));
+  }
+
+  /// Only after reserve().
+  void* take() noexcept {
+    --size_;
+    return std::exchange(top_, top_->next);
+  }
+
+  void give(void* cell) noexcept {
+    if (size_ == kMaxSize) return destroy(cell);
+    top_ = ::new (cell) Cell{top_};
+    ++size_;
+  }
+
+  static void destroy(void* cell) noexcept { ::operator delete(cell); }
+
+ private:
+  static constexpr std::size_t kMaxSize = 1024;
+
+  struct Cell {
+    Cell* next;
+  };
+
+  Cell* top_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+struct Seat : Memory::Participant {
+  Seat(std::uint32_t index, std::uint64_t seed)
+      : random_seed(seed), spare(index == 0), lane(index) {}
+
+  // For the seat's thread alone.
+  LaneCursor cursor;
+  CellPool cells;
+  std::uint64_t random_seed;
+  std::uint64_t random_draws = 0;
+  const bool spare;
+
+  Counters counters;
+  Lane lane;
+  /// Pairs of a key's id and its deadline, for the owner of the wheel.
+  Fifo timers;
+};
+
+class Seats {
+ public:
+  Seats(Memory& memory, ReadyList& ready);
+  Seats(const Seats&) = delete;
+  Seats& operator=(const Seats&) = delete;
+  ~Seats();
+
+  /// Null if this thread has none.
+  [[nodiscard]] Seat* find() const noexcept {
+    // Relaxed: only the holder of this number wrote it, and thread_index orders its holders.
+    return seats_[thread_index(numbering_)].load(std::memory_order_relaxed);
+  }
+
+  /// See lock_of().
+  Seat& take() noexcept {
+    Seat* seat = find();
+    return seat != nullptr ? *seat : make_or_borrow();
+  }
+
+  /// Waits until the spare seat is given back, which comes after its call has ended.
+  void wait_for_spare() noexcept { const std::lock_guard lock(spare_mutex_); }
+
+  /// Null unless `seat` is the spare. The caller must unlock it to give the seat back.
+  [[nodiscard]] std::recursive_mutex* lock_of(const Seat& seat) noexcept {
+    return seat.spare ? &spare_mutex_ : nullptr;
+  }
+
+  template <class Visitor>
+  void for_each(Visitor visitor) const {
+    for (auto* seat = memory_.participants(); seat != nullptr; seat = seat->next()) {
+      visitor(static_cast<Seat&>(*seat));
+    }
+  }
+
+  [[nodiscard]] Totals totals() const noexcept;
+
+ private:
+  Seat& make_or_borrow() noexcept;
+  Seat& make(std::uint32_t index);
+
+  MappedArray<Seat*, tuning::kMaxThreads> seats_;  // Entry 0 stays null.
+  ThreadNumbering numbering_ = &acquire_thread_index;
+  Memory& memory_;
+  ReadyList& ready_;
+  std::uint64_t seed_;
+  std::recursive_mutex spare_mutex_;
+  Seat& spare_;
+};
+
+/// One call into the queue: its thread's seat, pinned.
+class Call {
+ public:
+  Call(Seats& seats, Memory& memory) noexcept
+      : seat(seats.take()), loan_{seats.lock_of(seat)}, guard(memory, seat) {}
+
+  Seat& seat;
+
+ private:
+  // Between the two, so that it ends after the guard.
+  struct Loan {
+    std::recursive_mutex* mutex;
+    ~Loan() {
+      if (mutex != nullptr) [[unlikely]] {
+        mutex->unlock();
+      }
+    }
+  } loan_;
+
+ public:
+  Guard guard;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,36 @@
+// Gives each thread a small number, from 1, which passes to another thread when it exits.
+//
+// Lock-free. All that a thread did under a number happens-before its next holder gets it, so
+// whatever a queue keeps for a number needs no work at thread exit.
+#pragma once
+
+#include <cstdint>
+
+namespace reconq::detail {
+
+/// This thread's number, or 0 if it cannot have one.
+std::uint32_t acquire_thread_index() noexcept;
+
+/// A process may hold several copies of this library, in different shared objects, and each numbers
+/// threads in its own way. A queue sticks to the copy that made it.
+using ThreadNumbering = std::uint32_t (*)() noexcept;
+
+struct ThreadIndex {
+  ThreadNumbering numbering;  // Null until this thread has a number.
+  std::uint32_t index;
+};
+
+#ifdef __GLIBC__
+// The default model costs a call in position-independent code. glibc keeps room for this even in
+// libraries that are loaded late.
+#define RECONQ_FAST_TLS [[gnu::tls_model("initial-exec")]]
+#else
+#define RECONQ_FAST_TLS
+#endif
+RECONQ_FAST_TLS extern constinit thread_local ThreadIndex this_thread_index;
+
+inline std::uint32_t thread_index(ThreadNumbering numbering) noexcept {
+  return this_thread_index.numbering == numbering ? this_thread_index.index : numbering();
+}
+
+}  // namespace reconq::detail

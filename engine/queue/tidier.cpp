@@ -1,0 +1,61 @@
+#include "queue/tidier.hpp"
+
+namespace reconq::detail {
+
+void Tidier::begin_round(bool thorough) noexcept {
+  thorough_ = thorough;
+  stage_ = Stage::sweep;
+
+  // Each walk costs in proportion to the live keys, so it waits for garbage in that proportion.
+  const Totals totals = state_.seats.totals();
+  const std::int64_t live = totals[Gauge::live];
+  const std::int64_t tolerated = thorough ? live / 8 : live / 2 + tuning::kGarbageSlack;
+
+  // A cancelled key becomes idle only when its stale entry goes.
+  const std::uint64_t gone = totals.left(Gauge::live) + totals.left(Gauge::stale);
+  if (static_cast<std::int64_t>(gone - gone_at_last_sweep_) > tolerated) {
+    gone_at_last_sweep_ = gone;
+    cursor_ = 0;
+  }
+  if (timers_.size() > live + tolerated && !timers_.refilling()) timers_.refill();
+}
+
+void Tidier::step() noexcept {
+  switch (stage_) {
+    case Stage::rest:
+      break;
+    case Stage::sweep:
+      sweep();
+      break;
+    case Stage::collect: {
+      const Memory::Progress progress = state_.memory.collect(16);
+      // Some call is in the way. Ask for another round, and do not wait for it.
+      if (progress == Memory::Progress::blocked) state_.doorbell.note_change();
+      if (progress != Memory::Progress::more) stage_ = Stage::trim;
+      break;
+    }
+    case Stage::trim:
+      if (!state_.memory.heap().trim(thorough_ ? 0 : tuning::kWarmChunks)) stage_ = Stage::rest;
+      break;
+  }
+}
+
+void Tidier::sweep() noexcept {
+  for (int segment = 0; segment < 16 && cursor_ != Index::kEnd; ++segment) {
+    Call call = state_.call();
+    cursor_ = state_.index.sweep(call.guard, cursor_);
+  }
+  if (cursor_ != Index::kEnd || timers_.refilling()) return;
+
+  if (thorough_) {
+    Call call = state_.call();
+    state_.seats.for_each([&](Seat& seat) {
+      seat.lane.shrink(call.guard);
+      seat.timers.shrink(call.guard);
+    });
+    state_.memory.retire_caches();
+  }
+  stage_ = Stage::collect;
+}
+
+}  // namespace reconq::detail

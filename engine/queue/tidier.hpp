@@ -1,0 +1,38 @@
+// Gives memory back, in rounds of small steps so that timers stay on time. One thread at a time.
+//
+// A round drops idle keys and void timers if there are many, reclaims garbage, and returns free
+// chunks to the kernel. A thorough round also empties what is kept warm for speed: small amounts of
+// all those, and each thread's lane blocks and allocator cache.
+#pragma once
+
+#include <cstdint>
+
+#include "queue/queue_state.hpp"
+#include "queue/timers.hpp"
+
+namespace reconq::detail {
+
+class Tidier {
+ public:
+  Tidier(QueueState& state, Timers& timers) noexcept : state_(state), timers_(timers) {}
+
+  void begin_round(bool thorough) noexcept;
+
+  [[nodiscard]] bool in_round() const noexcept { return stage_ != Stage::rest; }
+
+  void step() noexcept;
+
+ private:
+  enum class Stage : std::uint8_t { rest, sweep, collect, trim };
+
+  void sweep() noexcept;
+
+  QueueState& state_;
+  Timers& timers_;
+  Stage stage_ = Stage::rest;
+  bool thorough_ = false;
+  Index::Cursor cursor_ = Index::kEnd;
+  std::uint64_t gone_at_last_sweep_ = 0;
+};
+
+}  // namespace reconq::detail

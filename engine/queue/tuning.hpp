@@ -1,0 +1,62 @@
+// The engine's sizes. RECONQ_TINY shrinks them, so that rare paths run all the time in tests.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "timer/ticks.hpp"
+
+namespace reconq::detail::tuning {
+
+template <class T>
+constexpr T pick([[maybe_unused]] T normal, [[maybe_unused]] T tiny) noexcept {
+#ifdef RECONQ_TINY
+  return tiny;
+#else
+  return normal;
+#endif
+}
+
+/// Threads past this many share one seat, under a lock.
+inline constexpr std::uint32_t kMaxThreads = 32768;
+
+// Slabs.
+inline constexpr unsigned kChunkBits = pick(16U, 13U);
+/// Free chunks that a busy queue keeps resident.
+inline constexpr std::size_t kWarmChunks = pick(16U, 1U);
+
+// Index. Segment sizes are log2 of bytes.
+inline constexpr unsigned kRootBits = pick(8U, 1U);
+inline constexpr unsigned kBranchBits = pick(4U, 2U);
+/// Segments this deep grow in place of splitting, which keeps hash bits for the slot.
+inline constexpr unsigned kMaxDirectoryBits = pick(20U, 19U);
+inline constexpr unsigned kMinSegmentBits = pick(8U, 7U);
+inline constexpr unsigned kMaxSegmentBits = pick(13U, 9U);
+
+// Lanes, in 8-byte entries.
+inline constexpr std::uint32_t kBlockEntries = pick(256U, 4U);
+inline constexpr std::uint32_t kPieceEntries = pick(8192U, 32U);
+/// A piece is replaced after this many pushes, so that its counts never wrap.
+inline constexpr std::uint32_t kPieceLifetime = pick(1U << 30U, 256U);
+inline constexpr std::uint32_t kEntriesPerMark = pick(16U, 2U);
+/// The pushes to one lane that start a new era.
+inline constexpr std::uint32_t kEraEntries = pick(64U, 4U);
+/// The most that a consumer takes from a lane before it looks for the oldest lane again.
+inline constexpr std::uint32_t kLaneQuota = pick(32U, 2U);
+/// How far ahead in its lane a consumer prefetches.
+inline constexpr std::uint32_t kLookAhead = pick(8U, 2U);
+/// Cancelled entries are compacted once they outnumber the ready ones by this many.
+inline constexpr std::int64_t kCancelledSlack = pick(64, 2);
+/// Entries that one cancel compacts, and cancels between checks for the need.
+inline constexpr std::uint32_t kCompactStep = pick(16U, 4U);
+
+// Housekeeping.
+/// Timers that one turn files, and that it fires.
+inline constexpr std::size_t kTimersPerTurn = pick(4096U, 8U);
+/// Void timers, and idle keys, that a busy queue tolerates however few keys are live.
+inline constexpr std::int64_t kGarbageSlack = pick(4096, 4);
+inline constexpr Nanos kTidyPeriod = pick<Nanos>(250'000'000, 2'000'000);
+/// While allocation fails, repairs are this far apart.
+inline constexpr Nanos kRepairPeriod = 10'000'000;
+
+}  // namespace reconq::detail::tuning

@@ -1,0 +1,95 @@
+#include <sys/random.h>
+
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include <reconq/backoff.hpp>
+
+#include "timer/backoff_policy.hpp"
+#include "timer/require.hpp"
+
+namespace reconq {
+namespace {
+
+using detail::BackoffPolicy;
+using detail::Nanos;
+using detail::require;
+
+Nanos nanos(Duration duration) { return duration.nanoseconds().count(); }
+
+Nanos round_up(double nanoseconds) {
+  return nanoseconds >= 0x1p63 ? detail::kForever : static_cast<Nanos>(std::ceil(nanoseconds));
+}
+
+BackoffPolicy then(BackoffPolicy policy, BackoffPolicy::Step step) {
+  policy.steps.push_back(std::move(step));
+  return policy;
+}
+
+}  // namespace
+
+std::uint64_t detail::random_seed() noexcept {
+  std::uint64_t seed = 0;
+  if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed) return seed;
+  // Early in boot, or in a sandbox that forbids the call.
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  return random_at(reinterpret_cast<std::uintptr_t>(&seed), static_cast<std::uint64_t>(now));
+}
+
+Backoff::Backoff(BackoffPolicy policy)
+    : policy_(std::make_shared<const BackoffPolicy>(std::move(policy))) {}
+
+Backoff Backoff::exponential(Duration base, Duration cap) {
+  require(nanos(base) >= 0, "Backoff::exponential: base must not be negative");
+  require(cap >= base, "Backoff::exponential: cap must be at least base");
+  return Backoff(then({}, BackoffPolicy::Exponential{nanos(base), nanos(cap)}));
+}
+
+Backoff Backoff::fast_slow(Duration fast, Duration slow, int fast_attempts) {
+  require(nanos(fast) >= 0, "Backoff::fast_slow: fast must not be negative");
+  require(nanos(slow) >= 0, "Backoff::fast_slow: slow must not be negative");
+  require(fast_attempts >= 0, "Backoff::fast_slow: fast_attempts must not be negative");
+  return Backoff(then({}, BackoffPolicy::FastSlow{nanos(fast), nanos(slow),
+                                                  static_cast<std::uint32_t>(fast_attempts)}));
+}
+
+Backoff Backoff::token_bucket(double per_second, int burst) {
+  require(per_second > 0, "Backoff::token_bucket: per_second must be positive");
+  require(burst >= 1, "Backoff::token_bucket: burst must be at least 1");
+  const Nanos interval = round_up(1e9 / per_second);
+  // Half the range is left for the clock's own reading.
+  require(interval <= detail::kForever / 2 / burst,
+          "Backoff::token_bucket: burst / per_second must be under 146 years");
+  return Backoff(then({}, BackoffPolicy::Bucket{interval, interval * burst}));
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the published signature.
+Backoff Backoff::max_of(Backoff first, Backoff second) {
+  BackoffPolicy both = *first.policy_;
+  const auto& steps = second.policy_->steps;
+  both.steps.insert(both.steps.end(), steps.begin(), steps.end());
+  return Backoff(then(std::move(both), BackoffPolicy::Max{steps.size()}));
+}
+
+Backoff Backoff::client_go_default() {
+  return max_of(exponential(std::chrono::milliseconds(5), std::chrono::seconds(1000)),
+                token_bucket(10, 100));
+}
+
+Backoff Backoff::custom(std::function<std::chrono::nanoseconds(std::uint32_t)> delay) {
+  require(static_cast<bool>(delay), "Backoff::custom: delay must not be empty");
+  return Backoff(then({}, BackoffPolicy::Custom{std::move(delay)}));
+}
+
+Backoff Backoff::capped(Duration cap) const {
+  require(nanos(cap) >= 0, "Backoff::capped: cap must not be negative");
+  return Backoff(then(*policy_, BackoffPolicy::Cap{nanos(cap)}));
+}
+
+Backoff Backoff::with_jitter(double fraction, std::uint64_t seed) const {
+  require(fraction >= 0 && fraction <= 1, "Backoff::with_jitter: fraction must be from 0 to 1");
+  return Backoff(then(*policy_, BackoffPolicy::Jitter{fraction, seed}));
+}
+
+}  // namespace reconq

@@ -1,0 +1,72 @@
+// What a Backoff holds, and its arithmetic. Plain sequential code: Limiter keeps the state.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <variant>
+#include <vector>
+
+#include "timer/ticks.hpp"
+
+namespace reconq::detail {
+
+/// An expression in postfix order: a step's operand is the step before it.
+struct BackoffPolicy {
+  struct Exponential {
+    Nanos base;
+    Nanos cap;
+  };
+  struct FastSlow {
+    Nanos fast;
+    Nanos slow;
+    std::uint32_t fast_attempts;
+  };
+  struct Bucket {
+    Nanos interval;  // Between tokens.
+    Nanos depth;     // How long an empty bucket takes to fill.
+  };
+  struct Custom {
+    std::function<std::chrono::nanoseconds(std::uint32_t)> delay;
+  };
+  struct Max {
+    std::size_t second_size;  // The first operand ends this many steps before the second does.
+  };
+  struct Cap {
+    Nanos cap;
+  };
+  struct Jitter {
+    double fraction;
+    std::uint64_t seed;
+  };
+  using Step = std::variant<Exponential, FastSlow, Bucket, Custom, Max, Cap, Jitter>;
+
+  std::vector<Step> steps;
+};
+
+/// min(base * 2^(failures - 1), cap), for failures from 1.
+constexpr Nanos exponential_delay(Nanos base, Nanos cap, std::uint32_t failures) noexcept {
+  const std::uint32_t doublings = std::min<std::uint32_t>(failures - 1, 63);
+  return base > (cap >> doublings) ? cap : base << doublings;
+}
+
+/// The `n`th number of the SplitMix64 sequence that starts at `seed`.
+constexpr std::uint64_t random_at(std::uint64_t seed, std::uint64_t n) noexcept {
+  std::uint64_t x = seed + (n + 1) * 0x9e3779b97f4a7c15U;
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
+  return x ^ (x >> 31U);
+}
+
+/// Moves a positive `delay` by up to `fraction` of itself either way. "Never" stays never.
+constexpr Nanos jittered(Nanos delay, double fraction, std::uint64_t random) noexcept {
+  if (delay <= 0 || delay == kForever) return delay;
+  const double unit = static_cast<double>(random >> 11U) * 0x1p-52 - 1;  // In [-1, 1).
+  const double shift = static_cast<double>(delay) * fraction * unit;
+  if (shift >= 0) return saturating_add(delay, static_cast<Nanos>(shift));
+  return -shift >= static_cast<double>(delay) ? 0 : delay + static_cast<Nanos>(shift);
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,116 @@
+#include "timer/wheel.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <new>
+#include <utility>
+
+namespace reconq::detail {
+
+void Wheel::insert(const Timer& timer, WheelHost& host) noexcept {
+  const Tick due = std::max(timer.deadline, now_);
+  unsigned shift = 0;
+  while ((due >> (shift + kLevelBits)) > (now_ >> (shift + kLevelBits)) + 1) shift += kLevelBits;
+
+  Level& level = levels_[shift / kLevelBits];
+  const std::size_t slot = (due >> shift) % kSlots;
+  Chunk* chunk = level.slots[slot];
+  if (chunk == nullptr || chunk->count == chunk->timers.size()) {
+    void* memory = host.allocate();
+    if (memory == nullptr) {
+      host.dropped(timer);
+      return;
+    }
+    chunk = ::new (memory) Chunk;
+    chunk->next = std::exchange(level.slots[slot], chunk);
+    chunk->count = 0;
+    level.occupied[slot / 64] |= std::uint64_t{1} << (slot % 64);
+  }
+  chunk->timers[chunk->count++] = timer;
+  ++size_;
+}
+
+bool Wheel::advance(Tick target, std::size_t budget, WheelHost& host) noexcept {
+  std::size_t spent = 0;
+  // Slots that have begun, earliest first. Time stops at each one until it is empty.
+  while (size_ != 0) {
+    Tick start = kNever;
+    unsigned level = 0;
+    for (unsigned candidate = 0; candidate < kLevels; ++candidate) {
+      if (const Tick first = first_start(candidate); first < start) {
+        start = first;
+        level = candidate;
+      }
+    }
+    if (start > target) break;
+    if (spent >= budget) return true;
+    now_ = std::max(now_, start);
+    spent += empty_chunk(level, start, host);
+  }
+  now_ = std::max(now_, target);
+
+  // Slots that begin next. From the top, since one level's timers may land in the next one's.
+  for (unsigned level = kLevels - 1; level > 0; --level) {
+    const unsigned shift = level * kLevelBits;
+    const Tick start = ((now_ >> shift) + 1) << shift;
+    while (levels_[level].slots[(start >> shift) % kSlots] != nullptr) {
+      if (spent >= budget) return true;
+      spent += empty_chunk(level, start, host);
+    }
+  }
+  return false;
+}
+
+Tick Wheel::next_work() const noexcept {
+  Tick next = first_start(0);
+  for (unsigned level = 1; level < kLevels; ++level) {
+    if (const Tick start = first_start(level); start != kNever) {
+      next = std::min(next, start - (Tick{1} << (level * kLevelBits)));
+    }
+  }
+  return next;
+}
+
+void Wheel::reset(Tick now, WheelHost& host) noexcept {
+  for (Level& level : levels_) {
+    for (Chunk*& top : level.slots) {
+      while (top != nullptr) host.free(std::exchange(top, top->next));
+    }
+    level.occupied = {};
+  }
+  now_ = now;
+  size_ = 0;
+}
+
+Tick Wheel::first_start(unsigned level) const noexcept {
+  const auto& occupied = levels_[level].occupied;
+  if ((occupied[0] | occupied[1]) == 0) return kNever;
+
+  const unsigned shift = level * kLevelBits;
+  const Tick current = now_ >> shift;
+  // The ring begins at the current slot, so at most three words of it need a look.
+  for (Tick slot = current;; slot = (slot | 63) + 1) {
+    if (const std::uint64_t ahead = occupied[slot % kSlots / 64] >> (slot % 64); ahead != 0) {
+      return (slot + static_cast<Tick>(std::countr_zero(ahead))) << shift;
+    }
+  }
+}
+
+std::size_t Wheel::empty_chunk(unsigned level, Tick start, WheelHost& host) noexcept {
+  Level& from = levels_[level];
+  const std::size_t slot = (start >> (level * kLevelBits)) % kSlots;
+  Chunk* chunk = std::exchange(from.slots[slot], from.slots[slot]->next);
+  if (chunk->next == nullptr) from.occupied[slot / 64] &= ~(std::uint64_t{1} << (slot % 64));
+
+  const std::span<const Timer> timers(chunk->timers.data(), chunk->count);
+  size_ -= timers.size();
+  if (level == 0) {
+    host.fire(timers);
+  } else {
+    for (const Timer& timer : timers) insert(timer, host);
+  }
+  host.free(chunk);
+  return timers.size();
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,41 @@
+// Threads of our own that work inside one oneTBB arena. Calls must not overlap.
+//
+// TBB's own threads would not do: there are only as many as cores, less one, whatever an arena asks
+// for, and raising that limit changes it for the whole process. Ours fill slots that the arena
+// reserves for them, so all of them run even when they block, and a reconciler's parallel_for stays
+// in the arena.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include <reconq/controller_options.hpp>
+
+namespace reconq::detail {
+
+class WorkerPool {
+ public:
+  /// Throws std::invalid_argument for bad options.
+  explicit WorkerPool(const ControllerOptions& options);
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  ~WorkerPool();
+
+  /// Runs `loop` once on each worker: on all of them, or, if this throws, on none.
+  void start(const std::function<void()>& loop);
+
+  /// Waits for every loop to return.
+  void join() noexcept;
+
+ private:
+  struct Arena;
+
+  ControllerOptions options_;
+  std::unique_ptr<Arena> arena_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace reconq::detail
