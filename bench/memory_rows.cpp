@@ -70,7 +70,7 @@ template <class Keys>
 Measurement memory_kept() {
   const Keys keys(in_order(kKeyCount));
   const MemoryGauge memory(kKeyCount);
-  QueueFor<Keys> queue({.backoff = Backoff::exponential(6s, 1000s)});
+  QueueFor<Keys> queue({.backoff = Backoff::exponential(10s, 1000s)});
   const double delayed = back_off(queue, keys, memory);
   await_ready(queue, kKeyCount);
   const double peak = std::max(delayed, memory.bytes_per_key());

@@ -43,15 +43,19 @@ def main() -> int:
     contenders = contenders_in(options.programs)
     print(table.header(options.runs), flush=True)
     results = []
+    failed = []
     for row in options.rows:
         try:
             results.append(measure(row, contenders, options.runs))
         except RunError as error:
             print(f"scripts/bench: {error}", file=sys.stderr)
-            return 1
+            failed.append(row.name)
+            continue
         print(*table.lines(results[-1]), sep="\n", flush=True)
     print("", *table.summary(results), sep="\n")
-    return 0
+    for name in failed:
+        print(f"Failed to run: {name}")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from .measure import RowResult, Series
 
-_LINE = "{:<22} {:<17} {:>11} {:>16} {:>7} {:>7}  {}"
+_LINE = "{:<22} {:<17} {:>11} {:>18} {:>7} {:>7}  {}"
 
 
 def header(runs: int) -> str:

@@ -97,7 +97,7 @@ func memoryBackoff[K comparable](kind keyKind[K]) (figures, error) {
 
 func memoryKept[K comparable](kind keyKind[K]) (figures, error) {
 	memory := newGauge()
-	queue := newRetryQueue[K](6 * time.Second)
+	queue := newRetryQueue[K](10 * time.Second)
 	defer queue.ShutDown()
 	var peak float64
 	if err := backOff(kind, queue, func() { peak = memory.afterGC() }); err != nil {
