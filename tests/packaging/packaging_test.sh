@@ -1,0 +1,150 @@
+#!/usr/bin/env bash
+# Uses reconq as another project would, from a scratch directory outside the checkout.
+# usage: packaging_test.sh CASE SOURCE_DIR BUILD_DIR
+set -euo pipefail
+
+source_dir=$2
+build_dir=$3
+cmake=${CMAKE:-cmake}
+scratch=$(mktemp -d)
+trap 'rm -rf -- "$scratch"' EXIT
+prefix="$scratch/moved prefix"
+out=$scratch/out
+
+example_output='default/web: reconciled
+default/db: not ready
+default/db: not ready
+default/db: reconciled'
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+readme_example() {
+  awk '/^```/ && inside { exit } inside; /^```cpp$/ { inside = 1 }' "$source_dir/README.md"
+}
+
+install_and_move() {
+  DESTDIR='' "$cmake" --install "$build_dir" --prefix "$scratch/first"
+  mv "$scratch/first" "$prefix"
+}
+
+# usage: configure PROJECT [CMAKE_OPTION...]
+configure() {
+  rm -rf -- "$scratch/project" "$out"
+  cp -R "$source_dir/tests/packaging/$1" "$scratch/project"
+  readme_example >"$scratch/project/quick_start.cpp"
+  "$cmake" -S "$scratch/project" -B "$out" --no-warn-unused-cli \
+    "-DCMAKE_PREFIX_PATH=$prefix" "${@:2}"
+}
+
+build() {
+  configure "$@"
+  "$cmake" --build "$out"
+}
+
+# usage: expect_output TEXT COMMAND...
+expect_output() {
+  local output
+  output=$("${@:2}") || fail "$2 exited with status $?"
+  diff -u <(echo "$1") <(echo "$output") || fail "$2 printed something else"
+}
+
+# usage: expect_refusal MESSAGE [CMAKE_OPTION...]
+expect_refusal() {
+  local output
+  if output=$(configure installed "${@:2}" 2>&1); then fail "find_package accepted ${*:2}"; fi
+  # CMake wraps its messages.
+  [[ $(tr -s '[:space:]' ' ' <<<"$output") == *"$1"* ]] || fail "no '$1' in: $output"
+}
+
+# Hides libraries, as on a machine that lacks them. Package configs are still found.
+hide_libraries=("-DCMAKE_FIND_ROOT_PATH=$scratch/nowhere" -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY)
+hide_tbb=-DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON
+
+test_readme_example() {
+  diff -u "$source_dir/examples/quick_start.cpp" <(readme_example) ||
+    fail "the first cpp block of README.md differs from examples/quick_start.cpp"
+}
+
+test_find_package() {
+  install_and_move
+  build installed
+  expect_output "$example_output" "$out/quick_start"
+
+  if [[ $WITH_JEMALLOC == 1 ]]; then
+    expect_output "$example_output" "$out/quick_start_jemalloc"
+    # Only a program that has jemalloc loaded answers this.
+    [[ $(MALLOC_CONF=stats_print:true "$out/quick_start_jemalloc" 2>&1) == *jemalloc* ]] ||
+      fail "reconq::jemalloc did not bring in jemalloc"
+    [[ $(MALLOC_CONF=stats_print:true "$out/quick_start" 2>&1) != *jemalloc* ]] ||
+      fail "reconq::reconq changed the program's allocator"
+  fi
+}
+
+test_no_leaked_paths() {
+  install_and_move
+  local configs
+  mapfile -t configs < <(find "$prefix" -name '*.cmake')
+  ((${#configs[@]} > 0)) || fail "no package config was installed"
+  local absolute_path_in_property='^ *(INTERFACE|IMPORTED)_.*["; ,:]/'
+  if grep -Ei "$absolute_path_in_property|concurrentqueue|moodycamel|xxhash" "${configs[@]}"; then
+    fail "the package config depends on the machine that built it"
+  fi
+  if grep -REi '#include *<(concurrentqueue|xxhash|tbb|oneapi|jemalloc)' "$prefix"; then
+    fail "a public header includes a dependency"
+  fi
+}
+
+test_version() {
+  install_and_move
+  configure installed "-DWANTED=$VERSION;EXACT"
+  expect_refusal 'compatible with requested version "99"' -DWANTED=99
+  expect_refusal 'compatible with requested version "0.0"' -DWANTED=0.0
+}
+
+test_queue_only() {
+  install_and_move
+  build queue_only "$hide_tbb" "${hide_libraries[@]}"
+  expect_output default/web "$out/queue_only"
+}
+
+test_missing_component() {
+  install_and_move
+  expect_refusal "reconq::reconq needs oneTBB" '-DWANTED=COMPONENTS;reconq' "$hide_tbb"
+  expect_refusal "reconq::typo is not part of this installation" '-DWANTED=COMPONENTS;typo'
+  if [[ $WITH_JEMALLOC == 1 ]]; then
+    expect_refusal "reconq::jemalloc needs jemalloc" '-DWANTED=COMPONENTS;jemalloc' \
+      "${hide_libraries[@]}"
+  fi
+}
+
+test_shared_object() {
+  install_and_move
+  build shared_object
+  expect_output 5050 "$out/host" "$out/libplugin.so"
+}
+
+test_fetch_content() {
+  # The repository is made from the working tree, which may come from a tarball.
+  local repository=$scratch/repository
+  mkdir "$repository"
+  tar -C "$source_dir" -c --exclude=./.git --exclude=./build --exclude-tag-all=CMakeCache.txt . |
+    tar -C "$repository" -x --no-same-owner
+  # Neither the user's git settings nor a calling git hook may steer these commands.
+  unset "${!GIT_@}"
+  export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+  git -C "$repository" init --quiet --initial-branch=main
+  git -C "$repository" add .
+  git -C "$repository" -c user.name=test -c user.email=test@example.invalid commit --quiet -m test
+
+  build fetched "-DRECONQ_URL=file://$repository" \
+    -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,benchmark,simdjson,CLI11,ZLIB}=ON
+  expect_output "$example_output" "$out/quick_start"
+
+  "$cmake" --install "$out" --prefix "$prefix"
+  [[ ! -e $prefix ]] || fail "reconq installed itself with the project that fetched it"
+}
+
+"test_$1"
