@@ -1,0 +1,51 @@
+find_package(simdjson REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Threads REQUIRED)
+
+# Bytes in, keys out. It does not depend on the queue.
+add_library(reconq_replay_reader STATIC
+  reader/decoder.cpp
+  reader/file_source.cpp
+  reader/gzip_source.cpp
+  reader/json_fields.cpp
+  reader/json_records.cpp
+  reader/json_scanner.cpp
+  reader/key_lines.cpp
+  reader/lookahead.cpp
+  reader/meaning.cpp
+  reader/reader.cpp
+  reader/text.cpp
+  reader/utf16_source.cpp)
+reconq_own_target(reconq_replay_reader)
+target_include_directories(reconq_replay_reader PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(reconq_replay_reader PRIVATE ZLIB_CONST)
+target_link_libraries(reconq_replay_reader PRIVATE simdjson::simdjson ZLIB::ZLIB)
+
+# Options, checks and reports. Nor does this, which keeps the checks apart from what they check.
+add_library(reconq_replay_driver STATIC
+  driver/console.cpp
+  driver/failures.cpp
+  driver/histogram.cpp
+  driver/interrupt.cpp
+  driver/key_table.cpp
+  driver/ledger.cpp
+  driver/options.cpp
+  driver/process.cpp
+  driver/summary.cpp
+  driver/units.cpp)
+reconq_own_target(reconq_replay_driver)
+target_compile_definitions(reconq_replay_driver PRIVATE RECONQ_VERSION="${PROJECT_VERSION}")
+target_link_libraries(reconq_replay_driver
+  PUBLIC reconq_replay_reader Threads::Threads
+  PRIVATE CLI11::CLI11)
+
+add_executable(reconq-replay main.cpp driver/replay.cpp)
+reconq_own_target(reconq-replay)
+target_link_libraries(reconq-replay PRIVATE reconq_replay_driver reconq::reconq reconq::jemalloc)
+set_target_properties(reconq-replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS reconq-replay RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+
+if(RECONQ_BUILD_TESTS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/replay ${PROJECT_BINARY_DIR}/tests/replay)
+endif()

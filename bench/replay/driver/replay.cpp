@@ -1,0 +1,145 @@
+#include "driver/replay.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+#include <stop_token>
+#include <thread>
+#include <utility>
+
+#include "driver/failures.hpp"
+#include "driver/interrupt.hpp"
+#include "driver/process.hpp"
+#include "driver/units.hpp"
+#include "driver/watchdog.hpp"
+#include "reader/reader.hpp"
+
+namespace reconq::replay {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A backoff this long could pass for a hang, so it is explained.
+constexpr std::chrono::seconds kLongBackoff{10};
+
+// In slices, so that a long sleep does not hold up the end of the program.
+template <class Stopped>
+void sleep_until(Clock::time_point deadline, Stopped stopped) {
+  constexpr Clock::duration kSlice = std::chrono::milliseconds(100);
+  for (auto now = Clock::now(); now < deadline && !stopped(); now = Clock::now()) {
+    std::this_thread::sleep_for(std::min(deadline - now, kSlice));
+  }
+}
+
+ControllerOptions controller_options(const Options& options) {
+  ControllerOptions result{.name = "replay", .workers = options.workers};
+  result.queue.backoff = Backoff::exponential(options.backoff_base, options.backoff_cap);
+  result.queue.on_thread_start = [](ThreadRole role, std::size_t /*index*/) {
+    if (role == ThreadRole::worker) sleep_precisely();
+  };
+  return result;
+}
+
+}  // namespace
+
+Replay::Replay(Options options)
+    : ledger_(options.copies, options.workers),
+      options_(std::move(options)),
+      controller_(std::bind_front(&Replay::reconcile, this), controller_options(options_)) {
+  if (options_.rate > 0) pacer_.emplace(options_.rate);
+}
+
+Summary Replay::run(FileSource& input) {
+  std::function<std::string()> progress;
+  // Progress would overwrite what is being typed.
+  if (::isatty(input.descriptor()) != 1) progress = [this] { return status(); };
+  Console console(std::move(progress));
+  if (const auto backoff = fail_first_backoff(options_); backoff >= kLongBackoff) {
+    console.note("--fail-first " + std::to_string(options_.fail_first) +
+                 " keeps a key in backoff for up to " + readable(backoff) +
+                 "; a lower --backoff-cap shortens that");
+  }
+
+  Summary summary{.workers = options_.workers};
+  controller_.start();
+  const Clock::time_point start = Clock::now();
+  summary.interrupted = !feed(input);
+  summary.feeding = Clock::now() - start;
+  summary.stalled = !drain(console);
+  summary.elapsed = Clock::now() - start;
+
+  // Anything still queued now is dropped, so that the audit finds it.
+  controller_.shutdown(Shutdown::finish_running, Watchdog::kGrace);
+  summary.audit = ledger_.audit();
+  summary.peak_memory_bytes = peak_memory_bytes();
+  if (pacer_) summary.rate_lag = pacer_->max_lag();
+  return summary;
+}
+
+bool Replay::feed(FileSource& input) {
+  // An add that is refused needs no handling here: the audit finds its key lost.
+  const KeySink sink = [this](std::string_view key) {
+    ledger_.note_event(
+        key, [this] { wait_for_turn(); },
+        [this](std::string_view queue_key) { controller_.add(queue_key); });
+  };
+  InterruptibleSource source(input);
+  try {
+    read_events(source, input.name(), sink, {.format = options_.format});
+  } catch (const Interrupted&) {
+    return false;
+  } catch (const InputError&) {
+    // Ctrl-C also ends the pipe's writer, perhaps inside a record.
+    if (!interrupted()) throw;
+  }
+  return !interrupted();
+}
+
+void Replay::wait_for_turn() {
+  if (pacer_) {
+    const Clock::time_point now = Clock::now();
+    if (const Clock::time_point due = pacer_->next(now); due > now) sleep_until(due, interrupted);
+  }
+  if (interrupted()) throw Interrupted();
+}
+
+bool Replay::drain(Console& console) {
+  Watchdog watchdog;
+  bool told_of_backoff = fail_first_backoff(options_) >= kLongBackoff;
+  bool told_of_interrupt = false;
+  while (!controller_.wait_idle(Watchdog::kInterval)) {
+    const std::uint32_t streak = longest_streak_.load(std::memory_order_relaxed);
+    const std::chrono::nanoseconds backoff = backoff_after(options_, streak);
+    if (watchdog.stalled(ledger_.counts(), backoff)) return false;
+    if (backoff >= kLongBackoff && !std::exchange(told_of_backoff, true)) {
+      console.note("a key's backoff has reached " + readable(backoff) +
+                   "; a lower --backoff-cap shortens that");
+    }
+    if (interrupted() && !std::exchange(told_of_interrupt, true)) {
+      console.note("finishing the keys already added; press Ctrl-C again to quit");
+    }
+  }
+  return true;
+}
+
+Result Replay::reconcile(std::string_view key, const Context& context) {
+  const std::optional<Ledger::Run> run = ledger_.begin_run(key);
+  if (!run) return Result::give_up();
+  if (options_.work.count() > 0) {
+    const std::stop_token stop = context.stop_token();
+    sleep_until(Clock::now() + options_.work, [&] { return stop.stop_requested(); });
+  }
+  const bool fails = run_fails(options_, run->identity, run->number);
+  if (fails) raise_to(longest_streak_, context.failures() + 1);
+  ledger_.end_run(*run, !fails);
+  return fails ? Result::retry() : Result::done();
+}
+
+std::string Replay::status() const {
+  const Counts counts = ledger_.counts();
+  return grouped(counts.events) + " events, " + grouped(counts.keys) + " keys, " +
+         grouped(counts.begun) + " reconciles, " + grouped(counts.failed) + " retries";
+}
+
+}  // namespace reconq::replay

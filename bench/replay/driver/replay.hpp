@@ -1,0 +1,50 @@
+// Feeds one input to a Controller, and keeps the ledger of what it does.
+//
+// One thread, the feeder, owns a Replay. The controller's workers call reconcile and the console's
+// thread calls status; those touch only the ledger, the constant options and longest_streak_.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <reconq/reconq.hpp>
+
+#include "driver/console.hpp"
+#include "driver/ledger.hpp"
+#include "driver/options.hpp"
+#include "driver/pacer.hpp"
+#include "driver/summary.hpp"
+#include "reader/file_source.hpp"
+
+namespace reconq::replay {
+
+class Replay {
+ public:
+  explicit Replay(Options options);
+
+  /// Reads all of `input` and waits for its runs. Call it once. Throws InputError.
+  Summary run(FileSource& input);
+
+ private:
+  /// False if interrupted.
+  bool feed(FileSource& input);
+  void wait_for_turn();
+  /// False if the queue stalled.
+  bool drain(Console& console);
+
+  Result reconcile(std::string_view key, const Context& context);
+  [[nodiscard]] std::string status() const;
+
+  Ledger ledger_;
+  Options options_;
+  /// The most failures in a row of any key. Relaxed: the watchdog needs it only eventually.
+  std::atomic<std::uint32_t> longest_streak_{0};
+  std::optional<Pacer> pacer_;
+  Controller<std::string> controller_;  // Last, so that its workers stop before the rest goes.
+};
+
+}  // namespace reconq::replay

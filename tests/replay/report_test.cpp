@@ -1,0 +1,96 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "driver/histogram.hpp"
+#include "driver/summary.hpp"
+
+namespace reconq::replay::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Histogram, PercentilesAreCloseToThoseOfTheSortedSamples) {
+  std::mt19937_64 random(1);
+  std::vector<std::uint64_t> samples = {0, UINT64_MAX};
+  while (samples.size() < 5000) {
+    const std::uint64_t shift = random() % 64;
+    samples.push_back(random() >> shift);
+  }
+  Histogram all;
+  Histogram odd;
+  for (const std::uint64_t sample : samples) (sample % 2 == 0 ? all : odd).record(sample);
+  all.merge(odd);
+  std::ranges::sort(samples);
+
+  EXPECT_EQ(all.count(), 5000);
+  EXPECT_EQ(all.max(), UINT64_MAX);
+  for (std::uint64_t per_mille = 1; per_mille <= 1000; ++per_mille) {
+    const std::uint64_t exact = samples[(5 * per_mille) - 1];
+    ASSERT_GE(all.percentile(per_mille), exact);
+    ASSERT_LE(all.percentile(per_mille) - exact, exact / 64);
+  }
+}
+
+TEST(Histogram, NoPercentileExceedsTheMaximum) {
+  Histogram histogram;
+  EXPECT_EQ(histogram.percentile(500), 0);
+  histogram.record(1'000'001);
+  EXPECT_EQ(histogram.percentile(500), 1'000'001);
+}
+
+Summary example() {
+  return {.audit = {.counts = {.events = 1'234'000, .keys = 1000, .begun = 3000, .failed = 20},
+                    .waits = {.count = 2900,
+                              .p50_ns = 950,
+                              .p90_ns = 12'340,
+                              .p99_ns = 5'000'000,
+                              .p999_ns = 250'000'000,
+                              .max_ns = 90'000'000'000},
+                    .ledger_bytes = 1U << 19},
+          .workers = 4,
+          .elapsed = 2s,
+          .feeding = 1500ms,
+          .rate_lag = 3ms,
+          .peak_memory_bytes = 12U << 20};
+}
+
+TEST(Summary, AsText) {
+  EXPECT_EQ(as_text(example()),
+            "events       1,234,000\n"
+            "keys         1,000\n"
+            "reconciles   3,000\n"
+            "retries      20\n"
+            "lost         0\n"
+            "overlapped   0\n"
+            "workers      4\n"
+            "time         2.00 s (input ended after 1.50 s)\n"
+            "throughput   617,000 events/s, 1,500 reconciles/s\n"
+            "wait         p50 950 ns, p90 12.3 us, p99 5.00 ms, p99.9 250 ms, max 1.50 min\n"
+            "behind rate  at most 3.00 ms\n"
+            "peak memory  12.0 MiB (0.5 MiB of it for checking the queue)\n");
+}
+
+TEST(Summary, AsJson) {
+  EXPECT_EQ(as_json(example()),
+            R"({"events":1234000,"keys":1000,"reconciles":3000,"retries":20,"lost":0,)"
+            R"("overlapped":0,"unknown":0,"workers":4,"seconds":2.000000,)"
+            R"("input_seconds":1.500000,"events_per_second":617000,"reconciles_per_second":1500,)"
+            R"("waits":2900,"wait_p50_ns":950,"wait_p90_ns":12340,"wait_p99_ns":5000000,)"
+            R"("wait_p999_ns":250000000,"wait_max_ns":90000000000,"rate_lag_ns":3000000,)"
+            R"("peak_memory_bytes":12582912,"ledger_bytes":524288,"interrupted":false,)"
+            R"("stalled":false})"
+            "\n");
+}
+
+TEST(Summary, ABrokenPromiseOutranksAnInterrupt) {
+  EXPECT_EQ(exit_status({.interrupted = true}), 130);
+  EXPECT_EQ(exit_status({.audit = {.lost = 1}, .interrupted = true}), 1);
+}
+
+}  // namespace
+}  // namespace reconq::replay::test
