@@ -16,7 +16,7 @@ die() {
 # shellcheck source=scripts/lib/dependencies.sh
 source "$root/scripts/lib/dependencies.sh"
 
-# Configures a preset of CMakePresets.json, in build/PRESET.
+# Configures a preset of CMakePresets.json, in build/PRESET. Silent unless it fails.
 configure() {
   local directory=$root/build/$1
   # CMake refuses a cache that was made before the checkout was moved or copied.
@@ -24,7 +24,11 @@ configure() {
     ! grep -Fqx "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$directory/CMakeCache.txt"; then
     rm -rf -- "$directory"
   fi
-  (cd "$root" && cmake --preset "$1" --no-warn-unused-cli) </dev/null >&2
+  local output
+  if ! output=$(cd "$root" && cmake --preset "$1" --no-warn-unused-cli </dev/null 2>&1); then
+    printf '%s\n' "$output" >&2
+    die "CMake could not configure the preset $1"
+  fi
 }
 
 build() {
