@@ -29,7 +29,9 @@ function(reconq_library target)
   target_include_directories(${target} SYSTEM PRIVATE
     ${RECONQ_CONCURRENTQUEUE_INCLUDE_DIR} ${RECONQ_XXHASH_INCLUDE_DIR})
   target_link_libraries(${target} PUBLIC Threads::Threads)
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition
+    # At its default, g++ runs out of inlining budget and leaves one-line helpers as calls.
+    $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
   # One translation unit builds in a fraction of the time, and lets the parts inline each other.
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)

@@ -97,7 +97,12 @@ class Engine {
   template <class Probe>
   Added admit(Call& call, Probe& probe);
   template <class Probe>
-  Added add_now(Probe& probe);
+  bool try_merge(const Probe& probe) noexcept;
+  template <class Probe>
+  Added add_in_full(Probe&& probe);
+  Added add_bytes(KeyRef key);
+  Added add_integer(KeyId id);
+  Added add_stored(KeyRef key, std::uint32_t hash);
   void compact(Call& call, std::uint64_t cancels) noexcept;
 
   bool start(Call& call, KeyId id, Lease& lease) noexcept;

@@ -43,7 +43,7 @@ template <class Probe>
 }
 
 template <class Probe>
-[[gnu::noinline]] Added Engine::add_now(Probe& probe) {
+[[gnu::always_inline]] inline Added Engine::add_in_full(Probe&& probe) {
   Call call = state_.call();
   if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
   const Change change = state_.index.upsert(call.guard, probe, add_step);
@@ -56,8 +56,40 @@ template <class Probe>
   return counted(call, change.before.owed());
 }
 
+[[gnu::noinline]] Added Engine::add_integer(KeyId id) { return add_in_full(IdProbe(id)); }
+
+[[gnu::noinline]] Added Engine::add_stored(KeyRef key, std::uint32_t hash) {
+  return add_in_full(KeyProbe(state_.keys, key, hash));
+}
+
+// A duplicate's time goes on cache misses. With few enough instructions around them, and no call,
+// the processor overlaps those of one add with the next one's.
+template <class Probe>
+[[gnu::always_inline]] inline bool Engine::try_merge(const Probe& probe) noexcept {
+  Seat* seat = state_.seats.find_quickly();
+  if (seat == nullptr || seat->pinned()) [[unlikely]] {
+    return false;
+  }
+  state_.memory.pin(*seat);
+  const bool merged = phase() == Phase::open && state_.index.try_merge(probe);
+  if (merged) seat->counters.count(Event::merged);
+  Memory::unpin(*seat);
+  return merged;
+}
+
+[[gnu::noinline, gnu::flatten]] Added Engine::add_bytes(KeyRef key) {
+  const std::uint32_t hash = state_.keys.hash_bytes(key);
+  return try_merge(BytesProbe{state_.keys, key, hash}) ? Added::merged : add_stored(key, hash);
+}
+
 Added Engine::add(KeyRef key) {
-  return with_probe(key, [this](auto& probe) { return add_now(probe); });
+  if (state_.keys.integers()) {
+    const KeyId id = state_.keys.id_of_integer(key.number);
+    return try_merge(IdProbe(id)) ? Added::merged : add_integer(id);
+  }
+  if (state_.keys.kind() == KeyKind::bytes && key.number <= KeyStore::kMaxInline)
+    return add_bytes(key);
+  return add_stored(key, state_.keys.hash(key));
 }
 
 Added Engine::add_after(KeyRef key, Nanos delay) {
@@ -65,7 +97,7 @@ Added Engine::add_after(KeyRef key, Nanos delay) {
   return with_probe(key, [&](auto& probe) {
     Call call = state_.call();
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
-    state_.index.prefetch(call.guard, probe.hash());  // The miss overlaps reading the clock.
+    state_.index.prefetch(probe.hash());  // The miss overlaps reading the clock.
     const Tick deadline = state_.clock.scale().deadline(state_.clock.now(), delay);
     const Change change = state_.index.upsert(
         call.guard, probe, [deadline](KeyState state) { return state.delayed_until(deadline); });
@@ -78,7 +110,7 @@ Added Engine::add_rate_limited(KeyRef key) {
   return with_probe(key, [&](auto& probe) {
     Call call = state_.call();
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
-    state_.index.prefetch(call.guard, probe.hash());
+    state_.index.prefetch(probe.hash());
     const Nanos now = state_.clock.now();
     Limiter::Draw backoff(limiter_, now);
     const Change change = state_.index.upsert(call.guard, probe, [&](KeyState state) {
@@ -101,7 +133,7 @@ void Engine::add_many(std::span<const KeyRef> keys, Added* results) {
   for (std::size_t i = 0; i < keys.size(); ++i) {
     ids[i] = integers ? state_.keys.id_of_integer(keys[i].number)
                       : KeyId{state_.keys.hash(keys[i])} << 32U;
-    state_.index.prefetch(call.guard, hash_of(ids[i]));
+    state_.index.prefetch(hash_of(ids[i]));
   }
 
   std::size_t listed = 0;  // Their ids reuse the front of the array.

@@ -45,7 +45,7 @@ bool Engine::try_get(Lease& lease, Consumer consumer) {
       continue;
     }
     if (popped.upcoming) {
-      state_.index.prefetch(call.guard, hash_of(*popped.upcoming));
+      state_.index.prefetch(hash_of(*popped.upcoming));
       if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(*popped.upcoming));
     }
     if (start(call, id, lease)) break;
@@ -67,7 +67,7 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
       const std::span<KeyId> out(&ids[popped], wanted - popped);
       const std::size_t count = state_.ready.pop(call.guard, call.seat.cursor, out).count;
       if (count == 0) break;
-      for (const KeyId id : out.first(count)) state_.index.prefetch(call.guard, hash_of(id));
+      for (const KeyId id : out.first(count)) state_.index.prefetch(hash_of(id));
       popped += count;
     }
     if (popped == 0 && (std::exchange(repaired, true) || !state_.relist())) break;

@@ -56,6 +56,20 @@ class Index {
     return apply<true>(guard, probe, step);
   }
 
+  /// A short cut for a pinned thread: if an add would change nothing, does that add's releasing
+  /// write and returns true. It may also give up for no good reason.
+  template <class Probe>
+  [[gnu::always_inline]] bool try_merge(const Probe& probe) noexcept {
+    const Place place = descend(probe.hash());
+    if (place.ref == 0) return false;
+    Slot& slot = best_guess(place, probe);
+    if (!probe.matches(slot.id.load(std::memory_order_seq_cst))) return false;
+    std::uint64_t seen = slot.word.load(std::memory_order_seq_cst);
+    return (seen & KeyState::kFrozen) == 0 && KeyState(seen).absorbs_add() &&
+           slot.word.compare_exchange_strong(seen, seen, std::memory_order_seq_cst,
+                                             std::memory_order_seq_cst);
+  }
+
   /// A frozen word will do: it was the key's state at some point during this call.
   template <class Probe>
   KeyState read(Guard& guard, Probe&& probe) {
@@ -63,7 +77,8 @@ class Index {
     return slot == nullptr ? KeyState() : slot->state();
   }
 
-  void prefetch(const Guard& /*guard*/, std::uint32_t hash) noexcept {
+  /// Needs no guard: branches are never freed, and the segment is not read.
+  void prefetch(std::uint32_t hash) noexcept {
     const Place place = descend(hash);
     if (place.ref != 0) seam::prefetch(&slots_of(place.ref)[home_of(hash, place.bits, place.ref)]);
   }
@@ -97,15 +112,16 @@ class Index {
     }
   };
 
-  // The slots follow this header.
-  struct Segment : Garbage {
+  // The slots follow this header. A key's probe begins at the start of a line.
+  static constexpr std::size_t kLineSlots = kCacheLine / sizeof(Slot);
+  struct alignas(kCacheLine) Segment : Garbage {
     Segment(const KeyStore& store, unsigned bits) noexcept;
 
     const KeyStore& keys;
     std::uint32_t size_bits;
     Atomic<std::uint32_t> long_probes{0};  // Relaxed: it only decides when to rebuild.
   };
-  static_assert(sizeof(Segment) == 2 * sizeof(Slot));
+  static_assert(sizeof(Segment) == kCacheLine);
 
   /// What a directory entry holds: 0, a Branch's address plus 1, or a Segment's address plus twice
   /// the log2 of its size, which spares a miss on its header.
@@ -145,7 +161,9 @@ class Index {
     return {reinterpret_cast<Slot*>(segment_of(ref) + 1), capacity_of(size_bits_of(ref))};
   }
   static std::size_t home_of(std::uint32_t hash, unsigned bits, Ref ref) noexcept {
-    return std::uint64_t{hash << bits} * capacity_of(size_bits_of(ref)) >> 32U;
+    // The same as multiplying by the number of lines, which is one less than a power of two.
+    const std::uint64_t rest = hash << bits;
+    return (((rest << (size_bits_of(ref) - 6)) - rest) >> 32U) * kLineSlots;
   }
   static std::size_t child_of(std::uint32_t hash, unsigned bits) noexcept {
     return (hash << bits) >> (32 - tuning::kBranchBits);
@@ -158,6 +176,19 @@ class Index {
       place.bits += tuning::kBranchBits;
     }
     return place;
+  }
+
+  /// The slot of the home line that is most likely the key's. It takes no branch on what it loads,
+  /// so the processor can go on to the caller's next key, and overlap the two misses.
+  template <class Probe>
+  [[gnu::always_inline]] static Slot& best_guess(const Place& place, const Probe& probe) noexcept {
+    Slot* line = &slots_of(place.ref)[home_of(probe.hash(), place.bits, place.ref)];
+    Slot* guess = line;
+#pragma GCC unroll 4
+    for (std::size_t i = 1; i < kLineSlots; ++i) {
+      guess = probe.resembles(line[i].id.load(std::memory_order_seq_cst)) ? &line[i] : guess;
+    }
+    return *guess;
   }
 
   /// A key that is missing from a segment was missing when the segment was reached, frozen or not.
@@ -216,8 +247,8 @@ class Index {
            segment_of(ref)->long_probes.fetch_add(1, std::memory_order_relaxed) > capacity / 128;
   }
 
-  void make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits);
-  void help(Guard& guard, std::uint32_t hash) noexcept;
+  [[gnu::noinline]] void make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits);
+  [[gnu::cold, gnu::noinline]] void help(Guard& guard, std::uint32_t hash) noexcept;
   /// False if memory ran short. The segment is then either untouched or replaced at its old size.
   bool rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept;
 

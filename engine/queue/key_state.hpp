@@ -44,6 +44,10 @@ class KeyState {
   }
   [[nodiscard]] constexpr bool delayed() const noexcept { return deadline() != 0 && !expiring(); }
   [[nodiscard]] constexpr bool live() const noexcept { return has(~kListed); }
+  /// An add would change nothing.
+  [[nodiscard]] constexpr bool absorbs_add() const noexcept {
+    return owed() && has(kListed | kRunning);
+  }
   /// Its lane entry was cancelled.
   [[nodiscard]] constexpr bool stale() const noexcept {
     return (bits_ & (kOwed | kListed)) == kListed;

@@ -3,9 +3,6 @@
 #include <memory>
 #include <new>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 namespace reconq::detail {
 namespace {
 
@@ -33,9 +30,10 @@ KeyStore::KeyStore(Heap& heap, const KeyType& type, std::uint64_t seed) noexcept
       type_(type),
       boxed_objects_(type.size > kMaxInline || type.alignment > alignof(std::uint64_t)) {}
 
-std::uint32_t KeyStore::hash(KeyRef key) const noexcept {
-  return hash_of(type_.kind == KeyKind::bytes ? XXH3_64bits_withSeed(key.data, key.number, seed_)
-                                              : id_of_integer(key.number));
+bool KeyStore::equal_otherwise(std::byte* block, KeyRef key) const {
+  if (kind() == KeyKind::object) return type_.equal(type_.context, object_in(block), key.data);
+  const Bytes stored = bytes_in(block);
+  return stored.size == key.number && std::memcmp(stored.data, key.data, stored.size) == 0;
 }
 
 Handle KeyStore::copy(Guard& guard, KeyRef key) const {

@@ -9,6 +9,9 @@
 #include <cstdint>
 #include <cstring>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <reconq/detail/queue_core.hpp>
 
 #include "queue/heap.hpp"
@@ -26,11 +29,29 @@ constexpr std::uint64_t inverse_of(std::uint64_t odd) noexcept {
   return inverse;
 }
 
+/// memcmp without the call, which would cost the caller its registers.
+inline bool same_bytes(const std::byte* left, const std::byte* right, std::size_t size) noexcept {
+  constexpr std::size_t kStep = 16;
+  if (size < kStep) {
+    std::byte difference{};
+    for (std::size_t at = 0; at < size; ++at) difference |= left[at] ^ right[at];
+    return difference == std::byte{};
+  }
+  for (std::size_t at = 0; at < size - kStep; at += kStep) {
+    if (std::memcmp(left + at, right + at, kStep) != 0) return false;
+  }
+  return std::memcmp(left + size - kStep, right + size - kStep, kStep) == 0;
+}
+
 class KeyStore {
  public:
+  /// Larger keys go to operator new, and the block points to them.
+  static constexpr std::size_t kMaxInline = 1020;
+
   KeyStore(Heap& heap, const KeyType& type, std::uint64_t seed) noexcept;
 
-  [[nodiscard]] bool integers() const noexcept { return type_.kind == KeyKind::integer; }
+  [[nodiscard]] KeyKind kind() const noexcept { return type_.kind; }
+  [[nodiscard]] bool integers() const noexcept { return kind() == KeyKind::integer; }
 
   /// Also mixes the user's hash of an object.
   [[nodiscard]] KeyId id_of_integer(std::uint64_t value) const noexcept {
@@ -38,17 +59,28 @@ class KeyStore {
     return (value ^ (value >> 32U)) * kSecondFactor;
   }
 
+  [[nodiscard]] std::uint32_t hash_bytes(KeyRef key) const noexcept {
+    return hash_of(XXH3_64bits_withSeed(key.data, key.number, seed_));
+  }
+
   /// For keys that are not integers, as are the calls below.
-  [[nodiscard]] std::uint32_t hash(KeyRef key) const noexcept;
+  [[nodiscard]] std::uint32_t hash(KeyRef key) const noexcept {
+    return kind() == KeyKind::bytes ? hash_bytes(key) : hash_of(id_of_integer(key.number));
+  }
 
   [[nodiscard]] bool equal(Handle handle, KeyRef key) const {
-    std::byte* block = heap_.address_of(handle);
-    if (type_.kind == KeyKind::object) {
-      return type_.equal(type_.context, object_in(block), key.data);
-    }
-    const Bytes stored = bytes_in(block);
-    return stored.size == key.number &&
-           (stored.size == 0 || std::memcmp(stored.data, key.data, stored.size) == 0);
+    if (kind() == KeyKind::bytes && key.number <= kMaxInline) return equal_inline(handle, key);
+    return equal_otherwise(heap_.address_of(handle), key);
+  }
+
+  /// For up to kMaxInline bytes. No address here depends on the block's contents, so all its lines
+  /// are fetched at once.
+  [[nodiscard]] bool equal_inline(Handle handle, KeyRef key) const noexcept {
+    const std::byte* block = heap_.address_of(handle);
+    std::uint32_t size = 0;
+    std::memcpy(&size, block, sizeof size);
+    return size == key.number &&
+           same_bytes(block + sizeof size, static_cast<const std::byte*>(key.data), key.number);
   }
 
   /// Throws std::bad_alloc, or what the user's copy throws.
@@ -75,9 +107,6 @@ class KeyStore {
   static constexpr std::uint64_t kFirstInverse = inverse_of(kFirstFactor);
   static constexpr std::uint64_t kSecondInverse = inverse_of(kSecondFactor);
 
-  /// Larger keys go to operator new, and the block points to them.
-  static constexpr std::size_t kMaxInline = 1020;
-
   struct Bytes {
     std::byte* data;
     std::size_t size;
@@ -100,6 +129,7 @@ class KeyStore {
     return boxed_objects_ ? *reinterpret_cast<void**>(block) : block;
   }
 
+  bool equal_otherwise(std::byte* block, KeyRef key) const;
   static void* copy_bytes(Guard& guard, KeyRef key);
   void* copy_object(Guard& guard, KeyRef key) const;
 
@@ -117,6 +147,7 @@ class IdProbe {
   [[nodiscard]] std::uint32_t hash() const noexcept { return hash_of(id_); }
   /// The index keeps ids with the top bit set.
   [[nodiscard]] bool matches(KeyId marked) const noexcept { return marked == (id_ | kMark); }
+  [[nodiscard]] bool resembles(KeyId marked) const noexcept { return matches(marked); }
   [[nodiscard]] KeyId id_from(KeyId /*marked*/) const noexcept { return id_; }
   [[nodiscard]] KeyId make_id(Guard& /*guard*/) const noexcept { return id_; }
   void inserted() const noexcept {}
@@ -127,6 +158,21 @@ class IdProbe {
 
  private:
   KeyId id_;
+};
+
+/// Finds a byte string of up to KeyStore::kMaxInline, with no call and nothing to clean up.
+struct BytesProbe {
+  const KeyStore& keys;
+  KeyRef key;
+  std::uint32_t key_hash;
+
+  [[nodiscard]] std::uint32_t hash() const noexcept { return key_hash; }
+  [[nodiscard]] bool resembles(KeyId marked) const noexcept {
+    return hash_of(marked) == (key_hash | hash_of(IdProbe::kMark));
+  }
+  [[nodiscard]] bool matches(KeyId marked) const noexcept {
+    return resembles(marked) && keys.equal_inline(static_cast<Handle>(marked), key);
+  }
 };
 
 /// Finds a key by its contents, and copies it only if it has to be inserted.
@@ -142,7 +188,7 @@ class KeyProbe {
 
   [[nodiscard]] std::uint32_t hash() const noexcept { return hash_; }
   [[nodiscard]] bool matches(KeyId marked) const {
-    return hash_of(marked) == (hash_ | hash_of(IdProbe::kMark)) &&
+    return BytesProbe{keys_, key_, hash_}.resembles(marked) &&
            keys_.equal(static_cast<Handle>(marked), key_);
   }
   [[nodiscard]] KeyId id_from(KeyId marked) const noexcept {

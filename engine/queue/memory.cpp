@@ -26,7 +26,7 @@ void Memory::retire(Garbage& garbage) noexcept {
 }
 
 bool Memory::began_before(const Participant& participant, std::uint64_t epoch) noexcept {
-  // seq_cst: pairs with both stores in Guard.
+  // seq_cst: pairs with pin() and unpin().
   const std::uint64_t pin = participant.pin_.load(std::memory_order_seq_cst);
   return pin != 0 && pin < epoch;
 }
@@ -48,7 +48,7 @@ Memory::Progress Memory::collect(std::size_t budget) noexcept {
         // Acquire: pairs with retire(), so the unlinking precedes the new epoch.
         waiting_ = incoming_.exchange(nullptr, std::memory_order_acquire);
         if (waiting_ == nullptr) return Progress::clean;
-        // seq_cst: pairs with the load in Guard.
+        // seq_cst: pairs with the load in pin().
         waiting_epoch_ = epoch_.fetch_add(1, std::memory_order_seq_cst) + 1;
       }
       if (!grace_has_passed()) return Progress::blocked;

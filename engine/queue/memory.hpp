@@ -35,6 +35,8 @@ class Memory {
   class Participant {
    public:
     [[nodiscard]] Participant* next() const noexcept { return next_; }
+    /// For the owner. Relaxed: nobody else writes the pin.
+    [[nodiscard]] bool pinned() const noexcept { return pin_.load(std::memory_order_relaxed) != 0; }
 
    private:
     friend class Memory;
@@ -60,6 +62,16 @@ class Memory {
   [[nodiscard]] Participant* participants() const noexcept {
     // seq_cst: pairs with join(), and a participant that this misses has not pinned yet.
     return participants_.load(std::memory_order_seq_cst);
+  }
+
+  /// What a Guard does, for a short cut that retires nothing. The participant must not be pinned.
+  void pin(Participant& self) const noexcept {
+    // seq_cst: either began_before() sees this pin, or this call sees all that was unlinked.
+    self.pin_.store(epoch_.load(std::memory_order_seq_cst), std::memory_order_seq_cst);
+  }
+  static void unpin(Participant& self) noexcept {
+    // Release: pairs with the load in began_before(). The queue may be gone straight after.
+    self.pin_.store(0, std::memory_order_release);
   }
 
   /// `garbage` must already be unlinked.
@@ -103,23 +115,22 @@ class Memory {
 class Guard {
  public:
   Guard(Memory& memory, Memory::Participant& self) noexcept
-      // Relaxed: only this thread writes the pin.
-      : memory_(memory), self_(self), outermost_(self.pin_.load(std::memory_order_relaxed) == 0) {
-    // seq_cst: either began_before() sees this pin, or this call sees all that was unlinked.
-    if (outermost_) {
-      self.pin_.store(memory.epoch_.load(std::memory_order_seq_cst), std::memory_order_seq_cst);
+      : memory_(memory), self_(self), outermost_(!self.pinned()) {
+    if (outermost_) [[likely]] {
+      memory.pin(self);
     }
   }
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
 
   ~Guard() {
-    if (!outermost_) return;
+    if (!outermost_) [[unlikely]] {
+      return;
+    }
     if (self_.retired_ != 0) [[unlikely]] {
       pay_for_garbage();
     }
-    // Release: pairs with the load in began_before(). The queue may be gone straight after.
-    self_.pin_.store(0, std::memory_order_release);
+    Memory::unpin(self_);
   }
 
   /// Null if there is no memory. Free the block with free() or Heap::free.
@@ -138,8 +149,8 @@ class Guard {
   }
 
  private:
-  Memory::Cache* make_cache() noexcept;
-  void pay_for_garbage() noexcept;
+  [[gnu::cold, gnu::noinline]] Memory::Cache* make_cache() noexcept;
+  [[gnu::noinline]] void pay_for_garbage() noexcept;
 
   Memory& memory_;
   Memory::Participant& self_;

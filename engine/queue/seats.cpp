@@ -36,10 +36,11 @@ Seat& Seats::make(std::uint32_t index) {
 }
 
 Seat& Seats::make_or_borrow() noexcept {
-  if (const std::uint32_t index = thread_index(numbering_); index != 0) {
+  if (const std::uint32_t index = numbering_(); index != 0) {
+    if (Seat* seat = at(index)) return *seat;
     try {
       Seat& seat = make(index);
-      // Relaxed: as in find().
+      // Relaxed: as in at().
       seats_[index].store(&seat, std::memory_order_relaxed);
       return seat;
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the spare is the answer.

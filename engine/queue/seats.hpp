@@ -85,14 +85,14 @@ class Seats {
   ~Seats();
 
   /// Null if this thread has none.
-  [[nodiscard]] Seat* find() const noexcept {
-    // Relaxed: only the holder of this number wrote it, and thread_index orders its holders.
-    return seats_[thread_index(numbering_)].load(std::memory_order_relaxed);
-  }
+  [[nodiscard]] Seat* find() const noexcept { return at(numbering_()); }
+
+  /// As find, but it may miss.
+  [[nodiscard]] Seat* find_quickly() const noexcept { return at(known_thread_index(numbering_)); }
 
   /// See lock_of().
   Seat& take() noexcept {
-    Seat* seat = find();
+    Seat* seat = find_quickly();
     return seat != nullptr ? *seat : make_or_borrow();
   }
 
@@ -114,7 +114,11 @@ class Seats {
   [[nodiscard]] Totals totals() const noexcept;
 
  private:
-  Seat& make_or_borrow() noexcept;
+  [[nodiscard]] Seat* at(std::uint32_t index) const noexcept {
+    // Relaxed: only the holder of this number wrote it, and thread_index.cpp orders its holders.
+    return seats_[index].load(std::memory_order_relaxed);
+  }
+  [[gnu::cold, gnu::noinline]] Seat& make_or_borrow() noexcept;
   Seat& make(std::uint32_t index);
 
   MappedArray<Seat*, tuning::kMaxThreads> seats_;  // Entry 0 stays null.

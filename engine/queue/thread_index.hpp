@@ -29,8 +29,9 @@ struct ThreadIndex {
 #endif
 RECONQ_FAST_TLS extern constinit thread_local ThreadIndex this_thread_index;
 
-inline std::uint32_t thread_index(ThreadNumbering numbering) noexcept {
-  return this_thread_index.numbering == numbering ? this_thread_index.index : numbering();
+/// 0 unless this thread already has a number from this copy of the library.
+inline std::uint32_t known_thread_index(ThreadNumbering numbering) noexcept {
+  return this_thread_index.numbering == numbering ? this_thread_index.index : 0;
 }
 
 }  // namespace reconq::detail

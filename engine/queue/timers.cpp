@@ -12,7 +12,7 @@ class Timers::Host final : public WheelHost {
   void free(void* chunk) noexcept override { call_.guard.free(chunk, kChunkBytes); }
 
   void fire(std::span<const Timer> timers) noexcept override {
-    for (const Timer& timer : timers) state_.index.prefetch(call_.guard, hash_of(timer.id));
+    for (const Timer& timer : timers) state_.index.prefetch(hash_of(timer.id));
     std::array<KeyId, kChunkTimers> ready;
     std::size_t count = 0;
     for (const Timer& timer : timers) {
