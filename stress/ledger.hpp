@@ -1,0 +1,115 @@
+// The checker's own account of which keys are owed a run, kept apart from the library.
+//
+// It checks that no accepted add is lost, that a run sees what was written before the add, and that
+// a key's runs neither overlap nor lack an order. Its atomics are all relaxed, so the library alone
+// orders the plain fields, and TSan reports any ordering that is missing.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <reconq/result.hpp>
+#include <reconq/stats.hpp>
+
+#include "common.hpp"
+
+namespace reconq::stress {
+
+using Id = std::uint32_t;
+using TimePoint = std::chrono::steady_clock::time_point;
+
+inline constexpr std::size_t kProducers = 4;
+
+/// Keys 0 to kSteady-1 are hot, and never cancelled. Those up to kHot-1 are hot, and cancelled at
+/// random. The rest are fresh: each belongs to one producer, which uses it for one turn.
+inline constexpr Id kSteady = 24;
+inline constexpr Id kHot = 32;
+
+class Ledger {
+ public:
+  /// One add, from before the call to after it.
+  struct Ticket {
+    std::size_t producer;
+    Id key;
+    std::uint32_t number;
+  };
+
+  /// Which accepted adds must have run.
+  enum class Due : std::uint8_t { all, undelayed };
+
+  /// Each producer may draw `tickets` tickets.
+  Ledger(std::uint32_t tickets, std::uint64_t seed);
+
+  [[nodiscard]] Id key_count() const { return kHot + static_cast<Id>(fresh_.size()); }
+
+  // A producer's calls. One thread at a time may act as each producer.
+  [[nodiscard]] std::uint32_t tickets_left(std::size_t producer) const;
+  Ticket before_add(std::size_t producer, Id key);
+  /// Picks a key that has never been used, which may not run before `not_before`.
+  Ticket before_fresh_add(std::size_t producer, TimePoint not_before = {});
+  void after_add(const Ticket& ticket, Added answer, bool delayed);
+  void after_cancel(Id key);
+
+  /// The body of a run. Returns how to end it: with a Result, or with Claim::done.
+  std::optional<Result> run(Id key);
+
+  // For when no producer is active.
+  /// The keys that have yet to see an accepted add, or to get the retry that they asked for.
+  [[nodiscard]] std::vector<Id> owed(Due due) const;
+  /// Checks that no key ran more often than it was asked to, and returns the number of runs.
+  /// Every run must have happened before.
+  [[nodiscard]] std::uint64_t audit() const;
+
+ private:
+  /// What one producer has asked of one key, in ticket numbers.
+  struct Channel {
+    Unordered<std::uint32_t> begun;     // Set before the add.
+    Unordered<std::uint32_t> returned;  // Set after an undelayed add is accepted.
+    Unordered<std::uint32_t> seen;      // `begun`, as the latest run found it.
+    std::uint32_t readable = 0;         // The runs': `returned`, as the previous run found it.
+    std::uint32_t accepted = 0;         // The producer's.
+    std::uint32_t queued = 0;           // The producer's: a count of Added::queued.
+  };
+
+  /// All but the atomics belong to the run in progress.
+  struct Runs {
+    Unordered<bool> inside;
+    Unordered<bool> wants_another;
+    std::uint32_t count = 0;
+    std::uint32_t requeues = 0;
+  };
+
+  struct HotKey {
+    Runs runs;
+    std::array<Channel, kProducers> channels;
+  };
+
+  struct FreshKey {
+    Runs runs;
+    Channel channel;
+    TimePoint not_before;    // Written before the first add, and read by runs.
+    bool cancelled = false;  // The producer's.
+  };
+
+  struct alignas(64) Producer {
+    std::uint32_t drawn = 0;
+    std::vector<std::uint64_t> letters;  // One a ticket, written before its add and read by runs.
+  };
+
+  Channel& channel(std::size_t producer, Id key);
+  void read_letter(std::size_t producer, std::uint32_t number, Id key) const;
+  void read_hot(Id key);
+  void read_fresh(Id key);
+
+  std::uint32_t tickets_;
+  std::uint64_t seed_;
+  std::array<Producer, kProducers> producers_;
+  std::array<HotKey, kHot> hot_;
+  std::vector<FreshKey> fresh_;  // One for each ticket that could be drawn.
+};
+
+}  // namespace reconq::stress

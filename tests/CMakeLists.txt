@@ -1,0 +1,80 @@
+find_package(GTest REQUIRED)
+find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
+include(GoogleTest)
+
+set(RECONQ_TEST_ENVIRONMENT
+    "TSAN_OPTIONS=halt_on_error=1 suppressions='${PROJECT_SOURCE_DIR}/engine/tsan.supp'")
+
+# Builds just what `ctest -L sanitize` runs.
+add_custom_target(sanitize-tests)
+
+# Test code that is compiled once, and linked to both the normal and the tiny library.
+function(reconq_test_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  reconq_own_target(${target})
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PUBLIC GTest::gtest)
+  target_compile_definitions(${target} PRIVATE
+    RECONQ_SANITIZED=$<BOOL:${RECONQ_SANITIZE}>
+    RECONQ_THREAD_SANITIZED=$<IN_LIST:thread,${sanitizers}>)
+  # Higher levels double the time to compile, and the time to run is spent in the library.
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endfunction()
+string(REPLACE "," ";" sanitizers "${RECONQ_SANITIZE}")
+
+function(reconq_test_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PREFIX;LABEL" "LINK")
+  add_executable(${target})
+  reconq_own_target(${target})
+  target_link_libraries(${target} PRIVATE ${arg_LINK} GTest::gtest_main Threads::Threads)
+  gtest_discover_tests(${target}
+    TEST_PREFIX "${arg_PREFIX}" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 120 LABELS ${arg_LABEL} ENVIRONMENT "${RECONQ_TEST_ENVIRONMENT}")
+  if(arg_LABEL STREQUAL "sanitize")
+    add_dependencies(sanitize-tests ${target})
+  endif()
+endfunction()
+
+reconq_test_objects(contract_objects
+  queue/model_test.cpp
+  queue/queue_test.cpp
+  queue/trace_test.cpp
+  timer/delay_test.cpp
+  workers/controller_test.cpp)
+target_compile_definitions(contract_objects PRIVATE
+  RECONQ_TRACE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/traces")
+reconq_test_program(contract-tests LABEL contract LINK contract_objects reconq::reconq)
+reconq_test_program(contract-tests-tiny LABEL contract PREFIX tiny.
+  LINK contract_objects reconq_tiny)
+
+# Threads, lifetimes and arithmetic at its limits: where a sanitizer sees more than an assertion.
+reconq_test_objects(safety_objects
+  queue/claim_test.cpp
+  queue/concurrent_test.cpp
+  timer/backoff_test.cpp
+  workers/concurrent_test.cpp
+  workers/shutdown_test.cpp)
+reconq_test_program(safety-tests LABEL sanitize LINK safety_objects reconq::reconq)
+reconq_test_program(safety-tests-tiny LABEL sanitize PREFIX tiny. LINK safety_objects reconq_tiny)
+
+# Memory, threads and allocations, on the system's allocator as in a user's program.
+reconq_test_objects(resource_objects
+  queue/cost_test.cpp
+  queue/memory_test.cpp
+  support/heap_count.cpp
+  workers/guest_test.cpp)
+target_compile_definitions(resource_objects PRIVATE RECONQ_HAS_SEAM=0)
+target_link_libraries(resource_objects PUBLIC TBB::tbb)
+reconq_test_program(resource-tests LABEL resource LINK resource_objects reconq::reconq)
+
+reconq_test_objects(seam_objects queue/cost_test.cpp support/heap_count.cpp)
+target_compile_definitions(seam_objects PRIVATE RECONQ_HAS_SEAM=1)
+target_link_libraries(seam_objects PUBLIC reconq_tiny)
+reconq_test_program(resource-tests-tiny LABEL resource PREFIX tiny. LINK seam_objects)
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/stress ${PROJECT_BINARY_DIR}/stress)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/internals/CMakeLists.txt)
+  add_subdirectory(internals)
+endif()

@@ -1,0 +1,105 @@
+// What calls cost, in counts and not in time. Built for both libraries; only the tiny one has the
+// seam that counts slab blocks and atomic accesses.
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <latch>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "support/heap_count.hpp"
+#include "support/helpers.hpp"
+#include "support/keys.hpp"
+
+#if RECONQ_HAS_SEAM
+#include "queue/test_seam.hpp"
+#endif
+
+namespace reconq::test {
+namespace {
+
+std::uint64_t allocations() {
+#if RECONQ_HAS_SEAM
+  return heap_allocations() + detail::seam::allocations();
+#else
+  return heap_allocations();
+#endif
+}
+
+template <class Key>
+std::uint64_t allocations_when_warm(const std::vector<Key>& keys) {
+  ManualClock clock;
+  Queue<Key> queue({.clock = &clock});
+  const auto cycle = [&] {
+    for (int round = 0; round < 200; ++round) {
+      for (const Key& key : keys) queue.add(key);
+      for (const Key& key : keys) queue.add(key);
+      for (std::size_t i = 0; i < keys.size(); i += 2) {
+        take(queue).done();
+        must(queue.get()).finish(Result::done());
+      }
+    }
+  };
+  const std::uint64_t cold = allocations();
+  cycle();
+  const std::uint64_t warm = allocations();
+  EXPECT_TRUE(RECONQ_HAS_SEAM == 0 || warm > cold) << "the seam does not see the first adds";
+  cycle();
+  return allocations() - warm;
+}
+
+TEST(Cost, AWarmAddGetAndDoneAllocateNothing) {
+  if (RECONQ_SANITIZED != 0) GTEST_SKIP() << "a sanitizer needs malloc for itself";
+  Ints integers;
+  std::vector<std::string> strings;
+  std::vector<TrackedKey> objects;
+  const std::uint64_t before = heap_allocations();
+  for (int id = 0; id < 100; ++id) {
+    integers.push_back(id);
+    strings.push_back("a-namespace/a-name-too-long-to-be-inline-" + std::to_string(id));
+    objects.emplace_back(id);
+  }
+  ASSERT_GE(heap_allocations(), before + 100) << "the count does not see operator new";
+
+  EXPECT_EQ(allocations_when_warm(integers), 0U);
+  EXPECT_EQ(allocations_when_warm(strings), 0U);
+  EXPECT_EQ(allocations_when_warm(objects), 0U);
+}
+
+#if RECONQ_HAS_SEAM
+std::uint64_t atomic_accesses(const std::function<void()>& call) {
+  const std::uint64_t before = detail::seam::atomic_accesses();
+  call();
+  return detail::seam::atomic_accesses() - before;
+}
+
+/// The cost of an empty try_get once `producers` threads, `at_once` at a time, have come and gone.
+std::uint64_t empty_poll_after(int producers, int at_once) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  for (int first = 0; first < producers; first += at_once) {
+    const int count = std::min(at_once, producers - first);
+    std::latch all_added(count);
+    std::vector<std::jthread> threads;
+    for (int key = first; key < first + count; ++key) {
+      threads.emplace_back([&, key] {
+        queue.add(key);
+        all_added.arrive_and_wait();
+      });
+    }
+  }
+  EXPECT_EQ(std::ssize(drain(queue)), producers);
+  return atomic_accesses([&] { EXPECT_FALSE(queue.try_get()); });
+}
+
+TEST(Cost, DeadProducersDoNotSlowAnEmptyTryGet) {
+  const int cores = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  const std::uint64_t usual = empty_poll_after(cores, cores);
+  EXPECT_LT(empty_poll_after(10'000, 256), 2 * usual);
+}
+#endif
+
+}  // namespace
+}  // namespace reconq::test

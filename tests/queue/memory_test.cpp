@@ -1,0 +1,134 @@
+// Resident memory follows live keys. Each test wants a process of its own, which ctest gives it.
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <thread>
+
+#include "support/helpers.hpp"
+#include "support/keys.hpp"
+#include "support/process.hpp"
+
+namespace reconq::test {
+namespace {
+
+constexpr std::int64_t kMegabyte = 1 << 20;
+constexpr int kMillion = 1'000'000;
+
+enum class Time : std::uint8_t { real, manual };
+
+class Memory : public testing::TestWithParam<Time> {
+ protected:
+  void SetUp() override {
+    if (RECONQ_SANITIZED != 0) GTEST_SKIP() << "a sanitizer keeps memory of its own";
+  }
+
+  QueueOptions options() { return {.clock = GetParam() == Time::manual ? &clock_ : nullptr}; }
+
+  [[nodiscard]] std::int64_t growth() const { return resident_bytes() - baseline_; }
+
+  /// Lets a manual clock's housekeeping run. The real clock's runs when it sees fit.
+  void let_time_pass() { clock_.advance(1s); }
+
+  /// The growth that is left once housekeeping has had its turn, with no call on the queue.
+  std::int64_t growth_at_rest(std::int64_t goal) {
+    let_time_pass();
+    // Nothing tells a user that the housekeeping thread has finished, so watch for the effect.
+    const auto deadline = std::chrono::steady_clock::now() + 10s;
+    while (GetParam() == Time::real && growth() > goal &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(50ms);
+    }
+    return growth();
+  }
+
+  void expect_given_back(std::int64_t peak) {
+    EXPECT_GT(peak, 10 * kMegabyte) << "the measure does not see the keys";
+    EXPECT_LE(growth_at_rest(peak / 10), peak / 10);
+  }
+
+  /// Ten million keys would take hundreds of megabytes if anything of them stayed.
+  void expect_flat_when_cancelling(std::chrono::hours delay) {
+    Queue<int> queue(options());
+    std::int64_t peak = 0;
+    for (int key = 1; key <= 10 * kMillion; ++key) {
+      queue.add_after(key, delay);
+      queue.cancel(key);
+      if (key % 100'000 == 0) {
+        peak = std::max(peak, growth());
+        let_time_pass();
+      }
+    }
+    EXPECT_EQ(gauges(queue), Gauges{});
+    EXPECT_LT(peak, 40 * kMegabyte);
+  }
+
+ private:
+  ManualClock clock_;
+  std::int64_t baseline_ = resident_bytes();
+};
+
+TEST_P(Memory, StaysFlatWhenReadyKeysAreCancelledWithNoConsumer) {
+  expect_flat_when_cancelling(0h);
+}
+
+TEST_P(Memory, StaysFlatWhenDelayedKeysAreCancelled) { expect_flat_when_cancelling(1h); }
+
+TEST_P(Memory, ComesBackAfterAMillionKeysFailOnceAndThenSucceed) {
+  Queue<int> queue(options());
+  for (int key = 0; key < kMillion; ++key) queue.add(key);
+  const std::int64_t peak = growth();
+  for (int i = 0; i < 2 * kMillion; ++i) {
+    if (i == kMillion) let_time_pass();
+    Claim<int> claim = must(queue.get_for(kPatience));
+    claim.finish(queue.failures(claim.key()) == 0 ? Result::retry() : Result::done());
+  }
+  expect_given_back(peak);
+  EXPECT_EQ(queue.stats().retries, static_cast<std::uint64_t>(kMillion));
+  EXPECT_EQ(gauges(queue), Gauges{});
+}
+
+TEST_P(Memory, ComesBackWhileAnOldClaimIsStillOpen) {
+  Queue<std::string> queue(options());
+  queue.add("slow");
+  const Claim<std::string> slow = take(queue);
+  for (int key = 0; key < kMillion / 2; ++key) queue.add("namespace/pod-" + std::to_string(key));
+  const std::int64_t peak = growth();
+  while (auto claim = queue.try_get()) claim->done();
+  expect_given_back(peak);
+  EXPECT_EQ(slow.key(), "slow");
+}
+
+TEST_P(Memory, ComesBackAfterAMassCancel) {
+  Queue<int> queue(options());
+  for (int key = 0; key < kMillion; ++key) queue.add_after(key, key % 2 * 1h);
+  let_time_pass();
+  const std::int64_t peak = growth();
+  for (int key = 0; key < kMillion; ++key) queue.cancel(key);
+  expect_given_back(peak);
+}
+
+TEST_P(Memory, TenBurstsOfFreshKeysPeakWithinAQuarterOfTheFirst) {
+  constexpr int kBurst = kMillion / 2;
+  {
+    Queue<TrackedKey> queue(options());
+    std::int64_t first = 0;
+    for (int burst = 0; burst < 10; ++burst) {
+      for (int i = 0; i < kBurst; ++i) queue.add(TrackedKey((burst * kBurst) + i));
+      std::int64_t peak = growth();
+      while (auto claim = queue.try_get()) claim->finish(Result::done());
+      peak = std::max(peak, growth());
+      if (burst == 0) first = peak;
+      EXPECT_LE(peak, first + (first / 4)) << "burst " << burst;
+      let_time_pass();
+    }
+  }
+  EXPECT_EQ(TrackedKey::alive(), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Memory, testing::Values(Time::real, Time::manual), [](const auto& test) {
+  return test.param == Time::real ? "RealClock" : "ManualClock";
+});
+
+}  // namespace
+}  // namespace reconq::test
