@@ -11,7 +11,7 @@ if(NOT RECONQ_CONCURRENTQUEUE_INCLUDE_DIR OR NOT RECONQ_XXHASH_INCLUDE_DIR)
 endif()
 
 set(queue_sources
-  queue/clock.cpp queue/engine.cpp queue/engine_add.cpp queue/engine_run.cpp queue/fifo.cpp
+  queue/clock.cpp queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp queue/engine_run.cpp queue/fifo.cpp
   queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp queue/limiter.cpp
   queue/memory.cpp queue/queue_core.cpp queue/queue_state.cpp queue/quiescence.cpp
   queue/ready_list.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp
@@ -29,9 +29,12 @@ function(reconq_library target)
   target_include_directories(${target} SYSTEM PRIVATE
     ${RECONQ_CONCURRENTQUEUE_INCLUDE_DIR} ${RECONQ_XXHASH_INCLUDE_DIR})
   target_link_libraries(${target} PUBLIC Threads::Threads)
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition
+  target_compile_options(${target} PRIVATE
     # At its default, g++ runs out of inlining budget and leaves one-line helpers as calls.
     $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
+  # Two shared objects may each hold a copy, and must not share half of each other's thread-locals.
+  set_target_properties(${target} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   # One translation unit builds in a fraction of the time, and lets the parts inline each other.
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)

@@ -1,8 +1,9 @@
 // One thread's share of the queue's statistics.
 //
 // Only the owner writes; anyone may read. Every counter only rises, and a gauge is the difference
-// of two, so a reader that gets the same sums twice knows that nothing was counted in between. All
-// accesses are relaxed: a reader that needs a call's counts first waits for that call to end.
+// of two, so a reader that gets the same sums twice knows that nothing was counted in between. The
+// release in raise() pairs with the acquire in add_to(): who sees a count sees all that came before
+// it.
 #pragma once
 
 #include <algorithm>
@@ -73,7 +74,7 @@ class Counters {
   void add_to(Totals& totals) const noexcept {
     const auto add = [](auto& sums, const auto& mine) {
       for (std::size_t i = 0; i < sums.size(); ++i)
-        sums[i] += mine[i].load(std::memory_order_relaxed);
+        sums[i] += mine[i].load(std::memory_order_acquire);
     };
     add(totals.falls, tally_.falls);
     add(totals.rises, tally_.rises);
@@ -82,8 +83,9 @@ class Counters {
 
  private:
   static std::uint64_t raise(Atomic<std::uint64_t>& counter) noexcept {
+    // Relaxed: only this thread writes it.
     const std::uint64_t next = counter.load(std::memory_order_relaxed) + 1;
-    counter.store(next, std::memory_order_relaxed);
+    counter.store(next, std::memory_order_release);
     return next;
   }
 

@@ -14,12 +14,12 @@
 
 namespace reconq::detail {
 
-/// Work that was left undone for lack of memory, and that a walk over the index makes up for.
+/// Work that a call could not do, and that somebody else makes up for.
 class RepairFlag {
  public:
   void raise() noexcept { raised_.store(true, std::memory_order_seq_cst); }
   [[nodiscard]] bool raised() const noexcept { return raised_.load(std::memory_order_seq_cst); }
-  /// If true, the caller owes the walk.
+  /// If true, the caller owes that work.
   bool take() noexcept { return raised() && raised_.exchange(false, std::memory_order_seq_cst); }
 
  private:
@@ -37,6 +37,7 @@ class Doorbell {
   EventCount bell;
   RepairFlag unlisted_keys;
   RepairFlag unposted_timers;
+  RepairFlag skipped_compaction;
 
   /// Call after a change of any key's state.
   void note_change() noexcept {

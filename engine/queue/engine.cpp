@@ -40,6 +40,8 @@ void Engine::shutdown() noexcept {
   const std::lock_guard lock(shutdown_mutex_);
   if (phase() != Phase::open) return;
   phase_.store(Phase::closing, std::memory_order_seq_cst);
+  // Consumers will give up on an empty queue, so no key may be in the compactor's hand.
+  state_.ready.forbid_compaction();
   state_.wait_for_calls();
 
   if (totals()[Gauge::delayed] != 0) {
@@ -55,7 +57,7 @@ void Engine::shutdown() noexcept {
 
   phase_.store(Phase::closed, std::memory_order_seq_cst);
   state_.consumers.notify_all();
-  quiescence_.interrupt();
+  quiescence_.recheck();
 }
 
 std::size_t Engine::drop_owed_runs() noexcept {

@@ -81,7 +81,6 @@ class Engine {
     closed,    ///< Only the end of a claim can make a key ready.
     orphaned,  ///< The Queue is gone.
   };
-  class Sieve;
 
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(std::memory_order_seq_cst); }
 
@@ -103,7 +102,6 @@ class Engine {
   Added add_bytes(KeyRef key);
   Added add_integer(KeyId id);
   Added add_stored(KeyRef key, std::uint32_t hash);
-  void compact(Call& call, std::uint64_t cancels) noexcept;
 
   bool start(Call& call, KeyId id, Lease& lease) noexcept;
   std::size_t take(std::span<Lease> leases, Consumer consumer);

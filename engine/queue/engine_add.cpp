@@ -1,6 +1,7 @@
 // The calls that name a key: the adds, forget, cancel and failures.
 #include <array>
 
+#include "queue/compaction.hpp"
 #include "queue/engine.hpp"
 
 namespace reconq::detail {
@@ -186,45 +187,9 @@ bool Engine::cancel(KeyRef key) {
     if (!change.before.live()) return false;
     state_.commit(call, change);
     quiescence_.recheck();
-    compact(call, call.seat.counters.count(Event::cancel));
+    compact_after_cancel(state_, call, call.seat.counters.count(Event::cancel));
     return true;
   });
-}
-
-class Engine::Sieve final : public ReadyList::Sieve {
- public:
-  Sieve(QueueState& state, Call& call) noexcept : state_(state), call_(call) {}
-
-  bool keep(KeyId id) noexcept override {
-    return state_.transition(call_, id, &KeyState::without_stale_entry).after.listed();
-  }
-
-  void moved(KeyId id, bool shelved) noexcept override {
-    if (shelved) {
-      // A consumer may have found the lane empty while the key was in hand.
-      state_.consumers.notify();
-    } else {
-      state_.unlist(call_, {&id, 1});
-    }
-  }
-
- private:
-  QueueState& state_;
-  Call& call_;
-};
-
-// Cancel pays for its own stale entries. Housekeeping cannot: a key in its hand would be overtaken,
-// or missed by try_get, in a program with only one thread of its own.
-void Engine::compact(Call& call, std::uint64_t cancels) noexcept {
-  // Once closing, consumers give up on an empty queue, so no key may be in hand.
-  if (phase() != Phase::open) return;
-  if (!state_.ready.compacting()) {
-    if (cancels % tuning::kCompactStep != 0) return;
-    const Totals now = totals();
-    if (now[Gauge::stale] < now[Gauge::ready] + tuning::kCancelledSlack) return;
-  }
-  Sieve sieve(state_, call);
-  state_.ready.compact(call.guard, sieve);
 }
 
 }  // namespace reconq::detail

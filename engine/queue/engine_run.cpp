@@ -37,13 +37,10 @@ bool Engine::try_get(Lease& lease, Consumer consumer) {
   Call call = state_.call();
   if (needs_cell) call.seat.cells.reserve(1);
 
-  for (bool repaired = false;;) {  // Repeats past cancelled entries.
+  for (;;) {  // Repeats past cancelled entries.
     KeyId id = 0;
     const Fifo::Popped popped = state_.ready.pop(call.guard, call.seat.cursor, {&id, 1});
-    if (popped.count == 0) {
-      if (std::exchange(repaired, true) || !state_.relist()) return false;
-      continue;
-    }
+    if (popped.count == 0 && !state_.pop_unlisted(call, id)) return false;
     if (popped.upcoming) {
       state_.index.prefetch(hash_of(*popped.upcoming));
       if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(*popped.upcoming));
@@ -61,7 +58,7 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
 
   std::size_t started = 0;
   std::array<KeyId, kBatch> ids;
-  for (bool repaired = false; started < leases.size();) {
+  while (started < leases.size()) {
     std::size_t popped = 0;
     for (const std::size_t wanted = leases.size() - started; popped < wanted;) {
       const std::span<KeyId> out(&ids[popped], wanted - popped);
@@ -70,7 +67,10 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
       for (const KeyId id : out.first(count)) state_.index.prefetch(hash_of(id));
       popped += count;
     }
-    if (popped == 0 && (std::exchange(repaired, true) || !state_.relist())) break;
+    if (popped == 0) {
+      if (!state_.pop_unlisted(call, ids[0])) break;
+      popped = 1;
+    }
     for (const KeyId id : std::span(ids).first(popped)) {
       if (!start(call, id, leases[started])) continue;
       if (needs_cells) leases[started].key = call.seat.cells.take();

@@ -3,7 +3,7 @@
 // A waiter makes a Wait, checks its condition, then calls sleep(). A notifier changes the
 // condition, then calls notify. If the change and the check are both seq_cst, then either the check
 // sees the change or the notify sees the waiter. notify is lock-free apart from the futex wake, and
-// is one load when nobody needs waking. At most 65,535 threads may wait.
+// is one load when nobody needs waking. At most 32,767 threads may wait.
 #pragma once
 
 #include <algorithm>
@@ -47,39 +47,52 @@ class EventCount {
   void notify(std::size_t count = 1) noexcept {
     // seq_cst: pairs with the increment in Wait().
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
-    if ((seen & kWaiterMask) != 0) wake(seen, count);
+    if ((seen & (kWaiterMask | kUndelivered)) != 0) wake(seen, count);
   }
 
   void notify_all() noexcept {
     // seq_cst: as in notify(). Woken waiters count too: a newcomer may take their futex wake.
-    std::uint64_t seen = word_.load(std::memory_order_seq_cst);
-    while ((seen & (kWaiterMask | kWokenMask)) != 0) {
-      if (mark_woken(seen, seen & kWaiterMask)) return seam::futex_wake(word_, UINT32_MAX);
-    }
+    const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
+    if ((seen & (kWaiterMask | kWokenMask)) != 0) wake(seen, kWaiterMask);
   }
 
  private:
-  // From the low end: 16 bits of waiters, 16 of woken waiters, and 32 of epoch for the futex.
+  // From the low end: 15 bits of waiters, a flag, 16 of woken waiters, and 32 of epoch for the
+  // futex.
   static constexpr std::uint64_t kWaiter = 1;
+  // Somebody is counted as woken, and the futex may not have been told. The next notify tells it
+  // too, so that a notifier that freezes keeps nobody asleep.
+  static constexpr std::uint64_t kUndelivered = kWaiter << 15U;
   static constexpr std::uint64_t kWoken = kWaiter << 16U;
   static constexpr std::uint64_t kEpoch = kWaiter << 32U;
-  static constexpr std::uint64_t kWaiterMask = kWoken - kWaiter;
+  static constexpr std::uint64_t kWaiterMask = kUndelivered - kWaiter;
   static constexpr std::uint64_t kWokenMask = kEpoch - kWoken;
 
   static std::uint32_t epoch_of(std::uint64_t word) noexcept {
     return static_cast<std::uint32_t>(word >> 32U);
   }
 
-  bool mark_woken(std::uint64_t& seen, std::uint64_t count) noexcept {
-    // seq_cst: pairs with the CAS in ~Wait().
-    return word_.compare_exchange_weak(seen, seen + kEpoch + count * (kWoken - kWaiter),
-                                       std::memory_order_seq_cst, std::memory_order_seq_cst);
-  }
-
   [[gnu::noinline]] void wake(std::uint64_t seen, std::size_t count) noexcept {
-    while (const std::uint64_t moved = std::min<std::uint64_t>(seen & kWaiterMask, count)) {
-      if (mark_woken(seen, moved))
-        return seam::futex_wake(word_, static_cast<std::uint32_t>(moved));
+    std::uint64_t moved = 0;
+    std::uint64_t next = 0;
+    do {  // seq_cst: pairs with the CAS in ~Wait().
+      moved = std::min<std::uint64_t>(seen & kWaiterMask, count);
+      next = moved == 0 ? seen : (seen + kEpoch + moved * (kWoken - kWaiter)) | kUndelivered;
+    } while (!word_.compare_exchange_weak(seen, next, std::memory_order_seq_cst,
+                                          std::memory_order_seq_cst));
+
+    const std::uint64_t owed = (seen & kUndelivered) != 0 ? (next & kWokenMask) / kWoken : moved;
+    if (count >= kWaiterMask) {
+      seam::futex_wake(word_, UINT32_MAX);
+    } else if (owed != 0) {
+      seam::futex_wake(word_, static_cast<std::uint32_t>(owed));
+    }
+
+    // A later epoch's flag is for its own notifier to clear. Relaxed: this publishes nothing.
+    const std::uint32_t epoch = epoch_of(next);
+    while ((next & kUndelivered) != 0 && epoch_of(next) == epoch &&
+           !word_.compare_exchange_weak(next, next & ~kUndelivered, std::memory_order_relaxed,
+                                        std::memory_order_relaxed)) {
     }
   }
 

@@ -21,7 +21,7 @@ namespace reconq::detail {
 namespace {
 
 using tuning::kBlockEntries;
-using tuning::kEntriesPerMark;
+using tuning::kMarks;
 using tuning::kPieceEntries;
 
 // moodycamel's allocator takes no argument, so the call that may allocate leaves its guard here.
@@ -63,36 +63,66 @@ struct FifoEntry {
 
 namespace {
 
-// From the low end: 31 bits of count, the seal, and the stamp of the last push.
-constexpr std::uint64_t kSealed = 1U << 31U;
-constexpr std::uint32_t count_of(std::uint64_t pushed) noexcept { return pushed & (kSealed - 1); }
+// `pushed` is a count and this bit.
+constexpr std::uint32_t kSealed = 1U << 31U;
+constexpr std::uint32_t count_of(std::uint32_t pushed) noexcept { return pushed & (kSealed - 1); }
 
 }  // namespace
 
 // The marks and block addresses are hints, written before the push that they describe takes effect.
 // They are relaxed, because a slow reader may meet a later lap's value, which is harmless.
 struct Fifo::Storage {
+  // Entries from this position on have this stamp. Stamps rarely change, so a ring of these is
+  // small.
+  struct Mark {
+    std::uint32_t position;
+    Stamp stamp;
+  };
+
   moodycamel::ConcurrentQueue<FifoEntry, FifoTraits> queue{0};
   moodycamel::ProducerToken token{queue};
   std::array<Atomic<FifoEntry*>, kPieceEntries / kBlockEntries> blocks{};
-  std::array<Atomic<Stamp>, kPieceEntries / kEntriesPerMark> marks{};
+  Atomic<std::uint32_t> marks_made{0};
+  std::array<Atomic<std::uint64_t>, kMarks> marks{};
 
   Atomic<FifoEntry*>& block_of(std::uint32_t position) noexcept {
     return blocks[position / kBlockEntries % blocks.size()];
   }
-  Atomic<Stamp>& mark_of(std::uint32_t position) noexcept {
-    return marks[position / kEntriesPerMark % marks.size()];
+
+  [[nodiscard]] Mark mark_at(std::uint32_t number) const noexcept {
+    return std::bit_cast<Mark>(marks[number % kMarks].load(std::memory_order_relaxed));
   }
 
-  bool append(std::uint32_t position, std::uint64_t value, Stamp stamp) noexcept {
+  /// False if the ring is full of marks for entries that are not yet `taken`.
+  bool mark(Mark next, const Atomic<std::uint32_t>& taken) noexcept {
+    const std::uint32_t made = marks_made.load(std::memory_order_relaxed);
+    if (made != 0 && mark_at(made - 1).stamp == next.stamp) return true;
+    if (made >= kMarks && mark_at(made + 1).position > taken.load(std::memory_order_seq_cst)) {
+      return false;
+    }
+    marks[made % kMarks].store(std::bit_cast<std::uint64_t>(next), std::memory_order_relaxed);
+    // Release: pairs with stamp_at(), which must not read a mark that is not written yet.
+    marks_made.store(made + 1, std::memory_order_release);
+    return true;
+  }
+
+  [[nodiscard]] Stamp stamp_at(std::uint32_t position) const noexcept {
+    std::uint32_t high = marks_made.load(std::memory_order_acquire) - 1;
+    if (const Mark last = mark_at(high); last.position <= position) return last.stamp;
+    std::uint32_t low = high - std::min(high, kMarks - 1);
+    while (high - low > 1) {
+      const std::uint32_t middle = low + (high - low) / 2;
+      (mark_at(middle).position <= position ? low : high) = middle;
+    }
+    return mark_at(low).stamp;
+  }
+
+  bool append(std::uint32_t position, std::uint64_t value) noexcept {
     FifoEntry entry(value);
     if (!queue.enqueue(token, std::move(entry))) return false;
-    if (position % kEntriesPerMark == 0) {
-      mark_of(position).store(stamp, std::memory_order_relaxed);
-      if (position % kBlockEntries == 0) {
-        // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move): see FifoEntry.
-        block_of(position).store(std::bit_cast<FifoEntry*>(entry.value), std::memory_order_relaxed);
-      }
+    if (position % kBlockEntries == 0) {
+      // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move): see FifoEntry.
+      block_of(position).store(std::bit_cast<FifoEntry*>(entry.value), std::memory_order_relaxed);
     }
     return true;
   }
@@ -109,7 +139,7 @@ struct Fifo::Piece : Garbage {
   // Made by the producer before its first push takes effect; others read it only after one has.
   std::unique_ptr<Storage> storage;
   Atomic<Piece*> next{nullptr};  // Set before the seal.
-  alignas(kCacheLine) Atomic<std::uint64_t> pushed{0};
+  alignas(kCacheLine) Atomic<std::uint32_t> pushed{0};
   Atomic<std::uint32_t> taken{0};
 
   /// Whether the block that would begin at `position` is one too many.
@@ -148,7 +178,7 @@ struct Fifo::Piece : Garbage {
 struct Fifo::View {
   Piece* piece;
   std::uint32_t taken;
-  std::uint64_t pushed;
+  std::uint32_t pushed;
 
   [[nodiscard]] std::uint32_t count() const noexcept { return count_of(pushed) - taken; }
 };
@@ -166,8 +196,8 @@ std::size_t Fifo::push(Guard& guard, std::span<const std::uint64_t> entries, Sta
   std::size_t done = 0;
   while (done < entries.size()) {
     Piece& piece = *tail_.load(std::memory_order_seq_cst);
-    std::uint64_t pushed = piece.pushed.load(std::memory_order_seq_cst);
-    if ((pushed & kSealed) != 0) [[unlikely]] {
+    std::uint32_t begin = piece.pushed.load(std::memory_order_seq_cst);
+    if ((begin & kSealed) != 0) [[unlikely]] {
       piece.pass(tail_);
       continue;
     }
@@ -175,20 +205,23 @@ std::size_t Fifo::push(Guard& guard, std::span<const std::uint64_t> entries, Sta
       break;
     }
 
-    const std::uint32_t begin = count_of(pushed);
     std::uint32_t end = begin;
-    bool full = false;
-    for (const std::uint64_t entry : entries.subspan(done)) {
-      full = piece.full_at(end);
-      if (full || !piece.storage->append(end, entry, stamp)) break;
-      ++end;
+    if (piece.storage->mark({begin, stamp}, piece.taken)) [[likely]] {
+      for (const std::uint64_t entry : entries.subspan(done)) {
+        if (piece.full_at(end) || !piece.storage->append(end, entry)) break;
+        ++end;
+      }
     }
     if (end == begin) [[unlikely]] {
-      if (!full || !piece.seal()) break;
-      // Fails only if shrink() sealed the piece. The entries then go in the next one.
-    } else if (piece.pushed.compare_exchange_strong(pushed, std::uint64_t{stamp} << 32U | end,
-                                                    std::memory_order_seq_cst,
-                                                    std::memory_order_seq_cst)) {
+      // A used piece may refuse with memory to spare: a consumer that is frozen in a dequeue keeps
+      // moodycamel from reusing any block. Only a fresh piece's refusal is final.
+      if (begin == 0) piece.storage.reset();
+      if (begin == 0 || !piece.seal()) break;
+      continue;
+    }
+    // Fails only if shrink() sealed the piece. The entries then go in the next one.
+    if (piece.pushed.compare_exchange_strong(begin, end, std::memory_order_seq_cst,
+                                             std::memory_order_seq_cst)) {
       done += end - begin;
     }
   }
@@ -235,8 +268,8 @@ Fifo::Popped Fifo::pop(Guard& guard, std::span<std::uint64_t> out) noexcept {
 
 Fifo::Front Fifo::front(Guard& guard) noexcept {
   const View view = look(guard);
-  if (view.count() <= 1) return {view.count(), static_cast<Stamp>(view.pushed >> 32U)};
-  return {view.count(), view.piece->storage->mark_of(view.taken).load(std::memory_order_relaxed)};
+  if (view.count() == 0) return {};
+  return {view.count(), view.piece->storage->stamp_at(view.taken)};
 }
 
 std::size_t Fifo::size(const Guard& /*guard*/) const noexcept {

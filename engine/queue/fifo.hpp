@@ -29,7 +29,7 @@ class Fifo {
 
   struct Front {
     std::uint32_t count = 0;  ///< Entries in the first piece that has any. 0 means empty.
-    Stamp stamp = 0;          ///< Of the first entry, or of one a few places before it.
+    Stamp stamp = 0;          ///< Of the first entry.
   };
 
   struct Popped {

@@ -1,6 +1,7 @@
 #include "queue/housekeeper.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "queue/start_thread.hpp"
 
@@ -18,10 +19,11 @@ Housekeeper::Housekeeper(QueueState& state, Quiescence& quiescence, const QueueO
     : state_(state),
       quiescence_(quiescence),
       on_thread_start_(options.on_thread_start),
+      followed_(state.clock.manual()),
       timers_(state),
       tidier_(state, timers_),
       last_thorough_round_(state.clock.now()) {
-  if (ManualTime* time = state.clock.manual()) time->attach(*this);
+  if (followed_ != nullptr) followed_->attach(*this);
 }
 
 void Housekeeper::start() {
@@ -31,7 +33,7 @@ void Housekeeper::start() {
 }
 
 void Housekeeper::stop() noexcept {
-  if (ManualTime* time = state_.clock.manual()) time->detach(*this);
+  if (ManualTime* time = std::exchange(followed_, nullptr)) time->detach(*this);
   if (!thread_.joinable()) return;
   // seq_cst: pairs with the load in run(), which follows its Wait.
   stopping_.store(true, std::memory_order_seq_cst);

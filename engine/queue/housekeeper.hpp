@@ -47,6 +47,7 @@ class Housekeeper final : private ManualTime::Follower {
   QueueState& state_;
   Quiescence& quiescence_;
   std::function<void(ThreadRole, std::size_t)> on_thread_start_;
+  ManualTime* followed_;  // Null once stopped, or on the steady clock.
   Atomic<bool> stopping_{false};
   std::thread thread_;
 

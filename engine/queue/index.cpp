@@ -193,9 +193,9 @@ void Index::destroy(Ref ref, bool with_keys) noexcept {
   }
 }
 
-void Index::make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits) {
+void Index::make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits, Purpose purpose) {
   if (ref != 0) {
-    if (!rebuild(guard, {entry, ref, bits}, Purpose::grow)) throw std::bad_alloc();
+    if (!rebuild(guard, {entry, ref, bits}, purpose)) throw std::bad_alloc();
     return;
   }
   Successor first(guard, keys_);
@@ -210,24 +210,23 @@ void Index::help(Guard& guard, std::uint32_t hash) noexcept {
   const Place place = descend(hash);
   if (place.ref == 0) return;
   const std::uint64_t first = slots_of(place.ref)[0].word.load(std::memory_order_seq_cst);
-  if ((first & KeyState::kFrozen) != 0) rebuild(guard, place, Purpose::grow);
+  if ((first & KeyState::kFrozen) != 0) rebuild(guard, place, Purpose::fit);
 }
 
-Index::Cursor Index::sweep(Guard& guard, Cursor cursor) noexcept {
+bool Index::sweep(Guard& guard, Cursor& cursor) noexcept {
   const Place place = descend(static_cast<std::uint32_t>(cursor));
-  if (place.ref != 0) {
-    std::size_t kept = 0;
-    bool any_idle = false;
-    for (const Slot& slot : slots_of(place.ref)) {
-      const bool idle = slot.state() == KeyState();
-      kept += idle ? 0 : 1;
-      any_idle |= idle && slot.id.load(std::memory_order_seq_cst) != 0;
-    }
-    if (any_idle || kept == 0 || size_bits_for(kept) < size_bits_of(place.ref)) {
-      rebuild(guard, place, Purpose::shrink);
-    }
+  cursor += kEnd >> place.bits;
+  if (place.ref == 0) return true;
+
+  std::size_t kept = 0;
+  bool any_idle = false;
+  for (const Slot& slot : slots_of(place.ref)) {
+    const bool idle = slot.state() == KeyState();
+    kept += idle ? 0 : 1;
+    any_idle |= idle && slot.id.load(std::memory_order_seq_cst) != 0;
   }
-  return cursor + (kEnd >> place.bits);
+  const bool tight = !any_idle && kept != 0 && size_bits_for(kept) >= size_bits_of(place.ref);
+  return tight || rebuild(guard, place, Purpose::shrink);
 }
 
 bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept {
@@ -249,7 +248,8 @@ bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept 
   }
   if (replaced()) return true;
 
-  const unsigned needed_bits = size_bits_for(survivors);
+  const unsigned needed_bits =
+      std::max(size_bits_for(survivors), purpose == Purpose::enlarge ? old_bits + 1 : 0);
   bool built = true;
   if (purpose == Purpose::shrink) {
     if (survivors != 0)
@@ -261,12 +261,10 @@ bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept 
     built = next.build_segment(slots, place.bits, std::max(needed_bits, old_bits));
   }
 
-  if (!built) {
-    if (!first) {
-      for (unsigned turn = 0; !replaced(); ++turn) seam::relax(turn);
-      return true;
-    }
-    next.build_segment(slots, place.bits, old_bits);
+  // With a reserve, the first try succeeds.
+  for (unsigned turn = 0; !built && !next.build_segment(slots, place.bits, old_bits); ++turn) {
+    if (replaced()) return true;
+    seam::relax(turn);
   }
   next.publish(*place.entry, place.ref);
   return built;

@@ -73,7 +73,7 @@ class Index {
   /// A frozen word will do: it was the key's state at some point during this call.
   template <class Probe>
   KeyState read(Guard& guard, Probe&& probe) {
-    const Slot* slot = find<false>(guard, probe).slot;
+    const Slot* slot = find<false>(guard, probe, false).slot;
     return slot == nullptr ? KeyState() : slot->state();
   }
 
@@ -98,9 +98,9 @@ class Index {
     return cursor + (kEnd >> place.bits);
   }
 
-  /// Drops the idle keys of one segment and shrinks it, if there is memory to. Returns the next
-  /// cursor.
-  Cursor sweep(Guard& guard, Cursor cursor) noexcept;
+  /// Drops the idle keys of one segment, shrinks it, and moves the cursor on. False if there was no
+  /// memory to.
+  bool sweep(Guard& guard, Cursor& cursor) noexcept;
 
  private:
   struct Slot {
@@ -144,7 +144,11 @@ class Index {
     KeyId marked;
   };
 
-  enum class Purpose : std::uint8_t { grow, shrink };
+  enum class Purpose : std::uint8_t {
+    shrink,
+    fit,      ///< As large as the survivors need, and no smaller than now.
+    enlarge,  ///< Larger than now.
+  };
   class Successor;
 
   // NOLINTBEGIN(performance-no-int-to-ptr)
@@ -192,8 +196,11 @@ class Index {
   }
 
   /// A key that is missing from a segment was missing when the segment was reached, frozen or not.
+  ///
+  /// A rebuild drops a key that is inserted but still idle. So that two inserts cannot undo each
+  /// other for ever, one that has been `set_back` rebuilds only a full segment, and enlarges it.
   template <bool Insert, class Probe>
-  [[gnu::always_inline]] Found find(Guard& guard, Probe& probe) {
+  [[gnu::always_inline]] Found find(Guard& guard, Probe& probe, bool set_back) {
     for (;;) {  // Repeats after a rebuild, by this thread or another.
       const Place place = descend(probe.hash());
       if (place.ref != 0) {
@@ -204,7 +211,7 @@ class Index {
           KeyId marked = slot.id.load(std::memory_order_seq_cst);
           if (marked == 0) {
             if constexpr (!Insert) return {nullptr, 0};
-            if (crowded(place.ref, distance)) break;
+            if (!set_back && crowded(place.ref, distance)) break;
             const KeyId mine = probe.make_id(guard) | IdProbe::kMark;
             if (slot.id.compare_exchange_strong(marked, mine, std::memory_order_seq_cst,
                                                 std::memory_order_seq_cst)) {
@@ -217,14 +224,16 @@ class Index {
         }
       }
       if constexpr (!Insert) return {nullptr, 0};
-      make_room(guard, place.entry, place.ref, place.bits);
+      make_room(guard, place.entry, place.ref, place.bits,
+                set_back ? Purpose::enlarge : Purpose::fit);
+      set_back = true;
     }
   }
 
   template <bool Insert, class Probe, class Step>
   [[gnu::always_inline]] Change apply(Guard& guard, Probe& probe, Step& step) {
-    for (;;) {  // Repeats after a rebuild.
-      const Found found = find<Insert>(guard, probe);
+    for (bool set_back = false;; set_back = true) {  // Repeats after a rebuild.
+      const Found found = find<Insert>(guard, probe, set_back);
       if (found.slot == nullptr) return {};
       std::uint64_t seen = found.slot->word.load(std::memory_order_seq_cst);
       while ((seen & KeyState::kFrozen) == 0) {  // Repeats when another call changed the key.
@@ -247,7 +256,8 @@ class Index {
            segment_of(ref)->long_probes.fetch_add(1, std::memory_order_relaxed) > capacity / 128;
   }
 
-  [[gnu::noinline]] void make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits);
+  [[gnu::noinline]] void make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits,
+                                   Purpose purpose);
   [[gnu::cold, gnu::noinline]] void help(Guard& guard, std::uint32_t hash) noexcept;
   /// False if memory ran short. The segment is then either untouched or replaced at its old size.
   bool rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept;

@@ -1,5 +1,6 @@
 #include "queue/memory.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -38,11 +39,10 @@ bool Memory::grace_has_passed() const noexcept {
   return true;
 }
 
-Memory::Progress Memory::collect(std::size_t budget) noexcept {
-  const std::unique_lock role(collector_, std::try_to_lock);
-  if (!role) return Progress::blocked;
-
+Memory::Progress Memory::collect(std::size_t& budget) noexcept {
   for (; budget != 0; --budget) {
+    std::unique_lock role(collector_, std::try_to_lock);
+    if (!role) return Progress::blocked;
     if (safe_ == nullptr) {
       if (waiting_ == nullptr) {
         // Acquire: pairs with retire(), so the unlinking precedes the new epoch.
@@ -55,6 +55,8 @@ Memory::Progress Memory::collect(std::size_t budget) noexcept {
       safe_ = std::exchange(waiting_, nullptr);
     }
     Garbage* garbage = std::exchange(safe_, safe_->next_garbage);
+    // One thread could not free as fast as many allocate.
+    role.unlock();
     garbage->reclaim(garbage);
   }
   return Progress::more;
@@ -69,7 +71,8 @@ void Memory::retire_caches() noexcept {
 
 void Memory::reclaim_all() noexcept {
   retire_caches();
-  collect(SIZE_MAX);
+  std::size_t unlimited = SIZE_MAX;
+  collect(unlimited);
 }
 
 void Memory::wait_for_calls(const Participant* self) noexcept {
@@ -97,8 +100,12 @@ Memory::Cache* Guard::make_cache() noexcept {
 }
 
 void Guard::pay_for_garbage() noexcept {
-  // More than this call retired, so that garbage stays bounded with no housekeeping at all.
-  memory_.collect(2 * std::exchange(self_.retired_, 0) + 2);
+  // More than this call retired, so that garbage stays bounded with no housekeeping at all. What it
+  // cannot pay now is carried over, up to what one call should be made to do.
+  constexpr std::size_t kMaxArrears = 8;
+  std::size_t debt = self_.arrears_ + 2 * std::exchange(self_.retired_, 0) + 2;
+  const bool blocked = memory_.collect(debt) == Memory::Progress::blocked;
+  self_.arrears_ = blocked ? std::min(debt, kMaxArrears) : 0;
 }
 
 }  // namespace reconq::detail

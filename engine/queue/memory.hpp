@@ -45,6 +45,7 @@ class Memory {
     Atomic<std::uint64_t> pin_{0};   // The epoch at which the current call began, or 0.
     Atomic<Cache*> cache_{nullptr};  // Set by the owner; housekeeping may retire it.
     std::size_t retired_ = 0;        // Owner only: retired during the current call.
+    std::size_t arrears_ = 0;        // Owner only: reclaiming that earlier calls could not do.
     Participant* next_ = nullptr;    // Fixed before the participant is published.
   };
 
@@ -77,8 +78,8 @@ class Memory {
   /// `garbage` must already be unlinked.
   void retire(Garbage& garbage) noexcept;
 
-  /// Reclaims up to `budget` retired things, unless another thread is doing so.
-  Progress collect(std::size_t budget) noexcept;
+  /// Reclaims retired things, taking one off `budget` for each.
+  Progress collect(std::size_t& budget) noexcept;
 
   /// Retires every cache, so that the chunks of idle threads can empty.
   void retire_caches() noexcept;

@@ -35,6 +35,7 @@ void QueueState::unlist(Call& call, std::span<const KeyId> ids) noexcept {
            index.update(call.guard, IdProbe(id), [](KeyState state) { return state.unlisted(); }));
   }
   doorbell.unlisted_keys.raise();
+  consumers.notify(ids.size());
   doorbell.bell.notify();
 }
 
@@ -44,6 +45,21 @@ bool QueueState::relist() noexcept {
     if (state.ready() && !state.listed()) transition(call, id, &KeyState::relisted);
   });
   return true;
+}
+
+bool QueueState::relist_and_pop(Call& call, KeyId& id) noexcept {
+  relist();
+  bool found = ready.pop(call.guard, call.seat.cursor, {&id, 1}).count != 0;
+  for (Index::Cursor cursor = 0; !found && cursor != Index::kEnd;) {
+    cursor = index.visit(call.guard, cursor, [&](KeyId candidate, KeyState state) {
+      if (found || !state.ready() || state.listed()) return;
+      // Listing it puts its entry in this thread's hand, with no lane.
+      id = candidate;
+      found = index.update(call.guard, IdProbe(id), [](KeyState now) { return now.relisted(); })
+                  .needs_entry();
+    });
+  }
+  return found;
 }
 
 void QueueState::post_timer(Call& call, KeyId id, Tick deadline) noexcept {

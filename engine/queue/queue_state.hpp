@@ -63,6 +63,11 @@ class QueueState {
   /// Pushes such keys, if there are any, and returns whether there were.
   bool relist() noexcept;
 
+  /// For a consumer that found the lanes empty. Gets it such a key even if memory is still short.
+  [[nodiscard]] bool pop_unlisted(Call& call, KeyId& id) noexcept {
+    return doorbell.unlisted_keys.raised() && relist_and_pop(call, id);
+  }
+
   /// Calls `visitor(call, id, state)` for each key that is not idle. Each segment is a Call of its
   /// own.
   template <class Visitor>
@@ -92,6 +97,7 @@ class QueueState {
   Clock clock;
 
  private:
+  [[gnu::cold]] bool relist_and_pop(Call& call, KeyId& id) noexcept;
   void post_timer(Call& call, KeyId id, Tick deadline) noexcept;
 
   std::int64_t max_keys_;

@@ -21,7 +21,7 @@ struct Work {
 
 }  // namespace
 
-bool Quiescence::wait(Quiet quiet, Nanos deadline, const Atomic<bool>* abandon) noexcept {
+bool Quiescence::wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept {
   // seq_cst: pairs with recheck().
   waiters_.fetch_add(1, std::memory_order_seq_cst);
   state_.wait_for_calls();
@@ -33,14 +33,13 @@ bool Quiescence::wait(Quiet quiet, Nanos deadline, const Atomic<bool>* abandon) 
     seam::full_fence();
     const Work work(state_.seats.totals(), quiet);
     if (work.may_be_none()) {
-      // This also makes all that the last runs wrote visible to the caller.
       state_.wait_for_calls();
       reached = work == Work(state_.seats.totals(), quiet);
     }
-    // seq_cst: pairs with the store before interrupt().
-    const bool abandoned = abandon != nullptr && abandon->load(std::memory_order_seq_cst);
-    if (reached || abandoned || seam::now() >= deadline) break;
-    if (!work.may_be_none()) wait.sleep(deadline);
+    // seq_cst: pairs with the write before interrupt().
+    const Nanos until = deadline.load(std::memory_order_seq_cst);
+    if (reached || seam::now() >= until) break;
+    if (!work.may_be_none()) wait.sleep(until);
   }
   // Relaxed: a stale count only costs a needless look.
   waiters_.fetch_sub(1, std::memory_order_relaxed);

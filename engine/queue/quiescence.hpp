@@ -25,8 +25,8 @@ class Quiescence {
  public:
   explicit Quiescence(QueueState& state) noexcept : state_(state) {}
 
-  /// False once the steady clock reaches `deadline`, or `abandon` is set and interrupt() called.
-  bool wait(Quiet quiet, Nanos deadline, const Atomic<bool>* abandon = nullptr) noexcept;
+  /// False once the steady clock reaches `deadline`. Call interrupt() after bringing it forward.
+  bool wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept;
 
   void interrupt() noexcept { events_.notify_all(); }
 

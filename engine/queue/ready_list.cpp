@@ -88,15 +88,16 @@ void ReadyList::withdraw_empty_lanes(Guard& guard) noexcept {
   });
 }
 
-void ReadyList::compact(Guard& guard, Sieve& sieve) noexcept {
+bool ReadyList::compact(Guard& guard, Sieve& sieve) noexcept {
   const std::unique_lock role(chores_, std::try_to_lock);
-  if (!role) return;
-  compacting_.store(true, std::memory_order_relaxed);
+  if (!role) return false;
+  const bool allowed = !forbidden_.load(std::memory_order_seq_cst);
+  compacting_.store(allowed, std::memory_order_relaxed);
 
-  for (std::uint32_t step = 0; step < tuning::kCompactStep; ++step) {
+  for (std::uint32_t step = 0; allowed && step < tuning::kCompactStep; ++step) {
     if (entries_left_ == 0 && !begin_next_lane(guard)) {
       compacting_.store(false, std::memory_order_relaxed);
-      return;
+      break;
     }
     // Relaxed: only this role writes them.
     Lane::Shelves& shelves = *compacted_->shelves_.load(std::memory_order_relaxed);
@@ -114,6 +115,7 @@ void ReadyList::compact(Guard& guard, Sieve& sieve) noexcept {
       sieve.moved(id, shelves.fifos[first].push(guard, {&id, 1}, stamp) == 1);
     }
   }
+  return true;
 }
 
 bool ReadyList::begin_next_lane(Guard& guard) noexcept {

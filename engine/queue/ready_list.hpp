@@ -6,8 +6,8 @@
 // producers rarely write a shared line, and a key is overtaken only by keys of about its own era.
 //
 // An entry cannot be removed, so cancel leaves stale ones. compact() pops a lane's entries one at a
-// time, and puts the live ones on a shelf that consumers serve before the rest of the lane. Only
-// the key in its hand can be overtaken.
+// time, and puts the live ones on a shelf that consumers serve before the rest of the lane. A pop
+// that overlaps it may pass over the keys that it moves meanwhile, or find nothing.
 #pragma once
 
 #include <algorithm>
@@ -111,7 +111,7 @@ class ReadyList {
     return pushed;
   }
 
-  /// Pops nothing only if each lane was empty at some point during the call.
+  /// Unless it overlaps compact(), pops nothing only if each lane was empty at some point.
   Fifo::Popped pop(Guard& guard, LaneCursor& cursor, std::span<KeyId> out) noexcept {
     // Repeats when other consumers emptied the lane.
     while (cursor.quota != 0 || select(guard, cursor)) {
@@ -131,9 +131,12 @@ class ReadyList {
     return compacting_.load(std::memory_order_relaxed);
   }
 
-  /// Does a few steps of a pass over all lanes, and begins one if need be. Does nothing while
-  /// another thread is at it.
-  void compact(Guard& guard, Sieve& sieve) noexcept;
+  /// Does a few steps of a pass over all lanes, and begins one if need be. False if another thread
+  /// is in the way.
+  bool compact(Guard& guard, Sieve& sieve) noexcept;
+
+  /// seq_cst: pairs with the load in compact(), which follows its caller's pin.
+  void forbid_compaction() noexcept { forbidden_.store(true, std::memory_order_seq_cst); }
 
  private:
   bool select(Guard& guard, LaneCursor& cursor) noexcept;
@@ -153,6 +156,7 @@ class ReadyList {
   // One role both withdraws and compacts, so that no lane looks empty because of a key in hand.
   alignas(kCacheLine) TryLock chores_;  // Owns the fields below.
   Atomic<bool> compacting_{false};
+  Atomic<bool> forbidden_{false};
   std::uint32_t next_lane_ = 0;
   Lane* compacted_ = nullptr;
   std::size_t entries_left_ = 0;

@@ -36,6 +36,7 @@ void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadl
 }
 
 void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept {
+  before_wake();
   syscall(SYS_futex, high_half(word), FUTEX_WAKE_PRIVATE, std::min<std::uint32_t>(count, INT_MAX));
 }
 

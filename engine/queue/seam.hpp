@@ -1,6 +1,6 @@
 // The one way to atomics, futexes, the clock and the kernel's memory, so that the shipped source
 // can run under a test's own versions. RECONQ_SEAM_HEADER names a header that supplies Atomic and
-// the two hooks in place of those below.
+// the hooks in place of those below.
 #pragma once
 
 #include <atomic>
@@ -20,6 +20,7 @@ using Atomic = std::atomic<T>;
 namespace seam {
 /// Asked before each block is taken from a slab.
 constexpr bool admit_allocation() noexcept { return true; }
+inline void before_wake() noexcept {}
 inline void note_mapped(std::ptrdiff_t /*bytes*/) noexcept {}
 }  // namespace seam
 

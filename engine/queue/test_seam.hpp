@@ -1,10 +1,11 @@
-// The seam of the test build: it counts atomic accesses and slab allocations, and can fail the
-// latter. The shipped library never includes it.
+// The seam of the test build: it counts atomic accesses and slab allocations, and can hold a thread
+// at the one or fail the other. The shipped library never includes it.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 
 namespace reconq::detail {
@@ -15,6 +16,8 @@ struct TestState {
 
   // All relaxed: ordering here would hide a missing order in the engine from TSan.
   static inline thread_local std::uint64_t accesses = 0;
+  static inline thread_local std::uint64_t hooked_access = 0;
+  static inline thread_local const std::function<void()>* hook = nullptr;
   static inline std::atomic<std::uint64_t> allocations{0};
   static inline std::atomic<std::uint64_t> first_to_fail{kNone};
   static inline std::atomic<std::ptrdiff_t> mapped{0};
@@ -22,6 +25,18 @@ struct TestState {
 
 /// Made by this thread.
 inline std::uint64_t atomic_accesses() noexcept { return TestState::accesses; }
+
+/// Makes this thread call `hook` once, after `count` more accesses and before the next.
+inline void call_before_access(std::uint64_t count, const std::function<void()>* hook) noexcept {
+  TestState::hooked_access = TestState::accesses + count;
+  TestState::hook = hook;
+}
+
+inline void before_access() noexcept {
+  if (TestState::accesses++ == TestState::hooked_access && TestState::hook != nullptr) {
+    (*TestState::hook)();
+  }
+}
 
 /// Blocks asked of any queue's slabs.
 inline std::uint64_t allocations() noexcept {
@@ -46,6 +61,8 @@ inline bool admit_allocation() noexcept {
          TestState::first_to_fail.load(std::memory_order_relaxed);
 }
 
+inline void before_wake() noexcept { before_access(); }
+
 inline void note_mapped(std::ptrdiff_t bytes) noexcept {
   TestState::mapped.fetch_add(bytes, std::memory_order_relaxed);
 }
@@ -62,7 +79,7 @@ class Atomic {
   constexpr explicit Atomic(T value) noexcept : value_(value) {}
 
   [[nodiscard]] T load(Order order) const noexcept {
-    ++seam::TestState::accesses;
+    seam::before_access();
     return value_.load(order);
   }
   void store(T value, Order order) noexcept { counted().store(value, order); }
@@ -80,7 +97,7 @@ class Atomic {
 
  private:
   std::atomic<T>& counted() noexcept {
-    ++seam::TestState::accesses;
+    seam::before_access();
     return value_;
   }
 

@@ -1,19 +1,37 @@
 #include "queue/tidier.hpp"
 
+#include <utility>
+
+#include "queue/compaction.hpp"
+
 namespace reconq::detail {
 
 void Tidier::begin_round(bool thorough) noexcept {
   thorough_ = thorough;
+  if (thorough && state_.doorbell.skipped_compaction.take()) {
+    stage_ = Stage::compact;
+    passes_left_ = 2;  // The one in progress may have begun before most of the cancels.
+  } else {
+    plan_sweep();
+  }
+}
+
+void Tidier::compact() noexcept {
+  if (!compact_backlog(state_) && --passes_left_ == 0) plan_sweep();
+}
+
+void Tidier::plan_sweep() noexcept {
   stage_ = Stage::sweep;
 
-  // Each walk costs in proportion to the live keys, so it waits for garbage in that proportion.
+  // A walk visits every live key, so it waits for garbage in proportion to them.
   const Totals totals = state_.seats.totals();
   const std::int64_t live = totals[Gauge::live];
-  const std::int64_t tolerated = thorough ? live / 8 : live / 2 + tuning::kGarbageSlack;
+  const std::int64_t tolerated = thorough_ ? live / 8 : live / 2 + tuning::kGarbageSlack;
 
   // A cancelled key becomes idle only when its stale entry goes.
   const std::uint64_t gone = totals.left(Gauge::live) + totals.left(Gauge::stale);
-  if (static_cast<std::int64_t>(gone - gone_at_last_sweep_) > tolerated) {
+  if (std::exchange(sweep_failed_, false) ||
+      static_cast<std::int64_t>(gone - gone_at_last_sweep_) > tolerated) {
     gone_at_last_sweep_ = gone;
     cursor_ = 0;
   }
@@ -24,11 +42,15 @@ void Tidier::step() noexcept {
   switch (stage_) {
     case Stage::rest:
       break;
+    case Stage::compact:
+      compact();
+      break;
     case Stage::sweep:
       sweep();
       break;
     case Stage::collect: {
-      const Memory::Progress progress = state_.memory.collect(16);
+      std::size_t budget = 16;
+      const Memory::Progress progress = state_.memory.collect(budget);
       // Some call is in the way. Ask for another round, and do not wait for it.
       if (progress == Memory::Progress::blocked) state_.doorbell.note_change();
       if (progress != Memory::Progress::more) stage_ = Stage::trim;
@@ -43,7 +65,10 @@ void Tidier::step() noexcept {
 void Tidier::sweep() noexcept {
   for (int segment = 0; segment < 16 && cursor_ != Index::kEnd; ++segment) {
     Call call = state_.call();
-    cursor_ = state_.index.sweep(call.guard, cursor_);
+    if (!state_.index.sweep(call.guard, cursor_)) {
+      sweep_failed_ = true;
+      state_.doorbell.note_change();
+    }
   }
   if (cursor_ != Index::kEnd || timers_.refilling()) return;
 

@@ -23,14 +23,18 @@ class Tidier {
   void step() noexcept;
 
  private:
-  enum class Stage : std::uint8_t { rest, sweep, collect, trim };
+  enum class Stage : std::uint8_t { rest, compact, sweep, collect, trim };
 
+  void compact() noexcept;
+  void plan_sweep() noexcept;
   void sweep() noexcept;
 
   QueueState& state_;
   Timers& timers_;
   Stage stage_ = Stage::rest;
   bool thorough_ = false;
+  int passes_left_ = 0;
+  bool sweep_failed_ = false;  // For lack of memory, so the next round sweeps again.
   Index::Cursor cursor_ = Index::kEnd;
   std::uint64_t gone_at_last_sweep_ = 0;
 };

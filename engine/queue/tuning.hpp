@@ -38,7 +38,8 @@ inline constexpr std::uint32_t kBlockEntries = pick(256U, 4U);
 inline constexpr std::uint32_t kPieceEntries = pick(8192U, 32U);
 /// A piece is replaced after this many pushes, so that its counts never wrap.
 inline constexpr std::uint32_t kPieceLifetime = pick(1U << 30U, 256U);
-inline constexpr std::uint32_t kEntriesPerMark = pick(16U, 2U);
+/// Different stamps that a piece can hold.
+inline constexpr std::uint32_t kMarks = pick(256U, 8U);
 /// The pushes to one lane that start a new era.
 inline constexpr std::uint32_t kEraEntries = pick(64U, 4U);
 /// The most that a consumer takes from a lane before it looks for the oldest lane again.

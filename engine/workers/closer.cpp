@@ -4,61 +4,70 @@
 
 namespace reconq::detail {
 
-ShutdownCounts Closer::shutdown(Shutdown mode, Nanos deadline, bool has_workers) {
-  const bool from_reconciler = Runner::inside(engine_);
+void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
   engine_.shutdown();
-  if (mode == Shutdown::finish_running || !has_workers) {
+  if (!run_ready_keys) {
     const std::lock_guard lock(mutex_);
     drop_owed_runs();
   }
   if (mode == Shutdown::finish_running) runs_stop_.request_stop();
-  return from_reconciler ? finish_elsewhere(deadline) : finish(deadline);
+  bring_forward(deadline);
+}
+
+void Closer::bring_forward(Nanos deadline) noexcept {
+  // seq_cst: pairs with the load in Quiescence::wait.
+  Nanos seen = deadline_.load(std::memory_order_seq_cst);
+  while (deadline < seen &&
+         !deadline_.compare_exchange_weak(seen, deadline, std::memory_order_seq_cst,
+                                          std::memory_order_seq_cst)) {
+  }
+  engine_.quiescence().interrupt();
 }
 
 void Closer::drop_owed_runs() noexcept {
-  if (dropped_) return;
-  dropped_ = true;
-  workers_stop_.request_stop();
-  report_.dropped_ready = engine_.drop_owed_runs();
+  if (workers_stop_.request_stop()) report_.dropped_ready = engine_.drop_owed_runs();
 }
 
-ShutdownCounts Closer::finish(Nanos deadline) {
-  const bool settled = engine_.quiescence().wait(Quiet::settled, deadline, &over_);
-
-  std::unique_lock lock(mutex_);
-  if (!report_.complete) {
-    if (settled) {
-      dropped_ = true;
-      workers_stop_.request_stop();
-    } else {
-      drop_owed_runs();
-      // Before the stop tokens fire, or a run that waits on one would go unnamed.
-      reconciler_.clear_stuck();
-      engine_.for_each_running(
-          [this](const Lease& lease) { reconciler_.on_stuck(StoredLease(lease)); });
-      engine_.wait_for_calls();
-    }
-    report_.dropped_delayed = engine_.totals()[Event::dropped_delay];
-    report_.complete = true;
+ShutdownCounts Closer::finish() {
+  const bool settled = engine_.quiescence().wait(Quiet::settled, deadline_);
+  // The stop tokens fire after the report, or a run that waits on one would go unnamed.
+  try {
+    write_report(settled);
+  } catch (...) {
+    runs_stop_.request_stop();
+    throw;
   }
-  const ShutdownCounts report = report_;
-  lock.unlock();
-
-  release_all();
-  return report;
+  bring_forward(0);
+  runs_stop_.request_stop();
+  const std::lock_guard lock(mutex_);
+  return report_;
 }
 
-// A reconciler cannot wait for its own run, yet somebody has to act at the timeout.
-ShutdownCounts Closer::finish_elsewhere(Nanos deadline) {
+void Closer::write_report(bool settled) {
+  const std::lock_guard lock(mutex_);
+  if (report_.complete) return;
+  reconciler_.clear_stuck();
+  if (settled) {
+    workers_stop_.request_stop();
+  } else {
+    drop_owed_runs();
+    engine_.for_each_running(
+        [this](const Lease& lease) { reconciler_.on_stuck(StoredLease(lease)); });
+    // A run that has just ended may not have counted its refused retry.
+    engine_.wait_for_calls();
+  }
+  report_.dropped_delayed = engine_.totals()[Event::dropped_delay];
+  report_.complete = true;
+}
+
+ShutdownCounts Closer::finish_elsewhere() {
   const std::lock_guard lock(mutex_);
   if (report_.complete) return report_;
   if (!deputy_.joinable()) {
-    deputy_ = std::thread([this, deadline] {
+    deputy_ = std::thread([this] {
       try {
-        finish(deadline);
-      } catch (...) {
-        // Copying a stuck key failed. The next caller writes the report.
-        runs_stop_.request_stop();
+        finish();
+      } catch (...) {  // NOLINT(bugprone-empty-catch): the next caller writes the report.
       }
     });
   }
@@ -73,13 +82,7 @@ void Closer::abort() noexcept {
     const std::lock_guard lock(mutex_);
     report_.complete = true;
   }
-  release_all();
-}
-
-void Closer::release_all() noexcept {
-  // seq_cst: pairs with the load in Quiescence::wait.
-  over_.store(true, std::memory_order_seq_cst);
-  engine_.quiescence().interrupt();
+  bring_forward(0);
   runs_stop_.request_stop();
 }
 

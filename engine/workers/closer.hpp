@@ -1,8 +1,8 @@
 // A controller's shutdown. Any number of threads may ask for it at once, in either mode.
 //
-// Each caller applies its own mode, then waits for the queue to settle. The first to see that, or
-// to reach its own timeout, writes the report for all of them. User code (stop callbacks) never
-// runs under the mutex, except the copying of stuck keys.
+// Each caller applies its own mode and timeout, then waits for the queue to settle. The first to
+// see that, or the timeout, writes the report for all of them. The only user code that runs under
+// the mutex is the copying of stuck keys.
 #pragma once
 
 #include <cstddef>
@@ -25,8 +25,12 @@ class Closer {
   /// The token that reconcilers see.
   [[nodiscard]] std::stop_token runs_stop() const noexcept { return runs_stop_.get_token(); }
 
-  /// With no workers there is nobody to drain the queue, so its keys are dropped.
-  ShutdownCounts shutdown(Shutdown mode, Nanos deadline, bool has_workers);
+  /// Closes the queue. Unless `run_ready_keys`, it drops them.
+  void begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept;
+  /// Waits, and returns the report.
+  ShutdownCounts finish();
+  /// For a reconciler, which cannot wait for its own run: a thread of ours acts at the timeout.
+  ShutdownCounts finish_elsewhere();
 
   /// For the destructor: stops everything, with no report and no wait for runs.
   void abort() noexcept;
@@ -35,19 +39,16 @@ class Closer {
 
  private:
   void drop_owed_runs() noexcept;
-  /// Once the report is complete: ends the other waits, and fires the stop tokens.
-  void release_all() noexcept;
-  ShutdownCounts finish(Nanos deadline);
-  ShutdownCounts finish_elsewhere(Nanos deadline);
+  void bring_forward(Nanos deadline) noexcept;
+  void write_report(bool settled);
 
   Engine& engine_;
   Reconciler& reconciler_;
   std::stop_source workers_stop_;
   std::stop_source runs_stop_;
-  Atomic<bool> over_{false};  // Ends the other callers' waits.
+  Atomic<Nanos> deadline_{kForever};  // The earliest of any caller's.
 
   std::mutex mutex_;  // Owns the fields below.
-  bool dropped_ = false;
   ShutdownCounts report_;
   std::thread deputy_;
 };

@@ -56,13 +56,16 @@ class ControllerCore::Impl {
   }
 
   bool wait(Quiet quiet, Duration timeout) noexcept {
-    return engine_.quiescence().wait(quiet, real_deadline(timeout));
+    return engine_.quiescence().wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
   }
 
   ShutdownCounts shutdown(Shutdown mode, Duration timeout) {
     require(mode == Shutdown::drain || mode == Shutdown::finish_running,
             "Controller::shutdown: mode must be drain or finish_running");
-    return closer_.shutdown(mode, real_deadline(timeout), started());
+    // With no workers there is nobody to drain the queue.
+    closer_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
+    return Runner::inside(engine_) || pool_.on_helper() ? closer_.finish_elsewhere()
+                                                        : closer_.finish();
   }
 
  private:

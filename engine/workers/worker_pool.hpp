@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -27,6 +28,9 @@ class WorkerPool {
   /// Runs `loop` once on each worker: on all of them, or, if this throws, on none.
   void start(const std::function<void()>& loop);
 
+  /// Whether this is a TBB thread that is helping in the arena. Any thread may ask.
+  [[nodiscard]] bool on_helper() const noexcept;
+
   /// Waits for every loop to return.
   void join() noexcept;
 
@@ -34,6 +38,7 @@ class WorkerPool {
   struct Arena;
 
   ControllerOptions options_;
+  std::uint64_t id_;
   std::unique_ptr<Arena> arena_;
   std::vector<std::thread> threads_;
 };

@@ -15,8 +15,9 @@ class Queue;
 /// The exclusive right to run one key.
 ///
 /// One thread uses a claim at a time. It may move between threads and end on any of them, even
-/// after its queue is gone. Ending it is lock-free and never throws; ending it again, or ending a
-/// moved-from claim, does nothing.
+/// after its queue is gone. Ending it never throws, and is lock-free, except that the last claim of
+/// a queue that is gone frees the queue's memory. Ending it again, or ending a moved-from claim,
+/// does nothing.
 template <class Key>
 class Claim {
  public:

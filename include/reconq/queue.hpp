@@ -8,7 +8,8 @@
 //  * A key has one run at a time, and each happens-before the next. Adds during a run give exactly
 //    one more run.
 //  * The adds, try_get, try_get_many, forget, cancel, failures and ending a claim are lock-free,
-//    apart from the allocator, futex wakes and the user's own code. get and shutdown wait.
+//    apart from the allocator, futex wakes, the user's own code and running out of memory. get and
+//    shutdown wait.
 //  * A call that throws (std::bad_alloc, or from the user's hash, equality or copy) has no effect.
 //
 // docs/guarantees.md has the whole contract and its limits.

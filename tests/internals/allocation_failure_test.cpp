@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <new>
 #include <string>
 #include <vector>
@@ -19,6 +20,17 @@ using namespace std::chrono_literals;
 class AllocationFailure : public testing::Test {
  protected:
   void TearDown() override { seam::fail_allocations(false); }
+};
+
+// The token's use count says how many copies of such keys exist.
+struct SharingKey {
+  struct Hash {
+    std::size_t operator()(const SharingKey& key) const { return static_cast<std::size_t>(key.id); }
+  };
+  bool operator==(const SharingKey&) const = default;
+
+  int id;
+  std::shared_ptr<int> token;
 };
 
 // Runs a fixed script in which slab allocations fail from the `healthy`th on. Returns whether any
@@ -97,6 +109,32 @@ TEST_F(AllocationFailure, ADelayFiresOnTimeWhileTheWheelHasNoMemory) {
   EXPECT_EQ(queue.size(), 0U);
   clock.advance(1ms);
   EXPECT_EQ(queue.size(), 1U);
+}
+
+TEST_F(AllocationFailure, AClosedQueueHandsOutKeysThatNoLaneHasRoomFor) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  for (int key = 0; key < 50; ++key) queue.add_after(key, 1ms);
+  seam::fail_allocations(true);
+  clock.advance(1ms);
+  queue.shutdown();
+  int runs = 0;
+  for (; auto claim = queue.get(); ++runs) claim->done();
+  EXPECT_EQ(runs, 50);
+}
+
+TEST_F(AllocationFailure, IdleKeysGoOnceThereIsMemoryToSweepThem) {
+  ManualClock clock;
+  const auto token = std::make_shared<int>();
+  Queue<SharingKey, SharingKey::Hash> queue({.clock = &clock});
+  for (int key = 0; key < 50; ++key) queue.add({key, token});
+  while (auto claim = queue.try_get()) claim->done();
+  seam::fail_allocations(true);
+  clock.advance(1s);
+  EXPECT_GT(token.use_count(), 1);
+  seam::fail_allocations(false);
+  clock.advance(1s);
+  EXPECT_EQ(token.use_count(), 1);
 }
 
 TEST_F(AllocationFailure, HousekeepingRepairsARetryWithNoFurtherCall) {
