@@ -7,10 +7,8 @@ target_link_libraries(replay_test_support PUBLIC
   reconq_replay_driver simdjson::simdjson ZLIB::ZLIB GTest::gtest_main)
 target_compile_definitions(replay_test_support PUBLIC
   ZLIB_CONST RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # At -O3, g++ 12 sees an overlapping memcpy in "x" + std::string(...), which builds many inputs.
-  target_compile_options(replay_test_support PUBLIC -Wno-restrict)
-endif()
+# Higher levels are slower to compile, and draw a false -Wrestrict from g++ 12 on "x" + string.
+target_compile_options(replay_test_support PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 add_executable(replay_unit_tests
   chunking_test.cpp
@@ -30,5 +28,7 @@ add_dependencies(replay_program_tests reconq-replay)
 foreach(target replay_unit_tests replay_program_tests)
   reconq_own_target(${target})
   target_link_libraries(${target} PRIVATE replay_test_support)
-  gtest_discover_tests(${target} TEST_PREFIX replay. DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${target}
+    TEST_PREFIX replay. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 120 LABELS replay)
 endforeach()

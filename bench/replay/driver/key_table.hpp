@@ -34,6 +34,7 @@ struct Row {
   std::span<Account> accounts;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps two cache lines apart.
 class KeyTable {
  public:
   explicit KeyTable(std::size_t copies);
