@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <latch>
+#include <numeric>
 #include <string>
 #include <thread>
 #include <vector>
@@ -28,12 +29,17 @@ std::uint64_t allocations() {
 #endif
 }
 
+// A lane takes new memory when it is very long or very old, which for the tiny library is 32 keys
+// or 256 adds. These sizes stay clear of that.
+constexpr int kKeys = RECONQ_HAS_SEAM != 0 ? 4 : 1'000;
+constexpr int kRounds = 24;
+
 template <class Key>
 std::uint64_t allocations_when_warm(const std::vector<Key>& keys) {
   ManualClock clock;
   Queue<Key> queue({.clock = &clock});
   const auto cycle = [&] {
-    for (int round = 0; round < 200; ++round) {
+    for (int round = 0; round < kRounds; ++round) {
       for (const Key& key : keys) queue.add(key);
       for (const Key& key : keys) queue.add(key);
       for (std::size_t i = 0; i < keys.size(); i += 2) {
@@ -56,19 +62,26 @@ TEST(Cost, AWarmAddGetAndDoneAllocateNothing) {
   std::vector<std::string> strings;
   std::vector<TrackedKey> objects;
   const std::uint64_t before = heap_allocations();
-  for (int id = 0; id < 100; ++id) {
+  for (int id = 0; id < kKeys; ++id) {
     integers.push_back(id);
     strings.push_back("a-namespace/a-name-too-long-to-be-inline-" + std::to_string(id));
     objects.emplace_back(id);
   }
-  ASSERT_GE(heap_allocations(), before + 100) << "the count does not see operator new";
+  ASSERT_GE(heap_allocations(), before + kKeys) << "the count does not see operator new";
 
   EXPECT_EQ(allocations_when_warm(integers), 0U);
   EXPECT_EQ(allocations_when_warm(strings), 0U);
   EXPECT_EQ(allocations_when_warm(objects), 0U);
 }
 
-#if RECONQ_HAS_SEAM
+#if !RECONQ_HAS_SEAM
+TEST(Cost, ALongBacklogAllocatesUnderOnceInAThousandCycles) {
+  if (RECONQ_SANITIZED != 0) GTEST_SKIP() << "a sanitizer needs malloc for itself";
+  Ints keys(20'000);
+  std::iota(keys.begin(), keys.end(), 0);
+  EXPECT_LT(allocations_when_warm(keys), keys.size() * kRounds / 1'000);
+}
+#else
 std::uint64_t atomic_accesses(const std::function<void()>& call) {
   const std::uint64_t before = detail::seam::atomic_accesses();
   call();
