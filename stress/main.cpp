@@ -33,7 +33,7 @@ std::optional<Arguments> parse(std::span<char*> words) {
   if (words.size() % 2 != 0) return std::nullopt;
   for (std::size_t i = 0; i < words.size(); i += 2) {
     const std::string_view name = words[i];
-    const std::string_view text = words[i + 1];
+    const std::string text = words[i + 1];
     if (name != "--seconds" && name != "--seed") return std::nullopt;
     const char* const end = text.data() + text.size();
     const auto parsed =

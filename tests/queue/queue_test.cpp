@@ -79,6 +79,7 @@ TEST_F(Adding, IntegerKeysKeepTheirExtremeValues) {
 TEST_F(Adding, StringsOfEveryLengthAreCopiedAndKeptApart) {
   Queue<std::string> strings({.clock = &clock});
   std::vector<std::string> keys;
+  keys.reserve(1'103);
   for (std::size_t length = 0; length < 1'100; ++length) keys.emplace_back(length, '\0');
   for (const std::size_t length : {65'535U, 65'536U, 20'000'000U}) keys.emplace_back(length, 'x');
   for (std::string key : keys) {
