@@ -45,7 +45,8 @@ def flags_by_source(build: Path) -> dict[Path, tuple[str, ...]]:
     flags: dict[Path, tuple[str, ...]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])  # COMPILER FLAG... -o OBJECT -c SOURCE
-        flags.setdefault(Path(entry["file"]), tuple(words[1 : words.index("-o")]))
+        # Compiler warnings are the build's job, and joining sources would make up new ones.
+        flags.setdefault(Path(entry["file"]), (*words[1 : words.index("-o")], "-w"))
     return flags
 
 
