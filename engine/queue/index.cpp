@@ -142,8 +142,8 @@ Index::Segment::Segment(const KeyStore& store, unsigned bits) noexcept
 
 Index::Index(const KeyStore& keys, std::size_t expected_keys) noexcept
     : keys_(keys),
-      first_size_bits_(size_bits_for(
-          std::min(expected_keys / root_.size(), capacity_of(tuning::kMaxSegmentBits) / 2))) {}
+      first_size_bits_(size_bits_for(std::min(expected_keys >> tuning::kRootBits,
+                                              capacity_of(tuning::kMaxSegmentBits) / 2))) {}
 
 Index::~Index() {
   // Relaxed: no other thread is left.
