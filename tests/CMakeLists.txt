@@ -6,6 +6,15 @@ include(GoogleTest)
 set(RECONQ_TEST_ENVIRONMENT
     "TSAN_OPTIONS=halt_on_error=1 suppressions='${PROJECT_SOURCE_DIR}/engine/tsan.supp'")
 
+set(sanitized 0)
+set(thread_sanitized 0)
+if(RECONQ_SANITIZE)
+  set(sanitized 1)
+endif()
+if(RECONQ_SANITIZE MATCHES "thread")
+  set(thread_sanitized 1)
+endif()
+
 # Builds just what `ctest -L sanitize` runs.
 add_custom_target(sanitize-tests)
 
@@ -17,12 +26,11 @@ function(reconq_test_objects target)
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${target} PUBLIC GTest::gtest)
   target_compile_definitions(${target} PRIVATE
-    RECONQ_SANITIZED=$<BOOL:${RECONQ_SANITIZE}>
-    RECONQ_THREAD_SANITIZED=$<IN_LIST:thread,${sanitizers}>)
+    RECONQ_SANITIZED=${sanitized}
+    RECONQ_THREAD_SANITIZED=${thread_sanitized})
   # Higher levels double the time to compile, and the time to run is spent in the library.
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 endfunction()
-string(REPLACE "," ";" sanitizers "${RECONQ_SANITIZE}")
 
 function(reconq_test_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "PREFIX;LABEL" "LINK")
