@@ -2,6 +2,7 @@
 #include <array>
 #include <barrier>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <latch>
 #include <memory>
@@ -258,14 +259,18 @@ TEST(ThreadLifetime, AThreadMayAddWhileItExits) {
 // In these tests only the queue orders the plain accesses, so TSan reports any edge that it lacks.
 class Publication : public testing::Test {
  protected:
+  // TSan remembers only a few accesses to each 8 bytes, so a neighbour's could push ours out.
+  using Plain = std::int64_t;
+
   /// Another thread writes and then calls `add`; this one then calls `between`, runs the key and
   /// reads.
   void expect_published(
       const std::function<Added()>& add, Added answer,
       const std::function<void()>& between = [] {}) {
-    int plain = 0;
+    Plain plain = 0;
     UnorderedSignal added;
     const std::jthread producer([&] {
+      queue.forget(0);  // A thread's first call takes a slow path, and shortcuts are the risk.
       plain = 42;
       const Added actual = add();
       added.raise();
@@ -313,7 +318,7 @@ TEST_F(Publication, ByADelayedAddEvenIfItsDeadlineLoses) {
 
 TEST_F(Publication, ByOneRunToTheNextEvenIfTheKeyWasEvictedBetween) {
   for (const bool evict : {false, true}) {
-    int plain = 0;
+    Plain plain = 0;
     UnorderedSignal ended;
     UnorderedSignal swept;
     const std::jthread first([&] {

@@ -1,6 +1,7 @@
 // Real workers: wake-ups, waiting for idleness, and what TSan makes of them.
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <latch>
 #include <random>
 #include <thread>
@@ -85,10 +86,10 @@ TEST(Workers, AreIdleOnceTheLastDelayIsCancelled) {
 TEST(Workers, SharePlainStatePerKeyAcrossRuns) {
   constexpr int kKeys = 4;
   const int wanted = rounds(20'000, 2'000);
-  std::array<int, kKeys> plain_runs{};
+  std::array<std::int64_t, kKeys> plain_runs{};
   Controller<int> controller(
       [&](int key, Context&) {
-        const int run = ++plain_runs.at(static_cast<std::size_t>(key));
+        const std::int64_t run = ++plain_runs.at(static_cast<std::size_t>(key));
         if (run >= wanted) return Result::done();
         return run % 100 == 0 ? Result::retry() : Result::after(0s);
       },
@@ -96,8 +97,8 @@ TEST(Workers, SharePlainStatePerKeyAcrossRuns) {
   controller.start();
   for (int i = 0; i < wanted; ++i) controller.add(i % kKeys);
   ASSERT_TRUE(controller.wait_idle(kPatience));
-  int total = 0;
-  for (const int runs : plain_runs) {
+  std::int64_t total = 0;
+  for (const std::int64_t runs : plain_runs) {
     EXPECT_GE(runs, wanted);
     total += runs;
   }
@@ -105,7 +106,7 @@ TEST(Workers, SharePlainStatePerKeyAcrossRuns) {
 }
 
 TEST(Workers, SeePlainDataWrittenBeforeTheAdd) {
-  std::array<int, 2'000> plain{};
+  std::array<std::int64_t, 2'000> plain{};
   Counter seen;
   Controller<int> controller(
       [&](int key, Context&) {
