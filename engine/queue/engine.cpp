@@ -8,7 +8,7 @@
 namespace reconq::detail {
 namespace {
 
-const QueueOptions& checked(const QueueOptions& options) {
+void check(const QueueOptions& options) {
   using std::chrono::hours;
   using std::chrono::microseconds;
   require(options.max_keys >= 1, "QueueOptions::max_keys must be at least 1");
@@ -20,13 +20,17 @@ const QueueOptions& checked(const QueueOptions& options) {
           "QueueOptions::tick must be from 100 microseconds to 1 hour");
   require(options.spin >= Duration(), "QueueOptions::spin must not be negative");
   require(options.forget_after > Duration(), "QueueOptions::forget_after must be positive");
-  return options;
 }
 
 }  // namespace
 
+Engine* Engine::make(const QueueOptions& options, const KeyType& type) {
+  check(options);
+  return new Engine(options, type);
+}
+
 Engine::Engine(const QueueOptions& options, const KeyType& type)
-    : spin_(checked(options).spin.nanoseconds().count()),
+    : spin_(options.spin.nanoseconds().count()),
       forget_after_(options.forget_after.nanoseconds().count()),
       drop_delay_at_start_(options.pending_delay == PendingDelay::clear),
       limiter_(options.backoff),

@@ -32,7 +32,8 @@ enum class Consumer : std::uint8_t {
 
 class Engine {
  public:
-  Engine(const QueueOptions& options, const KeyType& type);
+  /// Throws std::invalid_argument for bad options. Let go of it with release().
+  static Engine* make(const QueueOptions& options, const KeyType& type);
 
   // engine_add.cpp
   Added add(KeyRef key);
@@ -81,6 +82,8 @@ class Engine {
     closed,    ///< Only the end of a claim can make a key ready.
     orphaned,  ///< The Queue is gone.
   };
+
+  Engine(const QueueOptions& options, const KeyType& type);
 
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(std::memory_order_seq_cst); }
 

@@ -156,12 +156,12 @@ struct Fifo::Piece : Garbage {
   }
 
   bool seal() noexcept {
-    std::unique_ptr<Piece> fresh(new (std::nothrow) Piece);
-    if (!fresh) return false;
+    auto* fresh = new (std::nothrow) Piece;
+    if (fresh == nullptr) return false;
     Piece* none = nullptr;
-    if (next.compare_exchange_strong(none, fresh.get(), std::memory_order_seq_cst,
-                                     std::memory_order_seq_cst)) {
-      static_cast<void>(fresh.release());
+    if (!next.compare_exchange_strong(none, fresh, std::memory_order_seq_cst,
+                                      std::memory_order_seq_cst)) {
+      delete fresh;
     }
     pushed.fetch_or(kSealed, std::memory_order_seq_cst);
     return true;

@@ -65,7 +65,8 @@ void* KeyStore::copy_object(Guard& guard, KeyRef key) const {
   const std::align_val_t alignment{type_.alignment};
   std::unique_ptr<void, FreeBox> box(::operator new(type_.size, alignment), {alignment});
   type_.construct(box.get(), key.data);
-  return ::new (block.release()) void*(box.release());
+  ::new (block.get()) void*(box.release());
+  return block.release();
 }
 
 void KeyStore::release(Handle handle) const noexcept {

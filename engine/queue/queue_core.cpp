@@ -9,7 +9,7 @@ void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* o
 }
 
 QueueCore::QueueCore(Unstarted /*tag*/, const QueueOptions& options, const KeyType& type)
-    : engine_(new Engine(options, type)) {}
+    : engine_(Engine::make(options, type)) {}
 
 QueueCore::QueueCore(const QueueOptions& options, const KeyType& type)
     : QueueCore(Unstarted{}, options, type) {

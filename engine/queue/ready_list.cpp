@@ -121,7 +121,8 @@ bool ReadyList::compact(Guard& guard, Sieve& sieve) noexcept {
 bool ReadyList::begin_next_lane(Guard& guard) noexcept {
   while (next_lane_ < active_.limit()) {
     compacted_ = lane_at(next_lane_++);
-    if (compacted_ != nullptr && (entries_left_ = begin_lane(guard, *compacted_)) != 0) return true;
+    entries_left_ = compacted_ == nullptr ? 0 : begin_lane(guard, *compacted_);
+    if (entries_left_ != 0) return true;
   }
   next_lane_ = 0;
   return false;
