@@ -67,12 +67,13 @@ template <class Probe>
 // the processor overlaps those of one add with the next one's.
 template <class Probe>
 [[gnu::always_inline]] inline bool Engine::try_merge(const Probe& probe) noexcept {
+  const Index::Home home = state_.index.prefetch(probe.hash());
   Seat* seat = state_.seats.find_quickly();
   if (seat == nullptr || seat->pinned()) [[unlikely]] {
     return false;
   }
   state_.memory.pin(*seat);
-  const bool merged = phase() == Phase::open && state_.index.try_merge(probe);
+  const bool merged = phase() == Phase::open && Index::try_merge(home, probe);
   if (merged) seat->counters.count(Event::merged);
   Memory::unpin(*seat);
   return merged;

@@ -33,7 +33,14 @@
 namespace reconq::detail {
 
 class Index {
+  struct Slot;
+
  public:
+  struct Home {
+    const Atomic<std::uintptr_t>* entry;
+    std::uintptr_t ref;
+    Slot* line;
+  };
   /// A place in a walk over all keys: the lowest hash not yet visited.
   using Cursor = std::uint64_t;
   static constexpr Cursor kEnd = Cursor{1} << 32U;
@@ -56,13 +63,22 @@ class Index {
     return apply<true>(guard, probe, step);
   }
 
-  /// A short cut for a pinned thread: if an add would change nothing, does that add's releasing
-  /// write and returns true. It may also give up for no good reason.
+  /// Finds and prefetches the line where a key's probe begins. Needs no guard: branches are never
+  /// freed, and the segment is not read.
+  [[gnu::always_inline]] Home prefetch(std::uint32_t hash) noexcept {
+    const Place place = descend(hash);
+    if (place.ref == 0) return {place.entry, 0, nullptr};
+    Slot* line = slots_of(place.ref).data() + home_of(hash, place.bits, place.ref);
+    seam::prefetch(line);
+    return {place.entry, place.ref, line};
+  }
+
+  /// A short cut for a thread that has pinned since prefetch(): if an add would change nothing,
+  /// does that add's releasing write and returns true. It may also give up for no good reason.
   template <class Probe>
-  [[gnu::always_inline]] bool try_merge(const Probe& probe) noexcept {
-    const Place place = descend(probe.hash());
-    if (place.ref == 0) return false;
-    Slot& slot = best_guess(place, probe);
+  [[gnu::always_inline]] static bool try_merge(const Home& home, const Probe& probe) noexcept {
+    if (home.ref == 0 || home.entry->load(std::memory_order_seq_cst) != home.ref) return false;
+    Slot& slot = best_guess(home.line, probe);
     if (!probe.matches(slot.id.load(std::memory_order_seq_cst))) return false;
     std::uint64_t seen = slot.word.load(std::memory_order_seq_cst);
     return (seen & KeyState::kFrozen) == 0 && KeyState(seen).absorbs_add() &&
@@ -75,12 +91,6 @@ class Index {
   KeyState read(Guard& guard, Probe&& probe) {
     const Slot* slot = find<false>(guard, probe, false).slot;
     return slot == nullptr ? KeyState() : slot->state();
-  }
-
-  /// Needs no guard: branches are never freed, and the segment is not read.
-  void prefetch(std::uint32_t hash) noexcept {
-    const Place place = descend(hash);
-    if (place.ref != 0) seam::prefetch(&slots_of(place.ref)[home_of(hash, place.bits, place.ref)]);
   }
 
   /// Calls `visitor(id, state)` for each key of one segment that is not idle, and returns the next
@@ -185,14 +195,13 @@ class Index {
   /// The slot of the home line that is most likely the key's. It takes no branch on what it loads,
   /// so the processor can go on to the caller's next key, and overlap the two misses.
   template <class Probe>
-  [[gnu::always_inline]] static Slot& best_guess(const Place& place, const Probe& probe) noexcept {
-    Slot* line = &slots_of(place.ref)[home_of(probe.hash(), place.bits, place.ref)];
-    Slot* guess = line;
-#pragma GCC unroll 4
-    for (std::size_t i = 1; i < kLineSlots; ++i) {
-      guess = probe.resembles(line[i].id.load(std::memory_order_seq_cst)) ? &line[i] : guess;
-    }
-    return *guess;
+  [[gnu::always_inline]] static Slot& best_guess(Slot* line, const Probe& probe) noexcept {
+    const auto is = [&](std::size_t i) {
+      return i *
+             static_cast<std::size_t>(probe.resembles(line[i].id.load(std::memory_order_seq_cst)));
+    };
+    static_assert(kLineSlots == 4);
+    return line[is(1) | is(2) | is(3)];
   }
 
   /// A key that is missing from a segment was missing when the segment was reached, frozen or not.

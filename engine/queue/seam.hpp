@@ -58,7 +58,11 @@ inline void spin_hint() noexcept {
 
 inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
-inline void prefetch(const void* address) noexcept { __builtin_prefetch(address, 1); }
+inline void prefetch(const void* address) noexcept {
+  __builtin_prefetch(address, 1);
+  // Or g++ finds that this function has no effect, and drops the calls to it.
+  asm volatile("");
+}
 
 /// Zeroed memory that costs nothing until touched, or null. `alignment` is 0 or a power of two.
 void* map(std::size_t bytes, std::size_t alignment) noexcept;
