@@ -108,6 +108,13 @@ class Engine {
 
   bool start(Call& call, KeyId id, Lease& lease) noexcept;
   std::size_t take(std::span<Lease> leases, Consumer consumer);
+  /// Ask before a look at the lanes: once closed, that look sees every accepted add.
+  [[nodiscard]] bool gives_up(Consumer consumer) const noexcept {
+    return consumer == Consumer::claim && phase() == Phase::closed;
+  }
+  /// What a consumer tries before it sleeps.
+  std::size_t linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,
+                     const std::stop_token& stop);
   std::size_t wait_and_take(std::span<Lease> leases, Consumer consumer, Nanos deadline,
                             const std::stop_token& stop);
   void end(Call& call, KeyId id, const Outcome* outcome, Phase phase) noexcept;

@@ -93,18 +93,29 @@ std::size_t Engine::get(std::span<Lease> leases, Consumer consumer, Duration tim
   return wait_and_take(leases, consumer, real_deadline(timeout), stop);
 }
 
-std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Nanos deadline,
-                                  const std::stop_token& stop) {
-  // Read before a look at the lanes: once closed, that look sees every accepted add.
-  const auto closed = [&] { return consumer == Consumer::claim && phase() == Phase::closed; };
-
+std::size_t Engine::linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,
+                           const std::stop_token& stop) {
   if (spin_ != 0) {
     const Nanos spin_end = std::min(deadline, saturating_add(seam::now(), spin_));
-    while (!stop.stop_requested() && !closed() && seam::now() < spin_end) {
+    while (!stop.stop_requested() && !gives_up(consumer) && seam::now() < spin_end) {
       if (const std::size_t count = take(leases, consumer); count != 0) return count;
       seam::spin_hint();
     }
   }
+  // When keys come faster than threads can be woken, and cores are short, each wake-up would take
+  // the core from a producer for the sake of one key. Yielding once lets a batch build up.
+  if (seat == nullptr || !seat->slept_briefly || deadline != kForever) return 0;
+  seam::yield();
+  const std::size_t count = stop.stop_requested() ? 0 : take(leases, consumer);
+  seat->slept_briefly = count != 0;
+  return count;
+}
+
+std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Nanos deadline,
+                                  const std::stop_token& stop) {
+  Seat* seat = state_.seats.find_quickly();
+  if (const std::size_t count = linger(seat, leases, consumer, deadline, stop); count != 0)
+    return count;
 
   // The fences pair with each other, since the stop flag itself is not seq_cst.
   const std::stop_callback on_stop(stop, [this]() noexcept {
@@ -117,9 +128,12 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
         const EventCount::Wait wait(state_.consumers);
         seam::full_fence();
         if (stop.stop_requested()) break;
-        const bool last_look = closed() || (deadline != kForever && seam::now() >= deadline);
+        const bool last_look =
+            gives_up(consumer) || (deadline != kForever && seam::now() >= deadline);
         if (const std::size_t count = take(leases, consumer); count != 0 || last_look) return count;
+        const Nanos asleep = seam::now();
         wait.sleep(deadline);
+        if (seat != nullptr) seat->slept_briefly = seam::now() - asleep < tuning::kBriefSleep;
       }
       if (stop.stop_requested()) break;
       // Not as a waiter, so that the next add wakes somebody else.

@@ -139,6 +139,7 @@ class HeapCache {
     std::byte* block = bin.free;
     if (block != nullptr) {
       bin.free = next_of(block);
+      seam::prefetch_to_write(bin.free);  // Freed blocks come in no order.
     } else {
       block = bin.fresh;
       bin.fresh += size;

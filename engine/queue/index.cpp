@@ -258,7 +258,9 @@ bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept 
     built = next.build_branch(slots, place.bits);
   } else {
     // Shrinking is left to housekeeping, or steady churn would rebuild tiny segments without pause.
-    built = next.build_segment(slots, place.bits, std::max(needed_bits, old_bits));
+    const bool small = place.bits == tuning::kRootBits && old_bits < tuning::kChurnSegmentBits;
+    built =
+        next.build_segment(slots, place.bits, std::max(needed_bits, old_bits + (small ? 1 : 0)));
   }
 
   // With a reserve, the first try succeeds.

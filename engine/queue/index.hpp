@@ -69,7 +69,7 @@ class Index {
     const Place place = descend(hash);
     if (place.ref == 0) return {place.entry, 0, nullptr};
     Slot* line = slots_of(place.ref).data() + home_of(hash, place.bits, place.ref);
-    seam::prefetch(line);
+    seam::prefetch_to_write(line);
     return {place.entry, place.ref, line};
   }
 

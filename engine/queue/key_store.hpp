@@ -86,7 +86,7 @@ class KeyStore {
   /// Throws std::bad_alloc, or what the user's copy throws.
   Handle copy(Guard& guard, KeyRef key) const;
   void release(Handle handle) const noexcept;
-  void prefetch(Handle handle) const noexcept { seam::prefetch(heap_.address_of(handle)); }
+  void prefetch(Handle handle) const noexcept { seam::prefetch_to_read(heap_.address_of(handle)); }
 
   /// For any kind of key, which must not be idle. An integer's lease has no storage yet.
   [[nodiscard]] Lease lease(KeyId id, std::uint32_t failures) const noexcept {

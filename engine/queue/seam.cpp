@@ -40,6 +40,8 @@ void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept {
   syscall(SYS_futex, high_half(word), FUTEX_WAKE_PRIVATE, std::min<std::uint32_t>(count, INT_MAX));
 }
 
+void yield() noexcept { sched_yield(); }
+
 void relax(unsigned turn) noexcept {
   if (turn < 64) {
     spin_hint();

@@ -48,6 +48,8 @@ void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept;
 /// documented to wait may use it.
 void relax(unsigned turn) noexcept;
 
+void yield() noexcept;
+
 inline void spin_hint() noexcept {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -58,10 +60,21 @@ inline void spin_hint() noexcept {
 
 inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
-inline void prefetch(const void* address) noexcept {
-  __builtin_prefetch(address, 1);
-  // Or g++ finds that this function has no effect, and drops the calls to it.
+// Both hold an asm, or g++ finds that they have no effect and drops the calls to them.
+inline void prefetch_to_read(const void* address) noexcept {
+  __builtin_prefetch(address, 0);
   asm volatile("");
+}
+
+/// A line that another core holds then moves once, not once to be read and again to be written.
+inline void prefetch_to_write(const void* address) noexcept {
+#if defined(__x86_64__)
+  // The builtin emits this only for newer targets, though older ones treat it as a no-op.
+  asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+  asm volatile("");
+#endif
 }
 
 /// Zeroed memory that costs nothing until touched, or null. `alignment` is 0 or a power of two.

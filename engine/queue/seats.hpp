@@ -69,6 +69,7 @@ struct Seat : Memory::Participant {
   CellPool cells;
   std::uint64_t random_seed;
   std::uint64_t random_draws = 0;
+  bool slept_briefly = false;
   const bool spare;
 
   Counters counters;

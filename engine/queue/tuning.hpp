@@ -31,6 +31,8 @@ inline constexpr unsigned kBranchBits = pick(4U, 2U);
 /// Segments this deep grow in place of splitting, which keeps hash bits for the slot.
 inline constexpr unsigned kMaxDirectoryBits = pick(20U, 19U);
 inline constexpr unsigned kMinSegmentBits = pick(8U, 7U);
+/// Under churn, a segment at the root grows to this size however few keys survive.
+inline constexpr unsigned kChurnSegmentBits = pick(11U, 7U);
 inline constexpr unsigned kMaxSegmentBits = pick(13U, 9U);
 
 // Lanes, in 8-byte entries.
@@ -50,6 +52,9 @@ inline constexpr std::uint32_t kLookAhead = pick(8U, 2U);
 inline constexpr std::int64_t kCancelledSlack = pick(64, 2);
 /// Entries that one cancel compacts, and cancels between checks for the need.
 inline constexpr std::uint32_t kCompactStep = pick(16U, 4U);
+
+/// A consumer that is woken sooner than this yields once before it next sleeps.
+inline constexpr Nanos kBriefSleep = 50'000;
 
 // Housekeeping.
 /// Timers that one turn files, and that it fires.
