@@ -18,6 +18,13 @@ include(GNUInstallDirs)
 include(cmake/BuildOptions.cmake)
 add_subdirectory(engine)
 
+if((RECONQ_BUILD_TESTS OR RECONQ_BUILD_REPLAY OR RECONQ_BUILD_BENCHMARKS)
+   AND NOT (TARGET reconq::reconq AND TARGET reconq::jemalloc))
+  message(FATAL_ERROR "reconq's own programs need oneTBB and jemalloc (libtbb-dev libjemalloc-dev). "
+    "For the library alone, turn off RECONQ_BUILD_TESTS, RECONQ_BUILD_REPLAY and "
+    "RECONQ_BUILD_BENCHMARKS.")
+endif()
+
 # For add_subdirectory and FetchContent. The package config sets the same variable.
 set(reconq_TSAN_SUPPRESSIONS ${PROJECT_SOURCE_DIR}/engine/tsan.supp CACHE INTERNAL "")
 

@@ -83,6 +83,4 @@ target_link_libraries(seam_objects PUBLIC reconq_tiny)
 reconq_test_program(resource-tests-tiny LABEL resource PREFIX tiny. LINK seam_objects)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/stress ${PROJECT_BINARY_DIR}/stress)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/internals/CMakeLists.txt)
-  add_subdirectory(internals)
-endif()
+add_subdirectory(internals)

@@ -124,6 +124,7 @@ test_shared_object() {
   install_and_move
   build shared_object
   expect_output 5050 "$out/host" "$out/libplugin.so"
+  expect_output 200000 "$out/two_copies"
 }
 
 test_fetch_content() {

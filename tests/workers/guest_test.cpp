@@ -180,14 +180,20 @@ TEST(Arena, ParallelForCompletesWithoutNestingOneRunInAnother) {
   }
 }
 
-TEST(Arena, AHelperJoinsAParallelFor) {
+TEST(Arena, AHelperJoinsAParallelForAndCountsAsPartOfTheRun) {
   if (RECONQ_THREAD_SANITIZED != 0) GTEST_SKIP() << "TSan cannot see into TBB's scheduler";
   const tbb::global_control two(tbb::global_control::max_allowed_parallelism, 2);
   std::latch both_halves(2);
   Controller<int> controller(
       [&](int, Context&) {
         tbb::parallel_for(
-            0, 2, [&](int) { both_halves.arrive_and_wait(); }, tbb::simple_partitioner());
+            0, 2,
+            [&](int) {
+              both_halves.arrive_and_wait();
+              // On either thread, this would otherwise wait for its own run.
+              controller.shutdown(Shutdown::drain, 1h);
+            },
+            tbb::simple_partitioner());
         return Result::done();
       },
       {.arena_helpers = 1});

@@ -206,6 +206,21 @@ TEST(ControllerShutdown, FromAReconcilerDoesNotWait) {
   }
 }
 
+TEST(ControllerShutdown, FromAReconcilerTheEarlierTimeoutStillWins) {
+  std::latch stopped(1);
+  Controller<int> controller([&](int, Context& context) {
+    controller.shutdown(Shutdown::drain, 1h);
+    controller.shutdown(Shutdown::drain, 10ms);
+    await_stop(context);
+    stopped.count_down();
+    return Result::done();
+  });
+  controller.add(7);
+  controller.start();
+  stopped.wait();
+  expect_report(controller.shutdown(Shutdown::drain, 1h), 0, 0, {7});
+}
+
 TEST(ControllerShutdown, FromRunReadyDoesNotWait) {
   Controller<int> controller([&](int, Context& context) {
     controller.shutdown(Shutdown::finish_running, 1h);
