@@ -188,6 +188,7 @@ TEST(Progress, HousekeepingCompactsWhatConcurrentCancelsHadToSkip) {
     const auto token = std::make_shared<int>();
     Queue<std::shared_ptr<int>> queue({.clock = &clock});
     std::vector<std::shared_ptr<int>> keys;
+    keys.reserve(200);
     for (int i = 0; i < 200; ++i) {
       // Distinct pointers with one owner, whose use count then counts the queue's copies.
       keys.emplace_back(token,
