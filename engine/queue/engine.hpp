@@ -37,6 +37,9 @@ class Engine {
 
   // engine_add.cpp
   Added add(KeyRef key);
+  /// As add, and faster, for these kinds of key.
+  Added add_integer(std::uint64_t key);
+  Added add_bytes(KeyRef key);
   Added add_after(KeyRef key, Nanos delay);
   Added add_rate_limited(KeyRef key);
   void add_many(std::span<const KeyRef> keys, Added* results);
@@ -98,13 +101,14 @@ class Engine {
   /// Added::queued if an add of this key may go on.
   template <class Probe>
   Added admit(Call& call, Probe& probe);
+  template <class Probe, class GoOn>
+  Added add_quickly(KeyRef key, const Probe& probe, GoOn go_on);
   template <class Probe>
-  bool try_merge(const Probe& probe) noexcept;
+  Added add_at(Seat& pinned, Slot* vacancy, Probe&& probe);
+  Added add_id_at(Seat& pinned, Slot* vacancy, KeyId id);
+  Added add_bytes_at(Seat& pinned, Slot* vacancy, KeyRef key, std::uint32_t hash);
   template <class Probe>
-  Added add_in_full(Probe&& probe);
-  Added add_bytes(KeyRef key);
-  Added add_integer(KeyId id);
-  Added add_stored(KeyRef key, std::uint32_t hash);
+  Added add_in_full(Probe& probe);
 
   bool start(Call& call, KeyId id, Lease& lease) noexcept;
   std::size_t take(std::span<Lease> leases, Consumer consumer);

@@ -44,7 +44,7 @@ template <class Probe>
 }
 
 template <class Probe>
-[[gnu::always_inline]] inline Added Engine::add_in_full(Probe&& probe) {
+[[gnu::noinline]] Added Engine::add_in_full(Probe& probe) {
   Call call = state_.call();
   if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
   const Change change = state_.index.upsert(call.guard, probe, add_step);
@@ -57,41 +57,65 @@ template <class Probe>
   return counted(call, change.before.owed());
 }
 
-[[gnu::noinline]] Added Engine::add_integer(KeyId id) { return add_in_full(IdProbe(id)); }
-
-[[gnu::noinline]] Added Engine::add_stored(KeyRef key, std::uint32_t hash) {
-  return add_in_full(KeyProbe(state_.keys, key, hash));
+// Goes on from add_quickly's glance, with its pin.
+template <class Probe>
+[[gnu::always_inline]] inline Added Engine::add_at(Seat& pinned, Slot* vacancy, Probe&& probe) {
+  Call call(pinned, state_.memory);
+  KeyId id = 0;
+  if (vacancy == nullptr || state_.bounded() ||
+      !Index::try_insert(call.guard, *vacancy, probe, kNewlyReady, id)) {
+    return add_in_full(probe);
+  }
+  state_.commit(call, {id, KeyState(), kNewlyReady});
+  return counted(call, false);
 }
 
-// A duplicate's time goes on cache misses. With few enough instructions around them, and no call,
-// the processor overlaps those of one add with the next one's.
-template <class Probe>
-[[gnu::always_inline]] inline bool Engine::try_merge(const Probe& probe) noexcept {
+[[gnu::noinline]] Added Engine::add_id_at(Seat& pinned, Slot* vacancy, KeyId id) {
+  return add_at(pinned, vacancy, IdProbe(id));
+}
+
+[[gnu::noinline]] Added Engine::add_bytes_at(Seat& pinned, Slot* vacancy, KeyRef key,
+                                             std::uint32_t hash) {
+  return add_at(pinned, vacancy, KeyProbe(state_.keys, key, hash));
+}
+
+// An add's time goes on cache misses. With few enough instructions around them, the processor
+// overlaps those of one add with the next one's.
+template <class Probe, class GoOn>
+[[gnu::always_inline]] inline Added Engine::add_quickly(KeyRef key, const Probe& probe,
+                                                        GoOn go_on) {
   const Index::Home home = state_.index.prefetch(probe.hash());
   Seat* seat = state_.seats.find_quickly();
-  if (seat == nullptr || seat->pinned()) [[unlikely]] {
-    return false;
+  if (home.ref == 0 || seat == nullptr || seat->pinned()) [[unlikely]] {
+    return add(key);
   }
   state_.memory.pin(*seat);
-  const bool merged = phase() == Phase::open && Index::try_merge(home, probe);
-  if (merged) seat->counters.count(Event::merged);
+  const Index::Glance glance =
+      phase() == Phase::open ? Index::try_merge(home, probe) : Index::Glance();
+  if (!glance.merged) return go_on(*seat, glance.vacancy);
+  seat->counters.count(Event::merged);
   Memory::unpin(*seat);
-  return merged;
+  return Added::merged;
 }
 
-[[gnu::noinline, gnu::flatten]] Added Engine::add_bytes(KeyRef key) {
-  const std::uint32_t hash = state_.keys.hash_bytes(key);
-  return try_merge(BytesProbe{state_.keys, key, hash}) ? Added::merged : add_stored(key, hash);
+[[gnu::flatten]] Added Engine::add_integer(std::uint64_t key) {
+  const KeyId id = state_.keys.id_of_integer(key);
+  return add_quickly({nullptr, key}, IdProbe(id),
+                     [&](Seat& seat, Slot* vacancy) { return add_id_at(seat, vacancy, id); });
 }
 
-Added Engine::add(KeyRef key) {
-  if (state_.keys.integers()) {
-    const KeyId id = state_.keys.id_of_integer(key.number);
-    return try_merge(IdProbe(id)) ? Added::merged : add_integer(id);
+[[gnu::flatten]] Added Engine::add_bytes(KeyRef key) {
+  if (key.number > KeyStore::kMaxQuick) [[unlikely]] {
+    return add(key);
   }
-  if (state_.keys.kind() == KeyKind::bytes && key.number <= KeyStore::kMaxInline)
-    return add_bytes(key);
-  return add_stored(key, state_.keys.hash(key));
+  const std::uint32_t hash = state_.keys.hash_bytes(key);
+  return add_quickly(key, BytesProbe{state_.keys, key, hash}, [&](Seat& seat, Slot* vacancy) {
+    return add_bytes_at(seat, vacancy, key, hash);
+  });
+}
+
+[[gnu::noinline]] Added Engine::add(KeyRef key) {
+  return with_probe(key, [this](auto& probe) { return add_in_full(probe); });
 }
 
 Added Engine::add_after(KeyRef key, Nanos delay) {

@@ -41,9 +41,9 @@ bool Engine::try_get(Lease& lease, Consumer consumer) {
     KeyId id = 0;
     const Fifo::Popped popped = state_.ready.pop(call.guard, call.seat.cursor, {&id, 1});
     if (popped.count == 0 && !state_.pop_unlisted(call, id)) return false;
-    if (popped.upcoming) {
-      state_.index.prefetch(hash_of(*popped.upcoming));
-      if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(*popped.upcoming));
+    if (popped.upcoming != 0) {
+      state_.index.prefetch(hash_of(popped.upcoming));
+      if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(popped.upcoming));
     }
     if (start(call, id, lease)) break;
   }

@@ -82,6 +82,7 @@ struct Fifo::Storage {
   moodycamel::ConcurrentQueue<FifoEntry, FifoTraits> queue{0};
   moodycamel::ProducerToken token{queue};
   std::array<Atomic<FifoEntry*>, kPieceEntries / kBlockEntries> blocks{};
+  Stamp last_stamp = 0;  // For the producer alone.
   Atomic<std::uint32_t> marks_made{0};
   std::array<Atomic<std::uint64_t>, kMarks> marks{};
 
@@ -96,13 +97,14 @@ struct Fifo::Storage {
   /// False if the ring is full of marks for entries that are not yet `taken`.
   bool mark(Mark next, const Atomic<std::uint32_t>& taken) noexcept {
     const std::uint32_t made = marks_made.load(std::memory_order_relaxed);
-    if (made != 0 && mark_at(made - 1).stamp == next.stamp) return true;
+    if (made != 0 && last_stamp == next.stamp) return true;
     if (made >= kMarks && mark_at(made + 1).position > taken.load(std::memory_order_seq_cst)) {
       return false;
     }
     marks[made % kMarks].store(std::bit_cast<std::uint64_t>(next), std::memory_order_relaxed);
     // Release: pairs with stamp_at(), which must not read a mark that is not written yet.
     marks_made.store(made + 1, std::memory_order_release);
+    last_stamp = next.stamp;
     return true;
   }
 
@@ -191,7 +193,21 @@ Fifo::~Fifo() {
   while (piece != nullptr) delete std::exchange(piece, piece->next.load(std::memory_order_relaxed));
 }
 
-std::size_t Fifo::push(Guard& guard, std::span<const std::uint64_t> entries, Stamp stamp) noexcept {
+bool Fifo::push_one(Guard& guard, std::uint64_t entry, Stamp stamp) noexcept {
+  Piece& piece = *tail_.load(std::memory_order_seq_cst);
+  std::uint32_t position = piece.pushed.load(std::memory_order_seq_cst);
+  // Within a block, the storage exists and has room.
+  const bool pushed =
+      (position & kSealed) == 0 && position % kBlockEntries != 0 &&
+      piece.storage->last_stamp == stamp &&
+      piece.storage->queue.try_enqueue(piece.storage->token, FifoEntry(entry)) &&
+      piece.pushed.compare_exchange_strong(position, position + 1, std::memory_order_seq_cst,
+                                           std::memory_order_seq_cst);
+  return pushed || push(guard, {&entry, 1}, stamp) == 1;
+}
+
+[[gnu::noinline]] std::size_t Fifo::push(Guard& guard, std::span<const std::uint64_t> entries,
+                                         Stamp stamp) noexcept {
   allocating_guard = &guard;
   std::size_t done = 0;
   while (done < entries.size()) {
@@ -243,6 +259,12 @@ inline Fifo::View Fifo::look(Guard& guard) noexcept {
 }
 
 Fifo::Popped Fifo::pop(Guard& guard, std::span<std::uint64_t> out) noexcept {
+  return out.size() == 1 ? pop_up_to(guard, out.first<1>()) : pop_up_to(guard, out);
+}
+
+template <std::size_t Extent>
+[[gnu::noinline]] Fifo::Popped Fifo::pop_up_to(Guard& guard,
+                                               std::span<std::uint64_t, Extent> out) noexcept {
   for (;;) {  // Repeats when another consumer got in first.
     View view = look(guard);
     const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(view.count(), out.size()));
@@ -261,7 +283,7 @@ Fifo::Popped Fifo::pop(Guard& guard, std::span<std::uint64_t> out) noexcept {
         got += storage.queue.try_dequeue_bulk_from_producer(storage.token, &out[got], count - got);
       }
     }
-    if (view.count() <= tuning::kLookAhead) return {count, std::nullopt};
+    if (view.count() <= tuning::kLookAhead) return {count, 0};
     return {count, storage.peek(view.taken + tuning::kLookAhead)};
   }
 }

@@ -14,7 +14,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "queue/memory.hpp"
@@ -34,8 +33,8 @@ class Fifo {
 
   struct Popped {
     std::size_t count = 0;
-    /// An entry that is probably a few places on, to prefetch for.
-    std::optional<std::uint64_t> upcoming;
+    /// An entry that is probably a few places on, to prefetch for, or 0.
+    std::uint64_t upcoming = 0;
   };
 
   Fifo();
@@ -46,6 +45,9 @@ class Fifo {
   /// Returns how many went in, from the front: all, unless memory ran out. If every push and pop is
   /// of an even number, none splits a pair.
   std::size_t push(Guard& guard, std::span<const std::uint64_t> entries, Stamp stamp) noexcept;
+
+  /// As push, and faster.
+  bool push_one(Guard& guard, std::uint64_t entry, Stamp stamp) noexcept;
 
   /// Pops nothing only if the queue was empty.
   Popped pop(Guard& guard, std::span<std::uint64_t> out) noexcept;
@@ -64,6 +66,9 @@ class Fifo {
 
   /// The first piece that has entries, or else the last.
   View look(Guard& guard) noexcept;
+  /// With an extent of 1, it compiles to much less.
+  template <std::size_t Extent>
+  Popped pop_up_to(Guard& guard, std::span<std::uint64_t, Extent> out) noexcept;
 
   alignas(kCacheLine) Atomic<Piece*> head_;
   Atomic<Piece*> tail_;

@@ -42,10 +42,10 @@ class Index::Successor {
     return reserve_ != nullptr;
   }
 
-  bool build_segment(std::span<const Slot> from, unsigned bits, unsigned size_bits) noexcept {
+  bool build_segment(std::span<const Slot> from, unsigned size_bits) noexcept {
     built_ = make_segment(size_bits);
     if (built_ == 0) return false;
-    for_survivors(from, [&](KeyId id, KeyState state) { put(built_, bits, id, state); });
+    for_survivors(from, [&](KeyId id, KeyState state) { put(built_, id, state); });
     return true;
   }
 
@@ -69,7 +69,7 @@ class Index::Successor {
     }
     for_survivors(from, [&](KeyId id, KeyState state) {
       const auto& child = branch->children[child_of(hash_of(id), bits)];
-      put(child.load(std::memory_order_relaxed), bits + tuning::kBranchBits, id, state);
+      put(child.load(std::memory_order_relaxed), id, state);
     });
     return true;
   }
@@ -93,14 +93,21 @@ class Index::Successor {
     }
   }
 
-  static void put(Ref ref, unsigned bits, KeyId marked, KeyState state) noexcept {
+  static void put(Ref ref, KeyId marked, KeyState state) noexcept {
     const std::span<Slot> slots = slots_of(ref);
-    std::size_t at = home_of(hash_of(marked), bits, ref);
-    while (slots[at].id.load(std::memory_order_relaxed) != 0) {
-      if (++at == slots.size()) at = 0;
+    // A line fills from its start, so counting finds its first empty slot without a branch.
+    for (std::size_t line = home_of(hash_of(marked), ref);;) {
+      std::size_t used = 0;
+      for (const Slot& slot : slots.subspan(line).first<kLineSlots>()) {
+        used += slot.id.load(std::memory_order_relaxed) >> 63U;
+      }
+      if (used != kLineSlots) {
+        slots[line + used].id.store(marked, std::memory_order_relaxed);
+        slots[line + used].word.store(state.bits(), std::memory_order_relaxed);
+        return;
+      }
+      line = line + kLineSlots == slots.size() ? 0 : line + kLineSlots;
     }
-    slots[at].id.store(marked, std::memory_order_relaxed);
-    slots[at].word.store(state.bits(), std::memory_order_relaxed);
   }
 
   void* allocate(unsigned size_bits) noexcept {
@@ -199,8 +206,7 @@ void Index::make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits, 
     return;
   }
   Successor first(guard, keys_);
-  if (!first.build_segment({}, bits,
-                           bits == tuning::kRootBits ? first_size_bits_ : size_bits_for(1))) {
+  if (!first.build_segment({}, bits == tuning::kRootBits ? first_size_bits_ : size_bits_for(1))) {
     throw std::bad_alloc();
   }
   first.publish(*entry, 0);
@@ -239,6 +245,8 @@ bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept 
   const bool first = (slots[0].word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0;
   if (first && !next.reserve(old_bits)) return false;
 
+  for (std::size_t line = 0; line < slots.size(); line += kLineSlots)
+    seam::prefetch_to_write(&slots[line]);
   std::size_t survivors = 0;
   for (Slot& slot : slots) {
     if ((slot.word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0) {
@@ -252,19 +260,17 @@ bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept 
       std::max(size_bits_for(survivors), purpose == Purpose::enlarge ? old_bits + 1 : 0);
   bool built = true;
   if (purpose == Purpose::shrink) {
-    if (survivors != 0)
-      built = next.build_segment(slots, place.bits, std::min(needed_bits, old_bits));
+    if (survivors != 0) built = next.build_segment(slots, std::min(needed_bits, old_bits));
   } else if (needed_bits > tuning::kMaxSegmentBits && place.bits < tuning::kMaxDirectoryBits) {
     built = next.build_branch(slots, place.bits);
   } else {
     // Shrinking is left to housekeeping, or steady churn would rebuild tiny segments without pause.
     const bool small = place.bits == tuning::kRootBits && old_bits < tuning::kChurnSegmentBits;
-    built =
-        next.build_segment(slots, place.bits, std::max(needed_bits, old_bits + (small ? 1 : 0)));
+    built = next.build_segment(slots, std::max(needed_bits, old_bits + (small ? 1 : 0)));
   }
 
   // With a reserve, the first try succeeds.
-  for (unsigned turn = 0; !built && !next.build_segment(slots, place.bits, old_bits); ++turn) {
+  for (unsigned turn = 0; !built && !next.build_segment(slots, old_bits); ++turn) {
     if (replaced()) return true;
     seam::relax(turn);
   }

@@ -20,6 +20,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -28,13 +29,12 @@
 #include "queue/key_store.hpp"
 #include "queue/memory.hpp"
 #include "queue/seam.hpp"
+#include "queue/slot.hpp"
 #include "queue/tuning.hpp"
 
 namespace reconq::detail {
 
 class Index {
-  struct Slot;
-
  public:
   struct Home {
     const Atomic<std::uintptr_t>* entry;
@@ -66,24 +66,47 @@ class Index {
   /// Finds and prefetches the line where a key's probe begins. Needs no guard: branches are never
   /// freed, and the segment is not read.
   [[gnu::always_inline]] Home prefetch(std::uint32_t hash) noexcept {
-    const Place place = descend(hash);
-    if (place.ref == 0) return {place.entry, 0, nullptr};
-    Slot* line = slots_of(place.ref).data() + home_of(hash, place.bits, place.ref);
-    seam::prefetch_to_write(line);
-    return {place.entry, place.ref, line};
+    const Home home = locate(hash);
+    seam::prefetch_to_write(home.line);
+    // One insert in five finds its own line full.
+    if (home.line != nullptr) seam::prefetch_to_read(home.line + kLineSlots);
+    return home;
   }
 
-  /// A short cut for a thread that has pinned since prefetch(): if an add would change nothing,
-  /// does that add's releasing write and returns true. It may also give up for no good reason.
+  struct Glance {
+    bool merged = false;
+    Slot* vacancy = nullptr;  ///< Where the key would go, if it is surely absent.
+  };
+
+  /// A short cut for a thread that has pinned since prefetch() found it a line: if an add would
+  /// change nothing, does that add's releasing write. It may also learn nothing, for no good
+  /// reason.
   template <class Probe>
-  [[gnu::always_inline]] static bool try_merge(const Home& home, const Probe& probe) noexcept {
-    if (home.ref == 0 || home.entry->load(std::memory_order_seq_cst) != home.ref) return false;
-    Slot& slot = best_guess(home.line, probe);
-    if (!probe.matches(slot.id.load(std::memory_order_seq_cst))) return false;
+  [[gnu::always_inline]] static Glance try_merge(const Home& home, const Probe& probe) noexcept {
+    if (home.entry->load(std::memory_order_seq_cst) != home.ref) return {};
+    const LineView view = view_line(home.line, probe.hash());
+    if (view.same_hash == 0) {
+      if (view.occupied == LineView::kAll) return {};
+      return {.vacancy = &home.line[std::countr_one(view.occupied)]};
+    }
+    Slot& slot = home.line[std::countr_zero(view.same_hash)];
+    if (!probe.matches(slot.id.load(std::memory_order_seq_cst))) return {};
     std::uint64_t seen = slot.word.load(std::memory_order_seq_cst);
-    return (seen & KeyState::kFrozen) == 0 && KeyState(seen).absorbs_add() &&
-           slot.word.compare_exchange_strong(seen, seen, std::memory_order_seq_cst,
-                                             std::memory_order_seq_cst);
+    return {.merged = (seen & KeyState::kFrozen) == 0 && KeyState(seen).absorbs_add() &&
+                      slot.word.compare_exchange_strong(seen, seen, std::memory_order_seq_cst,
+                                                        std::memory_order_seq_cst)};
+  }
+
+  /// Inserts the key with this state, at a vacancy seen under the same pin. False, with no state
+  /// changed, if another thread was in the way.
+  template <class Probe>
+  [[gnu::always_inline]] static bool try_insert(Guard& guard, Slot& vacancy, Probe& probe,
+                                                KeyState state, KeyId& id) {
+    std::uint64_t idle = 0;
+    if (!install(guard, vacancy, probe, id)) return false;
+    id = probe.id_from(id);
+    return vacancy.word.compare_exchange_strong(idle, state.bits(), std::memory_order_seq_cst,
+                                                std::memory_order_seq_cst);
   }
 
   /// A frozen word will do: it was the key's state at some point during this call.
@@ -113,17 +136,7 @@ class Index {
   bool sweep(Guard& guard, Cursor& cursor) noexcept;
 
  private:
-  struct Slot {
-    Atomic<std::uint64_t> word{0};
-    Atomic<KeyId> id{0};  // With IdProbe::kMark. Set before the word leaves idle.
-
-    [[nodiscard]] KeyState state() const noexcept {
-      return KeyState(word.load(std::memory_order_seq_cst) & ~KeyState::kFrozen);
-    }
-  };
-
   // The slots follow this header. A key's probe begins at the start of a line.
-  static constexpr std::size_t kLineSlots = kCacheLine / sizeof(Slot);
   struct alignas(kCacheLine) Segment : Garbage {
     Segment(const KeyStore& store, unsigned bits) noexcept;
 
@@ -174,10 +187,16 @@ class Index {
   static std::span<Slot> slots_of(Ref ref) noexcept {
     return {reinterpret_cast<Slot*>(segment_of(ref) + 1), capacity_of(size_bits_of(ref))};
   }
-  static std::size_t home_of(std::uint32_t hash, unsigned bits, Ref ref) noexcept {
-    // The same as multiplying by the number of lines, which is one less than a power of two.
-    const std::uint64_t rest = hash << bits;
-    return (((rest << (size_bits_of(ref) - 6)) - rest) >> 32U) * kLineSlots;
+  // The directory uses the hash from the top, and a segment from the bottom.
+  static std::size_t home_of(std::uint32_t hash, Ref ref) noexcept {
+    constexpr unsigned kBits = 32 - tuning::kMaxDirectoryBits;
+    static constexpr auto kLinesOfTag = [] {
+      std::array<std::uint32_t, kTagMask + 1> lines{};
+      for (unsigned bits = 6; bits < 38; ++bits)
+        lines[std::size_t{2} * bits] = (1U << (bits - 6)) - 1;
+      return lines;
+    }();
+    return (std::size_t{hash % (1U << kBits)} * kLinesOfTag[ref & kTagMask] >> kBits) * kLineSlots;
   }
   static std::size_t child_of(std::uint32_t hash, unsigned bits) noexcept {
     return (hash << bits) >> (32 - tuning::kBranchBits);
@@ -185,23 +204,57 @@ class Index {
 
   Place descend(std::uint32_t hash) noexcept {
     Place place{&root_[hash >> (32 - tuning::kRootBits)], 0, tuning::kRootBits};
-    while (((place.ref = place.entry->load(std::memory_order_seq_cst)) & kBranchTag) != 0) {
-      place.entry = &branch_of(place.ref)->children[child_of(hash, place.bits)];
+    for (std::uint32_t rest = hash << tuning::kRootBits;; rest <<= tuning::kBranchBits) {
+      place.ref = place.entry->load(std::memory_order_seq_cst);
+      if ((place.ref & kBranchTag) == 0) return place;
+      place.entry = &branch_of(place.ref)->children[child_of(rest, 0)];
       place.bits += tuning::kBranchBits;
     }
-    return place;
   }
 
-  /// The slot of the home line that is most likely the key's. It takes no branch on what it loads,
-  /// so the processor can go on to the caller's next key, and overlap the two misses.
+  [[gnu::always_inline]] Home locate(std::uint32_t hash) noexcept {
+    const Place place = descend(hash);
+    if (place.ref == 0) [[unlikely]] {
+      return {place.entry, 0, nullptr};
+    }
+    return {place.entry, place.ref, slots_of(place.ref).data() + home_of(hash, place.ref)};
+  }
+
+  /// Puts the probe's key in an empty slot. If another thread was first, `marked` is its id.
   template <class Probe>
-  [[gnu::always_inline]] static Slot& best_guess(Slot* line, const Probe& probe) noexcept {
-    const auto is = [&](std::size_t i) {
-      return i *
-             static_cast<std::size_t>(probe.resembles(line[i].id.load(std::memory_order_seq_cst)));
-    };
-    static_assert(kLineSlots == 4);
-    return line[is(1) | is(2) | is(3)];
+  [[gnu::always_inline]] static bool install(Guard& guard, Slot& slot, Probe& probe,
+                                             KeyId& marked) {
+    const KeyId mine = probe.make_id(guard) | IdProbe::kMark;
+    marked = 0;
+    if (!slot.id.compare_exchange_strong(marked, mine, std::memory_order_seq_cst,
+                                         std::memory_order_seq_cst)) {
+      return false;
+    }
+    probe.inserted();
+    marked = mine;
+    return true;
+  }
+
+  /// As find_by_probing, which it needs only if the key's own line does not settle the matter.
+  template <bool Insert, class Probe>
+  [[gnu::always_inline]] Found find(Guard& guard, Probe& probe, bool set_back) {
+    if (const Home home = locate(probe.hash()); home.ref != 0) [[likely]] {
+      const LineView view = view_line(home.line, probe.hash());
+      if (view.same_hash != 0) {
+        Slot& slot = home.line[std::countr_zero(view.same_hash)];
+        const KeyId marked = slot.id.load(std::memory_order_seq_cst);
+        if (probe.matches(marked)) [[likely]] {
+          return {&slot, marked};
+        }
+      } else if (view.occupied != LineView::kAll) {
+        if constexpr (!Insert) return {nullptr, 0};
+        Slot& slot = home.line[std::countr_one(view.occupied)];
+        if (KeyId marked = 0; install(guard, slot, probe, marked)) [[likely]] {
+          return {&slot, marked};
+        }
+      }
+    }
+    return find_by_probing<Insert>(guard, probe, set_back);
   }
 
   /// A key that is missing from a segment was missing when the segment was reached, frozen or not.
@@ -209,24 +262,19 @@ class Index {
   /// A rebuild drops a key that is inserted but still idle. So that two inserts cannot undo each
   /// other for ever, one that has been `set_back` rebuilds only a full segment, and enlarges it.
   template <bool Insert, class Probe>
-  [[gnu::always_inline]] Found find(Guard& guard, Probe& probe, bool set_back) {
+  [[gnu::noinline]] Found find_by_probing(Guard& guard, Probe& probe, bool set_back) {
     for (;;) {  // Repeats after a rebuild, by this thread or another.
       const Place place = descend(probe.hash());
       if (place.ref != 0) {
         const std::span<Slot> slots = slots_of(place.ref);
-        std::size_t at = home_of(probe.hash(), place.bits, place.ref);
+        std::size_t at = home_of(probe.hash(), place.ref);
         for (std::size_t distance = 0; distance < slots.size(); ++distance) {
           Slot& slot = slots[at];
           KeyId marked = slot.id.load(std::memory_order_seq_cst);
           if (marked == 0) {
             if constexpr (!Insert) return {nullptr, 0};
             if (!set_back && crowded(place.ref, distance)) break;
-            const KeyId mine = probe.make_id(guard) | IdProbe::kMark;
-            if (slot.id.compare_exchange_strong(marked, mine, std::memory_order_seq_cst,
-                                                std::memory_order_seq_cst)) {
-              probe.inserted();
-              return {&slot, mine};
-            }
+            if (install(guard, slot, probe, marked)) return {&slot, marked};
           }
           if (probe.matches(marked)) return {&slot, marked};
           if (++at == slots.size()) at = 0;

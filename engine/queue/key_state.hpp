@@ -46,7 +46,7 @@ class KeyState {
   [[nodiscard]] constexpr bool live() const noexcept { return has(~kListed); }
   /// An add would change nothing.
   [[nodiscard]] constexpr bool absorbs_add() const noexcept {
-    return owed() && has(kListed | kRunning);
+    return (bits_ & (kOwed | kListed)) == (kOwed | kListed) || (owed() && running());
   }
   /// Its lane entry was cancelled.
   [[nodiscard]] constexpr bool stale() const noexcept {

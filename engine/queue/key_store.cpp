@@ -28,7 +28,9 @@ KeyStore::KeyStore(Heap& heap, const KeyType& type, std::uint64_t seed) noexcept
     : heap_(heap),
       seed_(seed),
       type_(type),
-      boxed_objects_(type.size > kMaxInline || type.alignment > alignof(std::uint64_t)) {}
+      boxed_objects_(type.size > kMaxInline || type.alignment > alignof(std::uint64_t)) {
+  XXH3_generateSecret_fromSeed(secret_.data(), seed);
+}
 
 bool KeyStore::equal_otherwise(std::byte* block, KeyRef key) const {
   if (kind() == KeyKind::object) return type_.equal(type_.context, object_in(block), key.data);

@@ -5,6 +5,7 @@
 // allocator and the user's code. The index decides when a copy is released.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -32,21 +33,30 @@ constexpr std::uint64_t inverse_of(std::uint64_t odd) noexcept {
 /// memcmp without the call, which would cost the caller its registers.
 inline bool same_bytes(const std::byte* left, const std::byte* right, std::size_t size) noexcept {
   constexpr std::size_t kStep = 16;
-  if (size < kStep) {
+  if (size < kStep) [[unlikely]] {
     std::byte difference{};
     for (std::size_t at = 0; at < size; ++at) difference |= left[at] ^ right[at];
     return difference == std::byte{};
   }
-  for (std::size_t at = 0; at < size - kStep; at += kStep) {
-    if (std::memcmp(left + at, right + at, kStep) != 0) return false;
-  }
-  return std::memcmp(left + size - kStep, right + size - kStep, kStep) == 0;
+  using Vector [[gnu::vector_size(kStep)]] = std::uint64_t;
+  const auto difference_at = [&](std::size_t at) {
+    Vector first;
+    Vector second;
+    std::memcpy(&first, left + at, kStep);
+    std::memcpy(&second, right + at, kStep);
+    return first ^ second;
+  };
+  Vector difference = difference_at(0) | difference_at(size - kStep);
+  for (std::size_t at = kStep; at + kStep < size; at += kStep) difference |= difference_at(at);
+  return (difference[0] | difference[1]) == 0;
 }
 
 class KeyStore {
  public:
   /// Larger keys go to operator new, and the block points to them.
   static constexpr std::size_t kMaxInline = 1020;
+  /// Up to here, hashing bytes takes no call.
+  static constexpr std::size_t kMaxQuick = 128;
 
   KeyStore(Heap& heap, const KeyType& type, std::uint64_t seed) noexcept;
 
@@ -60,7 +70,7 @@ class KeyStore {
   }
 
   [[nodiscard]] std::uint32_t hash_bytes(KeyRef key) const noexcept {
-    return hash_of(XXH3_64bits_withSeed(key.data, key.number, seed_));
+    return hash_of(XXH3_64bits_withSecret(key.data, key.number, secret_.data(), secret_.size()));
   }
 
   /// For keys that are not integers, as are the calls below.
@@ -137,6 +147,7 @@ class KeyStore {
   std::uint64_t seed_;
   KeyType type_;
   bool boxed_objects_;
+  std::array<std::byte, XXH3_SECRET_DEFAULT_SIZE> secret_{};  // The seed, spread out for xxHash.
 };
 
 /// Finds a key by its id. As an argument to Index::insert, only for integer keys.
@@ -147,7 +158,6 @@ class IdProbe {
   [[nodiscard]] std::uint32_t hash() const noexcept { return hash_of(id_); }
   /// The index keeps ids with the top bit set.
   [[nodiscard]] bool matches(KeyId marked) const noexcept { return marked == (id_ | kMark); }
-  [[nodiscard]] bool resembles(KeyId marked) const noexcept { return matches(marked); }
   [[nodiscard]] KeyId id_from(KeyId /*marked*/) const noexcept { return id_; }
   [[nodiscard]] KeyId make_id(Guard& /*guard*/) const noexcept { return id_; }
   void inserted() const noexcept {}
@@ -167,11 +177,9 @@ struct BytesProbe {
   std::uint32_t key_hash;
 
   [[nodiscard]] std::uint32_t hash() const noexcept { return key_hash; }
-  [[nodiscard]] bool resembles(KeyId marked) const noexcept {
-    return hash_of(marked) == (key_hash | hash_of(IdProbe::kMark));
-  }
+  /// For an id that has this hash.
   [[nodiscard]] bool matches(KeyId marked) const noexcept {
-    return resembles(marked) && keys.equal_inline(static_cast<Handle>(marked), key);
+    return keys.equal_inline(static_cast<Handle>(marked), key);
   }
 };
 
@@ -188,7 +196,7 @@ class KeyProbe {
 
   [[nodiscard]] std::uint32_t hash() const noexcept { return hash_; }
   [[nodiscard]] bool matches(KeyId marked) const {
-    return BytesProbe{keys_, key_, hash_}.resembles(marked) &&
+    return hash_of(marked) == (hash_ | hash_of(IdProbe::kMark)) &&
            keys_.equal(static_cast<Handle>(marked), key_);
   }
   [[nodiscard]] KeyId id_from(KeyId marked) const noexcept {

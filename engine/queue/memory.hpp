@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 
 #include "queue/heap.hpp"
 #include "queue/seam.hpp"
@@ -121,6 +122,9 @@ class Guard {
       memory.pin(self);
     }
   }
+  /// Takes over the pin of Memory::pin().
+  Guard(Memory& memory, Memory::Participant& self, std::adopt_lock_t /*tag*/) noexcept
+      : memory_(memory), self_(self), outermost_(true) {}
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
 

@@ -18,7 +18,11 @@ QueueCore::QueueCore(const QueueOptions& options, const KeyType& type)
 
 QueueCore::~QueueCore() { engine_->release(); }
 
-Added QueueCore::add(KeyRef key) { return engine_->add(key); }
+Added QueueCore::add_integer(std::uint64_t key) { return engine_->add_integer(key); }
+
+Added QueueCore::add_bytes(KeyRef key) { return engine_->add_bytes(key); }
+
+Added QueueCore::add_object(KeyRef key) { return engine_->add(key); }
 
 Added QueueCore::add_after(KeyRef key, Duration delay) {
   return engine_->add_after(key, delay.nanoseconds().count());

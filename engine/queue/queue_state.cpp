@@ -21,14 +21,6 @@ Change QueueState::transition(Call& call, KeyId id,
   return change;
 }
 
-void QueueState::enlist(Call& call, std::span<const KeyId> ids, Arrival arrival) noexcept {
-  const std::size_t pushed = ready.push(call.guard, call.seat.lane, call.seat.cursor, ids, arrival);
-  consumers.notify(pushed);
-  if (pushed != ids.size()) [[unlikely]] {
-    unlist(call, ids.subspan(pushed));
-  }
-}
-
 void QueueState::unlist(Call& call, std::span<const KeyId> ids) noexcept {
   for (const KeyId id : ids) {
     record(call,

@@ -55,10 +55,18 @@ class QueueState {
   Change transition(Call& call, KeyId id, KeyState (KeyState::*step)() const noexcept) noexcept;
 
   /// Pushes keys that this thread has listed, and wakes consumers.
-  void enlist(Call& call, std::span<const KeyId> ids, Arrival arrival) noexcept;
+  [[gnu::always_inline]] void enlist(Call& call, std::span<const KeyId> ids,
+                                     Arrival arrival) noexcept {
+    const std::size_t pushed =
+        ready.push(call.guard, call.seat.lane, call.seat.cursor, ids, arrival);
+    consumers.notify(pushed);
+    if (pushed != ids.size()) [[unlikely]] {
+      unlist(call, ids.subspan(pushed));
+    }
+  }
 
   /// For keys that are listed but could not be pushed.
-  void unlist(Call& call, std::span<const KeyId> ids) noexcept;
+  [[gnu::cold]] void unlist(Call& call, std::span<const KeyId> ids) noexcept;
 
   /// Pushes such keys, if there are any, and returns whether there were.
   bool relist() noexcept;

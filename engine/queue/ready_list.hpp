@@ -94,11 +94,13 @@ class ReadyList {
   void attach(Lane& lane) noexcept;
 
   /// For the lane's own thread. Returns how many went in: all, unless memory ran out.
-  std::size_t push(Guard& guard, Lane& lane, LaneCursor& cursor, std::span<const KeyId> ids,
-                   Arrival arrival) noexcept {
+  [[gnu::always_inline]] std::size_t push(Guard& guard, Lane& lane, LaneCursor& cursor,
+                                          std::span<const KeyId> ids, Arrival arrival) noexcept {
     // Relaxed: the era only steers fairness.
     Fifo::Stamp era = era_.load(std::memory_order_relaxed);
-    const std::size_t pushed = lane.main_.push(guard, ids, era + (arrival == Arrival::requeued));
+    const Fifo::Stamp stamp = era + (arrival == Arrival::requeued ? 1 : 0);
+    const std::size_t pushed = ids.size() == 1 ? (lane.main_.push_one(guard, ids[0], stamp) ? 1 : 0)
+                                               : lane.main_.push(guard, ids, stamp);
     active_.announce(lane.index_);
 
     cursor.era_pushes =

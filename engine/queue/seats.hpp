@@ -137,6 +137,10 @@ class Call {
   Call(Seats& seats, Memory& memory) noexcept
       : seat(seats.take()), loan_{seats.lock_of(seat)}, guard(memory, seat) {}
 
+  /// Takes over the pin of a thread's own seat.
+  Call(Seat& pinned, Memory& memory) noexcept
+      : seat(pinned), loan_{nullptr}, guard(memory, pinned, std::adopt_lock) {}
+
   Seat& seat;
 
  private:

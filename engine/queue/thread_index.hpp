@@ -31,7 +31,10 @@ RECONQ_FAST_TLS extern constinit thread_local ThreadIndex this_thread_index;
 
 /// 0 unless this thread already has a number from this copy of the library.
 inline std::uint32_t known_thread_index(ThreadNumbering numbering) noexcept {
-  return this_thread_index.numbering == numbering ? this_thread_index.index : 0;
+  if (this_thread_index.numbering != numbering) [[unlikely]] {
+    return 0;
+  }
+  return this_thread_index.index;
 }
 
 }  // namespace reconq::detail

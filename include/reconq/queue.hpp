@@ -53,7 +53,7 @@ class Queue {
   explicit Queue(const QueueOptions& options = {}, Hash hash = {}, Equal equal = {})
       : traits_(std::move(hash), std::move(equal)), core_(options, traits_.type()) {}
 
-  Added add(KeyView key, AddOptions /*options*/ = {}) { return core_.add(traits_.refer(key)); }
+  Added add(KeyView key, AddOptions /*options*/ = {}) { return traits_.add(core_, key); }
 
   /// Adds `key` once `delay` has passed. Of two pending delays, the earlier deadline wins.
   Added add_after(KeyView key, Duration delay, AddOptions /*options*/ = {}) {

@@ -87,6 +87,16 @@ class KeyTraits {
     }
   }
 
+  Added add(QueueCore& core, const Viewed& key) const {
+    if constexpr (kInteger) {
+      return core.add_integer(refer(key).number);
+    } else if constexpr (kBytes) {
+      return core.add_bytes(refer(key));
+    } else {
+      return core.add_object(refer(key));
+    }
+  }
+
   static KeyHandle<Key> open(const Lease& lease) noexcept {
     if constexpr (kInteger) {
       return ::new (lease.key) Key(static_cast<Key>(lease.number));

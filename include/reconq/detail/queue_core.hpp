@@ -69,7 +69,10 @@ class QueueCore {
   QueueCore& operator=(const QueueCore&) = delete;
   ~QueueCore();
 
-  Added add(KeyRef key);
+  // One for each kind of key, since every instruction counts on a duplicate's path.
+  Added add_integer(std::uint64_t key);
+  Added add_bytes(KeyRef key);
+  Added add_object(KeyRef key);
   Added add_after(KeyRef key, Duration delay);
   Added add_rate_limited(KeyRef key);
   void add_many(std::span<const KeyRef> keys, Added* results);

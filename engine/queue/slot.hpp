@@ -1,0 +1,70 @@
+// A slot of the index, and how to search the four that share a cache line. Index states the
+// protocol.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "queue/key_state.hpp"
+#include "queue/key_store.hpp"
+#include "queue/seam.hpp"
+
+// A test seam must see every access, so it gets the portable search.
+#if defined(__x86_64__) && !defined(RECONQ_SEAM_HEADER)
+#define RECONQ_VECTOR_SEARCH 1
+#include <emmintrin.h>
+#endif
+
+namespace reconq::detail {
+
+struct Slot {
+  Atomic<std::uint64_t> word{0};
+  Atomic<KeyId> id{0};  // With IdProbe::kMark. Written once, before the word leaves idle.
+
+  /// seq_cst, like every access to a published slot.
+  [[nodiscard]] KeyState state() const noexcept {
+    return KeyState(word.load(std::memory_order_seq_cst) & ~KeyState::kFrozen);
+  }
+};
+
+inline constexpr std::size_t kLineSlots = kCacheLine / sizeof(Slot);
+
+/// One bit for each slot of a line. The slots are read one by one, in no set order.
+struct LineView {
+  static constexpr unsigned kAll = (1U << kLineSlots) - 1;
+
+  unsigned same_hash = 0;
+  unsigned occupied = 0;
+};
+
+/// Takes no branch on what it loads, so the processor can go on to the caller's next key, and
+/// overlap the two misses.
+[[gnu::always_inline]] inline LineView view_line(const Slot* line, std::uint32_t hash) noexcept {
+  const std::uint32_t marked = hash | hash_of(IdProbe::kMark);
+#ifdef RECONQ_VECTOR_SEARCH
+  // C++ has no atomic vector load. This one reads each aligned word whole, and is ordered like any
+  // other load on x86.
+  const auto load = [](const Slot& slot) {
+    __m128 contents;
+    asm volatile("movaps %1, %0" : "=x"(contents) : "m"(slot));
+    return contents;
+  };
+  static_assert(kLineSlots == 4);
+  const __m128 hashes = _mm_movehl_ps(_mm_unpackhi_ps(load(line[2]), load(line[3])),
+                                      _mm_unpackhi_ps(load(line[0]), load(line[1])));
+  const __m128i same =
+      _mm_cmpeq_epi32(_mm_castps_si128(hashes), _mm_set1_epi32(static_cast<int>(marked)));
+  return {.same_hash = static_cast<unsigned>(_mm_movemask_ps(_mm_castsi128_ps(same))),
+          .occupied = static_cast<unsigned>(_mm_movemask_ps(hashes))};
+#else
+  LineView view;
+  for (std::size_t i = 0; i < kLineSlots; ++i) {
+    const KeyId id = line[i].id.load(std::memory_order_seq_cst);
+    view.same_hash |= static_cast<unsigned>(hash_of(id) == marked) << i;
+    view.occupied |= static_cast<unsigned>(id != 0) << i;
+  }
+  return view;
+#endif
+}
+
+}  // namespace reconq::detail
