@@ -68,8 +68,6 @@ class Index {
   [[gnu::always_inline]] Home prefetch(std::uint32_t hash) noexcept {
     const Home home = locate(hash);
     seam::prefetch_to_write(home.line);
-    // One insert in five finds its own line full.
-    if (home.line != nullptr) seam::prefetch_to_read(home.line + kLineSlots);
     return home;
   }
 

@@ -30,5 +30,6 @@ foreach(target replay_unit_tests replay_program_tests)
   target_link_libraries(${target} PRIVATE replay_test_support)
   gtest_discover_tests(${target}
     TEST_PREFIX replay. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    PROPERTIES TIMEOUT 120 LABELS replay)
+    PROPERTIES TIMEOUT 120 LABELS sanitize)
+  add_dependencies(sanitize-tests ${target})
 endforeach()
