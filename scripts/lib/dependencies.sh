@@ -27,6 +27,11 @@ needs_of() {
       ;;
     benchmarks)
       echo "header benchmark/benchmark.h libbenchmark-dev"
+      echo "header absl/container/flat_hash_map.h libabsl-dev"
+      echo "header valgrind/callgrind.h valgrind"
+      ;;
+    valgrind)
+      echo "command valgrind valgrind"
       ;;
     python)
       echo "command python3 python3"
