@@ -27,14 +27,32 @@ struct Tally {
     ++count;
     sum += word_of(key);
   }
+
+  Tally& operator+=(const Tally& other) noexcept {
+    count += other.count;
+    sum += other.sum;
+    return *this;
+  }
 };
 
 template <class Keys>
-void check_each_once(const Tally& got, const Keys& keys) {
+void check_each(const Tally& got, const Keys& keys, std::uint64_t times) {
   Tally want;
   for (std::size_t i = 0; i < keys.size(); ++i) want.add(keys[i]);
-  check_count("keys that came out", got.count, want.count);
-  check_count("checksum of the keys that came out", got.sum, want.sum);
+  check_count("keys that came out", got.count, want.count * times);
+  check_count("checksum of the keys that came out", got.sum, want.sum * times);
+}
+
+template <class Keys>
+void check_each_once(const Tally& got, const Keys& keys) {
+  check_each(got, keys, 1);
+}
+
+/// The baselines keep no such counter. There, only the keys that come out show the merging.
+void check_merged(const auto& queue, std::uint64_t want) {
+  if constexpr (requires { queue.stats().merged; }) {
+    check_count("merged adds", queue.stats().merged, want);
+  }
 }
 
 }  // namespace reconq::bench

@@ -1,11 +1,14 @@
 // Steps that several workloads share.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
-#include <optional>
+#include <span>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include <reconq/queue.hpp>
 
@@ -16,26 +19,55 @@ namespace reconq::bench {
 template <class Keys>
 using QueueFor = Queue<typename Keys::Key>;
 
-template <class Keys>
-void add_all(QueueFor<Keys>& queue, const Keys& keys) {
+void add_all(auto& queue, const auto& keys) {
   for (std::size_t i = 0; i < keys.size(); ++i) queue.add(keys[i]);
 }
 
-template <class Key>
-Claim<Key> next_claim(Queue<Key>& queue) {
-  std::optional<Claim<Key>> claim = queue.get();
+auto next_claim(auto& queue) {
+  auto claim = queue.get();
   if (!claim) throw std::runtime_error("get returned nothing from an open queue");
   return *std::move(claim);
 }
 
 /// Gets and ends the keys that are ready.
-template <class Key>
-Tally take_ready(Queue<Key>& queue) {
+Tally take_ready(auto& queue) {
   Tally got;
   for (std::size_t left = queue.size(); left > 0; --left) {
-    Claim<Key> claim = next_claim(queue);
+    auto claim = next_claim(queue);
     got.add(claim.key());
     claim.done();
+  }
+  return got;
+}
+
+inline constexpr std::size_t kBatchSize = 256;
+
+/// As add_all, through add_many.
+template <class Keys>
+void add_in_batches(QueueFor<Keys>& queue, const Keys& keys) {
+  std::array<decltype(keys[0]), kBatchSize> batch{};
+  std::array<Added, kBatchSize> results{};
+  for (std::size_t first = 0; first < keys.size(); first += kBatchSize) {
+    const std::size_t count = std::min(kBatchSize, keys.size() - first);
+    for (std::size_t i = 0; i < count; ++i) batch[i] = keys[first + i];
+    queue.add_many(std::span(batch).first(count), results);
+  }
+}
+
+/// As take_ready, through get_many.
+template <class Key>
+Tally take_ready_in_batches(Queue<Key>& queue) {
+  Tally got;
+  std::vector<Claim<Key>> claims;
+  claims.reserve(kBatchSize);
+  for (const std::size_t ready = queue.size(); got.count < ready; claims.clear()) {
+    if (queue.get_many(claims, kBatchSize) == 0) {
+      throw std::runtime_error("get_many returned nothing from an open queue");
+    }
+    for (Claim<Key>& claim : claims) {
+      got.add(claim.key());
+      claim.done();
+    }
   }
   return got;
 }

@@ -1,0 +1,51 @@
+// reconq as the Subject of shared_workloads.hpp. It is told nothing of a workload's size.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <stdexcept>
+
+#include <reconq/controller.hpp>
+
+namespace reconq::bench {
+
+template <class Key>
+class ControllerPool {
+ public:
+  ControllerPool(std::size_t workers, auto visit)
+      : controller_(
+            [visit](const auto& key, Context&) {
+              visit(key);
+              return Result::done();
+            },
+            {.workers = workers}) {
+    controller_.start();
+  }
+
+  void add(typename Controller<Key>::KeyView key) { controller_.add(key); }
+
+  void settle() {
+    if (!controller_.wait_settled(std::chrono::minutes(1))) {
+      throw std::runtime_error("the workers did not finish in a minute");
+    }
+  }
+
+  void stop() { controller_.shutdown(Shutdown::finish_running, std::chrono::minutes(1)); }
+
+ private:
+  Controller<Key> controller_;
+};
+
+struct Reconq {
+  template <class Key>
+  static Queue<Key> make_queue(std::size_t /*keys*/) {
+    return Queue<Key>();
+  }
+
+  template <class Key>
+  static ControllerPool<Key> make_pool(std::size_t /*keys*/, std::size_t workers, auto visit) {
+    return {workers, visit};
+  }
+};
+
+}  // namespace reconq::bench

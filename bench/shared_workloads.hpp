@@ -1,0 +1,110 @@
+// The timed workloads that run on reconq and on the baselines alike. docs/benchmarks.md gives the
+// method.
+//
+// A Subject has two static function templates. `keys` is how many distinct keys will come; only the
+// floor uses it.
+//  * make_queue<Key>(keys) has reconq::Queue's add, get, size and stats().tracked_keys.
+//  * make_pool<Key>(keys, workers, visit) starts workers that call `visit` on each key. It has add;
+//    settle, which waits until every key has run; and stop, which ends the workers.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+
+#include "checks.hpp"
+#include "inputs.hpp"
+#include "queue_steps.hpp"
+#include "rows.hpp"
+#include "threads.hpp"
+#include "timing.hpp"
+
+namespace reconq::bench {
+
+template <class Subject, class Keys>
+Measurement cycle(std::size_t count) {
+  const Keys keys(in_order(count));
+  const std::size_t rounds = std::max<std::size_t>(1, kKeyCount / count);
+  auto queue = Subject::template make_queue<typename Keys::Key>(count);
+
+  Tally got;
+  const auto elapsed = timed([&] {
+    for (std::size_t round = 0; round < rounds; ++round) {
+      add_all(queue, keys);
+      got += take_ready(queue);
+    }
+  });
+  check_each(got, keys, rounds);
+  check_count("keys left", queue.stats().tracked_keys, 0);
+  return speed(elapsed, count * rounds, keys.digest());
+}
+
+template <class Subject, class Keys>
+Measurement duplicate() {
+  const Keys keys(in_order(kKeyCount));
+  const Keys again(shuffled(kKeyCount));
+  auto queue = Subject::template make_queue<typename Keys::Key>(kKeyCount);
+  add_all(queue, keys);
+
+  const auto elapsed = timed([&] { add_all(queue, again); });
+  check_merged(queue, kKeyCount);
+  check_each_once(take_ready(queue), keys);
+  return speed(elapsed, kKeyCount, again.digest());
+}
+
+template <class Subject, class Keys>
+Measurement hot_key() {
+  constexpr std::size_t kThreads = 2;
+  constexpr std::size_t kAddsEach = 2'000'000;
+  const Keys keys(in_order(1));
+  auto queue = Subject::template make_queue<typename Keys::Key>(1);
+  queue.add(keys[0]);
+
+  const auto hammer = [&](std::size_t) {
+    for (std::size_t i = 0; i < kAddsEach; ++i) queue.add(keys[0]);
+  };
+  const auto elapsed = timed_producers(kThreads, hammer, [] {});
+  check_merged(queue, kThreads * kAddsEach);
+  check_each_once(take_ready(queue), keys);
+  return speed(elapsed, kThreads * kAddsEach, keys.digest());
+}
+
+template <class Subject, class Keys>
+Measurement pipeline(std::size_t threads) {
+  const Keys keys(in_order(kKeyCount));
+  WorkerTallies tallies(threads);
+  auto pool = Subject::template make_pool<typename Keys::Key>(
+      kKeyCount, threads, [&](const auto& key) { tallies.mine().add(key); });
+
+  const auto produce = [&](std::size_t thread) {
+    const std::size_t end = kKeyCount * (thread + 1) / threads;
+    for (std::size_t i = kKeyCount * thread / threads; i < end; ++i) pool.add(keys[i]);
+  };
+  const auto elapsed = timed_producers(threads, produce, [&] { pool.settle(); });
+  pool.stop();
+  check_each_once(tallies.total(), keys);
+  return speed(elapsed, kKeyCount, keys.digest());
+}
+
+/// Registers cycle-*, duplicate, hot-key and pipeline-*, each with `prefix` before its name.
+template <class Subject, class Keys>
+void add_shared_rows(const std::string& prefix) {
+  const auto add_cycle = [&](const char* name, std::size_t count) {
+    add_row(prefix + name, Keys::kName, [count] { return cycle<Subject, Keys>(count); });
+  };
+  add_cycle("cycle-1k", 1'000);
+  add_cycle("cycle-10k", 10'000);
+  add_cycle("cycle-100k", 100'000);
+  add_cycle("cycle-1M", kKeyCount);
+  add_cycle("cycle-10M", 10 * kKeyCount);
+  add_row(prefix + "duplicate", Keys::kName, duplicate<Subject, Keys>);
+  add_row(prefix + "hot-key", Keys::kName, hot_key<Subject, Keys>);
+
+  for (std::size_t threads = 1; threads <= std::max<std::size_t>(4, usable_cores()); threads *= 2) {
+    const std::string count = std::to_string(threads);
+    add_row(std::string(prefix).append("pipeline-").append(count).append("+").append(count),
+            Keys::kName, [threads] { return pipeline<Subject, Keys>(threads); });
+  }
+}
+
+}  // namespace reconq::bench
