@@ -35,12 +35,16 @@ struct Tally {
   }
 };
 
+inline void check_tally(const Tally& got, const Tally& want) {
+  check_count("keys that came out", got.count, want.count);
+  check_count("checksum of the keys that came out", got.sum, want.sum);
+}
+
 template <class Keys>
 void check_each(const Tally& got, const Keys& keys, std::uint64_t times) {
   Tally want;
   for (std::size_t i = 0; i < keys.size(); ++i) want.add(keys[i]);
-  check_count("keys that came out", got.count, want.count * times);
-  check_count("checksum of the keys that came out", got.sum, want.sum * times);
+  check_tally(got, {.count = want.count * times, .sum = want.sum * times});
 }
 
 template <class Keys>

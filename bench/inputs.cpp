@@ -19,17 +19,11 @@ constexpr std::uint64_t mix(std::uint64_t position) noexcept {
   return x ^ (x >> 31U);
 }
 
-void append_digits(std::string& text, std::uint64_t value, unsigned base, std::size_t width) {
+// Writes `value` so that its last digit is just before `end`.
+template <unsigned Base>
+void write_digits(char* end, std::uint64_t value) noexcept {
   constexpr std::string_view kDigits = "0123456789abcdef";
-  text.append(width, '0');
-  for (auto digit = text.rbegin(); value != 0; value /= base) *digit++ = kDigits[value % base];
-}
-
-void append_key(std::string& text, std::uint64_t index) {
-  text += "tenant-";
-  append_digits(text, index % 1000, 10, 4);
-  text += "/pod-";
-  append_digits(text, mix(index), 16, 16);
+  for (; value != 0; value /= Base) *--end = kDigits[value % Base];
 }
 
 }  // namespace
@@ -41,6 +35,8 @@ IntegerKeys::IntegerKeys(std::span<const std::size_t> indices) {
   for (const std::size_t index : indices) keys_.push_back(mix(index));
 }
 
+IntegerKeys::Key IntegerKeys::make(std::size_t index) noexcept { return mix(index); }
+
 IntegerKeys::Key IntegerKeys::sentinel() { return mix(kSentinelIndex); }
 
 Digest IntegerKeys::digest() const noexcept {
@@ -51,14 +47,20 @@ Digest IntegerKeys::digest() const noexcept {
 
 StringKeys::StringKeys(std::span<const std::size_t> indices) {
   text_.reserve(indices.size() * kLength);
-  for (const std::size_t index : indices) append_key(text_, index);
+  for (const std::size_t index : indices) text_.append(std::string_view(make(index)));
 }
 
-StringKeys::Key StringKeys::sentinel() {
-  Key key;
-  append_key(key, kSentinelIndex);
-  return key;
+StringKeys::Text StringKeys::make(std::size_t index) noexcept {
+  constexpr std::string_view kZeros = "tenant-0000/pod-0000000000000000";
+  static_assert(kZeros.size() == kLength);
+  Text text;
+  kZeros.copy(text.bytes.data(), kLength);
+  write_digits<10>(text.bytes.data() + kZeros.find('/'), index % 1000);
+  write_digits<16>(text.bytes.data() + kLength, mix(index));
+  return text;
 }
+
+StringKeys::Key StringKeys::sentinel() { return Key(std::string_view(make(kSentinelIndex))); }
 
 Digest StringKeys::digest() const noexcept {
   Digest digest;

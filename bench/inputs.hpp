@@ -1,7 +1,8 @@
-// The keys, orders and delays of the workloads. peers/go/inputs.go makes the same ones, and
-// scripts/bench compares the two sides' digests.
+// The keys, orders and delays of the workloads. Each peer makes the same ones, and scripts/bench
+// compares their digests.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -46,6 +47,8 @@ class IntegerKeys {
   static constexpr std::string_view kName = "uint64";
 
   explicit IntegerKeys(std::span<const std::size_t> indices);
+  /// One key, without a table.
+  static Key make(std::size_t index) noexcept;
   /// A key that is in no table.
   static Key sentinel();
 
@@ -64,7 +67,14 @@ class StringKeys {
   static constexpr std::string_view kName = "string";
   static constexpr std::size_t kLength = 32;
 
+  struct Text {
+    std::array<char, kLength> bytes;
+    operator std::string_view() const noexcept { return {bytes.data(), bytes.size()}; }
+  };
+
   explicit StringKeys(std::span<const std::size_t> indices);
+  /// One key, without a table or an allocation.
+  static Text make(std::size_t index) noexcept;
   /// A key that is in no table.
   static Key sentinel();
 

@@ -1,8 +1,11 @@
-// The memory workloads. peers/go/memory.go mirrors them; docs/benchmarks.md gives the method.
+// The memory workloads. The peers mirror them; docs/benchmarks.md gives the method.
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <future>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include <reconq/queue.hpp>
 
@@ -10,7 +13,9 @@
 #include "inputs.hpp"
 #include "process_memory.hpp"
 #include "queue_steps.hpp"
+#include "reconq_rows.hpp"
 #include "rows.hpp"
+#include "timing.hpp"
 
 namespace reconq::bench {
 namespace {
@@ -92,17 +97,73 @@ Measurement memory_kept() {
 }
 
 template <class Keys>
-void add_rows() {
+Measurement memory_survivors() {
+  constexpr std::size_t kSurvivors = 10'000;
+  const Keys keys(in_order(kKeyCount));
+  const std::vector<std::size_t> order = shuffled(kKeyCount);
+  std::vector<bool> survives(kKeyCount);
+  for (std::size_t i = 0; i < kSurvivors; ++i) survives[order[i]] = true;
+
+  const MemoryGauge memory(kKeyCount);
+  QueueFor<Keys> queue({.backoff = Backoff::exponential(1h, 1h)});
+  add_all(queue, keys);
+  Tally got;
+  for (std::size_t i = 0; i < kKeyCount; ++i) {
+    auto claim = next_claim(queue);
+    got.add(claim.key());
+    claim.finish(survives[i] ? Result::retry() : Result::done());
+  }
+  std::this_thread::sleep_for(2s);
+  const double kept = memory.bytes_per_key();
+
+  check_each_once(got, keys);
+  check_count("delayed keys", queue.stats().delayed, kSurvivors);
+  check_count("keys left", queue.stats().tracked_keys, kSurvivors);
+  return footprint(kept, keys.digest());
+}
+
+template <class Keys>
+Measurement memory_burst() {
+  constexpr int kSamples = 60;
+  const Keys keys(in_order(kKeyCount));
+  const MemoryGauge memory(kKeyCount);
+  QueueFor<Keys> queue;
+
+  const Clock::time_point start = Clock::now();
+  auto sampler = std::async(std::launch::async, [&] {
+    Measurement samples;
+    for (int i = 0; i < kSamples; ++i) {
+      std::this_thread::sleep_until(start + (i * 100ms));
+      const std::string name = std::string(i < 10 ? "mb_0" : "mb_").append(std::to_string(i));
+      samples.figures[name] = memory.bytes() / 1e6;
+    }
+    return samples;
+  });
+  add_all(queue, keys);
+  std::this_thread::sleep_until(start + 2s);
+  const Tally got = take_ready(queue);
+  Measurement measurement = sampler.get();
+
+  check_each_once(got, keys);
+  check_count("keys left", queue.stats().tracked_keys, 0);
+  measurement.figures["inputs"] = keys.digest().figure();
+  return measurement;
+}
+
+template <class Keys>
+void add_memory_rows_for() {
   add_row("memory-ready", Keys::kName, memory_ready<Keys>);
   add_row("memory-backoff", Keys::kName, memory_backoff<Keys>);
   add_row("memory-kept", Keys::kName, memory_kept<Keys>);
+  add_row("memory-survivors", Keys::kName, memory_survivors<Keys>);
+  add_row("memory-burst", Keys::kName, memory_burst<Keys>);
 }
 
 }  // namespace
 
 void add_memory_rows() {
-  add_rows<IntegerKeys>();
-  add_rows<StringKeys>();
+  add_memory_rows_for<IntegerKeys>();
+  add_memory_rows_for<StringKeys>();
 }
 
 }  // namespace reconq::bench

@@ -38,6 +38,8 @@ std::string allocator_name() { return mallctl == nullptr ? "glibc" : "jemalloc";
 MemoryGauge::MemoryGauge(std::size_t keys)
     : keys_(static_cast<double>(keys)), baseline_(resident_bytes_after_release()) {}
 
-double MemoryGauge::bytes_per_key() const { return (resident_bytes() - baseline_) / keys_; }
+double MemoryGauge::bytes() const { return resident_bytes() - baseline_; }
+
+double MemoryGauge::bytes_per_key() const { return bytes() / keys_; }
 
 }  // namespace reconq::bench

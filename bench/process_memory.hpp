@@ -15,6 +15,7 @@ class MemoryGauge {
   explicit MemoryGauge(std::size_t keys);
 
   /// Asks nothing of the allocator: what it holds on to counts.
+  [[nodiscard]] double bytes() const;
   [[nodiscard]] double bytes_per_key() const;
 
  private:

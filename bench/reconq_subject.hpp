@@ -9,6 +9,10 @@
 
 namespace reconq::bench {
 
+inline void check_finished(bool in_time) {
+  if (!in_time) throw std::runtime_error("the workers did not finish in a minute");
+}
+
 template <class Key>
 class ControllerPool {
  public:
@@ -24,11 +28,13 @@ class ControllerPool {
 
   void add(typename Controller<Key>::KeyView key) { controller_.add(key); }
 
-  void settle() {
-    if (!controller_.wait_settled(std::chrono::minutes(1))) {
-      throw std::runtime_error("the workers did not finish in a minute");
-    }
+  void add_after(typename Controller<Key>::KeyView key, Duration delay) {
+    controller_.add_after(key, delay);
   }
+
+  void settle() { check_finished(controller_.wait_settled(std::chrono::minutes(1))); }
+  /// As settle, for delayed keys too.
+  void wait_idle() { check_finished(controller_.wait_idle(std::chrono::minutes(1))); }
 
   void stop() { controller_.shutdown(Shutdown::finish_running, std::chrono::minutes(1)); }
 

@@ -5,6 +5,8 @@
 
 #include <benchmark/benchmark.h>
 
+#include "process_memory.hpp"
+
 namespace reconq::bench {
 namespace {
 
@@ -34,6 +36,13 @@ void add_row(std::string_view workload, std::string_view keys, std::function<Mea
       ->Unit(benchmark::kMillisecond);
 }
 
-bool any_row_failed() { return row_failed; }
+int run_rows(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  benchmark::AddCustomContext("allocator", allocator_name());
+  const bool matched = benchmark::RunSpecifiedBenchmarks() > 0;
+  benchmark::Shutdown();
+  return matched && !row_failed ? 0 : 1;
+}
 
 }  // namespace reconq::bench

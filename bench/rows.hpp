@@ -20,9 +20,7 @@ struct Measurement {
 /// It fails by throwing.
 void add_row(std::string_view workload, std::string_view keys, std::function<Measurement()> run);
 
-bool any_row_failed();
-
-void add_speed_rows();
-void add_memory_rows();
+/// The main function of a program whose rows have been added.
+int run_rows(int argc, char** argv);
 
 }  // namespace reconq::bench

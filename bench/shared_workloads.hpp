@@ -16,6 +16,7 @@
 #include "inputs.hpp"
 #include "queue_steps.hpp"
 #include "rows.hpp"
+#include "streams.hpp"
 #include "threads.hpp"
 #include "timing.hpp"
 
@@ -84,6 +85,29 @@ Measurement pipeline(std::size_t threads) {
   pool.stop();
   check_each_once(tallies.total(), keys);
   return speed(elapsed, kKeyCount, keys.digest());
+}
+
+/// One producer adds a stream of events, in which keys repeat, while one worker runs them.
+template <class Subject, class Key>
+Measurement stream(const KeyLog<Key>& events) {
+  KeyLog<Key> runs = events.with_same_room();
+  auto pool = Subject::template make_pool<Key>(events.size(), 1,
+                                               [&](const auto& key) { runs.append(key); });
+
+  const auto produce = [&](std::size_t) {
+    for (std::size_t i = 0; i < events.size(); ++i) pool.add(events[i]);
+  };
+  const auto elapsed = timed_producers(1, produce, [&] { pool.settle(); });
+  pool.stop();
+  check_runs(runs, events);
+  return speed(elapsed, events.size(), digest_of(events));
+}
+
+/// Registers pods and zipf, each with `prefix` before its name.
+template <class Subject, class Keys>
+void add_stream_rows(const std::string& prefix) {
+  add_row(prefix + "pods", Keys::kName, [] { return stream<Subject>(pod_events<Keys>()); });
+  add_row(prefix + "zipf", Keys::kName, [] { return stream<Subject>(zipf_events<Keys>()); });
 }
 
 /// Registers cycle-*, duplicate, hot-key and pipeline-*, each with `prefix` before its name.

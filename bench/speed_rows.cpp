@@ -8,7 +8,9 @@
 
 #include "checks.hpp"
 #include "inputs.hpp"
+#include "process_memory.hpp"
 #include "queue_steps.hpp"
+#include "reconq_rows.hpp"
 #include "reconq_subject.hpp"
 #include "rows.hpp"
 #include "shared_workloads.hpp"
@@ -52,8 +54,52 @@ Measurement arm(std::size_t count) {
 }
 
 template <class Keys>
+Measurement churn() {
+  constexpr std::size_t kLive = 100'000;
+  constexpr std::size_t kEarly = 10'000'000;
+  constexpr std::size_t kTotal = 50'000'000;
+  const MemoryGauge memory(kLive);
+  QueueFor<Keys> queue;
+
+  Tally added;
+  Tally got;
+  const auto add_next = [&] {
+    const auto key = Keys::make(added.count);
+    queue.add(key);
+    added.add(key);
+  };
+  const auto bytes_after = [&](std::size_t total) {
+    while (added.count < total) {
+      auto claim = next_claim(queue);
+      got.add(claim.key());
+      claim.done();
+      add_next();
+    }
+    return memory.bytes();
+  };
+
+  double early_bytes = 0;
+  double late_bytes = 0;
+  const auto elapsed = timed([&] {
+    while (added.count < kLive) add_next();
+    early_bytes = bytes_after(kEarly);
+    late_bytes = bytes_after(kTotal);
+    got += take_ready(queue);
+  });
+  check_tally(got, added);
+  check_count("keys left", queue.stats().tracked_keys, 0);
+
+  Measurement measurement = speed(elapsed, kTotal, Keys(in_order(kLive)).digest());
+  measurement.figures["early_bytes"] = early_bytes;
+  measurement.figures["late_bytes"] = late_bytes;
+  return measurement;
+}
+
+template <class Keys>
 void add_speed_rows_for() {
   add_shared_rows<Reconq, Keys>("");
+  add_stream_rows<Reconq, Keys>("");
+  add_row("churn", Keys::kName, churn<Keys>);
   add_row("cycle-1M-batch", Keys::kName, cycle_batch<Keys>);
   add_row("arm", Keys::kName, [] { return arm<Keys>(kKeyCount); });
   add_row("arm-10M", Keys::kName, [] { return arm<Keys>(10 * kKeyCount); });

@@ -1,0 +1,45 @@
+// When each key's run began.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "checks.hpp"
+#include "inputs.hpp"
+#include "timing.hpp"
+
+namespace reconq::bench {
+
+/// One worker records. Runs are matched to keys afterwards, so that it needs no lookup.
+class alignas(128) RunStarts {
+ public:
+  /// Touches its memory now, so that recording takes no page fault.
+  explicit RunStarts(std::size_t runs) : runs_(runs) { runs_.clear(); }
+
+  void record(const auto& key) { runs_.push_back({.time = Clock::now(), .word = word_of(key)}); }
+
+  /// The start of each key's run, in the table's order. Throws unless each key ran once.
+  std::vector<Clock::time_point> of(const auto& keys) {
+    check_count("runs", runs_.size(), keys.size());
+    std::ranges::sort(runs_, {}, &Run::word);
+    std::vector<Clock::time_point> starts(keys.size());
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      const auto found = std::ranges::equal_range(runs_, word_of(keys[i]), {}, &Run::word);
+      check_count("runs of one key", found.size(), 1);
+      starts[i] = found.front().time;
+    }
+    return starts;
+  }
+
+ private:
+  struct Run {
+    Clock::time_point time{};
+    std::uint64_t word = 0;
+  };
+
+  std::vector<Run> runs_;
+};
+
+}  // namespace reconq::bench
