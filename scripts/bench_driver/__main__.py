@@ -1,62 +1,65 @@
-"""The command line of scripts/bench."""
+"""The entry point, which scripts/bench calls once to plan and once to run."""
 
-import argparse
-import re
+import signal
 import sys
-from pathlib import Path
+from collections.abc import Sequence
 
-from . import table
-from .contenders import RunError, contenders_in
-from .measure import measure
-from .rows import ROWS, WORKLOADS
-
-
-def _parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="scripts/bench",
-        description="Runs reconq and its peers in turn, and prints the ratios.",
-        epilog="A row is WORKLOAD/uint64 or WORKLOAD/string. The workloads: "
-        + ", ".join(workload.name for workload in WORKLOADS),
-    )
-    parser.add_argument("--runs", type=int, default=5, metavar="N", help="runs of each (default 5)")
-    parser.add_argument(
-        "--filter", default="", metavar="REGEX", help="only rows that match this, or contain it"
-    )
-    parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-
-    if options.runs < 1:
-        parser.error("--runs must be at least 1")
-    try:
-        pattern = re.compile(options.filter)
-    except re.error as error:
-        parser.error(f"--filter: {error}")
-    # As a regular expression, "pipeline-1+1" would not match the row of that name.
-    options.rows = [row for row in ROWS if options.filter in row.name or pattern.search(row.name)]
-    if not options.rows:
-        parser.error(f"--filter: no row matches {options.filter!r}")
-    return options
+from . import provenance, report, suite
+from .contenders import RunError
+from .options import Options, parse
+from .progress import say
+from .results import BenchError, load, save
 
 
-def main() -> int:
-    options = _parse()
-    contenders = contenders_in(options.programs)
-    print(table.header(options.runs), flush=True)
-    results = []
-    failed = []
-    for row in options.rows:
-        try:
-            results.append(measure(row, contenders, options.runs))
-        except RunError as error:
-            print(f"scripts/bench: {error}", file=sys.stderr)
-            failed.append(row.name)
-            continue
-        print(*table.lines(results[-1]), sep="\n", flush=True)
-    print("", *table.summary(results), sep="\n")
-    for name in failed:
-        print(f"Failed to run: {name}")
+def _plan(options: Options) -> list[str]:
+    """What scripts/bench must prepare."""
+    if options.report:
+        return ["charts"]
+    return ["programs", *options.contenders, *(["charts"] if options.full else [])]
+
+
+def _act(options: Options) -> int:
+    reports = options.root / "perf-reports"
+    checkpoint = suite.checkpoint_in(options.root)
+    if options.resume and not checkpoint.exists():
+        raise BenchError("--resume: there is no unfinished run")
+    if options.report and not (reports / "results.json").exists():
+        raise BenchError("--report: there is no perf-reports/results.json; a full run writes it")
+    if options.plan:
+        print(*_plan(options))
+        return 0
+    if options.report:
+        report.write(load(reports / "results.json"), reports)
+        return 0
+
+    results = suite.run(options)
+    failed = any(measurement["void"] for measurement in results["raw"].values())
+    if options.full:
+        save(results, reports / "results.json")
+        report.write(results, reports)
+        if failed:
+            say("--resume runs the void rows again")
+        else:
+            checkpoint.unlink()
     return 1 if failed else 0
 
 
+def main(arguments: Sequence[str]) -> int:
+    options = parse(arguments, provenance.cores())
+    try:
+        return _act(options)
+    except RunError as error:
+        say(f"{error}\n{error.output}".rstrip())
+    except (BenchError, OSError) as error:
+        say(str(error))
+    except KeyboardInterrupt:
+        saved = options.full and suite.checkpoint_in(options.root).exists()
+        say("interrupted; --resume carries on" if saved else "interrupted")
+        return 130
+    return 1
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    # As an exception, a request to stop also ends the program that is being measured.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(main(sys.argv[1:]))

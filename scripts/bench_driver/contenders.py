@@ -1,79 +1,165 @@
-"""The programs under test, and how to run one row of each in a fresh process."""
+"""The programs under test, and how to run one case on each in a fresh process."""
 
 import json
+import math
 import subprocess
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .rows import Row
+from .results import Figures, Role
+from .workloads import Case
 
-Figures = dict[str, float]
+BUILDS = ("reconq-jemalloc", "reconq-glibc")
+PEERS = ("client-go", "controller-runtime", "kube-runtime")
+BASELINES = ("mutex", "sharded", "floor", "futex")
+NAMES = (*BUILDS, *PEERS, *BASELINES)
 
-TIMEOUT_SECONDS = 300
+_QUERY_SECONDS = 60
 
 
 class RunError(Exception):
-    """A run crashed, hung or failed its own checks."""
+    """A run crashed, hung or failed its own checks.
+
+    The message goes into the report. The program's output, which may name the host, does not.
+    """
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class OutOfTimeError(RunError):
+    """A run was stopped at its time limit."""
 
 
 @dataclass(frozen=True)
 class Contender(ABC):
     name: str
+    role: Role
     program: Path
 
-    @abstractmethod
-    def run(self, row: Row) -> Figures: ...
+    @cached_property
+    def listed(self) -> frozenset[str]:
+        """The names of the cases that the program can run."""
+        return frozenset(self._list())
 
-    def _execute(self, row: Row, *arguments: str) -> dict[str, Any]:
+    def name_for(self, case: Case) -> str:
+        if self.role != "reconq" and case.workload.others_run:
+            return f"{case.workload.others_run}/{case.keys}"
+        return case.name
+
+    def can_run(self, case: Case) -> bool:
+        return self.name_for(case) in self.listed
+
+    def run(self, case: Case, seconds: float) -> Figures:
+        output = self._execute(self._arguments(self.name_for(case)), seconds)
+        try:
+            figures = {name: float(value) for name, value in self._read(json.loads(output)).items()}
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise RunError(f"{self.name} printed no readable figures", output) from error
+        for name in ("inputs", *(figure.name for figure in case.workload.figures)):
+            if name not in figures:
+                raise RunError(f"{self.name} did not print {name}", output)
+        if not all(map(math.isfinite, figures.values())):
+            raise RunError(f"{self.name} printed a figure that is not finite", output)
+        return {name: round(value, 6) for name, value in figures.items()}
+
+    @abstractmethod
+    def _list(self) -> list[str]: ...
+
+    @abstractmethod
+    def _arguments(self, name: str) -> list[str]: ...
+
+    @abstractmethod
+    def _read(self, output: dict[str, Any]) -> dict[str, Any]: ...
+
+    def _execute(self, arguments: list[str], seconds: float = _QUERY_SECONDS) -> str:
         try:
             done = subprocess.run(
                 [self.program, *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
-                timeout=TIMEOUT_SECONDS,
+                errors="replace",
+                timeout=seconds,
                 check=False,
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise RunError(f"{self.name}, {row.name}: {error}") from error
+        except subprocess.TimeoutExpired as error:
+            raise OutOfTimeError(f"{self.name} was still running after {seconds:g} s") from error
+        except OSError as error:
+            raise RunError(f"{self.name} could not be started", str(error)) from error
         if done.returncode != 0:
-            said = done.stdout + done.stderr
-            raise RunError(f"{self.name}, {row.name}: exit status {done.returncode}\n{said}")
-        output: dict[str, Any] = json.loads(done.stdout)
-        return output
+            how = "exit status" if done.returncode > 0 else "signal"
+            message = f"{self.name} ended with {how} {abs(done.returncode)}"
+            raise RunError(message, done.stdout + done.stderr)
+        return done.stdout
 
 
 @dataclass(frozen=True)
-class Reconq(Contender):
-    """A Google Benchmark program."""
+class GoogleBenchmark(Contender):
+    """A build of reconq, or a baseline, whose rows start with its name."""
 
     allocator: str
 
-    def run(self, row: Row) -> Figures:
-        pattern = row.name.replace("+", "[+]")
-        output = self._execute(row, f"--benchmark_filter=^{pattern}/", "--benchmark_format=json")
+    @property
+    def _prefix(self) -> str:
+        return f"{self.name}/" if self.role == "baseline" else ""
+
+    def _list(self) -> list[str]:
+        # Google Benchmark appends its own parts, such as /iterations:1.
+        return [
+            "/".join(line.removeprefix(self._prefix).split("/")[:2])
+            for line in self._execute(["--benchmark_list_tests"]).split()
+            if line.startswith(self._prefix)
+        ]
+
+    def _arguments(self, name: str) -> list[str]:
+        pattern = self._prefix + name.replace("+", "[+]")
+        return [f"--benchmark_filter=^{pattern}(/|$)", "--benchmark_format=json"]
+
+    def _read(self, output: dict[str, Any]) -> dict[str, Any]:
         allocator = output["context"]["allocator"]
         if allocator != self.allocator:
-            raise RunError(f"{self.program} ran on {allocator}, not {self.allocator}")
+            raise RunError(f"{self.name} ran on {allocator}, not {self.allocator}")
         (result,) = output["benchmarks"]
-        return {name: value for name, value in result.items() if isinstance(value, float)}
+        if result.get("error_occurred"):
+            raise RunError(f"{self.name} failed its checks", result.get("error_message", ""))
+        # Counters are the floats, apart from the library's own two times.
+        return {
+            name: value
+            for name, value in result.items()
+            if isinstance(value, float) and name not in ("real_time", "cpu_time")
+        }
 
 
 @dataclass(frozen=True)
 class Peer(Contender):
-    """A program that takes a row's name, and prints its figures as one JSON object."""
+    """A program that takes a case's name, and prints its figures as one JSON object."""
 
-    def run(self, row: Row) -> Figures:
-        return {name: float(value) for name, value in self._execute(row, row.name).items()}
+    def version(self) -> str:
+        return self._execute(["--version"]).strip()
+
+    def _list(self) -> list[str]:
+        return self._execute(["--list"]).split()
+
+    def _arguments(self, name: str) -> list[str]:
+        return [name]
+
+    def _read(self, output: dict[str, Any]) -> dict[str, Any]:
+        return output
 
 
 def contenders_in(programs: Path) -> list[Contender]:
-    """Both builds of reconq, and each peer that has been built."""
-    peers = [Peer("client-go", programs / "client-go-bench")]
+    """Every contender, built or not, in the order of NAMES."""
     return [
-        *(peer for peer in peers if peer.program.exists()),
-        Reconq("reconq, jemalloc", programs / "reconq-bench", "jemalloc"),
-        Reconq("reconq, glibc", programs / "reconq-bench-glibc", "glibc"),
+        GoogleBenchmark("reconq-jemalloc", "reconq", programs / "reconq-bench", "jemalloc"),
+        GoogleBenchmark("reconq-glibc", "reconq", programs / "reconq-bench-glibc", "glibc"),
+        *(Peer(name, "peer", programs / f"{name}-bench") for name in PEERS),
+        *(
+            GoogleBenchmark(name, "baseline", programs / "baseline-bench", "jemalloc")
+            for name in BASELINES
+        ),
     ]

@@ -1,56 +1,56 @@
-"""Formats results as a text table."""
+"""Formats rows as a text table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from .measure import RowResult, Series
+from . import wording
+from .results import Method, Results, Row
+from .wording import number
 
-_LINE = "{:<22} {:<17} {:>11} {:>18} {:>7} {:>7}  {}"
+_LINE = "  {:<18} {:>14} {:>24} {:>7} {:>7}  {}"
 
 
 def header(runs: int) -> str:
     return (
-        f"Cost a key: the median of {runs} {'run' if runs == 1 else 'runs'}, each in a fresh "
-        "process. A ratio says how many times lower\n"
-        "reconq's cost is than the best peer's or, on memory-kept, than its own peak.\n\n"
-    ) + _LINE.format("row", "", "median", "min to max", "ratio", "target", "").rstrip()
+        f"Each figure is a cost: the median of {runs} {'run' if runs == 1 else 'runs'}, each in a "
+        "fresh process.\nA ratio says how many times lower reconq's is than what the row names.\n\n"
+    ) + _LINE.format("", "median", "lowest to highest", "ratio", "target", "").rstrip()
 
 
-def _notes(result: RowResult, series: Series) -> Iterator[str]:
-    workload = result.row.workload
-    if result.met(series) is False:
-        yield "MISS"
-    for prefix, label in (("peak", "peak"), ("released", "after FreeOSMemory")):
-        figure = f"{prefix}_{workload.figure}"
-        if series.has(figure):
-            yield f"{label} {series.median(figure):.1f} {workload.unit}"
+def _notes(row: Row, name: str, method: Method) -> Iterator[str]:
+    summary = row["contenders"][name]
+    if judgement := row["builds"].get(name):
+        if judgement["holds"] is False:
+            yield "MISS"
+        if judgement["times_floor"] is not None:
+            yield f"{number(judgement['times_floor'])}x the floor"
+    if name == "sharded" and row["beats_sharded"] is not None:
+        yield "beaten" if row["beats_sharded"] else "NOT BEATEN"
+    if summary["stopped"]:
+        yield wording.why_stopped(summary, method)
+    yield from (f"{detail} {number(value)}" for detail, value in summary["details"].items())
 
 
-def lines(result: RowResult) -> Iterator[str]:
-    workload = result.row.workload
-    for position, series in enumerate(result.series):
-        values = series.values(workload.figure)
-        ratio = result.ratio(series)
+def lines(row: Row, method: Method) -> Iterator[str]:
+    if row["void"]:
+        yield f"{row['name']}: void"
+        return
+    yield f"{row['name']}, against {row['against']}: {row['verdict']}"
+    for name, summary in row["contenders"].items():
+        judgement = row["builds"].get(name)
         yield _LINE.format(
-            result.row.name if position == 0 else "",
-            series.contender.name,
-            f"{series.median(workload.figure):.1f} {workload.unit:<2}",
-            f"{min(values):.1f} to {max(values):.1f}",
-            "" if ratio is None else f"{ratio:.2f}",
-            "" if ratio is None else f"{workload.target:g}",
-            "; ".join(_notes(result, series)),
+            name,
+            f"{number(summary['median'])} {row['unit']:<2}",
+            wording.spread(summary),
+            number(judgement["ratio"]) if judgement else "",
+            wording.target(judgement["target"]) if judgement else "",
+            "; ".join(_notes(row, name, method)),
         ).rstrip()
 
 
-def summary(results: Sequence[RowResult]) -> Iterator[str]:
-    verdicts = [
-        (f"{result.row.name} ({series.contender.name})", met)
-        for result in results
-        for series in result.series
-        if (met := result.met(series)) is not None
-    ]
-    if verdicts:
-        yield f"Targets met: {sum(met for _, met in verdicts)} of {len(verdicts)}."
-    yield from (f"Missed: {name}" for name, met in verdicts if not met)
-    unjudged = sum(all(result.met(s) is None for s in result.series) for result in results)
-    if unjudged:
-        yield f"Rows not judged, because no peer ran: {unjudged}."
+def summary(results: Results) -> Iterator[str]:
+    rows = results["rows"]
+    yield wording.score(rows)
+    yield from (f"Missed: {row['name']}: {why}" for row in rows for why in wording.misses(row))
+    yield from (f"Lost: {r['name']}, to {', '.join(r['lost_to'])}" for r in rows if r["lost_to"])
+    yield from (f"Void: {name}: {m['void']}" for name, m in results["raw"].items() if m["void"])
+    yield from (f"Skipped: {name}, which was not built" for name in results["skipped"])

@@ -36,6 +36,9 @@ needs_of() {
     python)
       echo "command python3 python3"
       ;;
+    charts)
+      echo "python_module matplotlib python3-matplotlib"
+      ;;
     gcc)
       echo "command g++ g++"
       ;;

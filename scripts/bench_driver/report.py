@@ -1,0 +1,193 @@
+"""Writes perf-reports/README.md and its charts, from the results alone."""
+
+import importlib.util
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from . import wording
+from .contenders import BASELINES, BUILDS, PEERS
+from .progress import say
+from .results import Results, Row
+from .wording import number
+
+CHARTS = {
+    "ratios.svg": "Ratios against their targets",
+    "key-count.svg": "Cost against the number of keys",
+    "latency.svg": "Latency percentiles",
+    "burst.svg": "Memory over a burst",
+}
+
+
+def _table(head: Sequence[str], body: Iterable[Sequence[str]]) -> Iterator[str]:
+    lines = ["| " + " | ".join(c.replace("|", r"\|") for c in cells) + " |" for cells in body]
+    if lines:
+        yield "\n".join(["| " + " | ".join(head) + " |", "|" + "---|" * len(head), *lines])
+    else:
+        yield "None."
+
+
+def _name(row: Row) -> str:
+    return f"`{row['name']}`"
+
+
+def _cell(results: Results, row: Row, contender: str) -> str:
+    summary = row["contenders"].get(contender)
+    if summary is None:
+        return ""
+    notes = [wording.spread(summary), wording.why_stopped(summary, results["method"])]
+    note = "; ".join(filter(None, notes))
+    if summary["median"] is None:
+        return note
+    return f"{number(summary['median'])} {row['unit']}" + (f" ({note})" if note else "")
+
+
+def _both(texts: Iterable[str]) -> str:
+    """The two builds' values, or one if they read the same."""
+    return ", ".join(dict.fromkeys(texts))
+
+
+def _opening(results: Results) -> Iterator[str]:
+    rows = results["rows"]
+    changes = ", with uncommitted changes" if results["dirty"] else ""
+    yield "# Performance report"
+    yield (
+        f"`scripts/bench` measured commit `{results['commit'][:12]}`{changes}, on "
+        f"{results['date']}.\nIt generated this page from [results.json](results.json), "
+        "which holds every run."
+    )
+    lost = sum(bool(row["lost_to"]) for row in rows)
+    yield f"{wording.score(rows)} reconq loses {lost} of {len(rows)} rows to a peer or baseline."
+    if results["skipped"]:
+        yield (
+            f"**Skipped, for want of a toolchain: {', '.join(results['skipped'])}.** "
+            "The best peer is the best of those that ran."
+        )
+    yield "## Hardware and versions"
+    facts = results["hardware"] | results["versions"]
+    yield from _table(("Item", "Value"), facts.items())
+
+
+def _method(results: Results) -> Iterator[str]:
+    method = results["method"]
+    yield "## Method"
+    yield "[Benchmarks](../docs/benchmarks.md) defines each workload, and has the method in full."
+    yield f"""\
+- A figure is a cost: the median of {method["runs"]} runs, with the lowest and highest in brackets.
+  Each run is a fresh process, and the contenders take turns in a rotating order.
+- A ratio says how many times lower reconq's median is than the best peer's, unless the row names
+  something else. A target is met only if it holds under both jemalloc and glibc.
+- A peer or baseline gets no more runs if its first costs over {method["behind_factor"]:g} times \
+the best peer's.
+  Its figure then says "one run".
+- A run is stopped after {method["cap_seconds"]:g} s, unless it is reconq's or client-go's. \
+Its figure then says that it was
+  over the cap."""
+
+
+def _shortfalls(results: Results) -> Iterator[str]:
+    rows = results["rows"]
+    yield "## Missed targets"
+    yield from _table(
+        ("Row", "Against", "Shortfall"),
+        ((_name(r), r["against"], why) for r in rows if (why := "; ".join(wording.misses(r)))),
+    )
+    if unjudged := [_name(row) for row in rows if row["verdict"] == "not judged"]:
+        yield f"Not judged, with nothing to compare them with: {', '.join(unjudged)}."
+    if void := [(f"`{name}`", one["void"]) for name, one in results["raw"].items() if one["void"]]:
+        yield "## Void rows"
+        yield from _table(("Row", "Failure"), void)
+    yield "## Rows that reconq loses"
+    yield "A peer, or a baseline other than the floor, has a lower median than one of the builds."
+    yield from _table(
+        ("Row", "Lost to", "Its cost", *BUILDS),
+        (
+            (_name(row), winner, *(_cell(results, row, name) for name in (winner, *BUILDS)))
+            for row in rows
+            for winner in row["lost_to"]
+        ),
+    )
+
+
+def _verdict_cells(results: Results, row: Row) -> Iterator[str]:
+    builds = row["builds"].values()
+    yield _name(row)
+    yield from (_cell(results, row, build) for build in BUILDS)
+    reference = _both(number(one["reference"]) for one in builds if one["reference"] is not None)
+    yield f"{row['against']}: {reference} {row['unit']}" if reference else ""
+    yield ", ".join(number(one["ratio"]) for one in builds)
+    yield _both(wording.target(one["target"]) for one in builds) or wording.target(row["target"])
+    yield {"no target": "", "met": "met"}.get(row["verdict"], f"**{row['verdict']}**")
+
+
+def _baseline_cells(results: Results, row: Row) -> Iterator[str]:
+    yield _name(row)
+    yield from (_cell(results, row, name) for name in BASELINES)
+    yield ", ".join(number(b["times_floor"]) for b in row["builds"].values() if b["times_floor"])
+    yield {None: "", True: "yes", False: "**no**"}[row["beats_sharded"]]
+
+
+def _details(results: Results) -> Iterator[Sequence[str]]:
+    # The rows of one workload share their details.
+    for row in {(row["workload"], row["keys"]): row for row in results["rows"]}.values():
+        details = [row["contenders"].get(name) for name in (*BUILDS, *PEERS)]
+        medians = [one["details"] if one else {} for one in details]
+        for figure in dict.fromkeys(name for one in medians for name in one):
+            cells = (number(one[figure]) if figure in one else "" for one in medians)
+            yield (f"`{row['workload']}/{row['keys']} {figure}`", *cells)
+
+
+def _every_row(results: Results) -> Iterator[str]:
+    rows = results["rows"]
+    yield "## Every row"
+    yield "Where a cell has two values, the first is under jemalloc and the second under glibc."
+    yield from _table(
+        ("Row", *BUILDS, "Against", "Ratio", "Target", "Verdict"),
+        (list(_verdict_cells(results, row)) for row in rows),
+    )
+    yield "### Peers"
+    yield from _table(
+        ("Row", *PEERS),
+        (
+            (_name(row), *(_cell(results, row, name) for name in PEERS))
+            for row in rows
+            if row["contenders"].keys() & PEERS
+        ),
+    )
+    yield "### Baselines"
+    yield from _table(
+        ("Row", *BASELINES, "reconq over the floor", "Beats sharded"),
+        (list(_baseline_cells(results, r)) for r in rows if r["contenders"].keys() & BASELINES),
+    )
+    yield "### Other figures"
+    yield (
+        "Medians of the same runs, with no target. "
+        "`released_bytes_per_key` is read after a peer has been made to return its free pages."
+    )
+    yield from _table(("Figure", *BUILDS, *PEERS), _details(results))
+
+
+def markdown(results: Results, charts: Sequence[str]) -> str:
+    pictures = [f"![{CHARTS[name]}]({name})" for name in charts]
+    blocks = [
+        *_opening(results),
+        *_method(results),
+        *_shortfalls(results),
+        *(["## Charts", *pictures] if pictures else []),
+        *_every_row(results),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def write(results: Results, directory: Path) -> None:
+    # A chart that these results cannot give must not survive from older ones.
+    for name in CHARTS:
+        (directory / name).unlink(missing_ok=True)
+    drawn = []
+    if importlib.util.find_spec("matplotlib"):
+        from . import charts
+
+        drawn = charts.write(results, directory)
+    else:
+        say("skipped the charts: matplotlib is not installed")
+    (directory / "README.md").write_text(markdown(results, drawn), encoding="utf-8")
+    say(f"wrote {directory / 'README.md'}")

@@ -1,0 +1,55 @@
+"""Numbers and verdicts in words, shared by the table and the report."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from .results import Method, Row, Summary
+
+
+def number(value: float | None) -> str:
+    """At least three significant digits, and no exponent."""
+    if value is None:
+        return "-"
+    if value == 0:
+        return "0"
+    decimals = min(max(2 - math.floor(math.log10(abs(value))), 0), 6)
+    return f"{value:,.{decimals}f}"
+
+
+def target(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 3 if value < 1 else 2):g}"
+
+
+def spread(summary: Summary) -> str:
+    if summary["runs"] < 2:
+        return ""
+    return f"{number(summary['lowest'])} to {number(summary['highest'])}"
+
+
+def why_stopped(summary: Summary, method: Method) -> str:
+    match summary["stopped"]:
+        case "behind":
+            return f"one run: over {method['behind_factor']:g}x the best peer"
+        case "over the cap":
+            after = f" on run {summary['runs'] + 1}" if summary["runs"] else ""
+            return f"over the {method['cap_seconds']:g} s cap{after}"
+        case None:
+            return ""
+
+
+def score(rows: Sequence[Row]) -> str:
+    verdicts = [row["verdict"] for row in rows]
+    counts = [f"{verdicts.count('met')} met", f"{verdicts.count('missed')} missed"]
+    if "not judged" in verdicts:
+        counts.append(f"{verdicts.count('not judged')} not judged")
+    void = f" Void rows: {verdicts.count('void')}." if "void" in verdicts else ""
+    return f"Targets: {', '.join(counts)}.{void}"
+
+
+def misses(row: Row) -> Iterator[str]:
+    for build, judgement in row["builds"].items():
+        if judgement["holds"] is False:
+            ratio, needed = number(judgement["ratio"]), target(judgement["target"])
+            yield f"{build} has a ratio of {ratio} and needs {needed}"
+    if row["beats_sharded"] is False:
+        yield "it does not beat the sharded baseline"

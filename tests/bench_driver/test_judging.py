@@ -1,0 +1,87 @@
+"""From raw runs to ratios and verdicts."""
+
+import unittest
+
+from bench_driver.contenders import BUILDS, PEERS
+from bench_driver.judge import judge
+from bench_driver.results import Figures, Measurement, Role, Row, Series
+from bench_driver.workloads import cases, workloads
+
+
+def measured(runs: dict[str, list[Figures]]) -> Measurement:
+    def role(name: str) -> Role:
+        return "reconq" if name in BUILDS else "peer" if name in PEERS else "baseline"
+
+    series = {name: Series(role=role(name), stopped=None, runs=one) for name, one in runs.items()}
+    return Measurement(void=None, contenders=series)
+
+
+def timed(jemalloc: float, glibc: float, **others: float) -> Measurement:
+    costs = {"reconq_jemalloc": jemalloc, "reconq_glibc": glibc, **others}
+    return measured({name.replace("_", "-"): [{"ns_per_key": c}] for name, c in costs.items()})
+
+
+def rows_of(raw: dict[str, Measurement]) -> list[Row]:
+    return judge(cases(2), {f"{workload}/uint64": one for workload, one in raw.items()})
+
+
+def both_builds(figures: Figures) -> dict[str, list[Figures]]:
+    return {build: [figures] for build in BUILDS}
+
+
+class JudgingTest(unittest.TestCase):
+    def test_a_ratio_is_to_the_median_of_the_best_peer(self) -> None:
+        measurement = timed(10, 10, client_go=100, mutex=20, floor=5)
+        runs = [{"ns_per_key": cost} for cost in (1.0, 50.0, 900.0)]
+        measurement["contenders"]["kube-runtime"] = Series(role="peer", stopped=None, runs=runs)
+        (row,) = rows_of({"cycle-1M": measurement})
+        self.assertEqual((row["against"], row["ratio"], row["met"]), ("kube-runtime", 5, True))
+        self.assertEqual(row["builds"]["reconq-glibc"]["times_floor"], 2)
+        self.assertEqual(row["lost_to"], [])
+
+    def test_a_target_must_hold_under_both_allocators(self) -> None:
+        for costs, ratio, met in (((25, 25), 4, True), ((10, 50), 2, False), ((50, 10), 2, False)):
+            (row,) = rows_of({"cycle-1M": timed(*costs, client_go=100)})
+            self.assertEqual((row["ratio"], row["target"], row["met"]), (ratio, 4, met))
+
+    def test_a_target_is_not_met_without_a_peer_or_with_one_build(self) -> None:
+        one_build = timed(1, 1, client_go=100)
+        del one_build["contenders"]["reconq-glibc"]
+        for measurement in (timed(1, 1), one_build):
+            (row,) = rows_of({"cycle-1M": measurement})
+            self.assertEqual((row["verdict"], row["met"]), ("not judged", False))
+
+    def test_a_row_without_a_target_can_still_be_lost(self) -> None:
+        (row,) = rows_of({"zipf": timed(10, 40, client_go=20, sharded=30, mutex=50)})
+        self.assertEqual((row["ratio"], row["target"], row["met"]), (0.5, None, None))
+        self.assertEqual((row["lost_to"], row["beats_sharded"]), (["client-go", "sharded"], False))
+
+    def test_growth_is_held_to_the_same_builds_ratio_at_1m(self) -> None:
+        small = timed(10, 25, client_go=100)
+        _, row = rows_of({"arm": small, "arm-10M": timed(20, 25, client_go=100)})
+        self.assertEqual((row["ratio"], row["target"], row["met"]), (5, 7.5, False))
+        self.assertTrue(row["builds"]["reconq-glibc"]["holds"])
+
+    def test_pipelines_follow_the_cores(self) -> None:
+        targets = {w.name: w.figures[0].target for w in workloads(8) if "pipeline" in w.name}
+        self.assertEqual(list(targets.values()), [4, 4, 4, 3])
+        self.assertEqual(list(targets)[-1], "pipeline-8+8")
+
+    def test_wake_gives_a_row_for_each_target(self) -> None:
+        futex = dict.fromkeys(("p50_us", "p99_us", "handoff_p50_us", "handoff_p99_us"), 10.0)
+        futex["cpu_percent"] = 1
+        ours = futex | {"p50_us": 14, "p99_us": 16, "cpu_percent": 5}
+        rows = rows_of({"wake": measured(both_builds(ours) | {"futex": [futex]})})
+        self.assertEqual([row["met"] for row in rows], [True, False, True, True, False])
+
+    def test_targets_that_need_no_peer(self) -> None:
+        for workload, figures, met in (
+            ("idle", {"cpu_percent": 0.0}, True),
+            ("idle", {"cpu_percent": 0.2}, False),
+            ("memory-kept", {"bytes_per_key": -0.1, "peak_bytes_per_key": 80}, True),
+            ("memory-kept", {"bytes_per_key": 21.0, "peak_bytes_per_key": 80}, False),
+            ("churn", {"ns_per_key": 1.0, "early_bytes": 2**22, "late_bytes": 6 * 2**20}, True),
+            ("churn", {"ns_per_key": 1.0, "early_bytes": 2**22, "late_bytes": 7 * 2**20}, False),
+        ):
+            with self.subTest(workload=workload, figures=figures):
+                self.assertIs(rows_of({workload: measured(both_builds(figures))})[-1]["met"], met)

@@ -1,0 +1,60 @@
+"""results.json, and the page and charts that are made from it."""
+
+import importlib.util
+import shutil
+import unittest
+
+from checkout import CheckoutTest
+
+
+class ReportTest(CheckoutTest):
+    def section(self, heading: str) -> str:
+        return self.readme().split(f"## {heading}\n")[1].split("\n## ")[0]
+
+    def files(self) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in self.reports.iterdir()}
+
+    def test_misses_and_losses_have_their_sections(self) -> None:
+        self.google_benchmark("reconq-bench-glibc", "glibc", 80)
+        self.assertEqual(self.bench(), 0)
+        missed, lost = self.section("Missed targets"), self.section("Rows that reconq loses")
+        self.assertIn("reconq-glibc has a ratio of 1.25 and needs 4", missed)
+        self.assertIn("does not beat the sharded baseline", missed)
+        self.assertIn("| `pipeline-1+1/uint64` | sharded | 50.0 ns", lost)
+        self.assertNotIn("cycle-1M", lost)
+
+    def test_changes_outside_the_report_make_the_tree_dirty(self) -> None:
+        self.bench()
+        self.bench()
+        self.assertFalse(self.results()["dirty"])
+        (self.root / "new.cpp").touch()
+        self.bench()
+        self.assertIn("with uncommitted changes", self.readme())
+
+    def test_the_results_alone_give_the_same_report(self) -> None:
+        self.bench()
+        before = self.files()
+        shutil.rmtree(self.programs)
+        self.programs.mkdir()
+        for name in before.keys() - {"results.json"}:
+            (self.reports / name).unlink()
+        self.assertEqual(self.bench("--report"), 0)
+        self.assertEqual(self.files(), before)
+
+    def test_missing_or_damaged_results_are_an_error(self) -> None:
+        self.assertEqual(self.bench("--report"), 1)
+        self.reports.mkdir()
+        for text in ("{", "[]", '{"format": 1}'):
+            (self.reports / "results.json").write_text(text)
+            self.assertEqual(self.bench("--report"), 1)
+            self.assertIn("results.json", self.output)
+
+    @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
+    def test_only_charts_with_data_are_kept(self) -> None:
+        self.reports.mkdir()
+        (self.reports / "burst.svg").touch()
+        self.bench()
+        charts = sorted(path.name for path in self.reports.glob("*.svg"))
+        self.assertEqual(charts, ["key-count.svg", "ratios.svg"])
+        self.assertIn("(ratios.svg)", self.readme())
+        self.assertNotIn("burst.svg", self.readme())
