@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from .contenders import BUILDS
 from .measure import cost, median
 from .results import Figures, Results, Row
+from .wording import number
 from .workloads import KEY_TYPES
 
 Axes: TypeAlias = Any
@@ -23,7 +24,8 @@ _INK = "#7b828c"
 _MISSED = "#e5484d"
 _LOOKS = {
     "reconq-jemalloc": ("#2f81f7", "o", "-"),
-    "reconq-glibc": ("#14a3a3", "D", "-"),
+    # Dotted, since it often lies on top of the other build.
+    "reconq-glibc": ("#14a3a3", "d", ":"),
     "client-go": ("#d9730d", "s", "-"),
     "controller-runtime": ("#a371f7", "^", "-"),
     "kube-runtime": ("#db61a2", "v", "-"),
@@ -118,6 +120,8 @@ def _ratio_panel(axes: Axes, rows: Sequence[Row], labels: Sequence[str]) -> None
     for row, place in zip(rows, places, strict=True):
         if row["verdict"] == "missed":
             axes.axhspan(place - 0.45, place + 0.45, color=_MISSED, alpha=0.2, lw=0, label="missed")
+        beside = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 8}
+        axes.text(1.02, place, number(row["ratio"]), **beside)
     axes.axvline(1, color=_INK, lw=0.8)
     targets = [row["target"] for row in rows]
     axes.plot(targets, places, "|", color=_INK, ms=13, mew=2.5, label="target")
@@ -177,7 +181,7 @@ def _burst(results: Results) -> Figure | None:
             samples = sorted(sample for sample in runs[0] if sample.startswith("mb_"))
             _line(axes, name, [(int(s[3:]) / 10, median(runs, s)) for s in samples], every=5)
         axes.set(title=f"1M {keys} keys, added from 0 s and drained from 2 s", xlabel="seconds")
-    panels[0].set_ylabel("resident growth, MiB")
+    panels[0].set_ylabel("resident growth, MB")
     return _finish(figure)
 
 

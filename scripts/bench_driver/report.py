@@ -16,6 +16,10 @@ CHARTS = {
     "latency.svg": "Latency percentiles",
     "burst.svg": "Memory over a burst",
 }
+_ABOUT_CHARTS = (
+    "The number beside a ratio is that of the build that does worse. A contender has no point "
+    "where it\nwent over the cap, or cannot do the workload. The burst is one run of each."
+)
 
 
 def _table(head: Sequence[str], body: Iterable[Sequence[str]]) -> Iterator[str]:
@@ -172,7 +176,7 @@ def markdown(results: Results, charts: Sequence[str]) -> str:
         *_opening(results),
         *_method(results),
         *_shortfalls(results),
-        *(["## Charts", *pictures] if pictures else []),
+        *(["## Charts", _ABOUT_CHARTS, *pictures] if pictures else []),
         *_every_row(results),
     ]
     return "\n\n".join(blocks) + "\n"

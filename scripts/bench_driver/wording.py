@@ -50,6 +50,8 @@ def misses(row: Row) -> Iterator[str]:
     for build, judgement in row["builds"].items():
         if judgement["holds"] is False:
             ratio, needed = number(judgement["ratio"]), target(judgement["target"])
+            if ratio == number(judgement["target"]):
+                ratio = f"just under {ratio}"
             yield f"{build} has a ratio of {ratio} and needs {needed}"
     if row["beats_sharded"] is False:
         yield "it does not beat the sharded baseline"
