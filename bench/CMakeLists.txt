@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+find_package(absl CONFIG REQUIRED)
 if(NOT TARGET reconq::reconq)
   message(FATAL_ERROR "The benchmarks need oneTBB. Install it, or set RECONQ_BUILD_BENCHMARKS=OFF.")
 endif()
@@ -23,8 +24,8 @@ endfunction()
 
 # A library does not choose its host's allocator, so the same objects are linked with each.
 reconq_bench_program(reconq-bench-glibc reconq_bench_rows)
-if(TARGET reconq::jemalloc)
-  reconq_bench_program(reconq-bench reconq_bench_rows reconq::jemalloc)
-else()
-  message(STATUS "jemalloc was not found: building reconq-bench-glibc, but not reconq-bench")
-endif()
+reconq_bench_program(reconq-bench reconq_bench_rows reconq::jemalloc)
+
+reconq_bench_program(baseline-bench reconq_bench_common absl::flat_hash_map reconq::jemalloc)
+target_sources(baseline-bench PRIVATE baselines/main.cpp)
+target_include_directories(baseline-bench SYSTEM PRIVATE ${RECONQ_CONCURRENTQUEUE_INCLUDE_DIR})
