@@ -29,3 +29,8 @@ reconq_bench_program(reconq-bench reconq_bench_rows reconq::jemalloc)
 reconq_bench_program(baseline-bench reconq_bench_common absl::flat_hash_map reconq::jemalloc)
 target_sources(baseline-bench PRIVATE baselines/main.cpp)
 target_include_directories(baseline-bench SYSTEM PRIVATE ${RECONQ_CONCURRENTQUEUE_INCLUDE_DIR})
+
+# The guard counts calls to malloc, which a sanitizer needs for itself.
+if(NOT RECONQ_SANITIZE)
+  add_subdirectory(guard)
+endif()
