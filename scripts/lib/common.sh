@@ -4,6 +4,7 @@ set -euo pipefail
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 go_peer=$root/bench/peers/go
+rust_peer=$root/bench/peers/rust
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || echo 2)}
 
 say() { printf '%s\n' "reconq: $*" >&2; }
@@ -36,7 +37,7 @@ build() {
   (cd "$root" && cmake --build --preset "$1" --parallel "$jobs") </dev/null >&2
 }
 
-# Succeeds if Go can build the peer. If not, says why WHAT is skipped.
+# Succeeds if Go can build the peers. If not, says why WHAT is skipped.
 go_is_usable() {
   local what=$1 needed found
   needed=$(sed -n 's/^go //p' "$go_peer/go.mod")
@@ -48,6 +49,22 @@ go_is_usable() {
   found=$(cd "$go_peer" && go env GOVERSION 2>/dev/null) || found=
   if ! printf '%s\n' "go$needed" "$found" | sort --version-sort --check=quiet; then
     say "skipped $what: it needs Go $needed or later, and found ${found:-an older one}"
+    return 1
+  fi
+}
+
+# Succeeds if Rust can build the peer. If not, says why WHAT is skipped.
+rust_is_usable() {
+  local what=$1 needed found
+  needed=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$rust_peer/Cargo.toml")
+  # rustup's cargo and rustc are on PATH even with no toolchain behind them, so this runs both.
+  if ! found=$(cd "$rust_peer" && { cargo --version >/dev/null && rustc --version; } 2>/dev/null); then
+    say "skipped $what: Rust $needed or later, with cargo, is not installed"
+    return 1
+  fi
+  read -r _ found _ <<<"$found"
+  if ! printf '%s\n' "$needed" "$found" | sort --version-sort --check=quiet; then
+    say "skipped $what: it needs Rust $needed or later, and found $found"
     return 1
   fi
 }
