@@ -29,6 +29,15 @@ enum class Event : std::uint8_t {
   kCount,
 };
 
+/// The changes that most keys go through. One counter stands for all that such a change moves.
+enum class Step : std::uint8_t {
+  ended,    ///< From running to idle.
+  started,  ///< From ready to running.
+  added,    ///< From idle to ready, by an add that counts as queued.
+  armed,    ///< From idle to delayed, likewise.
+  kCount,
+};
+
 template <class Number>
 struct Tally {
   std::array<Number, static_cast<std::size_t>(Gauge::kCount)> rises{};
@@ -63,6 +72,8 @@ class Counters {
     return raise(tally_.events[static_cast<std::size_t>(event)]);
   }
 
+  void count(Step step) noexcept { raise(steps_[static_cast<std::size_t>(step)]); }
+
   [[gnu::always_inline]] void count(KeyState before, KeyState after) noexcept {
     track(Gauge::ready, before.ready(), after.ready());
     track(Gauge::running, before.running(), after.running());
@@ -76,9 +87,24 @@ class Counters {
       for (std::size_t i = 0; i < sums.size(); ++i)
         sums[i] += mine[i].load(std::memory_order_acquire);
     };
+    std::array<std::uint64_t, static_cast<std::size_t>(Step::kCount)> steps{};
     add(totals.falls, tally_.falls);
+    add(steps, steps_);
     add(totals.rises, tally_.rises);
     add(totals.events, tally_.events);
+
+    const auto at = [](auto& numbers, auto name) -> auto& {
+      return numbers[static_cast<std::size_t>(name)];
+    };
+    const std::uint64_t admitted = at(steps, Step::added) + at(steps, Step::armed);
+    at(totals.events, Event::queued) += admitted;
+    at(totals.rises, Gauge::live) += admitted;
+    at(totals.rises, Gauge::delayed) += at(steps, Step::armed);
+    at(totals.rises, Gauge::ready) += at(steps, Step::added);
+    at(totals.falls, Gauge::ready) += at(steps, Step::started);
+    at(totals.rises, Gauge::running) += at(steps, Step::started);
+    at(totals.falls, Gauge::running) += at(steps, Step::ended);
+    at(totals.falls, Gauge::live) += at(steps, Step::ended);
   }
 
  private:
@@ -94,6 +120,7 @@ class Counters {
       raise((after ? tally_.rises : tally_.falls)[static_cast<std::size_t>(gauge)]);
   }
 
+  std::array<Atomic<std::uint64_t>, static_cast<std::size_t>(Step::kCount)> steps_{};
   Tally<Atomic<std::uint64_t>> tally_;
 };
 

@@ -41,12 +41,11 @@ class Doorbell {
 
   /// Call after a change of any key's state.
   void note_change() noexcept {
-    if (activity() != Activity::changed) [[unlikely]] {
-      if (activity_.exchange(Activity::changed, std::memory_order_seq_cst) == Activity::none) {
-        bell.notify();
-      }
+    if (needs_note()) [[unlikely]] {
+      note_first_change();
     }
   }
+  [[nodiscard]] bool needs_note() const noexcept { return activity() != Activity::changed; }
 
   /// Call after posting a timer.
   void note_timer(Tick deadline) noexcept {
@@ -73,6 +72,12 @@ class Doorbell {
   }
 
  private:
+  [[gnu::cold, gnu::noinline]] void note_first_change() noexcept {
+    if (activity_.exchange(Activity::changed, std::memory_order_seq_cst) == Activity::none) {
+      bell.notify();
+    }
+  }
+
   Atomic<Tick> alarm_{kNever};
   // Every call reads this, and it changes a few times a second.
   alignas(kCacheLine) Atomic<Activity> activity_{Activity::none};

@@ -35,11 +35,19 @@ class Engine {
   /// Throws std::invalid_argument for bad options. Let go of it with release().
   static Engine* make(const QueueOptions& options, const KeyType& type);
 
-  // engine_add.cpp
-  Added add(KeyRef key);
-  /// As add, and faster, for these kinds of key.
+  // engine_quick.cpp: short cuts for the usual cases, which fall back on the calls below.
   Added add_integer(std::uint64_t key);
   Added add_bytes(KeyRef key);
+  Added add_integer_after(std::uint64_t key, Nanos delay);
+  Added add_bytes_after(KeyRef key, Nanos delay);
+  bool try_get(Lease& lease, Consumer consumer);
+  /// For a worker, which then owes Quiescence a recheck.
+  void end(KeyId id, const Outcome* outcome) noexcept;
+  /// For a claim. May delete the engine.
+  void end_claim(KeyId id, const void* key, const Outcome* outcome) noexcept;
+
+  // engine_add.cpp
+  Added add(KeyRef key);
   Added add_after(KeyRef key, Nanos delay);
   Added add_rate_limited(KeyRef key);
   void add_many(std::span<const KeyRef> keys, Added* results);
@@ -48,7 +56,6 @@ class Engine {
   std::uint32_t failures(KeyRef key);
 
   // engine_run.cpp
-  bool try_get(Lease& lease, Consumer consumer);
   std::size_t try_get_many(std::span<Lease> leases, Consumer consumer);
   std::size_t get(std::span<Lease> leases, Consumer consumer, Duration timeout,
                   const std::stop_token& stop);
@@ -56,10 +63,6 @@ class Engine {
   std::vector<KeyId> pop_all();
   /// False if the key was cancelled. The lease is a worker's.
   bool start(KeyId id, Lease& lease) noexcept;
-  /// For a worker, which then owes Quiescence a recheck.
-  void end(KeyId id, const Outcome* outcome) noexcept;
-  /// For a claim. May delete the engine.
-  void end_claim(KeyId id, const void* key, const Outcome* outcome) noexcept;
   /// Whether the run in progress has been cancelled.
   bool voided(KeyId id) noexcept;
 
@@ -101,15 +104,36 @@ class Engine {
   /// Added::queued if an add of this key may go on.
   template <class Probe>
   Added admit(Call& call, Probe& probe);
-  template <class Probe, class GoOn>
-  Added add_quickly(KeyRef key, const Probe& probe, GoOn go_on);
-  template <class Probe>
-  Added add_at(Seat& pinned, Slot* vacancy, Probe&& probe);
-  Added add_id_at(Seat& pinned, Slot* vacancy, KeyId id);
-  Added add_bytes_at(Seat& pinned, Slot* vacancy, KeyRef key, std::uint32_t hash);
-  template <class Probe>
-  Added add_in_full(Probe& probe);
+  Added add_until(Call& call, KeyRef key, Tick deadline);
 
+  // Each of these that takes a pinned seat ends the call, and unpins it.
+  template <class Probe, class Insert, class FallBack>
+  Added add_quickly(const Probe& probe, Insert insert, FallBack fall_back);
+  template <class Probe, class Insert>
+  Added add_after_quickly(KeyRef key, const Probe& probe, Nanos delay, Insert insert);
+  Added insert_bytes(Seat& pinned, Slot& vacancy, KeyRef key, std::uint32_t hash);
+  Added finish_add(Seat& pinned, KeyId id) noexcept;
+  Added announce(Seat& pinned) noexcept;
+  Added push_in_full(Seat& pinned, KeyId id) noexcept;
+  Added post_in_full(Seat& pinned, KeyId id, Tick deadline) noexcept;
+  Added add_until_in_full(Seat& pinned, KeyRef key, Tick deadline);
+  bool start_in_full(Seat& pinned, KeyId id, Lease& lease, Consumer consumer);
+  bool try_end(Seat& seat, KeyId id) noexcept;
+
+  static bool delays(const Outcome* outcome) noexcept {
+    using Kind = Outcome::Kind;
+    return outcome != nullptr && (outcome->kind == Kind::retry || outcome->kind == Kind::after);
+  }
+  [[nodiscard]] bool needs_cells(Consumer consumer) const noexcept {
+    return consumer == Consumer::claim && state_.keys.integers();
+  }
+  void prefetch(KeyId id) noexcept {
+    state_.index.prefetch(hash_of(id));
+    if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(id));
+  }
+  bool try_get_in_full(Lease& lease, Consumer consumer);
+  void end_in_full(KeyId id, const Outcome* outcome) noexcept;
+  void end_claim_in_full(KeyId id, const void* key, const Outcome* outcome) noexcept;
   bool start(Call& call, KeyId id, Lease& lease) noexcept;
   std::size_t take(std::span<Lease> leases, Consumer consumer);
   /// Ask before a look at the lanes: once closed, that look sees every accepted add.

@@ -7,8 +7,6 @@
 namespace reconq::detail {
 namespace {
 
-constexpr KeyState kNewlyReady = KeyState().added();
-
 Added counted(Call& call, bool merged) noexcept {
   call.seat.counters.count(merged ? Event::merged : Event::queued);
   return merged ? Added::merged : Added::queued;
@@ -43,88 +41,30 @@ template <class Probe>
   return Added::queued;
 }
 
-template <class Probe>
-[[gnu::noinline]] Added Engine::add_in_full(Probe& probe) {
-  Call call = state_.call();
-  if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
-  const Change change = state_.index.upsert(call.guard, probe, add_step);
-  if (change.before == KeyState()) {
-    // The same as below, but with constants the compiler drops the checks.
-    state_.commit(call, {change.id, KeyState(), kNewlyReady});
-  } else {
+[[gnu::noinline]] Added Engine::add(KeyRef key) {
+  return with_probe(key, [this](auto& probe) {
+    Call call = state_.call();
+    if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
+    const Change change = state_.index.upsert(call.guard, probe, add_step);
+    if (change.before == KeyState()) {
+      state_.record(call.seat, Step::added);
+      state_.enlist(call, change.id, Arrival::fresh);
+      return Added::queued;
+    }
     state_.commit(call, change);
-  }
-  return counted(call, change.before.owed());
-}
-
-// Goes on from add_quickly's glance, with its pin.
-template <class Probe>
-[[gnu::always_inline]] inline Added Engine::add_at(Seat& pinned, Slot* vacancy, Probe&& probe) {
-  Call call(pinned, state_.memory);
-  KeyId id = 0;
-  if (vacancy == nullptr || state_.bounded() ||
-      !Index::try_insert(call.guard, *vacancy, probe, kNewlyReady, id)) {
-    return add_in_full(probe);
-  }
-  state_.commit(call, {id, KeyState(), kNewlyReady});
-  return counted(call, false);
-}
-
-[[gnu::noinline]] Added Engine::add_id_at(Seat& pinned, Slot* vacancy, KeyId id) {
-  return add_at(pinned, vacancy, IdProbe(id));
-}
-
-[[gnu::noinline]] Added Engine::add_bytes_at(Seat& pinned, Slot* vacancy, KeyRef key,
-                                             std::uint32_t hash) {
-  return add_at(pinned, vacancy, KeyProbe(state_.keys, key, hash));
-}
-
-// An add's time goes on cache misses. With few enough instructions around them, the processor
-// overlaps those of one add with the next one's.
-template <class Probe, class GoOn>
-[[gnu::always_inline]] inline Added Engine::add_quickly(KeyRef key, const Probe& probe,
-                                                        GoOn go_on) {
-  const Index::Home home = state_.index.prefetch(probe.hash());
-  Seat* seat = state_.seats.find_quickly();
-  if (home.ref == 0 || seat == nullptr || seat->pinned()) [[unlikely]] {
-    return add(key);
-  }
-  state_.memory.pin(*seat);
-  const Index::Glance glance =
-      phase() == Phase::open ? Index::try_merge(home, probe) : Index::Glance();
-  if (!glance.merged) return go_on(*seat, glance.vacancy);
-  seat->counters.count(Event::merged);
-  Memory::unpin(*seat);
-  return Added::merged;
-}
-
-[[gnu::flatten]] Added Engine::add_integer(std::uint64_t key) {
-  const KeyId id = state_.keys.id_of_integer(key);
-  return add_quickly({nullptr, key}, IdProbe(id),
-                     [&](Seat& seat, Slot* vacancy) { return add_id_at(seat, vacancy, id); });
-}
-
-[[gnu::flatten]] Added Engine::add_bytes(KeyRef key) {
-  if (key.number > KeyStore::kMaxQuick) [[unlikely]] {
-    return add(key);
-  }
-  const std::uint32_t hash = state_.keys.hash_bytes(key);
-  return add_quickly(key, BytesProbe{state_.keys, key, hash}, [&](Seat& seat, Slot* vacancy) {
-    return add_bytes_at(seat, vacancy, key, hash);
+    return counted(call, change.before.owed());
   });
 }
 
-[[gnu::noinline]] Added Engine::add(KeyRef key) {
-  return with_probe(key, [this](auto& probe) { return add_in_full(probe); });
+[[gnu::noinline]] Added Engine::add_after(KeyRef key, Nanos delay) {
+  if (delay <= 0) return add(key);
+  Call call = state_.call();
+  return add_until(call, key, state_.clock.scale().deadline(state_.clock.now(), delay));
 }
 
-Added Engine::add_after(KeyRef key, Nanos delay) {
-  if (delay <= 0) return add(key);
+[[gnu::noinline]] Added Engine::add_until(Call& call, KeyRef key, Tick deadline) {
   return with_probe(key, [&](auto& probe) {
-    Call call = state_.call();
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
-    state_.index.prefetch(probe.hash());  // The miss overlaps reading the clock.
-    const Tick deadline = state_.clock.scale().deadline(state_.clock.now(), delay);
     const Change change = state_.index.upsert(
         call.guard, probe, [deadline](KeyState state) { return state.delayed_until(deadline); });
     state_.commit(call, change);
@@ -136,7 +76,7 @@ Added Engine::add_rate_limited(KeyRef key) {
   return with_probe(key, [&](auto& probe) {
     Call call = state_.call();
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
-    state_.index.prefetch(probe.hash());
+    state_.index.prefetch(probe.hash());  // The miss overlaps reading the clock.
     const Nanos now = state_.clock.now();
     Limiter::Draw backoff(limiter_, now);
     const Change change = state_.index.upsert(call.guard, probe, [&](KeyState state) {
@@ -167,10 +107,11 @@ void Engine::add_many(std::span<const KeyRef> keys, Added* results) {
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
     const Change change = state_.index.upsert(call.guard, probe, add_step);
     if (change.before == KeyState()) {
-      state_.record(call, {change.id, KeyState(), kNewlyReady});
-    } else if (change.before != change.after) {
-      state_.record(call, change);
+      state_.record(call.seat, Step::added);
+      ids[listed++] = change.id;
+      return Added::queued;
     }
+    if (change.before != change.after) state_.record(call, change);
     if (change.needs_entry()) ids[listed++] = change.id;
     return counted(call, change.before.owed());
   };

@@ -5,20 +5,13 @@
 #include "queue/engine.hpp"
 
 namespace reconq::detail {
-namespace {
-
-// The states of a key with no delay and no failures. With constants, commit() compiles to little.
-constexpr KeyState kPlainlyReady = KeyState().added();
-constexpr KeyState kPlainlyRunning = kPlainlyReady.started(false);
-
-}  // namespace
 
 [[gnu::always_inline]] inline bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   const Change change = state_.index.update(call.guard, IdProbe(id), [this](KeyState state) {
     return state.started(drop_delay_at_start_);
   });
   if (change.before == kPlainlyReady) {
-    state_.record(call, {id, kPlainlyReady, kPlainlyRunning});
+    state_.record(call.seat, Step::started);
   } else {
     state_.record(call, change);
     if (!change.after.running()) return false;
@@ -32,8 +25,17 @@ bool Engine::start(KeyId id, Lease& lease) noexcept {
   return start(call, id, lease);
 }
 
-bool Engine::try_get(Lease& lease, Consumer consumer) {
-  const bool needs_cell = consumer == Consumer::claim && state_.keys.integers();
+[[gnu::noinline]] bool Engine::start_in_full(Seat& pinned, KeyId id, Lease& lease,
+                                             Consumer consumer) {
+  if (Call call(pinned, state_.memory); start(call, id, lease)) {
+    if (needs_cells(consumer)) lease.key = call.seat.cells.take();
+    return true;
+  }
+  return try_get_in_full(lease, consumer);
+}
+
+[[gnu::noinline]] bool Engine::try_get_in_full(Lease& lease, Consumer consumer) {
+  const bool needs_cell = needs_cells(consumer);
   Call call = state_.call();
   if (needs_cell) call.seat.cells.reserve(1);
 
@@ -41,10 +43,7 @@ bool Engine::try_get(Lease& lease, Consumer consumer) {
     KeyId id = 0;
     const Fifo::Popped popped = state_.ready.pop(call.guard, call.seat.cursor, {&id, 1});
     if (popped.count == 0 && !state_.pop_unlisted(call, id)) return false;
-    if (popped.upcoming != 0) {
-      state_.index.prefetch(hash_of(popped.upcoming));
-      if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(popped.upcoming));
-    }
+    if (popped.upcoming != 0) prefetch(popped.upcoming);
     if (start(call, id, lease)) break;
   }
   if (needs_cell) lease.key = call.seat.cells.take();
@@ -52,9 +51,9 @@ bool Engine::try_get(Lease& lease, Consumer consumer) {
 }
 
 std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
-  const bool needs_cells = consumer == Consumer::claim && state_.keys.integers();
+  const bool with_cells = needs_cells(consumer);
   Call call = state_.call();
-  if (needs_cells) call.seat.cells.reserve(leases.size());
+  if (with_cells) call.seat.cells.reserve(leases.size());
 
   std::size_t started = 0;
   std::array<KeyId, kBatch> ids;
@@ -64,7 +63,7 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
       const std::span<KeyId> out(&ids[popped], wanted - popped);
       const std::size_t count = state_.ready.pop(call.guard, call.seat.cursor, out).count;
       if (count == 0) break;
-      for (const KeyId id : out.first(count)) state_.index.prefetch(hash_of(id));
+      for (const KeyId id : out.first(count)) prefetch(id);
       popped += count;
     }
     if (popped == 0) {
@@ -73,7 +72,7 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
     }
     for (const KeyId id : std::span(ids).first(popped)) {
       if (!start(call, id, leases[started])) continue;
-      if (needs_cells) leases[started].key = call.seat.cells.take();
+      if (with_cells) leases[started].key = call.seat.cells.take();
       ++started;
     }
   }
@@ -177,16 +176,13 @@ inline KeyState Engine::ended_plainly(KeyState state) const noexcept {
 
 [[gnu::always_inline]] inline void Engine::end(Call& call, KeyId id, const Outcome* outcome,
                                                Phase phase) noexcept {
-  using Kind = Outcome::Kind;
-  if (outcome != nullptr && (outcome->kind == Kind::retry || outcome->kind == Kind::after)) {
-    return end_with_delay(call, id, *outcome, phase == Phase::open);
-  }
+  if (delays(outcome)) return end_with_delay(call, id, *outcome, phase == Phase::open);
   const Change change = state_.index.update(call.guard, IdProbe(id), [&](KeyState state) {
     if (state == kPlainlyRunning) return KeyState();
     return outcome == nullptr || state.voided() ? ended_plainly(state) : state.forgotten().ended();
   });
   if (change.before == kPlainlyRunning) {
-    state_.record(call, {id, kPlainlyRunning, KeyState()});
+    state_.record(call.seat, Step::ended);
   } else {
     state_.commit(call, change, Arrival::requeued);
   }
@@ -217,12 +213,13 @@ void Engine::end_with_delay(Call& call, KeyId id, const Outcome& outcome, bool o
   state_.commit(call, change, Arrival::requeued);
 }
 
-void Engine::end(KeyId id, const Outcome* outcome) noexcept {
+[[gnu::noinline]] void Engine::end_in_full(KeyId id, const Outcome* outcome) noexcept {
   Call call = state_.call();
   end(call, id, outcome, phase());
 }
 
-void Engine::end_claim(KeyId id, const void* key, const Outcome* outcome) noexcept {
+[[gnu::noinline]] void Engine::end_claim_in_full(KeyId id, const void* key,
+                                                 const Outcome* outcome) noexcept {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the cell was never const.
   void* cell = state_.keys.integers() ? const_cast<void*>(key) : nullptr;
   {

@@ -50,6 +50,12 @@ class EventCount {
     if ((seen & (kWaiterMask | kUndelivered)) != 0) wake(seen, count);
   }
 
+  /// If false, notify() would have done nothing.
+  [[nodiscard]] bool needs_notify() const noexcept {
+    // seq_cst: as in notify().
+    return (word_.load(std::memory_order_seq_cst) & (kWaiterMask | kUndelivered)) != 0;
+  }
+
   void notify_all() noexcept {
     // seq_cst: as in notify(). Woken waiters count too: a newcomer may take their futex wake.
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);

@@ -129,6 +129,16 @@ struct Fifo::Storage {
     return true;
   }
 
+  // For entries that are reserved, so a dequeue fails only on a stale read of the tail.
+  void dequeue(std::uint64_t& out) noexcept {
+    while (!queue.try_dequeue_from_producer(token, out)) seam::spin_hint();
+  }
+  void dequeue(std::span<std::uint64_t> out) noexcept {
+    for (std::size_t got = 0; got < out.size();) {
+      got += queue.try_dequeue_bulk_from_producer(token, &out[got], out.size() - got);
+    }
+  }
+
   std::uint64_t peek(std::uint32_t position) noexcept {
     FifoEntry* block = block_of(position).load(std::memory_order_relaxed);
     return std::atomic_ref(block[position % kBlockEntries].value).load(std::memory_order_relaxed);
@@ -182,7 +192,25 @@ struct Fifo::View {
   std::uint32_t taken;
   std::uint32_t pushed;
 
+  static View of(const Atomic<Piece*>& head) noexcept {
+    Piece* piece = head.load(std::memory_order_seq_cst);
+    // In this order, so that the count is never negative.
+    return {piece, piece->taken.load(std::memory_order_seq_cst),
+            piece->pushed.load(std::memory_order_seq_cst)};
+  }
+
   [[nodiscard]] std::uint32_t count() const noexcept { return count_of(pushed) - taken; }
+
+  /// False if another consumer got in first.
+  [[nodiscard]] bool reserve(std::uint32_t entries) const noexcept {
+    std::uint32_t seen = taken;
+    return piece->taken.compare_exchange_strong(seen, taken + entries, std::memory_order_seq_cst,
+                                                std::memory_order_seq_cst);
+  }
+
+  [[nodiscard]] std::uint64_t upcoming(Storage& storage) const noexcept {
+    return count() > tuning::kLookAhead ? storage.peek(taken + tuning::kLookAhead) : 0;
+  }
 };
 
 // Relaxed in both: the queue is not shared yet, or no longer.
@@ -193,17 +221,32 @@ Fifo::~Fifo() {
   while (piece != nullptr) delete std::exchange(piece, piece->next.load(std::memory_order_relaxed));
 }
 
-bool Fifo::push_one(Guard& guard, std::uint64_t entry, Stamp stamp) noexcept {
+template <class... Entries>
+Fifo::Pushed Fifo::try_push_all(Stamp stamp, Entries... entries) noexcept {
   Piece& piece = *tail_.load(std::memory_order_seq_cst);
-  std::uint32_t position = piece.pushed.load(std::memory_order_seq_cst);
+  const std::uint32_t position = piece.pushed.load(std::memory_order_seq_cst);
   // Within a block, the storage exists and has room.
-  const bool pushed =
-      (position & kSealed) == 0 && position % kBlockEntries != 0 &&
-      piece.storage->last_stamp == stamp &&
-      piece.storage->queue.try_enqueue(piece.storage->token, FifoEntry(entry)) &&
-      piece.pushed.compare_exchange_strong(position, position + 1, std::memory_order_seq_cst,
-                                           std::memory_order_seq_cst);
-  return pushed || push(guard, {&entry, 1}, stamp) == 1;
+  if ((position & kSealed) != 0 || position % kBlockEntries == 0) [[unlikely]] {
+    return Pushed::no;
+  }
+  Storage& storage = *piece.storage;
+  std::uint32_t seen = position;
+  if (storage.last_stamp != stamp ||
+      !(storage.queue.try_enqueue(storage.token, FifoEntry(entries)) && ...) ||
+      !piece.pushed.compare_exchange_strong(seen, position + sizeof...(entries),
+                                            std::memory_order_seq_cst, std::memory_order_seq_cst))
+      [[unlikely]] {
+    return Pushed::no;
+  }
+  return piece.taken.load(std::memory_order_seq_cst) < position ? Pushed::behind : Pushed::alone;
+}
+
+Fifo::Pushed Fifo::try_push(std::uint64_t entry, Stamp stamp) noexcept {
+  return try_push_all(stamp, entry);
+}
+
+Fifo::Pushed Fifo::try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noexcept {
+  return try_push_all(stamp, first, second);
 }
 
 [[gnu::noinline]] std::size_t Fifo::push(Guard& guard, std::span<const std::uint64_t> entries,
@@ -246,45 +289,39 @@ bool Fifo::push_one(Guard& guard, std::uint64_t entry, Stamp stamp) noexcept {
 
 inline Fifo::View Fifo::look(Guard& guard) noexcept {
   for (;;) {
-    Piece* piece = head_.load(std::memory_order_seq_cst);
-    // In this order, so that the count is never negative.
-    const View view{piece, piece->taken.load(std::memory_order_seq_cst),
-                    piece->pushed.load(std::memory_order_seq_cst)};
+    const View view = View::of(head_);
     if (view.count() != 0 || (view.pushed & kSealed) == 0) [[likely]] {
       return view;
     }
-    piece->pass(tail_);
-    if (piece->pass(head_)) guard.retire(*piece);
+    view.piece->pass(tail_);
+    if (view.piece->pass(head_)) guard.retire(*view.piece);
   }
 }
 
-Fifo::Popped Fifo::pop(Guard& guard, std::span<std::uint64_t> out) noexcept {
-  return out.size() == 1 ? pop_up_to(guard, out.first<1>()) : pop_up_to(guard, out);
+Fifo::Popped Fifo::try_pop(std::uint64_t& out) noexcept {
+  const View view = View::of(head_);
+  if (view.count() == 0 || !view.reserve(1)) [[unlikely]] {
+    return {};
+  }
+  Storage& storage = *view.piece->storage;
+  storage.dequeue(out);
+  return {1, view.upcoming(storage)};
 }
 
-template <std::size_t Extent>
-[[gnu::noinline]] Fifo::Popped Fifo::pop_up_to(Guard& guard,
-                                               std::span<std::uint64_t, Extent> out) noexcept {
+[[gnu::noinline]] Fifo::Popped Fifo::pop(Guard& guard, std::span<std::uint64_t> out) noexcept {
   for (;;) {  // Repeats when another consumer got in first.
-    View view = look(guard);
+    const View view = look(guard);
     const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(view.count(), out.size()));
     if (count == 0) return {};
-    if (!view.piece->taken.compare_exchange_weak(
-            view.taken, view.taken + count, std::memory_order_seq_cst, std::memory_order_seq_cst)) {
-      continue;
-    }
+    if (!view.reserve(count)) continue;
 
-    // These entries are reserved, so a dequeue fails only on a stale read of the tail.
     Storage& storage = *view.piece->storage;
     if (count == 1) {
-      while (!storage.queue.try_dequeue_from_producer(storage.token, out[0])) seam::spin_hint();
+      storage.dequeue(out[0]);
     } else {
-      for (std::size_t got = 0; got < count;) {
-        got += storage.queue.try_dequeue_bulk_from_producer(storage.token, &out[got], count - got);
-      }
+      storage.dequeue(out.first(count));
     }
-    if (view.count() <= tuning::kLookAhead) return {count, 0};
-    return {count, storage.peek(view.taken + tuning::kLookAhead)};
+    return {count, view.upcoming(storage)};
   }
 }
 

@@ -46,8 +46,18 @@ class Fifo {
   /// of an even number, none splits a pair.
   std::size_t push(Guard& guard, std::span<const std::uint64_t> entries, Stamp stamp) noexcept;
 
-  /// As push, and faster.
-  bool push_one(Guard& guard, std::uint64_t entry, Stamp stamp) noexcept;
+  enum class Pushed : std::uint8_t {
+    no,
+    alone,
+    behind,  ///< An earlier entry was still there when these took effect.
+  };
+
+  /// A short cut for a pinned thread, with one entry or a pair. It may refuse for no good reason.
+  Pushed try_push(std::uint64_t entry, Stamp stamp) noexcept;
+  Pushed try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noexcept;
+
+  /// A short cut for a pinned thread. It may pop nothing for no good reason.
+  Popped try_pop(std::uint64_t& out) noexcept;
 
   /// Pops nothing only if the queue was empty.
   Popped pop(Guard& guard, std::span<std::uint64_t> out) noexcept;
@@ -66,9 +76,8 @@ class Fifo {
 
   /// The first piece that has entries, or else the last.
   View look(Guard& guard) noexcept;
-  /// With an extent of 1, it compiles to much less.
-  template <std::size_t Extent>
-  Popped pop_up_to(Guard& guard, std::span<std::uint64_t, Extent> out) noexcept;
+  template <class... Entries>
+  Pushed try_push_all(Stamp stamp, Entries... entries) noexcept;
 
   alignas(kCacheLine) Atomic<Piece*> head_;
   Atomic<Piece*> tail_;

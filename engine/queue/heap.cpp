@@ -40,6 +40,7 @@ struct alignas(32) Heap::Chunk {
 struct Heap::Region {
   Heap* heap = nullptr;
   std::size_t index = 0;
+  Atomic<bool> huge{false};  // Relaxed: it only saves system calls.
   alignas(kCacheLine) std::array<Atomic<std::uint64_t>, kPools> pools{};
   std::array<Chunk, kRegionChunks> chunks{};
 };
@@ -164,7 +165,11 @@ Heap::Chunk* Heap::map_region() noexcept {
     seam::unmap(memory, kRegionBytes);
     return nullptr;
   }
+  // A small queue should not hold 2 MiB. A large one saves most of its page faults.
+  const bool huge = index != 0;
+  if (huge) seam::want_huge_pages(memory, kRegionBytes, true);
   auto* region = ::new (memory) Region;
+  region->huge.store(huge, std::memory_order_relaxed);
   region->heap = this;
   region->index = index;
   for (std::size_t i = 0; i < kRegionChunks; ++i)
@@ -193,7 +198,13 @@ bool Heap::trim(std::size_t keep) noexcept {
   }
   Region* region = find(kDirty);
   if (region == nullptr) return false;
-  const std::uint64_t won = claim(*region, kDirty, ~std::uint64_t{0});
+  std::uint64_t won = claim(*region, kDirty, ~std::uint64_t{0});
+  if (region->huge.exchange(false, std::memory_order_relaxed)) {
+    // Or the kernel would fill the holes again.
+    seam::want_huge_pages(region, kRegionBytes, false);
+    // Chunks that were never used may be resident too.
+    won |= claim(*region, kClean, ~std::uint64_t{0});
+  }
   for (std::uint64_t rest = won; rest != 0; rest &= rest + (rest & -rest)) {
     const auto first = static_cast<std::size_t>(std::countr_zero(rest));
     const auto run = static_cast<std::size_t>(std::countr_one(rest >> first));
@@ -245,7 +256,7 @@ bool HeapCache::refill(std::size_t size_class) noexcept {
   const std::size_t size = Heap::kClassBytes[size_class];
   const auto capacity = static_cast<std::uint16_t>(Heap::kChunkBytes / size);
 
-  while (bin.free == nullptr && bin.fresh == bin.end) {
+  while (bin.empty()) {
     if (bin.chunk == nullptr) {
       Heap::Chunk* chunk = heap_.acquire(size_class);
       if (chunk == nullptr) return false;

@@ -9,7 +9,8 @@
 //   listed   offered in its class's pool; whoever clears its bit there has it
 //   empty    in the dirty pool while resident, and in the clean pool once given back
 //
-// Regions stay mapped until the heap goes, and hold 32 GiB in all.
+// Regions stay mapped until the heap goes, and hold 32 GiB in all. Each but the first asks for huge
+// pages, until part of it is given back.
 #pragma once
 
 #include <array>
@@ -132,20 +133,13 @@ class HeapCache {
   void* allocate(std::size_t bytes) noexcept {
     if (!seam::admit_allocation()) return nullptr;
     const std::size_t size_class = Heap::class_of(bytes);
-    Bin& bin = bins_[size_class];
-    if (bin.free == nullptr && bin.fresh == bin.end && !refill(size_class)) return nullptr;
+    return !bins_[size_class].empty() || refill(size_class) ? take(size_class) : nullptr;
+  }
 
-    const std::size_t size = Heap::kClassBytes[size_class];
-    std::byte* block = bin.free;
-    if (block != nullptr) {
-      bin.free = next_of(block);
-      seam::prefetch_to_write(bin.free);  // Freed blocks come in no order.
-    } else {
-      block = bin.fresh;
-      bin.fresh += size;
-    }
-    mark_usable(block, size, true);
-    return block;
+  /// As allocate, but null if this cache has no such block at hand.
+  void* try_allocate(std::size_t bytes) noexcept {
+    const std::size_t size_class = Heap::class_of(bytes);
+    return bins_[size_class].empty() || !seam::admit_allocation() ? nullptr : take(size_class);
   }
 
   /// As Heap::free, but a block of this cache's own chunk is the next one handed out.
@@ -159,6 +153,8 @@ class HeapCache {
     std::byte* free = nullptr;
     std::byte* fresh = nullptr;  // From here to `end`, no block has been carved.
     std::byte* end = nullptr;
+
+    [[nodiscard]] bool empty() const noexcept { return free == nullptr && fresh == end; }
   };
 
   static std::byte*& next_of(void* block) noexcept { return *static_cast<std::byte**>(block); }
@@ -170,7 +166,22 @@ class HeapCache {
 #endif
   }
 
-  bool refill(std::size_t size_class) noexcept;
+  void* take(std::size_t size_class) noexcept {
+    Bin& bin = bins_[size_class];
+    const std::size_t size = Heap::kClassBytes[size_class];
+    std::byte* block = bin.free;
+    if (block != nullptr) {
+      bin.free = next_of(block);
+      seam::prefetch_to_write(bin.free);  // Freed blocks come in no order.
+    } else {
+      block = bin.fresh;
+      bin.fresh += size;
+    }
+    mark_usable(block, size, true);
+    return block;
+  }
+
+  [[gnu::noinline]] bool refill(std::size_t size_class) noexcept;
 
   Heap& heap_;
   std::array<Bin, Heap::kClassBytes.size()> bins_{};

@@ -45,7 +45,7 @@ class Index::Successor {
   bool build_segment(std::span<const Slot> from, unsigned size_bits) noexcept {
     built_ = make_segment(size_bits);
     if (built_ == 0) return false;
-    for_survivors(from, [&](KeyId id, KeyState state) { put(built_, id, state); });
+    for_survivors(from, [ref = built_](KeyId id, KeyState state) { put(ref, id, state); });
     return true;
   }
 
@@ -87,9 +87,22 @@ class Index::Successor {
  private:
   template <class Visitor>
   static void for_survivors(std::span<const Slot> slots, Visitor visitor) noexcept {
-    for (const Slot& slot : slots) {
-      const KeyState state = slot.state();
-      if (state != KeyState()) visitor(slot.id.load(std::memory_order_seq_cst), state);
+    struct Survivor {
+      KeyId marked;
+      KeyState state;
+    };
+    // Gathered first, since a branch on each slot would be mispredicted half the time.
+    std::array<Survivor, 64> found;
+    while (!slots.empty()) {
+      const std::size_t size = std::min(slots.size(), found.size());
+      std::size_t count = 0;
+      for (const Slot& slot : slots.first(size)) {
+        const KeyState state = slot.state();
+        found[count] = {slot.id.load(std::memory_order_seq_cst), state};
+        count += state == KeyState() ? 0U : 1U;
+      }
+      for (const Survivor& key : std::span(found).first(count)) visitor(key.marked, key.state);
+      slots = slots.subspan(size);
     }
   }
 
@@ -249,7 +262,7 @@ bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept 
     seam::prefetch_to_write(&slots[line]);
   std::size_t survivors = 0;
   for (Slot& slot : slots) {
-    if ((slot.word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0) {
+    if (first || (slot.word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0) {
       slot.word.fetch_or(KeyState::kFrozen, std::memory_order_seq_cst);
     }
     survivors += slot.state() == KeyState() ? 0U : 1U;

@@ -20,9 +20,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "queue/key_state.hpp"
@@ -71,40 +71,29 @@ class Index {
     return home;
   }
 
-  struct Glance {
-    bool merged = false;
-    Slot* vacancy = nullptr;  ///< Where the key would go, if it is surely absent.
+  /// With no slot, nothing is known.
+  struct Spot {
+    Slot* slot = nullptr;
+    KeyId marked = 0;  ///< The key's, or 0 if it is absent and would go in this slot.
   };
 
-  /// A short cut for a thread that has pinned since prefetch() found it a line: if an add would
-  /// change nothing, does that add's releasing write. It may also learn nothing, for no good
-  /// reason.
+  /// A short search, for a thread that has pinned since prefetch() gave it `home`.
   template <class Probe>
-  [[gnu::always_inline]] static Glance try_merge(const Home& home, const Probe& probe) noexcept {
-    if (home.entry->load(std::memory_order_seq_cst) != home.ref) return {};
-    const LineView view = view_line(home.line, probe.hash());
-    if (view.same_hash == 0) {
-      if (view.occupied == LineView::kAll) return {};
-      return {.vacancy = &home.line[std::countr_one(view.occupied)]};
+  [[gnu::always_inline]] static Spot glance(const Home& home, const Probe& probe) {
+    if (home.ref == 0 || home.entry->load(std::memory_order_seq_cst) != home.ref) [[unlikely]] {
+      return {};
     }
-    Slot& slot = home.line[std::countr_zero(view.same_hash)];
-    if (!probe.matches(slot.id.load(std::memory_order_seq_cst))) return {};
-    std::uint64_t seen = slot.word.load(std::memory_order_seq_cst);
-    return {.merged = (seen & KeyState::kFrozen) == 0 && KeyState(seen).absorbs_add() &&
-                      slot.word.compare_exchange_strong(seen, seen, std::memory_order_seq_cst,
-                                                        std::memory_order_seq_cst)};
+    return scan(home, probe);
   }
 
-  /// Inserts the key with this state, at a vacancy seen under the same pin. False, with no state
-  /// changed, if another thread was in the way.
-  template <class Probe>
-  [[gnu::always_inline]] static bool try_insert(Guard& guard, Slot& vacancy, Probe& probe,
-                                                KeyState state, KeyId& id) {
-    std::uint64_t idle = 0;
-    if (!install(guard, vacancy, probe, id)) return false;
-    id = probe.id_from(id);
-    return vacancy.word.compare_exchange_strong(idle, state.bits(), std::memory_order_seq_cst,
-                                                std::memory_order_seq_cst);
+  /// A short cut for a pinned thread. It may fail for no good reason, and then changes nothing.
+  [[gnu::always_inline]] bool try_swap(KeyId id, KeyState from, KeyState to) noexcept {
+    const Home home = locate(hash_of(id));
+    if (home.ref == 0) [[unlikely]] {
+      return false;
+    }
+    const Spot spot = scan(home, IdProbe(id));
+    return spot.marked != 0 && spot.slot->try_swap(from, to);
   }
 
   /// A frozen word will do: it was the key's state at some point during this call.
@@ -160,11 +149,6 @@ class Index {
     unsigned bits;  // Of the hash, used up on the way.
   };
 
-  struct Found {
-    Slot* slot;
-    KeyId marked;
-  };
-
   enum class Purpose : std::uint8_t {
     shrink,
     fit,      ///< As large as the survivors need, and no smaller than now.
@@ -202,12 +186,15 @@ class Index {
 
   Place descend(std::uint32_t hash) noexcept {
     Place place{&root_[hash >> (32 - tuning::kRootBits)], 0, tuning::kRootBits};
-    for (std::uint32_t rest = hash << tuning::kRootBits;; rest <<= tuning::kBranchBits) {
+    // Unrolled, each level's shift is a constant.
+#pragma GCC unroll 16
+    for (; place.bits < tuning::kMaxDirectoryBits; place.bits += tuning::kBranchBits) {
       place.ref = place.entry->load(std::memory_order_seq_cst);
       if ((place.ref & kBranchTag) == 0) return place;
-      place.entry = &branch_of(place.ref)->children[child_of(rest, 0)];
-      place.bits += tuning::kBranchBits;
+      place.entry = &branch_of(place.ref)->children[child_of(hash, place.bits)];
     }
+    place.ref = place.entry->load(std::memory_order_seq_cst);
+    return place;
   }
 
   [[gnu::always_inline]] Home locate(std::uint32_t hash) noexcept {
@@ -218,37 +205,51 @@ class Index {
     return {place.entry, place.ref, slots_of(place.ref).data() + home_of(hash, place.ref)};
   }
 
-  /// Puts the probe's key in an empty slot. If another thread was first, `marked` is its id.
+  /// Looks at the first few lines of a key's probe, and gives up at anything unusual.
   template <class Probe>
-  [[gnu::always_inline]] static bool install(Guard& guard, Slot& slot, Probe& probe,
-                                             KeyId& marked) {
-    const KeyId mine = probe.make_id(guard) | IdProbe::kMark;
-    marked = 0;
-    if (!slot.id.compare_exchange_strong(marked, mine, std::memory_order_seq_cst,
-                                         std::memory_order_seq_cst)) {
-      return false;
+  [[gnu::always_inline]] static Spot scan(const Home& home, const Probe& probe) {
+    for (Slot* line = home.line;;) {
+      const LineView view = view_line(line, probe.hash());
+      if (view.same_hash != 0) {
+        Slot* slot = first_of(line, view.same_hash);
+        const KeyId marked = slot->id.load(std::memory_order_seq_cst);
+        if (!probe.matches(marked)) [[unlikely]] {
+          return {};
+        }
+        if (marked == 0) __builtin_unreachable();
+        return {slot, marked};
+      }
+      if (view.occupied != LineView::kAll) [[likely]] {
+        return {first_of(line, ~view.occupied), 0};
+      }
+      line += kLineSlots;
+      if (line == std::to_address(slots_of(home.ref).end()) ||
+          line == home.line + (tuning::kScanLines * kLineSlots)) {
+        return {};
+      }
     }
-    probe.inserted();
-    marked = mine;
-    return true;
   }
 
-  /// As find_by_probing, which it needs only if the key's own line does not settle the matter.
+  /// Puts the probe's key in an empty slot. Returns the slot's id, or 0 if another thread was
+  /// first.
+  template <class Probe>
+  [[gnu::always_inline]] static KeyId install(Guard& guard, Slot& slot, Probe& probe) {
+    const KeyId id = probe.make_id(guard);
+    if (!slot.try_occupy(id)) return 0;
+    probe.inserted();
+    return id | IdProbe::kMark;
+  }
+
+  /// As find_by_probing, which it needs only if scan() does not settle the matter.
   template <bool Insert, class Probe>
-  [[gnu::always_inline]] Found find(Guard& guard, Probe& probe, bool set_back) {
+  [[gnu::always_inline]] Spot find(Guard& guard, Probe& probe, bool set_back) {
     if (const Home home = locate(probe.hash()); home.ref != 0) [[likely]] {
-      const LineView view = view_line(home.line, probe.hash());
-      if (view.same_hash != 0) {
-        Slot& slot = home.line[std::countr_zero(view.same_hash)];
-        const KeyId marked = slot.id.load(std::memory_order_seq_cst);
-        if (probe.matches(marked)) [[likely]] {
-          return {&slot, marked};
-        }
-      } else if (view.occupied != LineView::kAll) {
-        if constexpr (!Insert) return {nullptr, 0};
-        Slot& slot = home.line[std::countr_one(view.occupied)];
-        if (KeyId marked = 0; install(guard, slot, probe, marked)) [[likely]] {
-          return {&slot, marked};
+      const Spot spot = scan(home, probe);
+      if (spot.marked != 0) return spot;
+      if (spot.slot != nullptr) {
+        if constexpr (!Insert) return {};
+        if (const KeyId marked = install(guard, *spot.slot, probe); marked != 0) [[likely]] {
+          return {spot.slot, marked};
         }
       }
     }
@@ -260,7 +261,7 @@ class Index {
   /// A rebuild drops a key that is inserted but still idle. So that two inserts cannot undo each
   /// other for ever, one that has been `set_back` rebuilds only a full segment, and enlarges it.
   template <bool Insert, class Probe>
-  [[gnu::noinline]] Found find_by_probing(Guard& guard, Probe& probe, bool set_back) {
+  [[gnu::noinline]] Spot find_by_probing(Guard& guard, Probe& probe, bool set_back) {
     for (;;) {  // Repeats after a rebuild, by this thread or another.
       const Place place = descend(probe.hash());
       if (place.ref != 0) {
@@ -272,7 +273,9 @@ class Index {
           if (marked == 0) {
             if constexpr (!Insert) return {nullptr, 0};
             if (!set_back && crowded(place.ref, distance)) break;
-            if (install(guard, slot, probe, marked)) return {&slot, marked};
+            marked = install(guard, slot, probe);
+            if (marked != 0) return {&slot, marked};
+            marked = slot.id.load(std::memory_order_seq_cst);
           }
           if (probe.matches(marked)) return {&slot, marked};
           if (++at == slots.size()) at = 0;
@@ -288,7 +291,7 @@ class Index {
   template <bool Insert, class Probe, class Step>
   [[gnu::always_inline]] Change apply(Guard& guard, Probe& probe, Step& step) {
     for (bool set_back = false;; set_back = true) {  // Repeats after a rebuild.
-      const Found found = find<Insert>(guard, probe, set_back);
+      const Spot found = find<Insert>(guard, probe, set_back);
       if (found.slot == nullptr) return {};
       std::uint64_t seen = found.slot->word.load(std::memory_order_seq_cst);
       while ((seen & KeyState::kFrozen) == 0) {  // Repeats when another call changed the key.

@@ -152,6 +152,10 @@ class KeyState {
   std::uint64_t bits_ = 0;
 };
 
+/// The states of a key that has no delay and no failures.
+inline constexpr KeyState kPlainlyReady = KeyState().added();
+inline constexpr KeyState kPlainlyRunning = kPlainlyReady.started(false);
+
 /// Names a key in lanes and timers. The high half is its hash.
 using KeyId = std::uint64_t;
 

@@ -71,7 +71,7 @@ void* KeyStore::copy_object(Guard& guard, KeyRef key) const {
   return block.release();
 }
 
-void KeyStore::release(Handle handle) const noexcept {
+[[gnu::noinline]] void KeyStore::release(Handle handle) const noexcept {
   std::byte* block = heap_.address_of(handle);
   if (type_.kind == KeyKind::object) {
     void* object = object_in(block);

@@ -51,6 +51,25 @@ inline bool same_bytes(const std::byte* left, const std::byte* right, std::size_
   return (difference[0] | difference[1]) == 0;
 }
 
+/// memcpy without the call.
+inline void copy_few_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  constexpr std::size_t kStep = 16;
+  // The asm keeps the compiler from turning a loop back into the call.
+  if (size < kStep) [[unlikely]] {
+    for (std::size_t at = 0; at < size; ++at) {
+      to[at] = from[at];
+      asm volatile("");
+    }
+    return;
+  }
+  std::memcpy(to, from, kStep);
+  std::memcpy(to + size - kStep, from + size - kStep, kStep);
+  for (std::size_t at = kStep; at + kStep < size; at += kStep) {
+    std::memcpy(to + at, from + at, kStep);
+    asm volatile("");
+  }
+}
+
 class KeyStore {
  public:
   /// Larger keys go to operator new, and the block points to them.
@@ -95,6 +114,18 @@ class KeyStore {
 
   /// Throws std::bad_alloc, or what the user's copy throws.
   Handle copy(Guard& guard, KeyRef key) const;
+  /// As copy, for up to kMaxQuick bytes. Returns 0 if the cache has no block at hand.
+  static Handle try_copy(HeapCache* cache, KeyRef key) noexcept {
+    const auto size = static_cast<std::uint32_t>(key.number);
+    void* block = cache == nullptr ? nullptr : cache->try_allocate(sizeof size + size);
+    if (block == nullptr) [[unlikely]] {
+      return 0;
+    }
+    std::memcpy(block, &size, sizeof size);
+    copy_few_bytes(static_cast<std::byte*>(block) + sizeof size,
+                   static_cast<const std::byte*>(key.data), size);
+    return Heap::handle_of(block);
+  }
   void release(Handle handle) const noexcept;
   void prefetch(Handle handle) const noexcept { seam::prefetch_to_read(heap_.address_of(handle)); }
 
@@ -170,7 +201,7 @@ class IdProbe {
   KeyId id_;
 };
 
-/// Finds a byte string of up to KeyStore::kMaxInline, with no call and nothing to clean up.
+/// Finds a byte string of up to KeyStore::kMaxQuick, with no call and nothing to clean up.
 struct BytesProbe {
   const KeyStore& keys;
   KeyRef key;
@@ -180,6 +211,9 @@ struct BytesProbe {
   /// For an id that has this hash.
   [[nodiscard]] bool matches(KeyId marked) const noexcept {
     return keys.equal_inline(static_cast<Handle>(marked), key);
+  }
+  [[nodiscard]] KeyId id_from(KeyId marked) const noexcept {
+    return KeyId{key_hash} << 32U | static_cast<Handle>(marked);
   }
 };
 

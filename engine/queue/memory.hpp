@@ -38,6 +38,12 @@ class Memory {
     [[nodiscard]] Participant* next() const noexcept { return next_; }
     /// For the owner. Relaxed: nobody else writes the pin.
     [[nodiscard]] bool pinned() const noexcept { return pin_.load(std::memory_order_relaxed) != 0; }
+    /// For the owner, while pinned. May be null.
+    [[nodiscard]] HeapCache* blocks() const noexcept {
+      // seq_cst: as in Guard::allocate.
+      Cache* cache = cache_.load(std::memory_order_seq_cst);
+      return cache == nullptr ? nullptr : &cache->blocks;
+    }
 
    private:
     friend class Memory;

@@ -24,7 +24,15 @@ Added QueueCore::add_bytes(KeyRef key) { return engine_->add_bytes(key); }
 
 Added QueueCore::add_object(KeyRef key) { return engine_->add(key); }
 
-Added QueueCore::add_after(KeyRef key, Duration delay) {
+Added QueueCore::add_integer_after(std::uint64_t key, Duration delay) {
+  return engine_->add_integer_after(key, delay.nanoseconds().count());
+}
+
+Added QueueCore::add_bytes_after(KeyRef key, Duration delay) {
+  return engine_->add_bytes_after(key, delay.nanoseconds().count());
+}
+
+Added QueueCore::add_object_after(KeyRef key, Duration delay) {
   return engine_->add_after(key, delay.nanoseconds().count());
 }
 

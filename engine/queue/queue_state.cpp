@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 namespace reconq::detail {
 
@@ -11,7 +12,8 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
       seats(memory, ready),
       clock(options.clock, options.tick.nanoseconds().count()),
       max_keys_(static_cast<std::int64_t>(
-          std::min<std::size_t>(options.max_keys, std::numeric_limits<std::int64_t>::max()))) {}
+          std::min<std::size_t>(options.max_keys, std::numeric_limits<std::int64_t>::max()))),
+      bounded_(max_keys_ != std::numeric_limits<std::int64_t>::max()) {}
 
 Change QueueState::transition(Call& call, KeyId id,
                               KeyState (KeyState::*step)() const noexcept) noexcept {
@@ -19,6 +21,23 @@ Change QueueState::transition(Call& call, KeyId id,
       index.update(call.guard, IdProbe(id), [step](KeyState state) { return (state.*step)(); });
   commit(call, change);
   return change;
+}
+
+void QueueState::enlist(Call& call, std::span<const KeyId> ids, Arrival arrival) noexcept {
+  const std::size_t pushed = ready.push(call.guard, call.seat.lane, call.seat.cursor, ids, arrival);
+  consumers.notify(pushed);
+  if (pushed != ids.size()) [[unlikely]] {
+    unlist(call, ids.subspan(pushed));
+  }
+}
+
+[[gnu::flatten]] void QueueState::enlist(Call& call, KeyId id, Arrival arrival) noexcept {
+  if (arrival != Arrival::fresh ||
+      ready.try_push(call.seat.lane, call.seat.cursor, id) == Fifo::Pushed::no) {
+    return enlist(call, {&id, 1}, arrival);
+  }
+  ready.announce(call.seat.lane);
+  consumers.notify();
 }
 
 void QueueState::unlist(Call& call, std::span<const KeyId> ids) noexcept {
@@ -56,7 +75,8 @@ bool QueueState::relist_and_pop(Call& call, KeyId& id) noexcept {
 
 void QueueState::post_timer(Call& call, KeyId id, Tick deadline) noexcept {
   const std::array<std::uint64_t, 2> timer{id, deadline};
-  if (call.seat.timers.push(call.guard, timer, 0) == timer.size()) [[likely]] {
+  if (call.seat.timers.try_push(id, deadline, 0) != Fifo::Pushed::no ||
+      call.seat.timers.push(call.guard, timer, 0) == timer.size()) [[likely]] {
     doorbell.note_timer(deadline);
   } else {
     doorbell.unposted_timers.raise();

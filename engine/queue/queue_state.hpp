@@ -9,7 +9,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <span>
 
 #include <reconq/detail/queue_core.hpp>
@@ -31,13 +30,15 @@ class QueueState {
   QueueState(const QueueOptions& options, const KeyType& type);
 
   [[nodiscard]] Call call() noexcept { return {seats, memory}; }
+  /// See Seats::pin_quickly.
+  [[nodiscard]] Seat* pin_quickly() const noexcept { return seats.pin_quickly(memory); }
 
   /// Counts the change, pushes the key and posts its timer, as the change requires.
   [[gnu::always_inline]] void commit(Call& call, const Change& change,
                                      Arrival arrival = Arrival::fresh) noexcept {
     if (change.before == change.after) return;
     record(call, change);
-    if (change.needs_entry()) enlist(call, {&change.id, 1}, arrival);
+    if (change.needs_entry()) enlist(call, change.id, arrival);
     if (change.needs_timer()) post_timer(call, change.id, change.after.deadline());
   }
 
@@ -51,19 +52,24 @@ class QueueState {
     doorbell.note_change();
   }
 
+  /// As record, for a change that is one of the steps.
+  [[gnu::always_inline]] void record(Seat& seat, Step step) noexcept {
+    seat.counters.count(step);
+    if (step != Step::started && bounded()) [[unlikely]] {
+      // Relaxed: as above.
+      live_keys_.fetch_add(step == Step::ended ? -1 : 1, std::memory_order_relaxed);
+    }
+    doorbell.note_change();
+  }
+
   /// Changes the key with this id, and commits the change. For paths that need not be fast.
   Change transition(Call& call, KeyId id, KeyState (KeyState::*step)() const noexcept) noexcept;
 
   /// Pushes keys that this thread has listed, and wakes consumers.
-  [[gnu::always_inline]] void enlist(Call& call, std::span<const KeyId> ids,
-                                     Arrival arrival) noexcept {
-    const std::size_t pushed =
-        ready.push(call.guard, call.seat.lane, call.seat.cursor, ids, arrival);
-    consumers.notify(pushed);
-    if (pushed != ids.size()) [[unlikely]] {
-      unlist(call, ids.subspan(pushed));
-    }
-  }
+  [[gnu::noinline]] void enlist(Call& call, std::span<const KeyId> ids, Arrival arrival) noexcept;
+  [[gnu::noinline]] void enlist(Call& call, KeyId id, Arrival arrival) noexcept;
+
+  [[gnu::noinline]] void post_timer(Call& call, KeyId id, Tick deadline) noexcept;
 
   /// For keys that are listed but could not be pushed.
   [[gnu::cold]] void unlist(Call& call, std::span<const KeyId> ids) noexcept;
@@ -87,9 +93,7 @@ class QueueState {
     }
   }
 
-  [[nodiscard]] bool bounded() const noexcept {
-    return max_keys_ != std::numeric_limits<std::int64_t>::max();
-  }
+  [[nodiscard]] bool bounded() const noexcept { return bounded_; }
   [[nodiscard]] bool at_bound() const noexcept {
     // Relaxed: as in record().
     return live_keys_.load(std::memory_order_relaxed) >= max_keys_;
@@ -106,9 +110,9 @@ class QueueState {
 
  private:
   [[gnu::cold]] bool relist_and_pop(Call& call, KeyId& id) noexcept;
-  void post_timer(Call& call, KeyId id, Tick deadline) noexcept;
 
   std::int64_t max_keys_;
+  bool bounded_;
   alignas(kCacheLine) Atomic<std::int64_t> live_keys_{0};  // Kept only if bounded.
 
  public:

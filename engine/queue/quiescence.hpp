@@ -38,7 +38,7 @@ class Quiescence {
   }
 
  private:
-  void wake_if_settled() noexcept;
+  [[gnu::noinline]] void wake_if_settled() noexcept;
 
   QueueState& state_;
   Atomic<std::uint32_t> waiters_{0};

@@ -94,14 +94,13 @@ class ReadyList {
   void attach(Lane& lane) noexcept;
 
   /// For the lane's own thread. Returns how many went in: all, unless memory ran out.
-  [[gnu::always_inline]] std::size_t push(Guard& guard, Lane& lane, LaneCursor& cursor,
-                                          std::span<const KeyId> ids, Arrival arrival) noexcept {
+  std::size_t push(Guard& guard, Lane& lane, LaneCursor& cursor, std::span<const KeyId> ids,
+                   Arrival arrival) noexcept {
     // Relaxed: the era only steers fairness.
     Fifo::Stamp era = era_.load(std::memory_order_relaxed);
-    const Fifo::Stamp stamp = era + (arrival == Arrival::requeued ? 1 : 0);
-    const std::size_t pushed = ids.size() == 1 ? (lane.main_.push_one(guard, ids[0], stamp) ? 1 : 0)
-                                               : lane.main_.push(guard, ids, stamp);
-    active_.announce(lane.index_);
+    const std::size_t pushed =
+        lane.main_.push(guard, ids, era + (arrival == Arrival::requeued ? 1 : 0));
+    announce(lane);
 
     cursor.era_pushes =
         static_cast<std::uint32_t>((cursor.era == era ? cursor.era_pushes : 0) + pushed);
@@ -111,6 +110,33 @@ class ReadyList {
                                    std::memory_order_relaxed);
     }
     return pushed;
+  }
+
+  /// A short cut for a pinned thread and a fresh key. It may refuse for no good reason. The caller
+  /// must announce() the lane if the key is alone. Otherwise the lane has not been empty since it
+  /// was last announced.
+  [[gnu::always_inline]] Fifo::Pushed try_push(Lane& lane, LaneCursor& cursor, KeyId id) noexcept {
+    // Relaxed: as in push().
+    const Fifo::Stamp era = era_.load(std::memory_order_relaxed);
+    if (cursor.era != era || cursor.era_pushes >= tuning::kEraEntries - 1) [[unlikely]] {
+      return Fifo::Pushed::no;
+    }
+    const Fifo::Pushed pushed = lane.main_.try_push(id, era);
+    if (pushed != Fifo::Pushed::no) ++cursor.era_pushes;
+    return pushed;
+  }
+  void announce(const Lane& lane) noexcept { active_.announce(lane.index_); }
+
+  /// A short cut for a pinned thread. It may pop nothing for no good reason.
+  [[gnu::always_inline]] static Fifo::Popped try_pop(LaneCursor& cursor, KeyId& out) noexcept {
+    // seq_cst: as in Lane::oldest().
+    if (cursor.quota == 0 || cursor.source->shelves_.load(std::memory_order_seq_cst) != nullptr)
+        [[unlikely]] {
+      return {};
+    }
+    const Fifo::Popped popped = cursor.source->main_.try_pop(out);
+    cursor.quota -= static_cast<std::uint32_t>(popped.count);
+    return popped;
   }
 
   /// Unless it overlaps compact(), pops nothing only if each lane was empty at some point.

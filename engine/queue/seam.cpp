@@ -66,7 +66,7 @@ void* map(std::size_t bytes, std::size_t alignment) noexcept {
     munmap(memory + bytes, alignment - lead);
   }
   // Where huge pages are always on, one touch would otherwise hold 2 MiB.
-  madvise(memory, bytes, MADV_NOHUGEPAGE);
+  want_huge_pages(memory, bytes, false);
   note_mapped(static_cast<std::ptrdiff_t>(bytes));
   return memory;
 }
@@ -74,6 +74,10 @@ void* map(std::size_t bytes, std::size_t alignment) noexcept {
 void unmap(void* memory, std::size_t bytes) noexcept {
   munmap(memory, bytes);
   note_mapped(-static_cast<std::ptrdiff_t>(bytes));
+}
+
+void want_huge_pages(void* memory, std::size_t bytes, bool wanted) noexcept {
+  madvise(memory, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
 void discard(void* memory, std::size_t bytes) noexcept {

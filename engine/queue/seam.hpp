@@ -80,6 +80,8 @@ inline void prefetch_to_write(const void* address) noexcept {
 /// Zeroed memory that costs nothing until touched, or null. `alignment` is 0 or a power of two.
 void* map(std::size_t bytes, std::size_t alignment) noexcept;
 void unmap(void* memory, std::size_t bytes) noexcept;
+/// Only advice. Memory from map() begins without them.
+void want_huge_pages(void* memory, std::size_t bytes, bool wanted) noexcept;
 /// Gives the pages back to the kernel, and keeps the addresses.
 void discard(void* memory, std::size_t bytes) noexcept;
 

@@ -35,7 +35,9 @@ class CellPool {
     while (size_ < count) give(::operator new(sizeof(Cell)));
   }
 
-  /// Only after reserve().
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+
+  /// The pool must not be empty.
   void* take() noexcept {
     --size_;
     return std::exchange(top_, top_->next);
@@ -90,6 +92,17 @@ class Seats {
 
   /// As find, but it may miss.
   [[nodiscard]] Seat* find_quickly() const noexcept { return at(known_thread_index(numbering_)); }
+
+  /// For a short cut: this thread's own seat, pinned, or null. The short cut must end with
+  /// Memory::unpin, or hand the pin to a Call.
+  [[nodiscard]] Seat* pin_quickly(const Memory& memory) const noexcept {
+    Seat* seat = find_quickly();
+    if (seat == nullptr || seat->pinned()) [[unlikely]] {
+      return nullptr;
+    }
+    memory.pin(*seat);
+    return seat;
+  }
 
   /// See lock_of().
   Seat& take() noexcept {

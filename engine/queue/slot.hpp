@@ -25,6 +25,20 @@ struct Slot {
   [[nodiscard]] KeyState state() const noexcept {
     return KeyState(word.load(std::memory_order_seq_cst) & ~KeyState::kFrozen);
   }
+
+  /// False if the key is in another state, or frozen.
+  bool try_swap(KeyState from, KeyState to) noexcept {
+    std::uint64_t seen = from.bits();
+    return word.compare_exchange_strong(seen, to.bits(), std::memory_order_seq_cst,
+                                        std::memory_order_seq_cst);
+  }
+
+  /// False if the slot is taken.
+  bool try_occupy(KeyId key) noexcept {
+    KeyId none = 0;
+    return id.compare_exchange_strong(none, key | IdProbe::kMark, std::memory_order_seq_cst,
+                                      std::memory_order_seq_cst);
+  }
 };
 
 inline constexpr std::size_t kLineSlots = kCacheLine / sizeof(Slot);
@@ -36,6 +50,13 @@ struct LineView {
   unsigned same_hash = 0;
   unsigned occupied = 0;
 };
+
+/// The slot of the lowest bit. There must be one.
+[[gnu::always_inline]] inline Slot* first_of(Slot* line, unsigned bits) noexcept {
+  // In bytes and unsigned, which spares a sign extension.
+  const unsigned offset = static_cast<unsigned>(__builtin_ctz(bits)) * unsigned{sizeof(Slot)};
+  return reinterpret_cast<Slot*>(reinterpret_cast<std::byte*>(line) + offset);
+}
 
 /// Takes no branch on what it loads, so the processor can go on to the caller's next key, and
 /// overlap the two misses.

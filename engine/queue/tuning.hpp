@@ -34,6 +34,8 @@ inline constexpr unsigned kMinSegmentBits = pick(8U, 7U);
 /// Under churn, a segment at the root grows to this size however few keys survive.
 inline constexpr unsigned kChurnSegmentBits = pick(11U, 7U);
 inline constexpr unsigned kMaxSegmentBits = pick(13U, 9U);
+/// The lines of a probe that a short cut looks at.
+inline constexpr std::size_t kScanLines = pick(4U, 2U);
 
 // Lanes, in 8-byte entries.
 inline constexpr std::uint32_t kBlockEntries = pick(256U, 4U);
@@ -47,7 +49,7 @@ inline constexpr std::uint32_t kEraEntries = pick(64U, 4U);
 /// The most that a consumer takes from a lane before it looks for the oldest lane again.
 inline constexpr std::uint32_t kLaneQuota = pick(32U, 2U);
 /// How far ahead in its lane a consumer prefetches.
-inline constexpr std::uint32_t kLookAhead = pick(8U, 2U);
+inline constexpr std::uint32_t kLookAhead = pick(16U, 2U);
 /// Cancelled entries are compacted once they outnumber the ready ones by this many.
 inline constexpr std::int64_t kCancelledSlack = pick(64, 2);
 /// Entries that one cancel compacts, and cancels between checks for the need.

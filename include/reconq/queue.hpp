@@ -57,7 +57,7 @@ class Queue {
 
   /// Adds `key` once `delay` has passed. Of two pending delays, the earlier deadline wins.
   Added add_after(KeyView key, Duration delay, AddOptions /*options*/ = {}) {
-    return core_.add_after(traits_.refer(key), delay);
+    return traits_.add_after(core_, key, delay);
   }
 
   /// Counts a failure, and adds `key` after the backoff.
@@ -103,7 +103,8 @@ class Queue {
   [[nodiscard]] std::optional<Claim<Key>> get_for(Duration timeout,
                                                   const std::stop_token& stop = {}) {
     detail::Lease lease;
-    if (core_.get({&lease, 1}, timeout, stop) == 0) return std::nullopt;
+    if (stop.stop_requested()) return std::nullopt;
+    if (!core_.try_get(lease) && core_.get({&lease, 1}, timeout, stop) == 0) return std::nullopt;
     return claim(lease);
   }
 

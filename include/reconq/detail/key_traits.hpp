@@ -97,6 +97,16 @@ class KeyTraits {
     }
   }
 
+  Added add_after(QueueCore& core, const Viewed& key, Duration delay) const {
+    if constexpr (kInteger) {
+      return core.add_integer_after(refer(key).number, delay);
+    } else if constexpr (kBytes) {
+      return core.add_bytes_after(refer(key), delay);
+    } else {
+      return core.add_object_after(refer(key), delay);
+    }
+  }
+
   static KeyHandle<Key> open(const Lease& lease) noexcept {
     if constexpr (kInteger) {
       return ::new (lease.key) Key(static_cast<Key>(lease.number));

@@ -69,11 +69,13 @@ class QueueCore {
   QueueCore& operator=(const QueueCore&) = delete;
   ~QueueCore();
 
-  // One for each kind of key, since every instruction counts on a duplicate's path.
+  // One for each kind of key, since every instruction counts around an add's cache miss.
   Added add_integer(std::uint64_t key);
   Added add_bytes(KeyRef key);
   Added add_object(KeyRef key);
-  Added add_after(KeyRef key, Duration delay);
+  Added add_integer_after(std::uint64_t key, Duration delay);
+  Added add_bytes_after(KeyRef key, Duration delay);
+  Added add_object_after(KeyRef key, Duration delay);
   Added add_rate_limited(KeyRef key);
   void add_many(std::span<const KeyRef> keys, Added* results);
   void forget(KeyRef key);

@@ -1,0 +1,232 @@
+// Short cuts for the usual life of a key: idle, ready or delayed, running, and idle again.
+//
+// A call's time goes on cache misses. With few enough instructions around them, the processor
+// overlaps those of one call with the next one's. So these hold a bare pin in place of a Call, and
+// leave all else to the general calls. They make the same steps in the same order as those do, and
+// neither throw nor retire anything while they hold the pin.
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+namespace {
+
+/// Copies a key into an empty slot, and returns its id there, or 0.
+[[gnu::always_inline]] inline KeyId try_occupy(Seat& seat, Slot& vacancy,
+                                               const BytesProbe& probe) noexcept {
+  const Handle copy = KeyStore::try_copy(seat.blocks(), probe.key);
+  if (copy == 0) [[unlikely]] {
+    return 0;
+  }
+  if (!vacancy.try_occupy(probe.id_from(copy))) [[unlikely]] {
+    probe.keys.release(copy);
+    return 0;
+  }
+  return copy;
+}
+
+}  // namespace
+
+[[gnu::noinline]] Added Engine::push_in_full(Seat& pinned, KeyId id) noexcept {
+  Call call(pinned, state_.memory);
+  state_.doorbell.note_change();
+  state_.enlist(call, {&id, 1}, Arrival::fresh);
+  return Added::queued;
+}
+
+[[gnu::noinline]] Added Engine::announce(Seat& pinned) noexcept {
+  state_.ready.announce(pinned.lane);
+  state_.consumers.notify();
+  Memory::unpin(pinned);
+  return Added::queued;
+}
+
+// It makes only tail calls, so it has few registers to save.
+[[gnu::noinline, gnu::flatten]] Added Engine::finish_add(Seat& pinned, KeyId id) noexcept {
+  pinned.counters.count(Step::added);
+  const Fifo::Pushed pushed = state_.doorbell.needs_note()
+                                  ? Fifo::Pushed::no
+                                  : state_.ready.try_push(pinned.lane, pinned.cursor, id);
+  if (pushed == Fifo::Pushed::no) [[unlikely]] {
+    return push_in_full(pinned, id);
+  }
+  if (pushed == Fifo::Pushed::alone || state_.consumers.needs_notify()) return announce(pinned);
+  Memory::unpin(pinned);
+  return Added::queued;
+}
+
+template <class Probe, class Insert, class FallBack>
+[[gnu::always_inline]] inline Added Engine::add_quickly(const Probe& probe, Insert insert,
+                                                        FallBack fall_back) {
+  const Index::Home home = state_.index.prefetch(probe.hash());
+  Seat* seat = state_.pin_quickly();
+  if (seat == nullptr) [[unlikely]] {
+    return fall_back();
+  }
+  const Index::Spot spot = phase() == Phase::open ? Index::glance(home, probe) : Index::Spot();
+  if (spot.marked != 0) {
+    const KeyState state = spot.slot->state();
+    if (state == KeyState()) {
+      if (!state_.bounded() && spot.slot->try_swap(state, kPlainlyReady)) [[likely]] {
+        return finish_add(*seat, probe.id_from(spot.marked));
+      }
+    } else if (state.absorbs_add() && spot.slot->try_swap(state, state)) [[likely]] {
+      // That write publishes the caller's own.
+      seat->counters.count(Event::merged);
+      Memory::unpin(*seat);
+      return Added::merged;
+    }
+  } else if (spot.slot != nullptr && !state_.bounded()) [[likely]] {
+    return insert(*seat, *spot.slot);
+  }
+  Memory::unpin(*seat);
+  return fall_back();
+}
+
+[[gnu::flatten]] Added Engine::add_integer(std::uint64_t key) {
+  const KeyId id = state_.keys.id_of_integer(key);
+  const auto fall_back = [&] { return add({nullptr, key}); };
+  const auto insert = [&](Seat& seat, Slot& vacancy) {
+    if (vacancy.try_occupy(id) && vacancy.try_swap(KeyState(), kPlainlyReady)) [[likely]] {
+      return finish_add(seat, id);
+    }
+    Memory::unpin(seat);
+    return fall_back();
+  };
+  return add_quickly(IdProbe(id), insert, fall_back);
+}
+
+[[gnu::noinline, gnu::flatten]] Added Engine::insert_bytes(Seat& pinned, Slot& vacancy, KeyRef key,
+                                                           std::uint32_t hash) {
+  const BytesProbe probe{state_.keys, key, hash};
+  const KeyId copy = try_occupy(pinned, vacancy, probe);
+  if (copy != 0 && vacancy.try_swap(KeyState(), kPlainlyReady)) [[likely]] {
+    return finish_add(pinned, probe.id_from(copy));
+  }
+  Memory::unpin(pinned);
+  return add(key);
+}
+
+[[gnu::flatten]] Added Engine::add_bytes(KeyRef key) {
+  if (key.number > KeyStore::kMaxQuick) [[unlikely]] {
+    return add(key);
+  }
+  const std::uint32_t hash = state_.keys.hash_bytes(key);
+  return add_quickly(
+      BytesProbe{state_.keys, key, hash},
+      [&](Seat& seat, Slot& vacancy) { return insert_bytes(seat, vacancy, key, hash); },
+      [&] { return add(key); });
+}
+
+[[gnu::noinline]] Added Engine::post_in_full(Seat& pinned, KeyId id, Tick deadline) noexcept {
+  Call call(pinned, state_.memory);
+  state_.post_timer(call, id, deadline);
+  return Added::queued;
+}
+
+[[gnu::noinline]] Added Engine::add_until_in_full(Seat& pinned, KeyRef key, Tick deadline) {
+  Call call(pinned, state_.memory);
+  return add_until(call, key, deadline);
+}
+
+template <class Probe, class Insert>
+[[gnu::always_inline]] inline Added Engine::add_after_quickly(KeyRef key, const Probe& probe,
+                                                              Nanos delay, Insert insert) {
+  // The miss overlaps reading the clock.
+  const Index::Home home = state_.index.prefetch(probe.hash());
+  Seat* seat = state_.pin_quickly();
+  if (seat == nullptr) [[unlikely]] {
+    return add_after(key, delay);
+  }
+  const Tick deadline = state_.clock.scale().deadline(state_.clock.now(), delay);
+  const bool usual = phase() == Phase::open && !state_.bounded() && deadline != kNever;
+  Index::Spot spot = usual ? Index::glance(home, probe) : Index::Spot();
+  if (spot.slot != nullptr && spot.marked == 0) spot.marked = insert(*seat, *spot.slot);
+  if (spot.marked == 0 || !spot.slot->try_swap(KeyState(), KeyState().delayed_until(deadline))) {
+    return add_until_in_full(*seat, key, deadline);
+  }
+
+  const KeyId id = probe.id_from(spot.marked);
+  state_.record(*seat, Step::armed);
+  if (seat->timers.try_push(id, deadline, 0) == Fifo::Pushed::no) [[unlikely]] {
+    return post_in_full(*seat, id, deadline);
+  }
+  state_.doorbell.note_timer(deadline);
+  Memory::unpin(*seat);
+  return Added::queued;
+}
+
+[[gnu::flatten]] Added Engine::add_integer_after(std::uint64_t key, Nanos delay) {
+  if (delay <= 0) [[unlikely]] {
+    return add({nullptr, key});
+  }
+  const KeyId id = state_.keys.id_of_integer(key);
+  return add_after_quickly({nullptr, key}, IdProbe(id), delay, [id](Seat&, Slot& vacancy) {
+    return vacancy.try_occupy(id) ? id | IdProbe::kMark : 0;
+  });
+}
+
+[[gnu::flatten]] Added Engine::add_bytes_after(KeyRef key, Nanos delay) {
+  if (delay <= 0 || key.number > KeyStore::kMaxQuick) [[unlikely]] {
+    return add_after(key, delay);
+  }
+  const BytesProbe probe{state_.keys, key, state_.keys.hash_bytes(key)};
+  return add_after_quickly(key, probe, delay, [&](Seat& seat, Slot& vacancy) {
+    return try_occupy(seat, vacancy, probe);
+  });
+}
+
+[[gnu::noinline, gnu::flatten]] bool Engine::try_get(Lease& lease, Consumer consumer) {
+  Seat* seat = state_.pin_quickly();
+  if (seat == nullptr) [[unlikely]] {
+    return try_get_in_full(lease, consumer);
+  }
+  const bool needs_cell = needs_cells(consumer);
+  KeyId id = 0;
+  const Fifo::Popped popped =
+      needs_cell && seat->cells.empty() ? Fifo::Popped() : ReadyList::try_pop(seat->cursor, id);
+  if (popped.count == 0) [[unlikely]] {
+    Memory::unpin(*seat);
+    return try_get_in_full(lease, consumer);
+  }
+  if (popped.upcoming != 0) prefetch(popped.upcoming);
+  if (!state_.index.try_swap(id, kPlainlyReady, kPlainlyRunning)) [[unlikely]] {
+    return start_in_full(*seat, id, lease, consumer);
+  }
+  lease = state_.keys.lease(id, 0);
+  if (needs_cell) lease.key = seat->cells.take();
+  state_.record(*seat, Step::started);
+  Memory::unpin(*seat);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Engine::try_end(Seat& seat, KeyId id) noexcept {
+  if (!state_.index.try_swap(id, kPlainlyRunning, KeyState())) return false;
+  state_.record(seat, Step::ended);
+  return true;
+}
+
+[[gnu::flatten]] void Engine::end(KeyId id, const Outcome* outcome) noexcept {
+  if (Seat* seat = delays(outcome) ? nullptr : state_.pin_quickly()) [[likely]] {
+    const bool ended = try_end(*seat, id);
+    Memory::unpin(*seat);
+    if (ended) return;
+  }
+  end_in_full(id, outcome);
+}
+
+[[gnu::flatten]] void Engine::end_claim(KeyId id, const void* key,
+                                        const Outcome* outcome) noexcept {
+  if (Seat* seat = delays(outcome) ? nullptr : state_.pin_quickly()) [[likely]] {
+    if (phase() != Phase::orphaned && try_end(*seat, id)) [[likely]] {
+      // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the cell was never const.
+      if (state_.keys.integers()) seat->cells.give(const_cast<void*>(key));
+      // Still pinned, since the queue may be destroyed as soon as this call ends.
+      quiescence_.recheck();
+      Memory::unpin(*seat);
+      return;
+    }
+    Memory::unpin(*seat);
+  }
+  end_claim_in_full(id, key, outcome);
+}
+
+}  // namespace reconq::detail
