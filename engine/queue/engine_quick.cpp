@@ -39,8 +39,8 @@ namespace {
   return Added::queued;
 }
 
-// It makes only tail calls, so it has few registers to save.
-[[gnu::noinline, gnu::flatten]] Added Engine::finish_add(Seat& pinned, KeyId id) noexcept {
+// It makes only tail calls, so its caller has no registers to save.
+[[gnu::always_inline]] inline Added Engine::finish_add(Seat& pinned, KeyId id) noexcept {
   pinned.counters.count(Step::added);
   const Fifo::Pushed pushed = state_.doorbell.needs_note()
                                   ? Fifo::Pushed::no

@@ -43,20 +43,27 @@ struct FifoTraits : moodycamel::ConcurrentQueueDefaultTraits {
   }
 };
 
-// moodycamel cannot peek, so an entry tells the one it was moved from where it landed.
 struct FifoEntry {
-  explicit FifoEntry(std::uint64_t from) noexcept : value(from) {}
+  /// Enqueues entries with no value yet, and learns where the last one landed.
+  struct Blanks {
+    FifoEntry** last;
+
+    Blanks operator*() const noexcept { return *this; }
+    Blanks& operator++() noexcept { return *this; }
+    Blanks operator++(int) noexcept { return *this; }  // NOLINT(cert-dcl21-cpp)
+  };
+
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
-  FifoEntry(FifoEntry&& from) noexcept {
-    // Relaxed: a peek may race with this, and only prefetches with what it reads.
-    std::atomic_ref(value).store(from.value, std::memory_order_relaxed);
-    from.value = reinterpret_cast<std::uintptr_t>(this);
-  }
-  FifoEntry& operator=(FifoEntry&&) noexcept = default;
-  ~FifoEntry() = default;
+  explicit FifoEntry(Blanks blanks) noexcept { *blanks.last = this; }
 
   // NOLINTNEXTLINE(google-explicit-constructor): lets a dequeue write plain numbers.
   operator std::uint64_t() const noexcept { return value; }
+
+  // Relaxed: `pushed` publishes the value. A peek may race, and only prefetches with what it reads.
+  void fill(std::uint64_t with) noexcept {
+    std::atomic_ref(value).store(with, std::memory_order_relaxed);
+  }
+  std::uint64_t peek() noexcept { return std::atomic_ref(value).load(std::memory_order_relaxed); }
 
   std::uint64_t value;
 };
@@ -82,7 +89,6 @@ struct Fifo::Storage {
   moodycamel::ConcurrentQueue<FifoEntry, FifoTraits> queue{0};
   moodycamel::ProducerToken token{queue};
   std::array<Atomic<FifoEntry*>, kPieceEntries / kBlockEntries> blocks{};
-  Stamp last_stamp = 0;  // For the producer alone.
   Atomic<std::uint32_t> marks_made{0};
   std::array<Atomic<std::uint64_t>, kMarks> marks{};
 
@@ -97,14 +103,13 @@ struct Fifo::Storage {
   /// False if the ring is full of marks for entries that are not yet `taken`.
   bool mark(Mark next, const Atomic<std::uint32_t>& taken) noexcept {
     const std::uint32_t made = marks_made.load(std::memory_order_relaxed);
-    if (made != 0 && last_stamp == next.stamp) return true;
+    if (made != 0 && mark_at(made - 1).stamp == next.stamp) return true;
     if (made >= kMarks && mark_at(made + 1).position > taken.load(std::memory_order_seq_cst)) {
       return false;
     }
     marks[made % kMarks].store(std::bit_cast<std::uint64_t>(next), std::memory_order_relaxed);
     // Release: pairs with stamp_at(), which must not read a mark that is not written yet.
     marks_made.store(made + 1, std::memory_order_release);
-    last_stamp = next.stamp;
     return true;
   }
 
@@ -119,14 +124,13 @@ struct Fifo::Storage {
     return mark_at(low).stamp;
   }
 
-  bool append(std::uint32_t position, std::uint64_t value) noexcept {
-    FifoEntry entry(value);
-    if (!queue.enqueue(token, std::move(entry))) return false;
-    if (position % kBlockEntries == 0) {
-      // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move): see FifoEntry.
-      block_of(position).store(std::bit_cast<FifoEntry*>(entry.value), std::memory_order_relaxed);
-    }
-    return true;
+  /// Enqueues the blank block that begins at `position`. Null if moodycamel refuses.
+  FifoEntry* append_block(std::uint32_t position) noexcept {
+    FifoEntry* last = nullptr;
+    if (!queue.enqueue_bulk(token, FifoEntry::Blanks{&last}, kBlockEntries)) return nullptr;
+    FifoEntry* block = last - (kBlockEntries - 1);
+    block_of(position).store(block, std::memory_order_relaxed);
+    return block;
   }
 
   // For entries that are reserved, so a dequeue fails only on a stale read of the tail.
@@ -140,8 +144,7 @@ struct Fifo::Storage {
   }
 
   std::uint64_t peek(std::uint32_t position) noexcept {
-    FifoEntry* block = block_of(position).load(std::memory_order_relaxed);
-    return std::atomic_ref(block[position % kBlockEntries].value).load(std::memory_order_relaxed);
+    return block_of(position).load(std::memory_order_relaxed)[position % kBlockEntries].peek();
   }
 };
 
@@ -156,9 +159,8 @@ struct Fifo::Piece : Garbage {
 
   /// Whether the block that would begin at `position` is one too many.
   [[nodiscard]] bool full_at(std::uint32_t position) const noexcept {
-    return position % kBlockEntries == 0 &&
-           (position >= tuning::kPieceLifetime ||
-            position + kBlockEntries - taken.load(std::memory_order_seq_cst) > kPieceEntries);
+    return position >= tuning::kPieceLifetime ||
+           position + kBlockEntries - taken.load(std::memory_order_seq_cst) > kPieceEntries;
   }
 
   bool make_storage() noexcept {
@@ -225,15 +227,15 @@ template <class... Entries>
 Fifo::Pushed Fifo::try_push_all(Stamp stamp, Entries... entries) noexcept {
   Piece& piece = *tail_.load(std::memory_order_seq_cst);
   const std::uint32_t position = piece.pushed.load(std::memory_order_seq_cst);
-  // Within a block, the storage exists and has room.
-  if ((position & kSealed) != 0 || position % kBlockEntries == 0) [[unlikely]] {
+  // Within a block, this producer's last push was to this piece.
+  if ((position & kSealed) != 0 || position % kBlockEntries == 0 || stamp != last_stamp_)
+      [[unlikely]] {
     return Pushed::no;
   }
-  Storage& storage = *piece.storage;
+  FifoEntry* entry = open_block_ + position % kBlockEntries;
+  (entry++->fill(entries), ...);
   std::uint32_t seen = position;
-  if (storage.last_stamp != stamp ||
-      !(storage.queue.try_enqueue(storage.token, FifoEntry(entries)) && ...) ||
-      !piece.pushed.compare_exchange_strong(seen, position + sizeof...(entries),
+  if (!piece.pushed.compare_exchange_strong(seen, position + sizeof...(entries),
                                             std::memory_order_seq_cst, std::memory_order_seq_cst))
       [[unlikely]] {
     return Pushed::no;
@@ -266,9 +268,17 @@ Fifo::Pushed Fifo::try_push(std::uint64_t first, std::uint64_t second, Stamp sta
 
     std::uint32_t end = begin;
     if (piece.storage->mark({begin, stamp}, piece.taken)) [[likely]] {
-      for (const std::uint64_t entry : entries.subspan(done)) {
-        if (piece.full_at(end) || !piece.storage->append(end, entry)) break;
-        ++end;
+      last_stamp_ = stamp;
+      if (begin % kBlockEntries == 0) {
+        open_block_ = piece.full_at(begin) ? nullptr : piece.storage->append_block(begin);
+      }
+      if (open_block_ != nullptr) [[likely]] {
+        const std::size_t room = kBlockEntries - begin % kBlockEntries;
+        FifoEntry* const block = open_block_;
+        for (const std::uint64_t entry :
+             entries.subspan(done, std::min(room, entries.size() - done))) {
+          block[end++ % kBlockEntries].fill(entry);
+        }
       }
     }
     if (end == begin) [[unlikely]] {

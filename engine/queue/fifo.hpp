@@ -7,6 +7,10 @@
 // takes effect when it raises `pushed`, and a pop when it raises `taken`. A consumer that freezes
 // between that and its dequeue delays as many of the newest entries as it reserved.
 //
+// The producer enqueues a block of blanks at a time, and fills each in just before it raises
+// `pushed`. So a push is one store and one CAS. Dequeues never pass what is reserved, and each
+// acquires from those before it, one of which saw `pushed` pass its entry.
+//
 // `pushed`, `taken`, `next`, the head and the tail are seq_cst throughout: the pointers for the
 // Guard, and the counts so that a push is ordered against the checks of those who sleep or skip
 // this queue.
@@ -20,6 +24,8 @@
 #include "queue/seam.hpp"
 
 namespace reconq::detail {
+
+struct FifoEntry;
 
 class Fifo {
  public:
@@ -81,6 +87,9 @@ class Fifo {
 
   alignas(kCacheLine) Atomic<Piece*> head_;
   Atomic<Piece*> tail_;
+  // For the producer alone, and of its last push.
+  FifoEntry* open_block_ = nullptr;
+  Stamp last_stamp_ = 0;
 };
 
 }  // namespace reconq::detail

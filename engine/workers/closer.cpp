@@ -51,8 +51,10 @@ void Closer::write_report(bool settled) {
     workers_stop_.request_stop();
   } else {
     drop_owed_runs();
-    engine_.for_each_running(
-        [this](const Lease& lease) { reconciler_.on_stuck(StoredLease(lease)); });
+    engine_.for_each_running([this](Lease lease) {
+      LeaseStorage storage(lease);
+      reconciler_.on_stuck(lease);
+    });
     // A run that has just ended may not have counted its refused retry.
     engine_.wait_for_calls();
   }

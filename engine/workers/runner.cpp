@@ -28,28 +28,25 @@ bool Runner::inside(const Engine& engine) noexcept {
   return false;
 }
 
-void Runner::run(const Lease& started) noexcept {
-  const StoredLease lease(started);
-  Result result = Result::retry();
+// Neither the lease nor the result is copied: reading either whole, just after it was written field
+// by field, stalls the processor.
+void Runner::run(Lease& lease) noexcept {
+  LeaseStorage storage(lease);
+  const Result result = reconcile(lease);
   const Outcome& outcome = ResultAccess::outcome(result);
-  try {
-    result = reconcile(lease);
-    if (outcome.kind == Outcome::Kind::give_up && !engine_.voided(lease.id)) {
-      reconciler_.on_give_up(lease);
-    }
-  } catch (...) {  // From a hook.
-    engine_.count(Event::exception);
+  if (outcome.kind == Outcome::Kind::give_up && !engine_.voided(lease.id)) {
+    call_hook([&] { reconciler_.on_give_up(lease); });
   }
   engine_.end(lease.id, &outcome);
 }
 
-Result Runner::reconcile(const Lease& lease) {
+Result Runner::reconcile(const Lease& lease) noexcept {
   try {
     Context context(lease.failures, stop_);
     return reconciler_.reconcile(lease, context);
   } catch (...) {
     engine_.count(Event::exception);
-    reconciler_.on_error(lease, std::current_exception());
+    call_hook([&] { reconciler_.on_error(lease, std::current_exception()); });
     return Result::retry();
   }
 }

@@ -21,13 +21,21 @@ class Runner {
   ~Runner();
 
   /// Reconciles a worker's lease, and ends its run whatever the user's code does.
-  void run(const Lease& started) noexcept;
+  void run(Lease& lease) noexcept;
 
   /// Whether this thread is inside a Runner of `engine`, and so must not wait for its runs.
   static bool inside(const Engine& engine) noexcept;
 
  private:
-  Result reconcile(const Lease& lease);
+  Result reconcile(const Lease& lease) noexcept;
+
+  void call_hook(const auto& hook) noexcept {
+    try {
+      hook();
+    } catch (...) {
+      engine_.count(Event::exception);
+    }
+  }
 
   Engine& engine_;
   Reconciler& reconciler_;
@@ -35,16 +43,18 @@ class Runner {
   const Runner* outer_;  // A reconciler may call run_ready, on any controller.
 };
 
-/// Gives an integer key's lease the storage that Reconciler needs.
-struct StoredLease : Lease {
-  explicit StoredLease(const Lease& lease) noexcept : Lease(lease) {
-    if (key == nullptr) key = storage.data();
+/// While it lives, gives an integer key's lease the storage that Reconciler needs.
+class LeaseStorage {
+ public:
+  explicit LeaseStorage(Lease& lease) noexcept {
+    if (lease.key == nullptr) lease.key = bytes_.data();
   }
-  StoredLease(const StoredLease&) = delete;
-  StoredLease& operator=(const StoredLease&) = delete;
-  ~StoredLease() = default;
+  LeaseStorage(const LeaseStorage&) = delete;
+  LeaseStorage& operator=(const LeaseStorage&) = delete;
+  ~LeaseStorage() = default;
 
-  alignas(std::uint64_t) std::array<std::byte, sizeof(std::uint64_t)> storage{};
+ private:
+  alignas(std::uint64_t) std::array<std::byte, sizeof(std::uint64_t)> bytes_{};
 };
 
 }  // namespace reconq::detail
