@@ -36,7 +36,7 @@ struct alignas(32) Heap::Chunk {
   }
 };
 
-// Fills the region's first chunk, so that no block has handle 0.
+// Has the region's first chunk to itself, so that no block has handle 0.
 struct Heap::Region {
   Heap* heap = nullptr;
   std::size_t index = 0;
@@ -156,7 +156,7 @@ Heap::Chunk* Heap::take(std::size_t pool) noexcept {
 }
 
 Heap::Chunk* Heap::map_region() noexcept {
-  static_assert(sizeof(Region) <= kChunkBytes);
+  static_assert(sizeof(Region) <= kHeaderBytes && kHeaderBytes <= kChunkBytes);
   auto* memory = static_cast<std::byte*>(seam::map(kRegionBytes, kRegionBytes));
   if (memory == nullptr) return nullptr;
   // Relaxed: this only picks a place in the table.
@@ -204,6 +204,7 @@ bool Heap::trim(std::size_t keep) noexcept {
     seam::want_huge_pages(region, kRegionBytes, false);
     // Chunks that were never used may be resident too.
     won |= claim(*region, kClean, ~std::uint64_t{0});
+    seam::discard(region->chunks[0].memory + kHeaderBytes, kChunkBytes - kHeaderBytes);
   }
   for (std::uint64_t rest = won; rest != 0; rest &= rest + (rest & -rest)) {
     const auto first = static_cast<std::size_t>(std::countr_zero(rest));

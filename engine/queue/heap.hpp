@@ -69,6 +69,7 @@ class Heap {
 
   static constexpr std::size_t kGrain = 8;
   static constexpr std::size_t kChunkBytes = std::size_t{1} << tuning::kChunkBits;
+  static constexpr std::size_t kHeaderBytes = 4096;
   static constexpr std::size_t kRegionChunks = 64;
   static constexpr std::size_t kRegionBytes = kChunkBytes * kRegionChunks;
   static constexpr unsigned kOffsetBits = tuning::kChunkBits + 6 - 3;

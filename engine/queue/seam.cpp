@@ -83,7 +83,13 @@ void want_huge_pages(void* memory, std::size_t bytes, bool wanted) noexcept {
 void discard(void* memory, std::size_t bytes) noexcept {
   // The kernel would round a range of part pages up, over its neighbours.
   static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  if (bytes % page == 0) madvise(memory, bytes, MADV_DONTNEED);
+  if (bytes % page != 0) return;
+#ifdef MADV_COLD
+  // Splits a huge page that the range covers in part. Otherwise that part would leave the resident
+  // count, but stay allocated until memory ran short.
+  madvise(memory, bytes, MADV_COLD);
+#endif
+  madvise(memory, bytes, MADV_DONTNEED);
 }
 
 }  // namespace reconq::detail::seam

@@ -1,11 +1,14 @@
 #include "queue/heap.hpp"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cstring>
 #include <memory>
 #include <random>
 #include <thread>
@@ -73,6 +76,38 @@ TEST(Heap, ThreadsThatFreeEachOthersBlocksNeverShareOne) {
     for (unsigned seed = 0; seed < 6; ++seed) threads.emplace_back(work, seed);
   }
   EXPECT_EQ(corrupt.load(std::memory_order_relaxed), 0);
+}
+
+// 0 if the entry cannot be read.
+std::uint64_t entry_of(const char* table, std::uint64_t index) {
+  std::uint64_t entry = 0;
+  const int file = open(table, O_RDONLY | O_CLOEXEC);
+  const bool read = pread(file, &entry, sizeof entry, static_cast<off_t>(index * sizeof entry)) > 0;
+  close(file);
+  return read ? entry : 0;
+}
+
+bool in_huge_page(const void* address) {
+  constexpr std::uint64_t kFrameMask = (std::uint64_t{1} << 55U) - 1;
+  constexpr std::uint64_t kHugeFlag = 1U << 22U;
+  const auto page =
+      reinterpret_cast<std::uintptr_t>(address) / static_cast<unsigned>(getpagesize());
+  const std::uint64_t frame = entry_of("/proc/self/pagemap", page) & kFrameMask;
+  return frame != 0 && (entry_of("/proc/kpageflags", frame) & kHugeFlag) != 0;
+}
+
+// The resident count falls either way, but the kernel frees no part of a page that is still whole.
+TEST(Heap, DiscardingPartOfAHugePageSplitsIt) {
+  constexpr std::size_t kBytes = 2U << 20U;
+  void* memory = seam::map(kBytes, kBytes);
+  seam::want_huge_pages(memory, kBytes, true);
+  std::memset(memory, 1, kBytes);
+  const bool was_huge = in_huge_page(memory);
+  seam::want_huge_pages(memory, kBytes, false);
+  seam::discard(static_cast<std::byte*>(memory) + (kBytes / 2), kBytes / 2);
+  EXPECT_FALSE(in_huge_page(memory));
+  seam::unmap(memory, kBytes);
+  if (!was_huge) GTEST_SKIP() << "no huge page was given, or only root can tell";
 }
 
 }  // namespace
