@@ -12,7 +12,7 @@ endif()
 
 set(queue_sources
   queue/clock.cpp queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp
-  queue/engine_quick.cpp queue/engine_run.cpp queue/fifo.cpp
+  queue/engine_batch.cpp queue/engine_quick.cpp queue/engine_run.cpp queue/fifo.cpp
   queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp queue/limiter.cpp
   queue/memory.cpp queue/queue_core.cpp queue/queue_state.cpp queue/quiescence.cpp
   queue/ready_list.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp

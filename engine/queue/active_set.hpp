@@ -1,7 +1,8 @@
 // Which lanes may have entries, so that the lanes of idle and dead threads cost consumers nothing.
 //
-// A producer announces its lane after each push, which is two loads if it is already in the set.
-// One thread at a time may withdraw lanes. It marks a lane as leaving, checks that it is still
+// A producer announces its lane after each push, unless an earlier entry was still there. So the
+// first push after the lane was seen empty is always announced, which is two loads if it is in the
+// set. One thread at a time may withdraw lanes. It marks a lane as leaving, checks that it is still
 // empty, and removes it only if no announcement has wiped the mark. So a lane with entries is never
 // out of the set, even while that thread is frozen. A summary word treats groups of lanes the same
 // way.

@@ -17,13 +17,34 @@ namespace reconq::detail {
 /// Work that a call could not do, and that somebody else makes up for.
 class RepairFlag {
  public:
-  void raise() noexcept { raised_.store(true, std::memory_order_seq_cst); }
-  [[nodiscard]] bool raised() const noexcept { return raised_.load(std::memory_order_seq_cst); }
+  void raise() noexcept { word_.fetch_or(kRaised, std::memory_order_seq_cst); }
+  [[nodiscard]] bool raised() const noexcept {
+    return (word_.load(std::memory_order_seq_cst) & kRaised) != 0;
+  }
   /// If true, the caller owes that work.
-  bool take() noexcept { return raised() && raised_.exchange(false, std::memory_order_seq_cst); }
+  bool take() noexcept {
+    return raised() && (word_.fetch_and(~kRaised, std::memory_order_seq_cst) & kRaised) != 0;
+  }
+
+  /// As take, but the work stays pending until end().
+  bool begin() noexcept {
+    std::uint32_t seen = word_.load(std::memory_order_seq_cst);
+    while ((seen & kRaised) != 0) {  // Repeats when another repair began or ended.
+      if (word_.compare_exchange_weak(seen, seen - kRaised + kRepairer, std::memory_order_seq_cst,
+                                      std::memory_order_seq_cst)) {
+        return true;
+      }
+    }
+    return false;
+  }
+  void end() noexcept { word_.fetch_sub(kRepairer, std::memory_order_seq_cst); }
+  [[nodiscard]] bool pending() const noexcept { return word_.load(std::memory_order_seq_cst) != 0; }
 
  private:
-  Atomic<bool> raised_{false};
+  static constexpr std::uint32_t kRaised = 1;
+  static constexpr std::uint32_t kRepairer = 2;
+
+  Atomic<std::uint32_t> word_{0};
 };
 
 class Doorbell {

@@ -50,13 +50,15 @@ class Engine {
   Added add(KeyRef key);
   Added add_after(KeyRef key, Nanos delay);
   Added add_rate_limited(KeyRef key);
-  void add_many(std::span<const KeyRef> keys, Added* results);
   void forget(KeyRef key);
   bool cancel(KeyRef key);
   std::uint32_t failures(KeyRef key);
 
-  // engine_run.cpp
+  // engine_batch.cpp
+  void add_many(std::span<const KeyRef> keys, Added* results);
   std::size_t try_get_many(std::span<Lease> leases, Consumer consumer);
+
+  // engine_run.cpp
   std::size_t get(std::span<Lease> leases, Consumer consumer, Duration timeout,
                   const std::stop_token& stop);
   /// Pops the entries that the lanes hold now. The caller must start() each.
@@ -105,12 +107,16 @@ class Engine {
   template <class Probe>
   Added admit(Call& call, Probe& probe);
   Added add_until(Call& call, KeyRef key, Tick deadline);
+  /// One key of a batch. If it gets listed, `*listed++` is its id, which the caller must push.
+  Added add_unpushed(Call& call, KeyRef key, std::uint32_t hash, KeyId*& listed);
+  template <KeyKind Kind>
+  void add_batch(Call& call, std::span<const KeyRef> keys, Added* results, KeyId*& listed);
 
   // Each of these that takes a pinned seat ends the call, and unpins it.
   template <class Probe, class Insert, class FallBack>
   Added add_quickly(const Probe& probe, Insert insert, FallBack fall_back);
-  template <class Probe, class Insert>
-  Added add_after_quickly(KeyRef key, const Probe& probe, Nanos delay, Insert insert);
+  template <class Probe>
+  Added add_after_quickly(KeyRef key, const Probe& probe, Nanos delay);
   Added insert_bytes(Seat& pinned, Slot& vacancy, KeyRef key, std::uint32_t hash);
   Added finish_add(Seat& pinned, KeyId id) noexcept;
   Added announce(Seat& pinned) noexcept;
@@ -127,18 +133,20 @@ class Engine {
   [[nodiscard]] bool needs_cells(Consumer consumer) const noexcept {
     return consumer == Consumer::claim && state_.keys.integers();
   }
-  void prefetch(KeyId id) noexcept {
-    state_.index.prefetch(hash_of(id));
+  Index::Home prefetch(KeyId id) noexcept {
     if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(id));
+    return state_.index.prefetch(hash_of(id));
   }
   bool try_get_in_full(Lease& lease, Consumer consumer);
   void end_in_full(KeyId id, const Outcome* outcome) noexcept;
   void end_claim_in_full(KeyId id, const void* key, const Outcome* outcome) noexcept;
   bool start(Call& call, KeyId id, Lease& lease) noexcept;
   std::size_t take(std::span<Lease> leases, Consumer consumer);
-  /// Ask before a look at the lanes: once closed, that look sees every accepted add.
+  /// Ask before a look at the lanes: once closed, that look sees every accepted add, unless a
+  /// repair has yet to push it.
   [[nodiscard]] bool gives_up(Consumer consumer) const noexcept {
-    return consumer == Consumer::claim && phase() == Phase::closed;
+    return consumer == Consumer::claim && phase() == Phase::closed &&
+           !state_.doorbell.unlisted_keys.pending();
   }
   /// What a consumer tries before it sleeps.
   std::size_t linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,

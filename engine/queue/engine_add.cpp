@@ -1,6 +1,4 @@
 // The calls that name a key: the adds, forget, cancel and failures.
-#include <array>
-
 #include "queue/compaction.hpp"
 #include "queue/engine.hpp"
 
@@ -90,44 +88,17 @@ Added Engine::add_rate_limited(KeyRef key) {
   });
 }
 
-void Engine::add_many(std::span<const KeyRef> keys, Added* results) {
-  const bool integers = state_.keys.integers();
-  Call call = state_.call();
-
-  // For keys that are not integers, only the hash half is known yet.
-  std::array<KeyId, kBatch> ids;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    ids[i] = integers ? state_.keys.id_of_integer(keys[i].number)
-                      : KeyId{state_.keys.hash(keys[i])} << 32U;
-    state_.index.prefetch(hash_of(ids[i]));
-  }
-
-  std::size_t listed = 0;  // Their ids reuse the front of the array.
+[[gnu::noinline]] Added Engine::add_unpushed(Call& call, KeyRef key, std::uint32_t hash,
+                                             KeyId*& listed) {
   const auto add_one = [&](auto&& probe) {
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
     const Change change = state_.index.upsert(call.guard, probe, add_step);
-    if (change.before == KeyState()) {
-      state_.record(call.seat, Step::added);
-      ids[listed++] = change.id;
-      return Added::queued;
-    }
     if (change.before != change.after) state_.record(call, change);
-    if (change.needs_entry()) ids[listed++] = change.id;
+    if (change.needs_entry()) *listed++ = change.id;
     return counted(call, change.before.owed());
   };
-  const auto enlist = [&] {
-    if (listed != 0) state_.enlist(call, {ids.data(), listed}, Arrival::fresh);
-  };
-  try {
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      results[i] = integers ? add_one(IdProbe(ids[i]))
-                            : add_one(KeyProbe(state_.keys, keys[i], hash_of(ids[i])));
-    }
-  } catch (...) {
-    enlist();
-    throw;
-  }
-  enlist();
+  return state_.keys.integers() ? add_one(IdProbe(state_.keys.id_of_integer(key.number)))
+                                : add_one(KeyProbe(state_.keys, key, hash));
 }
 
 void Engine::forget(KeyRef key) {

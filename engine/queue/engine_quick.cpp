@@ -7,24 +7,6 @@
 #include "queue/engine.hpp"
 
 namespace reconq::detail {
-namespace {
-
-/// Copies a key into an empty slot, and returns its id there, or 0.
-[[gnu::always_inline]] inline KeyId try_occupy(Seat& seat, Slot& vacancy,
-                                               const BytesProbe& probe) noexcept {
-  const Handle copy = KeyStore::try_copy(seat.blocks(), probe.key);
-  if (copy == 0) [[unlikely]] {
-    return 0;
-  }
-  if (!vacancy.try_occupy(probe.id_from(copy))) [[unlikely]] {
-    probe.keys.release(copy);
-    return 0;
-  }
-  return copy;
-}
-
-}  // namespace
-
 [[gnu::noinline]] Added Engine::push_in_full(Seat& pinned, KeyId id) noexcept {
   Call call(pinned, state_.memory);
   state_.doorbell.note_change();
@@ -97,7 +79,7 @@ template <class Probe, class Insert, class FallBack>
 [[gnu::noinline, gnu::flatten]] Added Engine::insert_bytes(Seat& pinned, Slot& vacancy, KeyRef key,
                                                            std::uint32_t hash) {
   const BytesProbe probe{state_.keys, key, hash};
-  const KeyId copy = try_occupy(pinned, vacancy, probe);
+  const KeyId copy = try_insert(pinned, vacancy, probe);
   if (copy != 0 && vacancy.try_swap(KeyState(), kPlainlyReady)) [[likely]] {
     return finish_add(pinned, probe.id_from(copy));
   }
@@ -127,9 +109,9 @@ template <class Probe, class Insert, class FallBack>
   return add_until(call, key, deadline);
 }
 
-template <class Probe, class Insert>
+template <class Probe>
 [[gnu::always_inline]] inline Added Engine::add_after_quickly(KeyRef key, const Probe& probe,
-                                                              Nanos delay, Insert insert) {
+                                                              Nanos delay) {
   // The miss overlaps reading the clock.
   const Index::Home home = state_.index.prefetch(probe.hash());
   Seat* seat = state_.pin_quickly();
@@ -139,7 +121,7 @@ template <class Probe, class Insert>
   const Tick deadline = state_.clock.scale().deadline(state_.clock.now(), delay);
   const bool usual = phase() == Phase::open && !state_.bounded() && deadline != kNever;
   Index::Spot spot = usual ? Index::glance(home, probe) : Index::Spot();
-  if (spot.slot != nullptr && spot.marked == 0) spot.marked = insert(*seat, *spot.slot);
+  if (spot.slot != nullptr && spot.marked == 0) spot.marked = try_insert(*seat, *spot.slot, probe);
   if (spot.marked == 0 || !spot.slot->try_swap(KeyState(), KeyState().delayed_until(deadline))) {
     return add_until_in_full(*seat, key, deadline);
   }
@@ -158,20 +140,14 @@ template <class Probe, class Insert>
   if (delay <= 0) [[unlikely]] {
     return add({nullptr, key});
   }
-  const KeyId id = state_.keys.id_of_integer(key);
-  return add_after_quickly({nullptr, key}, IdProbe(id), delay, [id](Seat&, Slot& vacancy) {
-    return vacancy.try_occupy(id) ? id | IdProbe::kMark : 0;
-  });
+  return add_after_quickly({nullptr, key}, IdProbe(state_.keys.id_of_integer(key)), delay);
 }
 
 [[gnu::flatten]] Added Engine::add_bytes_after(KeyRef key, Nanos delay) {
   if (delay <= 0 || key.number > KeyStore::kMaxQuick) [[unlikely]] {
     return add_after(key, delay);
   }
-  const BytesProbe probe{state_.keys, key, state_.keys.hash_bytes(key)};
-  return add_after_quickly(key, probe, delay, [&](Seat& seat, Slot& vacancy) {
-    return try_occupy(seat, vacancy, probe);
-  });
+  return add_after_quickly(key, BytesProbe{state_.keys, key, state_.keys.hash_bytes(key)}, delay);
 }
 
 [[gnu::noinline, gnu::flatten]] bool Engine::try_get(Lease& lease, Consumer consumer) {

@@ -1,12 +1,11 @@
 // The start and the end of a run.
 #include <algorithm>
-#include <array>
 
 #include "queue/engine.hpp"
 
 namespace reconq::detail {
 
-[[gnu::always_inline]] inline bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
+bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   const Change change = state_.index.update(call.guard, IdProbe(id), [this](KeyState state) {
     return state.started(drop_delay_at_start_);
   });
@@ -50,35 +49,6 @@ bool Engine::start(KeyId id, Lease& lease) noexcept {
   return true;
 }
 
-std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
-  const bool with_cells = needs_cells(consumer);
-  Call call = state_.call();
-  if (with_cells) call.seat.cells.reserve(leases.size());
-
-  std::size_t started = 0;
-  std::array<KeyId, kBatch> ids;
-  while (started < leases.size()) {
-    std::size_t popped = 0;
-    for (const std::size_t wanted = leases.size() - started; popped < wanted;) {
-      const std::span<KeyId> out(&ids[popped], wanted - popped);
-      const std::size_t count = state_.ready.pop(call.guard, call.seat.cursor, out).count;
-      if (count == 0) break;
-      for (const KeyId id : out.first(count)) prefetch(id);
-      popped += count;
-    }
-    if (popped == 0) {
-      if (!state_.pop_unlisted(call, ids[0])) break;
-      popped = 1;
-    }
-    for (const KeyId id : std::span(ids).first(popped)) {
-      if (!start(call, id, leases[started])) continue;
-      if (with_cells) leases[started].key = call.seat.cells.take();
-      ++started;
-    }
-  }
-  return started;
-}
-
 std::size_t Engine::take(std::span<Lease> leases, Consumer consumer) {
   if (leases.size() == 1) return try_get(leases[0], consumer) ? 1 : 0;
   return try_get_many(leases, consumer);
@@ -103,10 +73,10 @@ std::size_t Engine::linger(Seat* seat, std::span<Lease> leases, Consumer consume
   }
   // When keys come faster than threads can be woken, and cores are short, each wake-up would take
   // the core from a producer for the sake of one key. Yielding once lets a batch build up.
-  if (seat == nullptr || !seat->slept_briefly || deadline != kForever) return 0;
+  if (seat == nullptr || seat->yields_left == 0 || deadline != kForever) return 0;
   seam::yield();
   const std::size_t count = stop.stop_requested() ? 0 : take(leases, consumer);
-  seat->slept_briefly = count != 0;
+  seat->yields_left = count == 0 ? 0 : static_cast<std::uint8_t>(seat->yields_left - 1);
   return count;
 }
 
@@ -132,7 +102,10 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
         if (const std::size_t count = take(leases, consumer); count != 0 || last_look) return count;
         const Nanos asleep = seam::now();
         wait.sleep(deadline);
-        if (seat != nullptr) seat->slept_briefly = seam::now() - asleep < tuning::kBriefSleep;
+        if (seat != nullptr) {
+          seat->yields_left =
+              seam::now() - asleep < tuning::kBriefSleep ? tuning::kYieldsPerSleep : 0;
+        }
       }
       if (stop.stop_requested()) break;
       // Not as a waiter, so that the next add wakes somebody else.

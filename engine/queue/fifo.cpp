@@ -232,14 +232,17 @@ Fifo::Pushed Fifo::try_push_all(Stamp stamp, Entries... entries) noexcept {
       [[unlikely]] {
     return Pushed::no;
   }
+  // Blocks are of an even size, so a pair fits.
   FifoEntry* entry = open_block_ + position % kBlockEntries;
   (entry++->fill(entries), ...);
+  // Fails only if shrink() sealed the piece, and then nobody reads what was filled in.
   std::uint32_t seen = position;
   if (!piece.pushed.compare_exchange_strong(seen, position + sizeof...(entries),
                                             std::memory_order_seq_cst, std::memory_order_seq_cst))
       [[unlikely]] {
     return Pushed::no;
   }
+  // After the CAS, and pairs with reserve(): an entry that is not taken now was there throughout.
   return piece.taken.load(std::memory_order_seq_cst) < position ? Pushed::behind : Pushed::alone;
 }
 

@@ -1,5 +1,5 @@
 // A queue of 64-bit entries with one producer at a time and any number of consumers. Lock-free,
-// apart from the allocator. Every call needs a Guard.
+// apart from the allocator. Every call needs a Guard, or a bare pin for the short cuts.
 //
 // It is a chain of pieces, each a moodycamel ConcurrentQueue of bounded length with one producer
 // token. That queue never frees a block, so a piece is sealed and retired to give memory back. Its

@@ -225,11 +225,16 @@ void Index::make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits, 
   first.publish(*entry, 0);
 }
 
-void Index::help(Guard& guard, std::uint32_t hash) noexcept {
+void Index::help(Guard& guard, std::uint32_t hash, bool set_back) noexcept {
   const Place place = descend(hash);
   if (place.ref == 0) return;
-  const std::uint64_t first = slots_of(place.ref)[0].word.load(std::memory_order_seq_cst);
-  if ((first & KeyState::kFrozen) != 0) rebuild(guard, place, Purpose::fit);
+  const std::span<Slot> slots = slots_of(place.ref);
+  if ((slots[0].word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0) return;
+  const auto occupied = [](const Slot& slot) {
+    return slot.id.load(std::memory_order_seq_cst) != 0;
+  };
+  rebuild(guard, place,
+          set_back && std::ranges::all_of(slots, occupied) ? Purpose::enlarge : Purpose::fit);
 }
 
 bool Index::sweep(Guard& guard, Cursor& cursor) noexcept {

@@ -1,16 +1,18 @@
 // The key index: a trie of hash bits over small open-addressed segments. A slot holds a key's id
 // and its state word side by side, so an operation costs one cache miss.
 //
-// Any thread may call anything, under a Guard. An id is written once and never removed. One routine
-// grows, splits and shrinks a segment, and drops its idle keys: freeze every word, copy the others
-// to a private successor, and publish that with one CAS. Frozen words are final, so every thread
-// computes the same survivors, and a thread that meets one does the work itself instead of waiting.
+// Any thread may call anything: under a Guard, or under a bare pin for the short cuts. An id is
+// written once and never removed. One routine grows, splits and shrinks a segment, and drops its
+// idle keys: freeze every word, copy the others to a private successor, and publish that with one
+// CAS. Frozen words are final, so every thread computes the same survivors, and a thread that meets
+// one does the work itself instead of waiting.
 //
 // Every call is lock-free, and does work bounded by a segment's size. The one exception is a thread
 // that meets a frozen word and cannot allocate: it waits for the thread that began the freeze,
-// which reserved the memory to finish. So only insert and sweep can fail for lack of memory.
+// which reserved the memory to finish. So only upsert and sweep can fail for lack of memory.
 //
-// Every access to a directory entry or a published slot is seq_cst. Entries need that for the
+// Every access to a directory entry or a published slot is seq_cst, but for view_line's, which only
+// picks a slot that is then loaded or swapped. Entries need that for the
 // Guard. On a word, each CAS continues one release sequence, which the freeze and the publishing
 // CAS carry into the successor: all that was written before an add is visible to the run that
 // follows.
@@ -80,6 +82,7 @@ class Index {
   /// A short search, for a thread that has pinned since prefetch() gave it `home`.
   template <class Probe>
   [[gnu::always_inline]] static Spot glance(const Home& home, const Probe& probe) {
+    // Pairs with publish(): a segment that is still in place after the pin outlives it.
     if (home.ref == 0 || home.entry->load(std::memory_order_seq_cst) != home.ref) [[unlikely]] {
       return {};
     }
@@ -88,7 +91,12 @@ class Index {
 
   /// A short cut for a pinned thread. It may fail for no good reason, and then changes nothing.
   [[gnu::always_inline]] bool try_swap(KeyId id, KeyState from, KeyState to) noexcept {
-    const Home home = locate(hash_of(id));
+    return try_swap(locate(hash_of(id)), id, from, to);
+  }
+
+  /// For a `home` that was found under this pin. If its segment has gone since, it is frozen.
+  [[gnu::always_inline]] static bool try_swap(const Home& home, KeyId id, KeyState from,
+                                              KeyState to) noexcept {
     if (home.ref == 0) [[unlikely]] {
       return false;
     }
@@ -259,7 +267,8 @@ class Index {
   /// A key that is missing from a segment was missing when the segment was reached, frozen or not.
   ///
   /// A rebuild drops a key that is inserted but still idle. So that two inserts cannot undo each
-  /// other for ever, one that has been `set_back` rebuilds only a full segment, and enlarges it.
+  /// other for ever, one that has been `set_back` rebuilds only a full segment, and enlarges it,
+  /// also when it helps.
   template <bool Insert, class Probe>
   [[gnu::noinline]] Spot find_by_probing(Guard& guard, Probe& probe, bool set_back) {
     for (;;) {  // Repeats after a rebuild, by this thread or another.
@@ -302,7 +311,7 @@ class Index {
           return {probe.id_from(found.marked), KeyState(seen), next};
         }
       }
-      help(guard, probe.hash());
+      help(guard, probe.hash(), Insert && set_back);
     }
   }
 
@@ -316,7 +325,7 @@ class Index {
 
   [[gnu::noinline]] void make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits,
                                    Purpose purpose);
-  [[gnu::cold, gnu::noinline]] void help(Guard& guard, std::uint32_t hash) noexcept;
+  [[gnu::cold, gnu::noinline]] void help(Guard& guard, std::uint32_t hash, bool set_back) noexcept;
   /// False if memory ran short. The segment is then either untouched or replaced at its old size.
   bool rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept;
 

@@ -181,7 +181,7 @@ class KeyStore {
   std::array<std::byte, XXH3_SECRET_DEFAULT_SIZE> secret_{};  // The seed, spread out for xxHash.
 };
 
-/// Finds a key by its id. As an argument to Index::insert, only for integer keys.
+/// Finds a key by its id. As an argument to Index::upsert, only for integer keys.
 class IdProbe {
  public:
   explicit IdProbe(KeyId id) noexcept : id_(id) {}

@@ -51,10 +51,12 @@ void QueueState::unlist(Call& call, std::span<const KeyId> ids) noexcept {
 }
 
 bool QueueState::relist() noexcept {
-  if (!doorbell.unlisted_keys.take()) return false;
+  if (!doorbell.unlisted_keys.begin()) return false;
   for_each_key([this](Call& call, KeyId id, KeyState state) {
     if (state.ready() && !state.listed()) transition(call, id, &KeyState::relisted);
   });
+  doorbell.unlisted_keys.end();
+  consumers.notify_all();  // Those of a closed queue have waited for this before they give up.
   return true;
 }
 

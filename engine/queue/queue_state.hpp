@@ -1,10 +1,10 @@
 // The parts of a queue that calls and housekeeping share, and the duties that follow a key's
 // change.
 //
-// Every operation has one shape: under a Call, change the key's word in the index, then commit()
-// the change. commit() cannot fail. If a lane or a timer inbox has no memory, the word still says
-// what is owed, and a repair flag makes somebody walk the index to find it. All is lock-free but
-// wait_for_calls().
+// Every operation has one shape: under a Call or a short cut's pin, change the key's word in the
+// index, then commit() the change. commit() cannot fail. If a lane or a timer inbox has no memory,
+// the word still says what is owed, and a repair flag makes somebody walk the index to find it. All
+// is lock-free but wait_for_calls().
 #pragma once
 
 #include <cstddef>

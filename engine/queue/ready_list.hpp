@@ -1,5 +1,5 @@
 // The ids of ready keys, in one lane for each producing thread. Lock-free; every call needs a
-// Guard.
+// Guard, or a bare pin for the short cuts.
 //
 // A lane keeps its thread's order. Across lanes, consumers serve the oldest first, by a coarse
 // logical clock: the era, which moves on when any one lane has pushed kEraEntries in it. So

@@ -71,7 +71,7 @@ struct Seat : Memory::Participant {
   CellPool cells;
   std::uint64_t random_seed;
   std::uint64_t random_draws = 0;
-  bool slept_briefly = false;
+  std::uint8_t yields_left = 0;
   const bool spare;
 
   Counters counters;

@@ -7,6 +7,7 @@
 
 #include "queue/key_state.hpp"
 #include "queue/key_store.hpp"
+#include "queue/memory.hpp"
 #include "queue/seam.hpp"
 
 // A test seam must see every access, so it gets the portable search.
@@ -40,6 +41,26 @@ struct Slot {
                                       std::memory_order_seq_cst);
   }
 };
+
+/// A short cut that puts a key in an empty slot. Returns what the probe's id_from() takes, or 0.
+[[gnu::always_inline]] inline KeyId try_insert(const Memory::Participant& /*pinned*/, Slot& vacancy,
+                                               const IdProbe& probe) noexcept {
+  const KeyId id = probe.id_from(0);
+  return vacancy.try_occupy(id) ? id | IdProbe::kMark : 0;
+}
+
+[[gnu::always_inline]] inline KeyId try_insert(const Memory::Participant& pinned, Slot& vacancy,
+                                               const BytesProbe& probe) noexcept {
+  const Handle copy = KeyStore::try_copy(pinned.blocks(), probe.key);
+  if (copy == 0) [[unlikely]] {
+    return 0;
+  }
+  if (!vacancy.try_occupy(probe.id_from(copy))) [[unlikely]] {
+    probe.keys.release(copy);
+    return 0;
+  }
+  return copy;
+}
 
 inline constexpr std::size_t kLineSlots = kCacheLine / sizeof(Slot);
 

@@ -55,8 +55,11 @@ inline constexpr std::int64_t kCancelledSlack = pick(64, 2);
 /// Entries that one cancel compacts, and cancels between checks for the need.
 inline constexpr std::uint32_t kCompactStep = pick(16U, 4U);
 
-/// A consumer that is woken sooner than this yields once before it next sleeps.
+/// A consumer that is woken sooner than this yields before it next sleeps.
 inline constexpr Nanos kBriefSleep = 50'000;
+/// Yields that one brief sleep earns. On a busy core each may last a time slice, and so find a key
+/// however slowly they come.
+inline constexpr std::uint8_t kYieldsPerSleep = 8;
 
 // Housekeeping.
 /// Timers that one turn files, and that it fires.
