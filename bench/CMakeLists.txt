@@ -34,3 +34,5 @@ target_include_directories(baseline-bench SYSTEM PRIVATE ${RECONQ_CONCURRENTQUEU
 if(NOT RECONQ_SANITIZE)
   add_subdirectory(guard)
 endif()
+
+add_subdirectory(sharing)
