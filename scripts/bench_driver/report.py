@@ -6,6 +6,7 @@ from pathlib import Path
 
 from . import wording
 from .contenders import BASELINES, BUILDS, PEERS
+from .measure import RESOLUTION
 from .progress import say
 from .results import Results, Row
 from .wording import number
@@ -43,6 +44,11 @@ def _cell(results: Results, row: Row, contender: str) -> str:
     if summary["median"] is None:
         return note
     return f"{number(summary['median'])} {row['unit']}" + (f" ({note})" if note else "")
+
+
+def _worst_cost(row: Row, contenders: Sequence[str]) -> float | None:
+    medians = (one["median"] for name, one in row["contenders"].items() if name in contenders)
+    return max((max(one, RESOLUTION) for one in medians if one is not None), default=None)
 
 
 def _both(texts: Iterable[str]) -> str:
@@ -123,6 +129,12 @@ def _verdict_cells(results: Results, row: Row) -> Iterator[str]:
     yield {"no target": "", "met": "met"}.get(row["verdict"], f"**{row['verdict']}**")
 
 
+def _peer_cell(results: Results, row: Row, peer: str) -> str:
+    cell = _cell(results, row, peer)
+    theirs, ours = _worst_cost(row, (peer,)), _worst_cost(row, BUILDS)
+    return f"{cell}: {number(theirs / ours)}" if theirs and ours else cell
+
+
 def _baseline_cells(results: Results, row: Row) -> Iterator[str]:
     yield _name(row)
     yield from (_cell(results, row, name) for name in BASELINES)
@@ -149,10 +161,11 @@ def _every_row(results: Results) -> Iterator[str]:
         (list(_verdict_cells(results, row)) for row in rows),
     )
     yield "### Peers"
+    yield "After the colon is each peer's median over that of reconq's worse build."
     yield from _table(
         ("Row", *PEERS),
         (
-            (_name(row), *(_cell(results, row, name) for name in PEERS))
+            (_name(row), *(_peer_cell(results, row, name) for name in PEERS))
             for row in rows
             if row["contenders"].keys() & PEERS
         ),

@@ -23,6 +23,11 @@ class ReportTest(CheckoutTest):
         self.assertIn("| `pipeline-1+1/uint64` | sharded | 50.0 ns", lost)
         self.assertNotIn("cycle-1M", lost)
 
+    def test_each_peer_has_its_ratio_to_the_worse_build(self) -> None:
+        self.google_benchmark("reconq-bench-glibc", "glibc", 80)
+        self.bench()
+        self.assertRegex(self.section("Every row"), r"`cycle-1M/uint64` \| 100 ns \(.*\): 1.25 \|")
+
     def test_changes_outside_the_report_make_the_tree_dirty(self) -> None:
         self.bench()
         self.bench()
