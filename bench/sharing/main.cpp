@@ -10,8 +10,9 @@
 namespace reconq::sharing {
 namespace {
 
-// With 32 lanes, each lane's line has about 2%. A counter that all threads share has about 65%.
-constexpr double kLargeShare = 0.10;
+// By window. Chance alone gives one of 32 lanes up to 10%, and a counter that all threads share has
+// about 65%.
+constexpr double kLargeShare = 0.15;
 
 Report show(Shape shape, Load load, const QueueOptions& options = {}) {
   const Report report = measure(shape, load, options);
@@ -45,7 +46,7 @@ void show_all() {
 }
 
 bool expect(bool hot, const Report& report) {
-  const bool met = (report.share(report.hottest) > kLargeShare) == hot;
+  const bool met = (report.share(report.hottest_by_window) > kLargeShare) == hot;
   std::printf("%s: expected %s line above %.0f%%\n", met ? "ok" : "FAILED", hot ? "a" : "no",
               100 * kLargeShare);
   return met;
@@ -54,8 +55,8 @@ bool expect(bool hot, const Report& report) {
 bool check() {
   constexpr Shape kShape{32, 32};
   bool passed = true;
-  // Not polling or sleeping: each has a hot line, which docs/scaling.md names.
-  for (const Load load : {Load::backlog, Load::merging, Load::delaying}) {
+  // Not sleeping: it has a hot line, which docs/scaling.md names.
+  for (const Load load : {Load::backlog, Load::polling, Load::merging, Load::delaying}) {
     passed &= expect(false, show(kShape, load));
   }
   std::puts("The control, with max_keys set:");

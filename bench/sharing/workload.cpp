@@ -35,7 +35,9 @@ class Workload {
     }
     for (std::size_t i = 0; i < kWarmUpAdds; ++i) cycle();
     ledger_.take_report();
-    for (std::size_t i = 0; i < kMeasuredAdds; ++i) cycle();
+    // Polling needs longer, for each consumer to withdraw the empty lanes several times.
+    const std::size_t adds = load_ == Load::polling ? 5 * kMeasuredAdds : kMeasuredAdds;
+    for (std::size_t i = 0; i < adds; ++i) cycle();
     const Report report = ledger_.take_report();
 
     turns_.run(shape_.consumers, [this] { queue_.shutdown(); });

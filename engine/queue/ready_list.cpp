@@ -2,6 +2,9 @@
 
 #include <mutex>
 #include <new>
+#include <utility>
+
+#include "queue/thread_index.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -10,10 +13,8 @@ namespace {
 // counts as old, so wrapping can hurry a lane but never starve it.
 constexpr Fifo::Stamp kEraMargin = 1U << 20U;
 
-// Empty lanes that a consumer puts up with, when it finds nothing and when it finds work.
-// Withdrawing a lane that is about to be used again costs its producer two shared writes.
-constexpr std::uint32_t kEmptyLanesWhenIdle = 2;
-constexpr std::uint32_t kEmptyLanesWhenBusy = 16;
+// So few are never worth withdrawing.
+constexpr std::uint32_t kFewEmptyLanes = 2;
 
 }  // namespace
 
@@ -64,17 +65,25 @@ bool ReadyList::select(Guard& guard, LaneCursor& cursor) noexcept {
       ++empty_lanes;
       return;
     }
-    // The oldest wins, and lanes of one age take turns.
+    // The oldest wins, and lanes of one age take turns. Each consumer has its own order, or those
+    // that met at one lane would move on together.
     const std::uint64_t rank =
-        std::uint64_t{era + kEraMargin - front.stamp} << 32U | (previous - index);
+        std::uint64_t{era + kEraMargin - front.stamp} << 32U | ((previous - index) * cursor.stride);
     if (rank >= best) {
       best = rank;
       cursor.source = lane;
       cursor.quota = std::min(front.count, tuning::kLaneQuota);
     }
   });
-  if (empty_lanes > (cursor.quota == 0 ? kEmptyLanesWhenIdle : kEmptyLanesWhenBusy)) {
-    withdraw_empty_lanes(guard);
+  if (empty_lanes > kFewEmptyLanes) {
+    cursor.empty_looks += empty_lanes;
+    // The lane of a thread that has exited is not about to be used again, so it need not wait.
+    const std::uint32_t exits = cursor.quota == 0 ? thread_exits() : cursor.exits_seen;
+    const bool after_exit = std::exchange(cursor.exits_seen, exits) != exits;
+    if (after_exit || cursor.empty_looks >= tuning::kEmptyLooks) {
+      cursor.empty_looks = 0;
+      withdraw_empty_lanes(guard);
+    }
   }
   return cursor.quota != 0;
 }

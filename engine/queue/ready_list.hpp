@@ -62,10 +62,15 @@ class Lane {
 
 /// What one thread remembers between calls.
 struct LaneCursor {
+  explicit LaneCursor(std::uint32_t thread) noexcept : stride((2 * thread + 1) * 0x9e3779b1U) {}
+
   Lane* source = nullptr;
   std::uint32_t quota = 0;
   Fifo::Stamp era = 0;
   std::uint32_t era_pushes = 0;
+  std::uint32_t empty_looks = 0;
+  std::uint32_t exits_seen = 0;
+  std::uint32_t stride;  // Odd, so it permutes the lanes.
 };
 
 enum class Arrival : std::uint8_t {

@@ -64,7 +64,7 @@ class CellPool {
 
 struct Seat : Memory::Participant {
   Seat(std::uint32_t index, std::uint64_t seed)
-      : random_seed(seed), spare(index == 0), lane(index) {}
+      : cursor(index), random_seed(seed), spare(index == 0), lane(index) {}
 
   // For the seat's thread alone.
   LaneCursor cursor;

@@ -16,12 +16,14 @@ namespace {
 
 // Bit n stands for number n + 1. The last word is left out, to keep numbers below the limit.
 constinit std::array<Atomic<std::uint64_t>, tuning::kMaxThreads / 64 - 1> taken{};
+constinit Atomic<std::uint32_t> exits{0};  // Relaxed: it publishes nothing.
 
 void release_index(void* /*marker*/) noexcept {
   const std::uint32_t bit = this_thread_index.index - 1;
   this_thread_index = {nullptr, 0};
   // Release: pairs with the acquire in take_index().
   taken[bit / 64].fetch_and(~(std::uint64_t{1} << (bit % 64)), std::memory_order_release);
+  exits.fetch_add(1, std::memory_order_relaxed);
 }
 
 std::uint32_t take_index() noexcept {
@@ -63,6 +65,8 @@ class ExitHook {
 };
 
 }  // namespace
+
+std::uint32_t thread_exits() noexcept { return exits.load(std::memory_order_relaxed); }
 
 std::uint32_t acquire_thread_index() noexcept {
   if (this_thread_index.index == 0) {

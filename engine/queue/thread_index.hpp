@@ -11,6 +11,9 @@ namespace reconq::detail {
 /// This thread's number, or 0 if it cannot have one.
 std::uint32_t acquire_thread_index() noexcept;
 
+/// How many numbered threads have exited. Only a hint, and it wraps.
+std::uint32_t thread_exits() noexcept;
+
 /// A process may hold several copies of this library, in different shared objects, and each numbers
 /// threads in its own way. A queue sticks to the copy that made it.
 using ThreadNumbering = std::uint32_t (*)() noexcept;

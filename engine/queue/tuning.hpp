@@ -48,6 +48,9 @@ inline constexpr std::uint32_t kMarks = pick(256U, 8U);
 inline constexpr std::uint32_t kEraEntries = pick(64U, 4U);
 /// The most that a consumer takes from a lane before it looks for the oldest lane again.
 inline constexpr std::uint32_t kLaneQuota = pick(32U, 2U);
+/// Looks at empty lanes after which a consumer withdraws them. Withdrawing a lane, and announcing
+/// it again, write a line that all threads share.
+inline constexpr std::uint32_t kEmptyLooks = pick(32768U, 256U);
 /// How far ahead in its lane a consumer prefetches.
 inline constexpr std::uint32_t kLookAhead = pick(16U, 2U);
 /// Cancelled entries are compacted once they outnumber the ready ones by this many.

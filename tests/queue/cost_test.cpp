@@ -16,6 +16,7 @@
 
 #if RECONQ_HAS_SEAM
 #include "queue/test_seam.hpp"
+#include "queue/tuning.hpp"
 #endif
 
 namespace reconq::test {
@@ -107,10 +108,36 @@ std::uint64_t empty_poll_after(int producers, int at_once) {
   return atomic_accesses([&] { EXPECT_FALSE(queue.try_get()); });
 }
 
+TEST(Cost, IdleProducersSoonStopSlowingAnEmptyTryGet) {
+  constexpr int kProducers = 8;
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  std::latch added(kProducers);
+  std::latch measured(1);
+  std::vector<std::jthread> threads;
+  threads.reserve(kProducers);
+  for (int key = 0; key < kProducers; ++key) {
+    threads.emplace_back([&, key] {
+      queue.add(key);
+      added.count_down();
+      measured.wait();
+    });
+  }
+  const auto poll = [&] { EXPECT_FALSE(queue.try_get()); };
+  added.wait();
+  EXPECT_EQ(std::ssize(drain(queue)), kProducers);
+  for (std::uint32_t looks = 0; looks < detail::tuning::kEmptyLooks; looks += kProducers) poll();
+  const std::uint64_t cost = atomic_accesses(poll);
+  measured.count_down();
+  threads.clear();
+  EXPECT_LE(cost, empty_poll_after(1, 1));
+}
+
 TEST(Cost, DeadProducersDoNotSlowAnEmptyTryGet) {
   const int cores = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   const std::uint64_t usual = empty_poll_after(cores, cores);
   EXPECT_LT(empty_poll_after(10'000, 256), 2 * usual);
+  EXPECT_LT(empty_poll_after(8, 8), 2 * usual);
 }
 #endif
 
