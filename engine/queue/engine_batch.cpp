@@ -46,7 +46,7 @@ template <KeyKind Kind>
     homes[i] = state_.index.prefetch(hash_of(ids[i]));
   }
 
-  const bool usual = phase() == Phase::open && !state_.bounded();
+  bool usual = phase() == Phase::open && !state_.bounded();
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const std::uint32_t hash = hash_of(ids[i]);
     bool done = false;
@@ -57,7 +57,9 @@ template <KeyKind Kind>
           usual && keys[i].number <= KeyStore::kMaxQuick &&
           try_add(call.seat, homes[i], BytesProbe{state_.keys, keys[i], hash}, listed, results[i]);
     }
-    if (!done) results[i] = add_unpushed(call, keys[i], hash, listed);
+    if (done) continue;
+    results[i] = add_unpushed(call, keys[i], hash, listed);
+    usual = usual && results[i] != Added::closed;  // No later key may be accepted either.
   }
 }
 

@@ -57,15 +57,17 @@ struct FifoEntry {
   explicit FifoEntry(Blanks blanks) noexcept { *blanks.last = this; }
 
   // NOLINTNEXTLINE(google-explicit-constructor): lets a dequeue write plain numbers.
-  operator std::uint64_t() const noexcept { return value; }
+  operator std::uint64_t() const noexcept { return peek(); }
 
   // Relaxed: `pushed` publishes the value. A peek may race, and only prefetches with what it reads.
   void fill(std::uint64_t with) noexcept {
     std::atomic_ref(value).store(with, std::memory_order_relaxed);
   }
-  std::uint64_t peek() noexcept { return std::atomic_ref(value).load(std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t peek() const noexcept {
+    return std::atomic_ref(value).load(std::memory_order_relaxed);
+  }
 
-  std::uint64_t value;
+  mutable std::uint64_t value;  // atomic_ref takes no const.
 };
 
 namespace {
@@ -77,7 +79,7 @@ constexpr std::uint32_t count_of(std::uint32_t pushed) noexcept { return pushed 
 }  // namespace
 
 // The marks and block addresses are hints, written before the push that they describe takes effect.
-// They are relaxed, because a slow reader may meet a later lap's value, which is harmless.
+// A slow reader may meet a later lap's value, which is harmless, so the marks are relaxed.
 struct Fifo::Storage {
   // Entries from this position on have this stamp. Stamps rarely change, so a ring of these is
   // small.
@@ -129,7 +131,8 @@ struct Fifo::Storage {
     FifoEntry* last = nullptr;
     if (!queue.enqueue_bulk(token, FifoEntry::Blanks{&last}, kBlockEntries)) return nullptr;
     FifoEntry* block = last - (kBlockEntries - 1);
-    block_of(position).store(block, std::memory_order_relaxed);
+    // Release: pairs with peek(), which must come after the memory's earlier use.
+    block_of(position).store(block, std::memory_order_release);
     return block;
   }
 
@@ -144,7 +147,7 @@ struct Fifo::Storage {
   }
 
   std::uint64_t peek(std::uint32_t position) noexcept {
-    return block_of(position).load(std::memory_order_relaxed)[position % kBlockEntries].peek();
+    return block_of(position).load(std::memory_order_acquire)[position % kBlockEntries].peek();
   }
 };
 

@@ -39,7 +39,7 @@ class Fifo {
 
   struct Popped {
     std::size_t count = 0;
-    /// An entry that is probably a few places on, to prefetch for, or 0.
+    /// To prefetch for: probably the entry a few places on, or 0, but it may be any number.
     std::uint64_t upcoming = 0;
   };
 

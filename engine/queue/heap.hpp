@@ -55,7 +55,16 @@ class Heap {
     // Relaxed: the handle came through a release that followed the region's publication.
     auto* region = reinterpret_cast<std::byte*>(
         regions_[handle >> kOffsetBits].load(std::memory_order_relaxed));
-    return region + std::size_t{handle & ((1U << kOffsetBits) - 1)} * kGrain;
+    return region + offset_of(handle);
+  }
+
+  /// Any number will do for a handle.
+  void prefetch(Handle handle) const noexcept {
+    // Relaxed: nothing is read through it.
+    const auto region = reinterpret_cast<std::uintptr_t>(
+        regions_[handle >> kOffsetBits].load(std::memory_order_relaxed));
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    seam::prefetch_to_read(reinterpret_cast<void*>(region + offset_of(handle)));
   }
 
   /// Gives the kernel the empty chunks of the next region that has any, unless the heap has no more
@@ -102,6 +111,9 @@ class Heap {
 
   static std::size_t class_of(std::size_t bytes) noexcept {
     return kClassOfGrains[(bytes + kGrain - 1) / kGrain];
+  }
+  static std::size_t offset_of(Handle handle) noexcept {
+    return std::size_t{handle & ((1U << kOffsetBits) - 1)} * kGrain;
   }
   static Region& region_of(const void* address) noexcept;
   static Chunk& chunk_of(const void* address) noexcept;

@@ -11,11 +11,10 @@
 // that meets a frozen word and cannot allocate: it waits for the thread that began the freeze,
 // which reserved the memory to finish. So only upsert and sweep can fail for lack of memory.
 //
-// Every access to a directory entry or a published slot is seq_cst, but for view_line's, which only
-// picks a slot that is then loaded or swapped. Entries need that for the
-// Guard. On a word, each CAS continues one release sequence, which the freeze and the publishing
-// CAS carry into the successor: all that was written before an add is visible to the run that
-// follows.
+// Every access to a directory entry or a published slot is seq_cst, or on x86 one of view_line's
+// vector loads, which the processor orders alike. Entries need that for the Guard. On a word, each
+// CAS continues one release sequence, which the freeze and the publishing CAS carry into the
+// successor: all that was written before an add is visible to the run that follows.
 //
 // Branches stay until the index goes. They take under one byte for each key at the peak.
 #pragma once
@@ -266,9 +265,9 @@ class Index {
 
   /// A key that is missing from a segment was missing when the segment was reached, frozen or not.
   ///
-  /// A rebuild drops a key that is inserted but still idle. So that two inserts cannot undo each
-  /// other for ever, one that has been `set_back` rebuilds only a full segment, and enlarges it,
-  /// also when it helps.
+  /// A rebuild drops a key that is inserted but still idle. So that calls cannot undo each other
+  /// for ever, one that has been `set_back` begins a rebuild only of a full segment, and enlarges
+  /// any full one that it rebuilds or helps with.
   template <bool Insert, class Probe>
   [[gnu::noinline]] Spot find_by_probing(Guard& guard, Probe& probe, bool set_back) {
     for (;;) {  // Repeats after a rebuild, by this thread or another.
@@ -311,7 +310,7 @@ class Index {
           return {probe.id_from(found.marked), KeyState(seen), next};
         }
       }
-      help(guard, probe.hash(), Insert && set_back);
+      help(guard, probe.hash(), set_back);
     }
   }
 

@@ -127,7 +127,7 @@ class KeyStore {
     return Heap::handle_of(block);
   }
   void release(Handle handle) const noexcept;
-  void prefetch(Handle handle) const noexcept { seam::prefetch_to_read(heap_.address_of(handle)); }
+  void prefetch(Handle handle) const noexcept { heap_.prefetch(handle); }
 
   /// For any kind of key, which must not be idle. An integer's lease has no storage yet.
   [[nodiscard]] Lease lease(KeyId id, std::uint32_t failures) const noexcept {
