@@ -7,7 +7,6 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <latch>
 #include <memory>
 #include <semaphore>
 #include <thread>
@@ -15,6 +14,7 @@
 
 #include <reconq/reconq.hpp>
 
+#include "internals/hold.hpp"
 #include "queue/memory.hpp"
 #include "queue/test_seam.hpp"
 
@@ -85,31 +85,6 @@ TEST(Progress, OthersCanCollectWhileOneThreadReclaims) {
   std::size_t budget = 1;
   memory.collect(budget);
   EXPECT_EQ(garbage.saw, Memory::Progress::clean);
-}
-
-// Holds one thread before its `step`th atomic access in `held`, while `others` runs. Returns false
-// if `held` had fewer steps.
-bool hold_at(std::uint64_t step, const std::function<void()>& held,
-             const std::function<void()>& others) {
-  std::latch reached(1);
-  std::latch resume(1);
-  bool stopped = false;
-  std::thread thread([&] {
-    const std::function<void()> stop = [&] {
-      stopped = true;
-      reached.count_down();
-      resume.wait();
-    };
-    seam::call_before_access(step, &stop);
-    held();
-    seam::call_before_access(0, nullptr);
-    if (!stopped) reached.count_down();
-  });
-  reached.wait();
-  others();
-  resume.count_down();
-  thread.join();
-  return stopped;
 }
 
 // The consumer is asleep, or nearly so. Whatever the held add has done to wake it, the next must.
