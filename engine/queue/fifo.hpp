@@ -58,7 +58,8 @@ class Fifo {
     behind,  ///< An earlier entry was still there when these took effect.
   };
 
-  /// A short cut for a pinned thread, with one entry or a pair. It may refuse for no good reason.
+  /// A short cut for a pinned thread, with one entry, or a pair if the queue holds only pairs. It
+  /// may refuse for no good reason.
   Pushed try_push(std::uint64_t entry, Stamp stamp) noexcept;
   Pushed try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noexcept;
 

@@ -1,0 +1,87 @@
+// A shutdown that falls at each atomic step of another call.
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <reconq/queue.hpp>
+
+#include "queue/test_seam.hpp"
+
+namespace reconq::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Runs `call`, and `interruption` before its `step`th atomic access. False if it had fewer.
+bool interrupt_at(std::uint64_t step, const std::function<void()>& call,
+                  const std::function<void()>& interruption) {
+  bool reached = false;
+  const std::function<void()> hook = [&] {
+    reached = true;
+    interruption();
+  };
+  seam::call_before_access(step, &hook);
+  call();
+  seam::call_before_access(0, nullptr);
+  return reached;
+}
+
+TEST(Closing, ABatchAcceptsNoKeyAfterOneThatItRefused) {
+  // The long key takes the general path, and the short one the short cut.
+  const std::vector<std::string> keys{std::string(200, 'x'), "short"};
+  bool more = true;
+  for (std::uint64_t step = 0; more; ++step) {
+    ManualClock clock;
+    Queue<std::string> queue({.clock = &clock});
+    queue.add("short");
+    std::vector<Added> results;
+    std::jthread closer;
+    more = interrupt_at(
+        step, [&] { results = queue.add_many(keys); },
+        [&] {
+          // shutdown() waits for the batch, but refuses adds before that.
+          closer = std::jthread([&] { queue.shutdown(); });
+          std::thread([&] {
+            while (queue.add("short") != Added::closed) std::this_thread::yield();
+          }).join();
+        });
+    EXPECT_TRUE(results[0] != Added::closed || results[1] == Added::closed) << "step " << step;
+  }
+}
+
+TEST(Closing, AGetWaitsForKeysThatARepairHasYetToPush) {
+  constexpr int kKeys = 2;
+  bool more = true;
+  for (std::uint64_t step = 0; more; ++step) {
+    ManualClock clock;
+    Queue<int> queue({.clock = &clock});
+    for (int key = 0; key < kKeys; ++key) queue.add_after(key, 1ms);
+    seam::fail_allocations(true);
+    clock.advance(1ms);
+    seam::fail_allocations(false);
+    queue.shutdown();
+
+    const auto drain = [&] {
+      int runs = 0;
+      for (; auto claim = queue.get(); ++runs) claim->done();
+      return runs;
+    };
+    std::future<int> runs;
+    more = interrupt_at(
+        step, [&] { clock.advance(1ms); },
+        [&] {
+          runs = std::async(std::launch::async, drain);
+          runs.wait_for(1ms);  // Only gives it the chance to give up too soon.
+        });
+    EXPECT_EQ(more ? runs.get() : drain(), kKeys) << "step " << step;
+  }
+}
+
+}  // namespace
+}  // namespace reconq::detail
