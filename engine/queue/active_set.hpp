@@ -1,11 +1,9 @@
 // Which lanes may have entries, so that the lanes of idle and dead threads cost consumers nothing.
 //
-// A producer announces its lane after each push, unless an earlier entry was still there. So the
-// first push after the lane was seen empty is always announced, which is two loads if it is in the
-// set. One thread at a time may withdraw lanes. It marks a lane as leaving, checks that it is still
-// empty, and removes it only if no announcement has wiped the mark. So a lane with entries is never
-// out of the set, even while that thread is frozen. A summary word treats groups of lanes the same
-// way.
+// A producer announces its lane after each push, unless it finds the lane announced already. One
+// thread at a time may withdraw lanes. It marks a lane as leaving, checks that it is still empty,
+// and removes it only if no announcement has wiped the mark. So a lane with entries is never out of
+// the set, even while that thread is frozen. A summary word treats groups of lanes the same way.
 //
 // Lock-free. Every access is seq_cst: either the emptiness check sees a push, or the announcement
 // that follows the push sees the mark.
@@ -33,6 +31,12 @@ class ActiveSet {
   /// One past the highest lane.
   [[nodiscard]] std::uint32_t limit() const noexcept {
     return limit_.load(std::memory_order_seq_cst);
+  }
+
+  /// For the lane's producer. Only its own announcement puts the lane in the set, and that also put
+  /// the group in the summary, which a group with a member does not leave.
+  [[nodiscard]] bool announced(std::uint32_t lane) const noexcept {
+    return holds(words_[lane / kPerWord], lane % kPerWord);
   }
 
   void announce(std::uint32_t lane) noexcept {
@@ -65,9 +69,14 @@ class ActiveSet {
   static constexpr std::uint64_t kLeaving = 2;
   static constexpr std::uint64_t kAllPresent = 0x5555555555555555U;
 
+  static bool holds(const Atomic<std::uint64_t>& word, std::uint32_t member) noexcept {
+    return (word.load(std::memory_order_seq_cst) >> (2 * member) & (kPresent | kLeaving)) ==
+           kPresent;
+  }
+
   static void enter(Atomic<std::uint64_t>& word, std::uint32_t member) noexcept {
     const unsigned shift = 2 * member;
-    if ((word.load(std::memory_order_seq_cst) >> shift & (kPresent | kLeaving)) != kPresent) {
+    if (!holds(word, member)) {
       // In this order: once the mark is gone, that withdrawal cannot undo the second step.
       word.fetch_and(~(kLeaving << shift), std::memory_order_seq_cst);
       word.fetch_or(kPresent << shift, std::memory_order_seq_cst);

@@ -24,13 +24,12 @@ namespace reconq::detail {
 // It makes only tail calls, so its caller has no registers to save.
 [[gnu::always_inline]] inline Added Engine::finish_add(Seat& pinned, KeyId id) noexcept {
   pinned.counters.count(Step::added);
-  const Fifo::Pushed pushed = state_.doorbell.needs_note()
-                                  ? Fifo::Pushed::no
-                                  : state_.ready.try_push(pinned.lane, pinned.cursor, id);
-  if (pushed == Fifo::Pushed::no) [[unlikely]] {
+  if (state_.doorbell.needs_note() || !state_.ready.try_push(pinned.lane, pinned.cursor, id))
+      [[unlikely]] {
     return push_in_full(pinned, id);
   }
-  if (pushed == Fifo::Pushed::alone || state_.consumers.needs_notify()) return announce(pinned);
+  if (!state_.ready.announced(pinned.lane) || state_.consumers.needs_notify())
+    return announce(pinned);
   Memory::unpin(pinned);
   return Added::queued;
 }
@@ -128,7 +127,7 @@ template <class Probe>
 
   const KeyId id = probe.id_from(spot.marked);
   state_.record(*seat, Step::armed);
-  if (seat->timers.try_push(id, deadline, 0) == Fifo::Pushed::no) [[unlikely]] {
+  if (!seat->timers.try_push(id, deadline, 0)) [[unlikely]] {
     return post_in_full(*seat, id, deadline);
   }
   state_.doorbell.note_timer(deadline);

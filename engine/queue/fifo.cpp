@@ -76,6 +76,12 @@ namespace {
 constexpr std::uint32_t kSealed = 1U << 31U;
 constexpr std::uint32_t count_of(std::uint32_t pushed) noexcept { return pushed & (kSealed - 1); }
 
+// The consumers' word holds `taken` in its low half, and above it a count that `pushed` has
+// reached.
+constexpr std::uint32_t taken_of(std::uint64_t word) noexcept {
+  return static_cast<std::uint32_t>(word);
+}
+
 }  // namespace
 
 // The marks and block addresses are hints, written before the push that they describe takes effect.
@@ -103,10 +109,11 @@ struct Fifo::Storage {
   }
 
   /// False if the ring is full of marks for entries that are not yet `taken`.
-  bool mark(Mark next, const Atomic<std::uint32_t>& taken) noexcept {
+  bool mark(Mark next, const Atomic<std::uint64_t>& taken) noexcept {
     const std::uint32_t made = marks_made.load(std::memory_order_relaxed);
     if (made != 0 && mark_at(made - 1).stamp == next.stamp) return true;
-    if (made >= kMarks && mark_at(made + 1).position > taken.load(std::memory_order_seq_cst)) {
+    if (made >= kMarks &&
+        mark_at(made + 1).position > taken_of(taken.load(std::memory_order_seq_cst))) {
       return false;
     }
     marks[made % kMarks].store(std::bit_cast<std::uint64_t>(next), std::memory_order_relaxed);
@@ -158,12 +165,13 @@ struct Fifo::Piece : Garbage {
   std::unique_ptr<Storage> storage;
   Atomic<Piece*> next{nullptr};  // Set before the seal.
   alignas(kCacheLine) Atomic<std::uint32_t> pushed{0};
-  Atomic<std::uint32_t> taken{0};
+  alignas(kCacheLine) Atomic<std::uint64_t> taken{0};
 
   /// Whether the block that would begin at `position` is one too many.
   [[nodiscard]] bool full_at(std::uint32_t position) const noexcept {
     return position >= tuning::kPieceLifetime ||
-           position + kBlockEntries - taken.load(std::memory_order_seq_cst) > kPieceEntries;
+           position + kBlockEntries - taken_of(taken.load(std::memory_order_seq_cst)) >
+               kPieceEntries;
   }
 
   bool make_storage() noexcept {
@@ -194,22 +202,29 @@ struct Fifo::Piece : Garbage {
 
 struct Fifo::View {
   Piece* piece;
+  std::uint64_t word;
   std::uint32_t taken;
-  std::uint32_t pushed;
+  std::uint32_t pushed;  // Current if there are no entries; otherwise it may be an older value.
 
   static View of(const Atomic<Piece*>& head) noexcept {
     Piece* piece = head.load(std::memory_order_seq_cst);
     // In this order, so that the count is never negative.
-    return {piece, piece->taken.load(std::memory_order_seq_cst),
-            piece->pushed.load(std::memory_order_seq_cst)};
+    const std::uint64_t word = piece->taken.load(std::memory_order_seq_cst);
+    auto pushed = static_cast<std::uint32_t>(word >> 32U);
+    // Also where upcoming() would run out.
+    const std::uint32_t left = pushed - taken_of(word);
+    if (left == 0 || left == tuning::kLookAhead)
+      pushed = piece->pushed.load(std::memory_order_seq_cst);
+    return {piece, word, taken_of(word), pushed};
   }
 
   [[nodiscard]] std::uint32_t count() const noexcept { return count_of(pushed) - taken; }
 
   /// False if another consumer got in first.
   [[nodiscard]] bool reserve(std::uint32_t entries) const noexcept {
-    std::uint32_t seen = taken;
-    return piece->taken.compare_exchange_strong(seen, taken + entries, std::memory_order_seq_cst,
+    std::uint64_t seen = word;
+    const std::uint64_t next = std::uint64_t{count_of(pushed)} << 32U | (taken + entries);
+    return piece->taken.compare_exchange_strong(seen, next, std::memory_order_seq_cst,
                                                 std::memory_order_seq_cst);
   }
 
@@ -227,33 +242,28 @@ Fifo::~Fifo() {
 }
 
 template <class... Entries>
-Fifo::Pushed Fifo::try_push_all(Stamp stamp, Entries... entries) noexcept {
+bool Fifo::try_push_all(Stamp stamp, Entries... entries) noexcept {
   Piece& piece = *tail_.load(std::memory_order_seq_cst);
   const std::uint32_t position = piece.pushed.load(std::memory_order_seq_cst);
   // Within a block, this producer's last push was to this piece.
   if ((position & kSealed) != 0 || position % kBlockEntries == 0 || stamp != last_stamp_)
       [[unlikely]] {
-    return Pushed::no;
+    return false;
   }
   // Blocks are of an even size, so a pair fits.
   FifoEntry* entry = open_block_ + position % kBlockEntries;
   (entry++->fill(entries), ...);
   // Fails only if shrink() sealed the piece, and then nobody reads what was filled in.
   std::uint32_t seen = position;
-  if (!piece.pushed.compare_exchange_strong(seen, position + sizeof...(entries),
-                                            std::memory_order_seq_cst, std::memory_order_seq_cst))
-      [[unlikely]] {
-    return Pushed::no;
-  }
-  // After the CAS, and pairs with reserve(): an entry that is not taken now was there throughout.
-  return piece.taken.load(std::memory_order_seq_cst) < position ? Pushed::behind : Pushed::alone;
+  return piece.pushed.compare_exchange_strong(seen, position + sizeof...(entries),
+                                              std::memory_order_seq_cst, std::memory_order_seq_cst);
 }
 
-Fifo::Pushed Fifo::try_push(std::uint64_t entry, Stamp stamp) noexcept {
+bool Fifo::try_push(std::uint64_t entry, Stamp stamp) noexcept {
   return try_push_all(stamp, entry);
 }
 
-Fifo::Pushed Fifo::try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noexcept {
+bool Fifo::try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noexcept {
   return try_push_all(stamp, first, second);
 }
 
@@ -351,7 +361,7 @@ std::size_t Fifo::size(const Guard& /*guard*/) const noexcept {
   std::size_t size = 0;
   for (const Piece* piece = head_.load(std::memory_order_seq_cst); piece != nullptr;
        piece = piece->next.load(std::memory_order_seq_cst)) {
-    const std::uint32_t taken = piece->taken.load(std::memory_order_seq_cst);
+    const std::uint32_t taken = taken_of(piece->taken.load(std::memory_order_seq_cst));
     size += count_of(piece->pushed.load(std::memory_order_seq_cst)) - taken;
   }
   return size;

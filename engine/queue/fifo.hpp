@@ -7,6 +7,10 @@
 // takes effect when it raises `pushed`, and a pop when it raises `taken`. A consumer that freezes
 // between that and its dequeue delays as many of the newest entries as it reserved.
 //
+// The two counts are on different cache lines. Consumers keep the last `pushed` that they saw
+// beside `taken`, and read it again only when they near that, so they leave the producer's line
+// alone.
+//
 // The producer enqueues a block of blanks at a time, and fills each in just before it raises
 // `pushed`. So a push is one store and one CAS. Dequeues never pass what is reserved, and each
 // acquires from those before it, one of which saw `pushed` pass its entry.
@@ -33,7 +37,7 @@ class Fifo {
   using Stamp = std::uint32_t;
 
   struct Front {
-    std::uint32_t count = 0;  ///< Entries in the first piece that has any. 0 means empty.
+    std::uint32_t count = 0;  ///< There are at least this many. 0 means empty.
     Stamp stamp = 0;          ///< Of the first entry.
   };
 
@@ -52,21 +56,15 @@ class Fifo {
   /// of an even number, none splits a pair.
   std::size_t push(Guard& guard, std::span<const std::uint64_t> entries, Stamp stamp) noexcept;
 
-  enum class Pushed : std::uint8_t {
-    no,
-    alone,
-    behind,  ///< An earlier entry was still there when these took effect.
-  };
-
   /// A short cut for a pinned thread, with one entry, or a pair if the queue holds only pairs. It
   /// may refuse for no good reason.
-  Pushed try_push(std::uint64_t entry, Stamp stamp) noexcept;
-  Pushed try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noexcept;
+  bool try_push(std::uint64_t entry, Stamp stamp) noexcept;
+  bool try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noexcept;
 
   /// A short cut for a pinned thread. It may pop nothing for no good reason.
   Popped try_pop(std::uint64_t& out) noexcept;
 
-  /// Pops nothing only if the queue was empty.
+  /// May pop fewer than there are, but nothing only if the queue was empty.
   Popped pop(Guard& guard, std::span<std::uint64_t> out) noexcept;
 
   Front front(Guard& guard) noexcept;
@@ -84,7 +82,7 @@ class Fifo {
   /// The first piece that has entries, or else the last.
   View look(Guard& guard) noexcept;
   template <class... Entries>
-  Pushed try_push_all(Stamp stamp, Entries... entries) noexcept;
+  bool try_push_all(Stamp stamp, Entries... entries) noexcept;
 
   alignas(kCacheLine) Atomic<Piece*> head_;
   Atomic<Piece*> tail_;

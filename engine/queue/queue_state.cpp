@@ -32,8 +32,7 @@ void QueueState::enlist(Call& call, std::span<const KeyId> ids, Arrival arrival)
 }
 
 [[gnu::flatten]] void QueueState::enlist(Call& call, KeyId id, Arrival arrival) noexcept {
-  if (arrival != Arrival::fresh ||
-      ready.try_push(call.seat.lane, call.seat.cursor, id) == Fifo::Pushed::no) {
+  if (arrival != Arrival::fresh || !ready.try_push(call.seat.lane, call.seat.cursor, id)) {
     return enlist(call, {&id, 1}, arrival);
   }
   ready.announce(call.seat.lane);
@@ -77,7 +76,7 @@ bool QueueState::relist_and_pop(Call& call, KeyId& id) noexcept {
 
 void QueueState::post_timer(Call& call, KeyId id, Tick deadline) noexcept {
   const std::array<std::uint64_t, 2> timer{id, deadline};
-  if (call.seat.timers.try_push(id, deadline, 0) != Fifo::Pushed::no ||
+  if (call.seat.timers.try_push(id, deadline, 0) ||
       call.seat.timers.push(call.guard, timer, 0) == timer.size()) [[likely]] {
     doorbell.note_timer(deadline);
   } else {

@@ -118,17 +118,19 @@ class ReadyList {
   }
 
   /// A short cut for a pinned thread and a fresh key. It may refuse for no good reason. The caller
-  /// must announce() the lane if the key is alone. Otherwise the lane has not been empty since it
-  /// was last announced.
-  [[gnu::always_inline]] Fifo::Pushed try_push(Lane& lane, LaneCursor& cursor, KeyId id) noexcept {
+  /// must then announce() the lane, unless it is announced().
+  [[gnu::always_inline]] bool try_push(Lane& lane, LaneCursor& cursor, KeyId id) noexcept {
     // Relaxed: as in push().
     const Fifo::Stamp era = era_.load(std::memory_order_relaxed);
     if (cursor.era != era || cursor.era_pushes >= tuning::kEraEntries - 1) [[unlikely]] {
-      return Fifo::Pushed::no;
+      return false;
     }
-    const Fifo::Pushed pushed = lane.main_.try_push(id, era);
-    if (pushed != Fifo::Pushed::no) ++cursor.era_pushes;
+    const bool pushed = lane.main_.try_push(id, era);
+    if (pushed) ++cursor.era_pushes;
     return pushed;
+  }
+  [[nodiscard]] bool announced(const Lane& lane) const noexcept {
+    return active_.announced(lane.index_);
   }
   void announce(const Lane& lane) noexcept { active_.announce(lane.index_); }
 

@@ -37,12 +37,12 @@ class FifoRig {
 
   Guard guard(std::size_t thread) { return {memory_, threads_[thread]}; }
 
-  /// Pushes one single or pair, by the short cut if it can. Returns what the short cut said.
-  Fifo::Pushed push_one(Fifo::Stamp stamp = 0) {
+  /// Pushes one single or pair, by the short cut if it can. Returns whether it could.
+  bool push_one(Fifo::Stamp stamp = 0) {
     const Guard pin = guard(kProducer);
-    const Fifo::Pushed result = width_ == 1 ? fifo.try_push(pushed_ + 1, stamp)
-                                            : fifo.try_push(pushed_ + 1, pushed_ + 2, stamp);
-    if (result == Fifo::Pushed::no) {
+    const bool result = width_ == 1 ? fifo.try_push(pushed_ + 1, stamp)
+                                    : fifo.try_push(pushed_ + 1, pushed_ + 2, stamp);
+    if (!result) {
       push_many(1, stamp);
     } else {
       pushed_ += width_;
@@ -105,7 +105,7 @@ TEST_P(FifoOfWidth, AgreesWithAModel) {
   Entries out;
   std::vector<Fifo::Stamp> stamps;
   Fifo::Stamp stamp = 0;
-  std::array<int, 3> answers{};
+  std::array<int, 2> answers{};
   for (int round = 0; round < 20'000; ++round) {
     const bool empty = out.size() == rig.pushed();
     // The backlog swings between nothing and several pieces.
@@ -117,9 +117,7 @@ TEST_P(FifoOfWidth, AgreesWithAModel) {
     } else if (count > 1) {
       rig.push_many(count, stamp);
     } else {
-      const Fifo::Pushed answer = rig.push_one(stamp);
-      ++answers[static_cast<std::size_t>(answer)];
-      ASSERT_NE(answer, empty ? Fifo::Pushed::behind : Fifo::Pushed::alone) << "round " << round;
+      ++answers[rig.push_one(stamp) ? 1 : 0];
     }
     stamps.resize(rig.pushed(), stamp);
     if (round / 1000 % 2 == 0 && random() % 8 == 0) rig.shrink(1);
@@ -145,17 +143,12 @@ TEST_P(FifoOfWidth, AHeldPushSurvivesADrainAndAShrink) {
         FifoRig rig(GetParam());
         rig.push_many(earlier);
         Entries out;
-        Fifo::Pushed answer{};
         more = hold_at(
-            step, [&] { answer = rig.push_one(); },
+            step, [&] { rig.push_one(); },
             [&] {
               rig.drain(1, out);
               if (shrinks) rig.shrink(1);
             });
-        // A consumer that found the Fifo empty comes back only if the producer announces it.
-        if (out.size() != rig.pushed()) {
-          EXPECT_NE(answer, Fifo::Pushed::behind);
-        }
         for (std::size_t i = 0; i < tuning::kBlockEntries; ++i) rig.push_one();
         rig.drain(1, out);
         EXPECT_EQ(out, rig.all_pushed());
