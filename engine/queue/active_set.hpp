@@ -1,4 +1,4 @@
-// Which lanes may have entries, so that the lanes of idle and dead threads cost consumers nothing.
+// Which lanes may have entries, so that consumers stop looking at those of idle and dead threads.
 //
 // A producer announces its lane after each push, unless it finds the lane announced already. One
 // thread at a time may withdraw lanes. It marks a lane as leaving, checks that it is still empty,

@@ -13,7 +13,8 @@
 //
 // The producer enqueues a block of blanks at a time, and fills each in just before it raises
 // `pushed`. So a push is one store and one CAS. Dequeues never pass what is reserved, and each
-// acquires from those before it, one of which saw `pushed` pass its entry.
+// acquires from those before it, one of which saw `pushed` pass its entry, or saw the copy do so:
+// the CAS that stores the copy passes on what its consumer acquired.
 //
 // `pushed`, `taken`, `next`, the head and the tail are seq_cst throughout: the pointers for the
 // Guard, and the counts so that a push is ordered against the checks of those who sleep or skip
@@ -37,7 +38,7 @@ class Fifo {
   using Stamp = std::uint32_t;
 
   struct Front {
-    std::uint32_t count = 0;  ///< There are at least this many. 0 means empty.
+    std::uint32_t count = 0;  ///< 0 only if the queue was empty. Otherwise a hint.
     Stamp stamp = 0;          ///< Of the first entry.
   };
 

@@ -2,7 +2,6 @@
 
 #include <mutex>
 #include <new>
-#include <utility>
 
 #include "queue/thread_index.hpp"
 
@@ -79,22 +78,23 @@ bool ReadyList::select(Guard& guard, LaneCursor& cursor) noexcept {
     cursor.empty_looks += empty_lanes;
     // The lane of a thread that has exited is not about to be used again, so it need not wait.
     const std::uint32_t exits = cursor.quota == 0 ? thread_exits() : cursor.exits_seen;
-    const bool after_exit = std::exchange(cursor.exits_seen, exits) != exits;
-    if (after_exit || cursor.empty_looks >= tuning::kEmptyLooks) {
+    const bool due = exits != cursor.exits_seen || cursor.empty_looks >= tuning::kEmptyLooks;
+    if (due && withdraw_empty_lanes(guard)) {
       cursor.empty_looks = 0;
-      withdraw_empty_lanes(guard);
+      cursor.exits_seen = exits;
     }
   }
   return cursor.quota != 0;
 }
 
-void ReadyList::withdraw_empty_lanes(Guard& guard) noexcept {
+bool ReadyList::withdraw_empty_lanes(Guard& guard) noexcept {
   const std::unique_lock role(chores_, std::try_to_lock);
-  if (!role) return;
+  if (!role) return false;
   active_.for_each([&](std::uint32_t index) {
     const auto is_empty = [&] { return lane_at(index)->front(guard).count == 0; };
     if (is_empty()) active_.withdraw(index, is_empty);
   });
+  return true;
 }
 
 bool ReadyList::compact(Guard& guard, Sieve& sieve) noexcept {

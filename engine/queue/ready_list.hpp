@@ -117,8 +117,8 @@ class ReadyList {
     return pushed;
   }
 
-  /// A short cut for a pinned thread and a fresh key. It may refuse for no good reason. The caller
-  /// must then announce() the lane, unless it is announced().
+  /// A short cut for a pinned thread and a fresh key. It may refuse for no good reason. After a
+  /// push, the caller must announce() the lane, unless it is announced().
   [[gnu::always_inline]] bool try_push(Lane& lane, LaneCursor& cursor, KeyId id) noexcept {
     // Relaxed: as in push().
     const Fifo::Stamp era = era_.load(std::memory_order_relaxed);
@@ -175,7 +175,8 @@ class ReadyList {
 
  private:
   bool select(Guard& guard, LaneCursor& cursor) noexcept;
-  void withdraw_empty_lanes(Guard& guard) noexcept;
+  /// False if another thread is in the way.
+  bool withdraw_empty_lanes(Guard& guard) noexcept;
   bool begin_next_lane(Guard& guard) noexcept;
   static std::size_t begin_lane(Guard& guard, Lane& lane) noexcept;
 
