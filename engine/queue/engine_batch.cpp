@@ -15,9 +15,11 @@ template <class Probe>
   KeyState state;
   if (spot.marked != 0) {
     state = spot.slot->state();
-  } else if (spot.slot == nullptr || (spot.marked = try_insert(seat, *spot.slot, probe)) == 0)
-      [[unlikely]] {
-    return false;
+  } else {
+    if (spot.slot != nullptr) spot.marked = try_insert(seat, *spot.slot, probe);
+    if (spot.marked == 0) [[unlikely]] {
+      return false;
+    }
   }
   if (state == KeyState() && spot.slot->try_swap(state, kPlainlyReady)) {
     seat.counters.count(Step::added);

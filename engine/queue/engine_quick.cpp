@@ -7,6 +7,12 @@
 #include "queue/engine.hpp"
 
 namespace reconq::detail {
+namespace {
+
+// The pointer is unused, but the static analyzer cannot tell, and objects to null.
+KeyRef ref_of(std::uint64_t integer) noexcept { return {"", integer}; }
+
+}  // namespace
 [[gnu::noinline]] Added Engine::push_in_full(Seat& pinned, KeyId id) noexcept {
   Call call(pinned, state_.memory);
   state_.doorbell.note_change();
@@ -64,7 +70,7 @@ template <class Probe, class Insert, class FallBack>
 
 [[gnu::flatten]] Added Engine::add_integer(std::uint64_t key) {
   const KeyId id = state_.keys.id_of_integer(key);
-  const auto fall_back = [&] { return add({nullptr, key}); };
+  const auto fall_back = [&] { return add(ref_of(key)); };
   const auto insert = [&](Seat& seat, Slot& vacancy) {
     if (vacancy.try_occupy(id) && vacancy.try_swap(KeyState(), kPlainlyReady)) [[likely]] {
       return finish_add(seat, id);
@@ -137,9 +143,9 @@ template <class Probe>
 
 [[gnu::flatten]] Added Engine::add_integer_after(std::uint64_t key, Nanos delay) {
   if (delay <= 0) [[unlikely]] {
-    return add({nullptr, key});
+    return add(ref_of(key));
   }
-  return add_after_quickly({nullptr, key}, IdProbe(state_.keys.id_of_integer(key)), delay);
+  return add_after_quickly(ref_of(key), IdProbe(state_.keys.id_of_integer(key)), delay);
 }
 
 [[gnu::flatten]] Added Engine::add_bytes_after(KeyRef key, Nanos delay) {

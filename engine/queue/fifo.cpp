@@ -310,6 +310,7 @@ bool Fifo::try_push(std::uint64_t first, std::uint64_t second, Stamp stamp) noex
       done += end - begin;
     }
   }
+  allocating_guard = nullptr;
   return done;
 }
 

@@ -66,8 +66,8 @@ bool ReadyList::select(Guard& guard, LaneCursor& cursor) noexcept {
     }
     // The oldest wins, and lanes of one age take turns. Each consumer has its own order, or those
     // that met at one lane would move on together.
-    const std::uint64_t rank =
-        std::uint64_t{era + kEraMargin - front.stamp} << 32U | ((previous - index) * cursor.stride);
+    const std::uint32_t turn = (previous - index) * cursor.stride;
+    const std::uint64_t rank = std::uint64_t{era + kEraMargin - front.stamp} << 32U | turn;
     if (rank >= best) {
       best = rank;
       cursor.source = lane;
