@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <future>
 #include <string>
 #include <thread>
@@ -11,26 +10,13 @@
 
 #include <reconq/queue.hpp>
 
+#include "internals/hold.hpp"
 #include "queue/test_seam.hpp"
 
 namespace reconq::detail {
 namespace {
 
 using namespace std::chrono_literals;
-
-// Runs `call`, and `interruption` before its `step`th atomic access. False if it had fewer.
-bool interrupt_at(std::uint64_t step, const std::function<void()>& call,
-                  const std::function<void()>& interruption) {
-  bool reached = false;
-  const std::function<void()> hook = [&] {
-    reached = true;
-    interruption();
-  };
-  seam::call_before_access(step, &hook);
-  call();
-  seam::call_before_access(0, nullptr);
-  return reached;
-}
 
 TEST(Closing, ABatchAcceptsNoKeyAfterOneThatItRefused) {
   // The long key takes the general path, and the short one the short cut.
@@ -42,14 +28,12 @@ TEST(Closing, ABatchAcceptsNoKeyAfterOneThatItRefused) {
     queue.add("short");
     std::vector<Added> results;
     std::jthread closer;
-    more = interrupt_at(
+    more = hold_at(
         step, [&] { results = queue.add_many(keys); },
         [&] {
           // shutdown() waits for the batch, but refuses adds before that.
           closer = std::jthread([&] { queue.shutdown(); });
-          std::thread([&] {
-            while (queue.add("short") != Added::closed) std::this_thread::yield();
-          }).join();
+          while (queue.add("short") != Added::closed) std::this_thread::yield();
         });
     EXPECT_TRUE(results[0] != Added::closed || results[1] == Added::closed) << "step " << step;
   }
@@ -73,13 +57,13 @@ TEST(Closing, AGetWaitsForKeysThatARepairHasYetToPush) {
       return runs;
     };
     std::future<int> runs;
-    more = interrupt_at(
+    more = hold_at(
         step, [&] { clock.advance(1ms); },
         [&] {
           runs = std::async(std::launch::async, drain);
           runs.wait_for(1ms);  // Only gives it the chance to give up too soon.
         });
-    EXPECT_EQ(more ? runs.get() : drain(), kKeys) << "step " << step;
+    EXPECT_EQ(runs.get(), kKeys) << "step " << step;
   }
 }
 

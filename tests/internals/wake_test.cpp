@@ -1,0 +1,98 @@
+// A short cut wakes the threads that sleep on what it changes.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <latch>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include <reconq/reconq.hpp>
+
+#include "internals/hold.hpp"
+#include "queue/test_seam.hpp"
+#include "support/helpers.hpp"
+#include "support/process.hpp"
+
+namespace reconq::detail {
+namespace {
+
+bool others_fall_asleep() {
+  const auto deadline = std::chrono::steady_clock::now() + test::kPatience;
+  while (!std::ranges::all_of(test::other_threads(), &test::ThreadStatus::asleep)) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+// A woken consumer is held until the last add, so each key but the first lands behind another.
+TEST(ShortCutWakes, OneSleepingConsumerForEachAdd) {
+  constexpr int kConsumers = 8;
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  for (int key = 0; key <= kConsumers; ++key) {
+    queue.add(key);
+    test::take(queue).done();
+  }
+
+  std::atomic<bool> adding = false;
+  std::latch added(1);
+  std::vector<std::future<std::optional<Claim<int>>>> claims;
+  claims.reserve(kConsumers);
+  for (int i = 0; i < kConsumers; ++i) {
+    claims.push_back(std::async(std::launch::async, [&] {
+      std::function<void()> gate;
+      gate = [&] {
+        if (adding.load(std::memory_order_relaxed)) added.wait();
+        seam::call_before_access(0, &gate);
+      };
+      gate();
+      std::optional<Claim<int>> claim = queue.get();
+      seam::call_before_access(0, nullptr);
+      return claim;
+    }));
+  }
+  EXPECT_TRUE(others_fall_asleep());
+  adding.store(true, std::memory_order_relaxed);
+  for (int key = 0; key < kConsumers; ++key) queue.add(key);
+  added.count_down();
+
+  const auto deadline = std::chrono::steady_clock::now() + test::kPatience;
+  for (const auto& claim : claims) EXPECT_EQ(claim.wait_until(deadline), std::future_status::ready);
+  EXPECT_EQ(test::gauges(queue), (test::Gauges{.running = kConsumers, .tracked = kConsumers}));
+  queue.shutdown();  // Frees a consumer that was left asleep.
+}
+
+TEST(ShortCutWakes, AWaitForSettledThatBeginsAtAnyStepOfDone) {
+  bool more = true;
+  for (std::uint64_t step = 0; more && !HasFailure(); ++step) {
+    ManualClock clock;
+    Controller<int> controller([](int /*key*/, Context& /*context*/) { return Result::done(); },
+                               {.queue = {.clock = &clock}});
+    std::optional<Claim<int>> claim;
+    std::future<bool> settled;
+    more = hold_at(
+        step, [&] { claim->done(); },
+        [&] {
+          // Longer than the patience, since a wait that times out looks once more.
+          settled = std::async(std::launch::async,
+                               [&] { return controller.wait_settled(2 * test::kPatience); });
+          EXPECT_TRUE(others_fall_asleep());
+        },
+        [&] {
+          controller.add(1);
+          claim = controller.queue().try_get();
+        });
+    EXPECT_EQ(settled.wait_for(test::kPatience), std::future_status::ready) << "step " << step;
+    EXPECT_TRUE(settled.get()) << "step " << step;
+  }
+}
+
+}  // namespace
+}  // namespace reconq::detail
