@@ -12,13 +12,16 @@ endif()
 
 set(queue_sources
   queue/clock.cpp queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp
-  queue/engine_batch.cpp queue/engine_quick.cpp queue/engine_run.cpp queue/fifo.cpp
-  queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp queue/limiter.cpp
-  queue/memory.cpp queue/queue_core.cpp queue/queue_state.cpp queue/quiescence.cpp
-  queue/ready_list.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp
+  queue/engine_batch.cpp queue/engine_control.cpp queue/engine_quick.cpp queue/engine_run.cpp
+  queue/fifo.cpp queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp
+  queue/limiter.cpp queue/memory.cpp queue/pass.cpp queue/plan_store.cpp queue/queue_core.cpp
+  queue/queue_state.cpp queue/quiescence.cpp queue/ready_list.cpp queue/schedule/rounds.cpp
+  queue/schedule/rules.cpp queue/schedule/scheduler.cpp queue/schedule/tenants.cpp
+  queue/schedule/turnstile.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp
   queue/thread_index.cpp queue/tidier.cpp queue/timers.cpp timer/backoff.cpp timer/wheel.cpp)
 set(worker_sources
-  workers/closer.cpp workers/controller_core.cpp workers/runner.cpp workers/worker_pool.cpp)
+  workers/barriers.cpp workers/closer.cpp workers/controller_core.cpp workers/run_board.cpp
+  workers/runner.cpp workers/runs.cpp workers/worker_pool.cpp)
 
 function(reconq_library target)
   add_library(${target} STATIC ${ARGN})

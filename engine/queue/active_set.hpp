@@ -33,6 +33,10 @@ class ActiveSet {
     return limit_.load(std::memory_order_seq_cst);
   }
 
+  [[nodiscard]] bool empty() const noexcept {
+    return summary_.load(std::memory_order_seq_cst) == 0;
+  }
+
   /// For the lane's producer. Only its own announcement puts the lane in the set, and that also put
   /// the group in the summary, which a group with a member does not leave.
   [[nodiscard]] bool announced(std::uint32_t lane) const noexcept {

@@ -49,6 +49,9 @@ class Clock {
       : manual_(manual == nullptr ? nullptr : manual->time_), scale_(now(), tick) {}
 
   [[nodiscard]] Nanos now() const noexcept { return manual_ ? manual_->now() : seam::now(); }
+  [[nodiscard]] Nanos coarse_now() const noexcept {
+    return manual_ ? manual_->now() : seam::coarse_now();
+  }
   [[nodiscard]] const TickScale& scale() const noexcept { return scale_; }
   /// Null for the steady clock.
   [[nodiscard]] ManualTime* manual() const noexcept { return manual_.get(); }

@@ -1,8 +1,8 @@
-// When the stale entries that cancel leaves in the lanes are compacted. Lock-free.
+// When the stale entries that cancels and promotions leave in the lanes are compacted. Lock-free.
 //
-// Cancel pays for them itself, a few steps at a time. If housekeeping did, a key in its hand could
-// be overtaken, or missed by try_get, in a program with only one thread of its own. Housekeeping
-// only makes up for the steps that concurrent cancels had to skip.
+// Those calls pay for them, a few steps at a time. If housekeeping did, a key in its hand could be
+// overtaken, or missed by try_get, in a program with only one thread of its own. Housekeeping only
+// makes up for the steps that concurrent calls had to skip.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@
 
 namespace reconq::detail {
 
-/// `cancels` counts this thread's.
-void compact_after_cancel(QueueState& state, Call& call, std::uint64_t cancels) noexcept;
+/// `count` is how many such calls this thread has made.
+void pay_for_stale_entry(QueueState& state, Call& call, std::uint64_t count) noexcept;
 
-/// A few steps, if stale entries far outnumber ready keys. Returns whether their pass goes on.
-bool compact_backlog(QueueState& state) noexcept;
+/// A few steps, if stale entries far outnumber ready keys. Returns whether their passes go on.
+bool compact_backlog(QueueState& state, bool begin) noexcept;
 
 }  // namespace reconq::detail

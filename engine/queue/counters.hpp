@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "queue/key_plan.hpp"
 #include "queue/key_state.hpp"
 #include "queue/seam.hpp"
 
@@ -26,6 +27,9 @@ enum class Event : std::uint8_t {
   cancel,
   exception,
   dropped_delay,
+  promotion,
+  superseded,
+  timeout,
   kCount,
 };
 
@@ -80,6 +84,15 @@ class Counters {
     track(Gauge::delayed, before.delayed(), after.delayed());
     track(Gauge::live, before.live(), after.live());
     track(Gauge::stale, before.stale(), after.stale());
+  }
+
+  [[gnu::always_inline]] void count(const KeyPlan& before, const KeyPlan& after) noexcept {
+    count(before.summary(), after.summary());
+    const unsigned stale = after.stale_entries();
+    for (unsigned counted = before.stale_entries(); counted != stale;) {
+      track(Gauge::stale, counted > stale, counted < stale);
+      counted = counted < stale ? counted + 1 : counted - 1;
+    }
   }
 
   void add_to(Totals& totals) const noexcept {

@@ -47,6 +47,36 @@ class RepairFlag {
   Atomic<std::uint32_t> word_{0};
 };
 
+/// A time at which the housekeeper has something to do. It takes the alarm before it looks for that
+/// work, and whoever makes such work sets the alarm afterwards.
+class Alarm {
+ public:
+  explicit Alarm(EventCount& bell) noexcept : bell_(bell) {}
+
+  [[nodiscard]] Nanos due() const noexcept { return due_.load(std::memory_order_seq_cst); }
+
+  /// The earlier time wins.
+  void set(Nanos time) noexcept {
+    for (Nanos seen = due(); time < seen;) {
+      if (due_.compare_exchange_weak(seen, time, std::memory_order_seq_cst,
+                                     std::memory_order_seq_cst)) {
+        return bell_.notify();
+      }
+    }
+  }
+
+  /// If true, the alarm was due and is now clear.
+  bool take(Nanos now) noexcept {
+    if (const Nanos time = due(); time > now || time == kForever) return false;
+    due_.exchange(kForever, std::memory_order_seq_cst);
+    return true;
+  }
+
+ private:
+  EventCount& bell_;
+  Atomic<Nanos> due_{kForever};
+};
+
 class Doorbell {
  public:
   enum class Activity : std::uint8_t {
@@ -59,6 +89,8 @@ class Doorbell {
   RepairFlag unlisted_keys;
   RepairFlag unposted_timers;
   RepairFlag skipped_compaction;
+  Alarm next_token{bell};
+  Alarm next_timeout{bell};
 
   /// Call after a change of any key's state.
   void note_change() noexcept {

@@ -8,7 +8,7 @@
 namespace reconq::detail {
 namespace {
 
-void check(const QueueOptions& options) {
+void check_options(const QueueOptions& options) {
   using std::chrono::hours;
   using std::chrono::microseconds;
   require(options.max_keys >= 1, "QueueOptions::max_keys must be at least 1");
@@ -20,23 +20,25 @@ void check(const QueueOptions& options) {
           "QueueOptions::tick must be from 100 microseconds to 1 hour");
   require(options.spin >= Duration(), "QueueOptions::spin must not be negative");
   require(options.forget_after > Duration(), "QueueOptions::forget_after must be positive");
+  check_scheduling(options);
 }
 
 }  // namespace
 
 Engine* Engine::make(const QueueOptions& options, const KeyType& type) {
-  check(options);
+  check_options(options);
   return new Engine(options, type);
 }
 
 Engine::Engine(const QueueOptions& options, const KeyType& type)
     : spin_(options.spin.nanoseconds().count()),
       forget_after_(options.forget_after.nanoseconds().count()),
-      drop_delay_at_start_(options.pending_delay == PendingDelay::clear),
       limiter_(options.backoff),
       state_(options, type),
+      rules_(options, state_.clock.scale()),
+      scheduler_(state_, options),
       quiescence_(state_),
-      housekeeper_(state_, quiescence_, options) {}
+      housekeeper_(state_, scheduler_, quiescence_, options) {}
 
 void Engine::count(Event event) noexcept { state_.call().seat.counters.count(event); }
 
@@ -45,13 +47,13 @@ void Engine::shutdown() noexcept {
   if (phase() != Phase::open) return;
   phase_.store(Phase::closing, std::memory_order_seq_cst);
   // Consumers will give up on an empty queue, so no key may be in the compactor's hand.
-  state_.ready.forbid_compaction();
+  for (ReadyList& list : state_.ready) list.forbid_compaction();
   state_.wait_for_calls();
 
   if (totals()[Gauge::delayed] != 0) {
-    state_.for_each_key([this](Call& call, KeyId id, KeyState state) {
-      if (state.delayed() &&
-          state_.transition(call, id, &KeyState::without_delay).before.delayed()) {
+    state_.for_each_key([this](Call& call, KeyId id, const KeyPlan& plan) {
+      if (plan.summary().delayed() &&
+          state_.transition(call, id, std::mem_fn(&KeyPlan::closed)).before.state.delayed()) {
         call.seat.counters.count(Event::dropped_delay);
       }
     });
@@ -66,18 +68,31 @@ void Engine::shutdown() noexcept {
 
 std::size_t Engine::drop_owed_runs() noexcept {
   std::size_t dropped = 0;
-  state_.for_each_key([&](Call& call, KeyId id, KeyState state) {
-    if (state.owed() && state_.transition(call, id, &KeyState::without_owed_run).before.owed()) {
-      ++dropped;
-    }
+  const auto drop = [](const KeyPlan& plan) { return plan.with(plan.state.without_owed_run()); };
+  state_.for_each_key([&](Call& call, KeyId id, const KeyPlan& plan) {
+    if (plan.state.owed() && state_.transition(call, id, drop).before.state.owed()) ++dropped;
   });
-  quiescence_.recheck();
+  const Call call = state_.call();
+  note_withdrawal();
   return dropped;
 }
 
+void Engine::note_fewer_ready() noexcept {
+  if (phase() == Phase::open || !scheduler_.may_hold_back()) return;
+  // Pairs with the fence in wait_and_take(): that consumer sees the counts, or this sees its Wait.
+  seam::full_fence();
+  if (totals()[Gauge::ready] <= 0) state_.consumers.notify_all();
+}
+
+void Engine::note_withdrawal() noexcept {
+  quiescence_.recheck();
+  note_fewer_ready();
+  if (RunObserver* barriers = observer()) barriers->withdrawn();
+}
+
 void Engine::for_each_running(const std::function<void(const Lease&)>& visitor) {
-  state_.for_each_key([&](Call& /*call*/, KeyId id, KeyState state) {
-    if (state.running()) visitor(state_.keys.lease(id, state.failures()));
+  state_.for_each_key([&](Call& /*call*/, KeyId id, const KeyPlan& plan) {
+    if (plan.state.running()) visitor(state_.keys.lease(id, plan.state.failures()));
   });
 }
 

@@ -10,24 +10,34 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <stop_token>
-#include <vector>
 
 #include <reconq/detail/queue_core.hpp>
 
+#include "queue/ending.hpp"
 #include "queue/housekeeper.hpp"
 #include "queue/limiter.hpp"
 #include "queue/queue_state.hpp"
 #include "queue/quiescence.hpp"
+#include "queue/run_observer.hpp"
+#include "queue/schedule/rules.hpp"
+#include "queue/schedule/scheduler.hpp"
+#include "queue/stop_signal.hpp"
 
 namespace reconq::detail {
 
-enum class Consumer : std::uint8_t {
-  /// Hands its leases to claims, so integer keys get a cell. Gives up on a closed, empty queue.
-  claim,
-  /// Brings storage of its own, waits until stopped, and tells Quiescence only before it sleeps.
-  worker,
+/// A worker brings storage of its own, waits until stopped, and tells Quiescence only before it
+/// sleeps. Any other consumer hands its leases to claims, so integer keys get a cell, and gives up
+/// on a closed, empty queue.
+struct Consumer {
+  /// A worker's token. It is read while pinned: once it has fired and calls have been waited for,
+  /// that worker starts no run.
+  const std::stop_token* shift = nullptr;
+
+  [[nodiscard]] bool worker() const noexcept { return shift != nullptr; }
+  [[nodiscard]] bool off_duty() const noexcept { return worker() && shift->stop_requested(); }
 };
 
 class Engine {
@@ -42,31 +52,46 @@ class Engine {
   Added add_bytes_after(KeyRef key, Nanos delay);
   bool try_get(Lease& lease, Consumer consumer);
   /// For a worker, which then owes Quiescence a recheck.
-  void end(KeyId id, const Outcome* outcome) noexcept;
+  void end(KeyId id, const Outcome& outcome, Ticket ticket) noexcept;
   /// For a claim. May delete the engine.
-  void end_claim(KeyId id, const void* key, const Outcome* outcome) noexcept;
+  void end_claim(KeyId id, const void* key, const Outcome* outcome, Ticket ticket) noexcept;
 
   // engine_add.cpp
   Added add(KeyRef key);
   Added add_after(KeyRef key, Nanos delay);
-  Added add_rate_limited(KeyRef key);
+  Added add_rate_limited(KeyRef key, const AddOptions& options);
+  Added add_after(KeyRef key, Nanos delay, const AddOptions& options);
   void forget(KeyRef key);
   bool cancel(KeyRef key);
   std::uint32_t failures(KeyRef key);
+  std::optional<KeyInfo> inspect(KeyRef key);
 
   // engine_batch.cpp
-  void add_many(std::span<const KeyRef> keys, Added* results);
+  void add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options);
   std::size_t try_get_many(std::span<Lease> leases, Consumer consumer);
 
   // engine_run.cpp
   std::size_t get(std::span<Lease> leases, Consumer consumer, Duration timeout,
                   const std::stop_token& stop);
-  /// Pops the entries that the lanes hold now. The caller must start() each.
-  std::vector<KeyId> pop_all();
-  /// False if the key was cancelled. The lease is a worker's.
-  bool start(KeyId id, Lease& lease) noexcept;
-  /// Whether the run in progress has been cancelled.
-  bool voided(KeyId id) noexcept;
+  /// For a worker's lease, on any thread. May delete the engine.
+  void end_elsewhere(KeyId id, const Outcome& outcome, Ticket ticket) noexcept;
+
+  // engine_control.cpp: what a controller needs besides.
+  /// Once calls have been waited for, no run starts.
+  void pause() noexcept { scheduler_.pause(); }
+  void resume() noexcept;
+  [[nodiscard]] KeyPlan plan_of(KeyId id) noexcept;
+  /// As Index::visit.
+  Index::Cursor visit(Index::Cursor cursor,
+                      const std::function<void(KeyId, const KeyPlan&)>& visitor);
+  /// Lets superseding adds trip `signal`, and returns whether one has come already. The key must be
+  /// running. Unless this throws, the caller must unwatch() before the run ends, which frees it.
+  bool watch(KeyId id, StopSignal& signal);
+  void unwatch(KeyId id) noexcept;
+  /// May be null. seq_cst: see RunObserver.
+  void observe(RunObserver* observer) noexcept {
+    observer_.store(observer, std::memory_order_seq_cst);
+  }
 
   // engine.cpp
   [[nodiscard]] Totals totals() const noexcept { return state_.seats.totals(); }
@@ -79,11 +104,15 @@ class Engine {
   /// In place of delete: the engine goes once its open claims have ended.
   void release() noexcept;
 
+  [[nodiscard]] const Clock& clock() const noexcept { return state_.clock; }
+  [[nodiscard]] Alarm& next_timeout() noexcept { return state_.doorbell.next_timeout; }
   [[nodiscard]] Housekeeper& housekeeper() noexcept { return housekeeper_; }
   [[nodiscard]] Quiescence& quiescence() noexcept { return quiescence_; }
   void wait_for_calls() noexcept { state_.wait_for_calls(); }
 
  private:
+  friend class Pass;
+
   enum class Phase : std::uint8_t {
     open,
     closing,   ///< Adds are refused, but some that were accepted may not have pushed their keys.
@@ -95,10 +124,8 @@ class Engine {
 
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(std::memory_order_seq_cst); }
 
-  /// `state` with a run after `delay`.
-  [[nodiscard]] KeyState scheduled(KeyState state, Nanos now, Nanos delay) const noexcept {
-    return delay <= 0 ? state.added()
-                      : state.delayed_until(state_.clock.scale().deadline(now, delay));
+  [[nodiscard]] RunObserver* observer() const noexcept {
+    return observer_.load(std::memory_order_seq_cst);
   }
 
   template <class Action>
@@ -107,8 +134,15 @@ class Engine {
   template <class Probe>
   Added admit(Call& call, Probe& probe);
   Added add_until(Call& call, KeyRef key, Tick deadline);
+  /// Any add of any key, by the Rules.
+  Added add_planned(KeyRef key, AddRequest request);
+  template <class Probe>
+  Added add_planned(Probe& probe, AddRequest& request, std::stop_source& superseded);
   /// One key of a batch. If it gets listed, `*listed++` is its id, which the caller must push.
-  Added add_unpushed(Call& call, KeyRef key, std::uint32_t hash, KeyId*& listed);
+  /// Nothing if the key needs add_planned().
+  std::optional<Added> add_unpushed(Call& call, KeyRef key, std::uint32_t hash, KeyId*& listed);
+  /// Pushes the ids from `first` to `listed`, and rewinds that.
+  void push_listed(Call& call, KeyId* first, KeyId*& listed) noexcept;
   template <KeyKind Kind>
   void add_batch(Call& call, std::span<const KeyRef> keys, Added* results, KeyId*& listed);
 
@@ -126,45 +160,52 @@ class Engine {
   bool start_in_full(Seat& pinned, KeyId id, Lease& lease, Consumer consumer);
   bool try_end(Seat& seat, KeyId id) noexcept;
 
-  static bool delays(const Outcome* outcome) noexcept {
-    using Kind = Outcome::Kind;
-    return outcome != nullptr && (outcome->kind == Kind::retry || outcome->kind == Kind::after);
-  }
   [[nodiscard]] bool needs_cells(Consumer consumer) const noexcept {
-    return consumer == Consumer::claim && state_.keys.integers();
-  }
-  Index::Home prefetch(KeyId id) noexcept {
-    if (!state_.keys.integers()) state_.keys.prefetch(static_cast<Handle>(id));
-    return state_.index.prefetch(hash_of(id));
+    return !consumer.worker() && state_.keys.integers();
   }
   bool try_get_in_full(Lease& lease, Consumer consumer);
-  void end_in_full(KeyId id, const Outcome* outcome) noexcept;
-  void end_claim_in_full(KeyId id, const void* key, const Outcome* outcome) noexcept;
+  void end_in_full(KeyId id, const Outcome& outcome, Ticket ticket) noexcept;
+  /// `cell` may be null.
+  void end_held_run(KeyId id, void* cell, const Outcome* outcome, Ticket ticket,
+                    bool observed) noexcept;
+  /// For an entry of normal priority, as is the next.
+  bool pop_unlisted(Call& call, KeyId& id) noexcept {
+    return state_.doorbell.unlisted_keys.raised() &&
+           state_.pop_unlisted(call, Priority::normal, id);
+  }
   bool start(Call& call, KeyId id, Lease& lease) noexcept;
+  bool start_scheduled(Call& call, Lease& lease) noexcept;
   std::size_t take(std::span<Lease> leases, Consumer consumer);
   /// Ask before a look at the lanes: once closed, that look sees every accepted add, unless a
   /// repair has yet to push it.
   [[nodiscard]] bool gives_up(Consumer consumer) const noexcept {
-    return consumer == Consumer::claim && phase() == Phase::closed &&
-           !state_.doorbell.unlisted_keys.pending();
+    return !consumer.worker() && phase() == Phase::closed &&
+           !state_.doorbell.unlisted_keys.pending() &&
+           (!scheduler_.may_hold_back() || totals()[Gauge::ready] <= 0);
   }
+  /// Call while pinned, after a key has stopped being ready, for consumers that may now give up.
+  void note_fewer_ready() noexcept;
+  /// Likewise, after an owed run was dropped.
+  void note_withdrawal() noexcept;
   /// What a consumer tries before it sleeps.
   std::size_t linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,
                      const std::stop_token& stop);
   std::size_t wait_and_take(std::span<Lease> leases, Consumer consumer, Nanos deadline,
                             const std::stop_token& stop);
-  void end(Call& call, KeyId id, const Outcome* outcome, Phase phase) noexcept;
-  void end_with_delay(Call& call, KeyId id, const Outcome& outcome, bool open) noexcept;
-  [[nodiscard]] KeyState ended_plainly(KeyState state) const noexcept;
+  void end(Call& call, KeyId id, const Outcome* outcome, Ticket ticket, Phase phase,
+           RunObserver* observer) noexcept;
+  PlanChange end_planned(Call& call, KeyId id, Ending& ending) noexcept;
   /// Deletes the engine if that leaves no claim open.
   void add_orphans(std::int64_t count) noexcept;
 
   const Nanos spin_;
   const Nanos forget_after_;
-  const bool drop_delay_at_start_;
   Atomic<Phase> phase_{Phase::open};
+  Atomic<RunObserver*> observer_{nullptr};
   Limiter limiter_;
   QueueState state_;
+  const Rules rules_;
+  Scheduler scheduler_;
   Quiescence quiescence_;
   Housekeeper housekeeper_;
   std::mutex shutdown_mutex_;

@@ -1,4 +1,4 @@
-// The calls that name a key: the adds, forget, cancel and failures.
+// The calls that name a key: the adds, forget, cancel, failures and inspect.
 #include "queue/compaction.hpp"
 #include "queue/engine.hpp"
 
@@ -10,7 +10,15 @@ Added counted(Call& call, bool merged) noexcept {
   return merged ? Added::merged : Added::queued;
 }
 
-constexpr auto add_step = [](KeyState state) { return state.added(); };
+constexpr auto add_step = QueueState::unless_planned([](KeyState state) { return state.added(); });
+
+KeyPhase phase_of(const KeyPlan& plan) noexcept {
+  if (plan.state.running()) return KeyPhase::running;
+  if (plan.state.ready()) return KeyPhase::ready;
+  if (plan.debouncing()) return KeyPhase::debouncing;
+  if (plan.state.backing_off()) return KeyPhase::backing_off;
+  return plan.state.delayed() ? KeyPhase::delayed : KeyPhase::failed;
+}
 
 }  // namespace
 
@@ -31,7 +39,7 @@ template <class Probe>
     return Added::closed;
   }
   if (state_.bounded()) [[unlikely]] {
-    if (state_.at_bound() && !state_.index.read(call.guard, probe).live()) {
+    if (state_.at_bound() && !state_.plan_of(call, probe).live()) {
       call.seat.counters.count(Event::refused);
       return Added::full;
     }
@@ -39,8 +47,60 @@ template <class Probe>
   return Added::queued;
 }
 
+template <class Probe>
+[[gnu::always_inline]] inline Added Engine::add_planned(Probe& probe, AddRequest& request,
+                                                        std::stop_source& superseded) {
+  state_.index.prefetch(probe.hash());
+  const TenantName tenant = state_.plans.name(request.options.tenant);
+  Call call = state_.call();
+  if (const Added refusal = admit(call, probe); refusal != Added::queued) return refusal;
+  scheduler_.expect(request.options.priority, !tenant.text.empty());
+
+  // Read while pinned, so that ManualClock::advance waits for the timer.
+  const bool timed = request.delay > 0 || request.rate_limited || rules_.debounces();
+  const Nanos now = timed ? state_.clock.now() : 0;
+  if (request.delay > 0) request.deadline = state_.clock.scale().deadline(now, request.delay);
+  Limiter::Draw backoff(limiter_, now);
+  AddVerdict verdict;
+  bool moved = false;
+  const auto step = [&](const KeyPlan& plan, KeyState word) {
+    KeyPlan next = rules_.added(plan, request, now, backoff, verdict);
+    moved = !plan.entries.empty() && !plan.live() && state_.plans.tenant(word).text != tenant.text;
+    next.moved |= moved;
+    return next;
+  };
+  const PlanChange change = state_.replan<QueueState::Replan::upsert>(call, probe, step, tenant);
+  const KeyPlan& before = change.before;
+  const KeyPlan& after = change.after;
+  state_.commit(call, change);
+
+  Counters& counters = call.seat.counters;
+  if (verdict.failure) counters.count(Event::retry);
+  if (after.superseded && !before.superseded) {
+    counters.count(Event::superseded);
+    if (before.signal != nullptr) superseded = before.signal->trip(StopCause::superseded);
+  }
+  if (moved) scheduler_.note_moved();
+  if (before.awaited() && !after.awaited()) note_withdrawal();
+  if (before.state.ready() && after.priority != before.priority) {
+    pay_for_stale_entry(state_, call, counters.count(Event::promotion));
+  }
+  return counted(call, verdict.merged);
+}
+
+[[gnu::noinline]] Added Engine::add_planned(KeyRef key, AddRequest request) {
+  std::stop_source superseded(std::nostopstate);
+  const Added added =
+      with_probe(key, [&](auto& probe) { return add_planned(probe, request, superseded); });
+  if (superseded.stop_possible()) [[unlikely]] {
+    superseded.request_stop();
+  }
+  return added;
+}
+
 [[gnu::noinline]] Added Engine::add(KeyRef key) {
-  return with_probe(key, [this](auto& probe) {
+  if (rules_.shape_adds()) return add_planned(key, {kNoOptions});
+  return with_probe(key, [&](auto& probe) {
     Call call = state_.call();
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
     const Change change = state_.index.upsert(call.guard, probe, add_step);
@@ -48,6 +108,9 @@ template <class Probe>
       state_.record(call.seat, Step::added);
       state_.enlist(call, change.id, Arrival::fresh);
       return Added::queued;
+    }
+    if (change.before.planned()) [[unlikely]] {
+      return add_planned(key, {kNoOptions});
     }
     state_.commit(call, change);
     return counted(call, change.before.owed());
@@ -60,27 +123,46 @@ template <class Probe>
   return add_until(call, key, state_.clock.scale().deadline(state_.clock.now(), delay));
 }
 
+Added Engine::add_after(KeyRef key, Nanos delay, const AddOptions& options) {
+  check(options);
+  return add_planned(key, {.options = options, .delay = delay});
+}
+
 [[gnu::noinline]] Added Engine::add_until(Call& call, KeyRef key, Tick deadline) {
+  if (rules_.waits()) return add_planned(key, {kNoOptions, deadline});
   return with_probe(key, [&](auto& probe) {
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
-    const Change change = state_.index.upsert(
-        call.guard, probe, [deadline](KeyState state) { return state.delayed_until(deadline); });
+    const auto step = [deadline](KeyState state) { return state.delayed_until(deadline); };
+    const Change change = state_.index.upsert(call.guard, probe, QueueState::unless_planned(step));
+    if (change.before.planned()) [[unlikely]] {
+      return add_planned(key, {kNoOptions, deadline});
+    }
     state_.commit(call, change);
     return counted(call, change.before.delayed());
   });
 }
 
-Added Engine::add_rate_limited(KeyRef key) {
+Added Engine::add_rate_limited(KeyRef key, const AddOptions& options) {
+  if (!is_plain(options) || rules_.shape_adds()) {
+    check(options);
+    return add_planned(key, {.options = options, .rate_limited = true});
+  }
   return with_probe(key, [&](auto& probe) {
     Call call = state_.call();
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
     state_.index.prefetch(probe.hash());  // The miss overlaps reading the clock.
     const Nanos now = state_.clock.now();
     Limiter::Draw backoff(limiter_, now);
-    const Change change = state_.index.upsert(call.guard, probe, [&](KeyState state) {
+    const auto step = [&](KeyState state) {
       state = state.failed();
-      return scheduled(state, now, backoff.delay(state.failures()));
-    });
+      const Nanos delay = backoff.delay(state.failures());
+      if (delay <= 0) return state.added();
+      return state.delayed_until(state_.clock.scale().deadline(now, delay)).as_backoff();
+    };
+    const Change change = state_.index.upsert(call.guard, probe, QueueState::unless_planned(step));
+    if (change.before.planned()) [[unlikely]] {
+      return add_planned(key, {.options = options, .rate_limited = true});
+    }
     state_.commit(call, change);
     call.seat.counters.count(Event::retry);
     const bool at_once = backoff.delay(change.after.failures()) <= 0;
@@ -88,11 +170,13 @@ Added Engine::add_rate_limited(KeyRef key) {
   });
 }
 
-[[gnu::noinline]] Added Engine::add_unpushed(Call& call, KeyRef key, std::uint32_t hash,
-                                             KeyId*& listed) {
-  const auto add_one = [&](auto&& probe) {
+[[gnu::noinline]] std::optional<Added> Engine::add_unpushed(Call& call, KeyRef key,
+                                                            std::uint32_t hash, KeyId*& listed) {
+  if (rules_.shape_adds()) return std::nullopt;
+  const auto add_one = [&](auto&& probe) -> std::optional<Added> {
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;
     const Change change = state_.index.upsert(call.guard, probe, add_step);
+    if (change.before.planned()) return std::nullopt;
     if (change.before != change.after) state_.record(call, change);
     if (change.needs_entry()) *listed++ = change.id;
     return counted(call, change.before.owed());
@@ -104,29 +188,44 @@ Added Engine::add_rate_limited(KeyRef key) {
 void Engine::forget(KeyRef key) {
   with_probe(key, [this](auto& probe) {
     Call call = state_.call();
-    state_.commit(call, state_.index.update(call.guard, probe,
-                                            [](KeyState state) { return state.forgotten(); }));
-  });
-}
-
-std::uint32_t Engine::failures(KeyRef key) {
-  return with_probe(key, [this](auto& probe) {
-    Call call = state_.call();
-    return state_.index.read(call.guard, probe).failures();
+    state_.update(call, probe, [](const auto& state) { return state.forgotten(); });
   });
 }
 
 bool Engine::cancel(KeyRef key) {
   return with_probe(key, [this](auto& probe) {
     Call call = state_.call();
-    const Change change =
-        state_.index.update(call.guard, probe, [](KeyState state) { return state.cancelled(); });
-    if (!change.before.live()) return false;
-    state_.commit(call, change);
-    quiescence_.recheck();
-    compact_after_cancel(state_, call, call.seat.counters.count(Event::cancel));
+    const auto step = [](const auto& state) { return state.cancelled(); };
+    if (!state_.update(call, probe, step).before.live()) return false;
+    note_withdrawal();
+    pay_for_stale_entry(state_, call, call.seat.counters.count(Event::cancel));
     return true;
   });
+}
+
+std::uint32_t Engine::failures(KeyRef key) {
+  return with_probe(key, [this](auto& probe) {
+    Call call = state_.call();
+    return state_.plan_of(call, probe).state.failures();
+  });
+}
+
+std::optional<KeyInfo> Engine::inspect(KeyRef key) {
+  Call call = state_.call();
+  const KeyState word =
+      with_probe(key, [&](auto& probe) { return state_.index.read(call.guard, probe); });
+  const KeyPlan plan = state_.plans.read(word);
+  if (!plan.live()) return std::nullopt;
+
+  KeyInfo info{.state = phase_of(plan),
+               .run_again = plan.state.running() && plan.state.owed(),
+               .failures = plan.state.failures(),
+               .priority = plan.priority,
+               .tenant = std::string(state_.plans.tenant(word).text)};
+  if (const KeyState summary = plan.summary(); summary.delayed()) {
+    info.due.emplace(std::chrono::nanoseconds(state_.clock.scale().start_of(summary.deadline())));
+  }
+  return info;
 }
 
 }  // namespace reconq::detail

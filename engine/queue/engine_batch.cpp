@@ -1,6 +1,7 @@
 // The batch calls. Each prefetches for all its keys and only then changes them, so that their cache
 // misses overlap. A key in one of the usual states takes the steps of engine_quick.cpp.
 #include <array>
+#include <utility>
 
 #include "queue/engine.hpp"
 
@@ -48,7 +49,8 @@ template <KeyKind Kind>
     homes[i] = state_.index.prefetch(hash_of(ids[i]));
   }
 
-  bool usual = phase() == Phase::open && !state_.bounded();
+  KeyId* const first = listed;
+  bool usual = phase() == Phase::open && state_.readies_new_keys();
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const std::uint32_t hash = hash_of(ids[i]);
     bool done = false;
@@ -60,20 +62,33 @@ template <KeyKind Kind>
           try_add(call.seat, homes[i], BytesProbe{state_.keys, keys[i], hash}, listed, results[i]);
     }
     if (done) continue;
-    results[i] = add_unpushed(call, keys[i], hash, listed);
+    if (const std::optional<Added> added = add_unpushed(call, keys[i], hash, listed)) {
+      results[i] = *added;
+    } else {
+      push_listed(call, first, listed);  // Those keys came first.
+      results[i] = add_planned(keys[i], {kNoOptions});
+    }
     usual = usual && results[i] != Added::closed;  // No later key may be accepted either.
   }
 }
 
-void Engine::add_many(std::span<const KeyRef> keys, Added* results) {
+void Engine::push_listed(Call& call, KeyId* first, KeyId*& listed) noexcept {
+  if (listed == first) return;
+  state_.doorbell.note_change();
+  state_.enlist(call, {first, std::exchange(listed, first)}, Arrival::fresh);
+}
+
+void Engine::add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options) {
+  if (!is_plain(options)) {
+    check(options);
+    for (const KeyRef key : keys) state_.index.prefetch(state_.keys.hash(key));
+    for (const KeyRef key : keys) *results++ = add_planned(key, {options});
+    return;
+  }
+
   Call call = state_.call();
   std::array<KeyId, kBatch> ids;
   KeyId* listed = ids.data();
-  const auto enlist = [&] {
-    if (listed == ids.data()) return;
-    state_.doorbell.note_change();
-    state_.enlist(call, {ids.data(), listed}, Arrival::fresh);
-  };
   try {
     switch (state_.keys.kind()) {
       case KeyKind::integer:
@@ -87,10 +102,10 @@ void Engine::add_many(std::span<const KeyRef> keys, Added* results) {
         break;
     }
   } catch (...) {
-    enlist();
+    push_listed(call, ids.data(), listed);
     throw;
   }
-  enlist();
+  push_listed(call, ids.data(), listed);
 }
 
 std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
@@ -99,19 +114,26 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
   if (with_cells) call.seat.cells.reserve(leases.size());
 
   std::size_t started = 0;
+  if (!scheduler_.plain()) {
+    for (; started < leases.size() && start_scheduled(call, leases[started]); ++started) {
+      if (with_cells) leases[started].key = call.seat.cells.take();
+    }
+    return started;
+  }
+
   std::array<KeyId, kBatch> ids;
   std::array<Index::Home, kBatch> homes;
   while (started < leases.size()) {
     std::size_t popped = 0;
     for (const std::size_t wanted = leases.size() - started; popped < wanted;) {
       const std::span<KeyId> out(&ids[popped], wanted - popped);
-      const std::size_t count = state_.ready.pop(call.guard, call.seat.cursor, out).count;
+      const std::size_t count = state_.pop(call, Priority::normal, out).count;
       if (count == 0) break;
-      for (const KeyId id : out.first(count)) homes[popped++] = prefetch(id);
+      for (const KeyId id : out.first(count)) homes[popped++] = state_.prefetch(id);
     }
     if (popped == 0) {
-      if (!state_.pop_unlisted(call, ids[0])) break;
-      homes[popped++] = prefetch(ids[0]);
+      if (!pop_unlisted(call, ids[0])) break;
+      homes[popped++] = state_.prefetch(ids[0]);
     }
     for (std::size_t i = 0; i < popped; ++i) {
       Lease& lease = leases[started];

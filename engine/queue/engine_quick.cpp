@@ -21,7 +21,7 @@ KeyRef ref_of(std::uint64_t integer) noexcept { return {"", integer}; }
 }
 
 [[gnu::noinline]] Added Engine::announce(Seat& pinned) noexcept {
-  state_.ready.announce(pinned.lane);
+  state_.ready.normal().announce(pinned.lanes.normal());
   state_.consumers.notify();
   Memory::unpin(pinned);
   return Added::queued;
@@ -30,11 +30,12 @@ KeyRef ref_of(std::uint64_t integer) noexcept { return {"", integer}; }
 // It makes only tail calls, so its caller has no registers to save.
 [[gnu::always_inline]] inline Added Engine::finish_add(Seat& pinned, KeyId id) noexcept {
   pinned.counters.count(Step::added);
-  if (state_.doorbell.needs_note() || !state_.ready.try_push(pinned.lane, pinned.cursor, id))
+  if (state_.doorbell.needs_note() ||
+      !state_.ready.normal().try_push(pinned.lanes.normal(), pinned.cursors.normal(), id))
       [[unlikely]] {
     return push_in_full(pinned, id);
   }
-  if (!state_.ready.announced(pinned.lane) || state_.consumers.needs_notify())
+  if (!state_.ready.normal().announced(pinned.lanes.normal()) || state_.consumers.needs_notify())
     return announce(pinned);
   Memory::unpin(pinned);
   return Added::queued;
@@ -52,7 +53,7 @@ template <class Probe, class Insert, class FallBack>
   if (spot.marked != 0) {
     const KeyState state = spot.slot->state();
     if (state == KeyState()) {
-      if (!state_.bounded() && spot.slot->try_swap(state, kPlainlyReady)) [[likely]] {
+      if (state_.readies_new_keys() && spot.slot->try_swap(state, kPlainlyReady)) [[likely]] {
         return finish_add(*seat, probe.id_from(spot.marked));
       }
     } else if (state.absorbs_add() && spot.slot->try_swap(state, state)) [[likely]] {
@@ -61,7 +62,7 @@ template <class Probe, class Insert, class FallBack>
       Memory::unpin(*seat);
       return Added::merged;
     }
-  } else if (spot.slot != nullptr && !state_.bounded()) [[likely]] {
+  } else if (spot.slot != nullptr && state_.readies_new_keys()) [[likely]] {
     return insert(*seat, *spot.slot);
   }
   Memory::unpin(*seat);
@@ -162,13 +163,15 @@ template <class Probe>
   }
   const bool needs_cell = needs_cells(consumer);
   KeyId id = 0;
+  const bool usual =
+      scheduler_.plain() && !(needs_cell ? seat->cells.empty() : consumer.off_duty());
   const Fifo::Popped popped =
-      needs_cell && seat->cells.empty() ? Fifo::Popped() : ReadyList::try_pop(seat->cursor, id);
+      usual ? ReadyList::try_pop(seat->cursors.normal(), id) : Fifo::Popped();
   if (popped.count == 0) [[unlikely]] {
     Memory::unpin(*seat);
     return try_get_in_full(lease, consumer);
   }
-  if (popped.upcoming != 0) prefetch(popped.upcoming);
+  if (popped.upcoming != 0) state_.prefetch(popped.upcoming);
   if (!state_.index.try_swap(id, kPlainlyReady, kPlainlyRunning)) [[unlikely]] {
     return start_in_full(*seat, id, lease, consumer);
   }
@@ -185,21 +188,24 @@ template <class Probe>
   return true;
 }
 
-[[gnu::flatten]] void Engine::end(KeyId id, const Outcome* outcome) noexcept {
-  if (Seat* seat = delays(outcome) ? nullptr : state_.pin_quickly()) [[likely]] {
-    const bool ended = try_end(*seat, id);
+[[gnu::flatten]] void Engine::end(KeyId id, const Outcome& outcome, Ticket ticket) noexcept {
+  if (Seat* seat = ticket != 0 || Ending::delays(&outcome) ? nullptr : state_.pin_quickly())
+      [[likely]] {
+    const bool ended = observer() == nullptr && try_end(*seat, id);
     Memory::unpin(*seat);
     if (ended) return;
   }
-  end_in_full(id, outcome);
+  end_in_full(id, outcome, ticket);
 }
 
-[[gnu::flatten]] void Engine::end_claim(KeyId id, const void* key,
-                                        const Outcome* outcome) noexcept {
-  if (Seat* seat = delays(outcome) ? nullptr : state_.pin_quickly()) [[likely]] {
+[[gnu::flatten]] void Engine::end_claim(KeyId id, const void* key, const Outcome* outcome,
+                                        Ticket ticket) noexcept {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the cell was never const.
+  void* cell = const_cast<void*>(key);
+  if (Seat* seat = ticket != 0 || Ending::delays(outcome) ? nullptr : state_.pin_quickly())
+      [[likely]] {
     if (phase() != Phase::orphaned && try_end(*seat, id)) [[likely]] {
-      // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the cell was never const.
-      if (state_.keys.integers()) seat->cells.give(const_cast<void*>(key));
+      if (state_.keys.integers()) seat->cells.give(cell);
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       quiescence_.recheck();
       Memory::unpin(*seat);
@@ -207,7 +213,7 @@ template <class Probe>
     }
     Memory::unpin(*seat);
   }
-  end_claim_in_full(id, key, outcome);
+  end_held_run(id, state_.keys.integers() ? cell : nullptr, outcome, ticket, false);
 }
 
 }  // namespace reconq::detail

@@ -6,22 +6,27 @@
 namespace reconq::detail {
 
 bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
-  const Change change = state_.index.update(call.guard, IdProbe(id), [this](KeyState state) {
-    return state.started(drop_delay_at_start_);
-  });
+  const Starter& starter = scheduler_.starter();
+  const auto step = [&](KeyState state) { return state.started(starter.drops_delay()); };
+  const Change change =
+      state_.index.update(call.guard, IdProbe(id), QueueState::unless_planned(step));
+  if (change.before.planned()) [[unlikely]] {
+    return starter.start(call, id, Priority::normal, lease);
+  }
   if (change.before == kPlainlyReady) {
     state_.record(call.seat, Step::started);
   } else {
     state_.record(call, change);
-    if (!change.after.running()) return false;
+    if (change.after.running() == change.before.running()) return false;
   }
   lease = state_.keys.lease(id, change.before.failures());
   return true;
 }
 
-bool Engine::start(KeyId id, Lease& lease) noexcept {
-  Call call = state_.call();
-  return start(call, id, lease);
+bool Engine::start_scheduled(Call& call, Lease& lease) noexcept {
+  if (!scheduler_.start(call, lease)) return false;
+  note_fewer_ready();
+  return true;
 }
 
 [[gnu::noinline]] bool Engine::start_in_full(Seat& pinned, KeyId id, Lease& lease,
@@ -37,12 +42,17 @@ bool Engine::start(KeyId id, Lease& lease) noexcept {
   const bool needs_cell = needs_cells(consumer);
   Call call = state_.call();
   if (needs_cell) call.seat.cells.reserve(1);
+  if (consumer.off_duty()) return false;
 
-  for (;;) {  // Repeats past cancelled entries.
+  for (;;) {  // Repeats past stale entries.
+    if (!scheduler_.plain()) {
+      if (start_scheduled(call, lease)) break;
+      return false;
+    }
     KeyId id = 0;
-    const Fifo::Popped popped = state_.ready.pop(call.guard, call.seat.cursor, {&id, 1});
-    if (popped.count == 0 && !state_.pop_unlisted(call, id)) return false;
-    if (popped.upcoming != 0) prefetch(popped.upcoming);
+    const Fifo::Popped popped = state_.pop(call, Priority::normal, {&id, 1});
+    if (popped.count == 0 && !pop_unlisted(call, id)) return false;
+    if (popped.upcoming != 0) state_.prefetch(popped.upcoming);
     if (start(call, id, lease)) break;
   }
   if (needs_cell) lease.key = call.seat.cells.take();
@@ -56,9 +66,9 @@ std::size_t Engine::take(std::span<Lease> leases, Consumer consumer) {
 
 std::size_t Engine::get(std::span<Lease> leases, Consumer consumer, Duration timeout,
                         const std::stop_token& stop) {
-  if (stop.stop_requested()) return 0;
+  if (!consumer.worker() && stop.stop_requested()) return 0;
   if (const std::size_t count = take(leases, consumer); count != 0) return count;
-  if (consumer == Consumer::worker) quiescence_.recheck();
+  if (consumer.worker()) quiescence_.recheck();
   return wait_and_take(leases, consumer, real_deadline(timeout), stop);
 }
 
@@ -120,86 +130,55 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
   return 0;
 }
 
-std::vector<KeyId> Engine::pop_all() {
-  state_.relist();
-  const Totals now = totals();
-  std::vector<KeyId> ids(now.size(Gauge::ready) + now.size(Gauge::stale));
-  Call call = state_.call();
-  std::size_t popped = 0;
-  while (popped < ids.size()) {
-    const std::size_t count =
-        state_.ready.pop(call.guard, call.seat.cursor, std::span(ids).subspan(popped)).count;
-    if (count == 0) break;
-    popped += count;
-  }
-  ids.resize(popped);
-  return ids;
-}
-
-bool Engine::voided(KeyId id) noexcept {
-  Call call = state_.call();
-  return state_.index.read(call.guard, IdProbe(id)).voided();
-}
-
-inline KeyState Engine::ended_plainly(KeyState state) const noexcept {
-  state = state.ended();
-  if (forget_after_ == kForever || !state.only_failures()) return state;
-  return state.expiring_at(state_.clock.scale().deadline(state_.clock.now(), forget_after_));
+[[gnu::noinline]] PlanChange Engine::end_planned(Call& call, KeyId id, Ending& ending) noexcept {
+  scheduler_.expect(ending.priority(), false);
+  const PlanChange change = state_.replan<QueueState::Replan::at_least>(
+      call, IdProbe(id), [&](const KeyPlan& plan, KeyState) { return rules_.ended(plan, ending); });
+  ending.count(call.seat.counters, change.before.state);
+  state_.commit(call, change, Arrival::requeued);
+  return change;
 }
 
 [[gnu::always_inline]] inline void Engine::end(Call& call, KeyId id, const Outcome* outcome,
-                                               Phase phase) noexcept {
-  if (delays(outcome)) return end_with_delay(call, id, *outcome, phase == Phase::open);
-  const Change change = state_.index.update(call.guard, IdProbe(id), [&](KeyState state) {
-    if (state == kPlainlyRunning) return KeyState();
-    return outcome == nullptr || state.voided() ? ended_plainly(state) : state.forgotten().ended();
-  });
-  if (change.before == kPlainlyRunning) {
-    state_.record(call.seat, Step::ended);
+                                               Ticket ticket, Phase phase,
+                                               RunObserver* observer) noexcept {
+  Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
+  if (observer != nullptr) [[unlikely]] {
+    const std::lock_guard lock(*observer);
+    observer->ended(end_planned(call, id, ending), *outcome);
+  } else if (ticket != 0 || rules_.waits() || ending.priority()) {
+    end_planned(call, id, ending);
   } else {
-    state_.commit(call, change, Arrival::requeued);
+    const auto step = [&](KeyState state) { return ending.of(state); };
+    const Change change =
+        state_.index.update(call.guard, IdProbe(id), QueueState::unless_planned(step));
+    if (change.before.planned()) [[unlikely]] {
+      end_planned(call, id, ending);
+    } else {
+      ending.count(call.seat.counters, change.before);
+      state_.commit(call, change, Arrival::requeued);
+    }
   }
+  scheduler_.end(ticket);
 }
 
-void Engine::end_with_delay(Call& call, KeyId id, const Outcome& outcome, bool open) noexcept {
-  const bool retry = outcome.kind == Outcome::Kind::retry;
-  const Nanos now = state_.clock.now();
-  const Nanos floor = outcome.not_before.nanoseconds().count();
-  const std::uint64_t random = random_at(call.seat.random_seed, call.seat.random_draws++);
-  Limiter::Draw backoff(limiter_, now);
-
-  const Change change = state_.index.update(call.guard, IdProbe(id), [&](KeyState state) {
-    if (state.voided()) return ended_plainly(state);
-    state = retry ? state.failed() : state.forgotten();
-    if (!open) return ended_plainly(state);
-
-    Nanos delay = retry ? backoff.delay(state.failures()) : outcome.delay.nanoseconds().count();
-    if (outcome.jitter != 0) delay = jittered(delay, outcome.jitter, random);
-    state = scheduled(state.ended(), now, std::max(delay, floor));
-    return floor <= 0 ? state : state.pushed_back_to(state_.clock.scale().deadline(now, floor));
-  });
-  // First, so that whoever sees the run end sees these too.
-  if (!change.before.voided()) {
-    if (retry) call.seat.counters.count(Event::retry);
-    if (!open) call.seat.counters.count(Event::dropped_delay);
-  }
-  state_.commit(call, change, Arrival::requeued);
-}
-
-[[gnu::noinline]] void Engine::end_in_full(KeyId id, const Outcome* outcome) noexcept {
+[[gnu::noinline]] void Engine::end_in_full(KeyId id, const Outcome& outcome,
+                                           Ticket ticket) noexcept {
   Call call = state_.call();
-  end(call, id, outcome, phase());
+  end(call, id, &outcome, ticket, phase(), observer());
 }
 
-[[gnu::noinline]] void Engine::end_claim_in_full(KeyId id, const void* key,
-                                                 const Outcome* outcome) noexcept {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the cell was never const.
-  void* cell = state_.keys.integers() ? const_cast<void*>(key) : nullptr;
+void Engine::end_elsewhere(KeyId id, const Outcome& outcome, Ticket ticket) noexcept {
+  end_held_run(id, nullptr, &outcome, ticket, true);
+}
+
+[[gnu::noinline]] void Engine::end_held_run(KeyId id, void* cell, const Outcome* outcome,
+                                            Ticket ticket, bool observed) noexcept {
   {
     Call call = state_.call();
     if (const Phase current = phase(); current != Phase::orphaned) [[likely]] {
       if (cell != nullptr) call.seat.cells.give(cell);
-      end(call, id, outcome, current);
+      end(call, id, outcome, ticket, current, observed ? observer() : nullptr);
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       quiescence_.recheck();
       return;

@@ -15,13 +15,14 @@ constexpr Nanos kThoroughPeriod = 8 * tuning::kTidyPeriod;
 
 }  // namespace
 
-Housekeeper::Housekeeper(QueueState& state, Quiescence& quiescence, const QueueOptions& options)
+Housekeeper::Housekeeper(QueueState& state, Scheduler& scheduler, Quiescence& quiescence,
+                         const QueueOptions& options)
     : state_(state),
       quiescence_(quiescence),
       on_thread_start_(options.on_thread_start),
       followed_(state.clock.manual()),
       timers_(state),
-      tidier_(state, timers_),
+      tidier_(state, scheduler, timers_),
       last_thorough_round_(state.clock.now()) {
   if (followed_ != nullptr) followed_->attach(*this);
 }
@@ -56,7 +57,24 @@ void Housekeeper::catch_up() noexcept {
   while (tidier_.in_round()) turn(now, true);
 }
 
+void Housekeeper::on_timeout(std::function<void(Nanos)> handler) noexcept {
+  const std::lock_guard lock(handler_mutex_);
+  on_timeout_ = std::move(handler);
+}
+
+void Housekeeper::ring_alarms() noexcept {
+  Doorbell& doorbell = state_.doorbell;
+  if (std::min(doorbell.next_token.due(), doorbell.next_timeout.due()) == kForever) return;
+  const Nanos now = state_.clock.now();
+  if (doorbell.next_token.take(now)) state_.consumers.notify();
+  if (doorbell.next_timeout.take(now)) {
+    const std::lock_guard lock(handler_mutex_);
+    if (on_timeout_) on_timeout_(now);
+  }
+}
+
 void Housekeeper::run_due() noexcept {
+  ring_alarms();
   const std::lock_guard lock(mutex_);
   const Nanos now = state_.clock.now();
   if (state_.clock.manual() == nullptr) plan_round(now);
@@ -72,6 +90,7 @@ void Housekeeper::run() noexcept {
   // deadline is never before the next tick, and one that is rings the bell.
   bool streaming = false;
   for (;;) {
+    ring_alarms();
     const EventCount::Wait wait(state_.doorbell.bell);
     if (stopping_.load(std::memory_order_seq_cst)) return;
 
@@ -138,6 +157,7 @@ Nanos Housekeeper::next_work() const noexcept {
   const bool broken =
       state_.doorbell.unlisted_keys.raised() || state_.doorbell.unposted_timers.raised();
   return std::min({state_.clock.scale().start_of(timers_.next_work()), next_round_,
+                   state_.doorbell.next_token.due(), state_.doorbell.next_timeout.due(),
                    broken ? next_repair_ : kForever});
 }
 

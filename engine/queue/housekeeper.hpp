@@ -1,6 +1,6 @@
-// Runs the timers, the repairs and the tidying: on a thread of its own, in a ManualClock's advance,
-// or in a Controller's run_ready. A mutex makes them take turns; no add, get or end of a claim
-// takes it.
+// Runs the timers, the alarms, the repairs and the tidying: on a thread of its own, in a
+// ManualClock's advance, or in a Controller's run_ready. A mutex makes them take turns; no add, get
+// or end of a claim takes it.
 //
 // The thread sleeps until its next deadline or the doorbell, so an idle queue uses no CPU.
 #pragma once
@@ -22,7 +22,8 @@ namespace reconq::detail {
 
 class Housekeeper final : private ManualTime::Follower {
  public:
-  Housekeeper(QueueState& state, Quiescence& quiescence, const QueueOptions& options);
+  Housekeeper(QueueState& state, Scheduler& scheduler, Quiescence& quiescence,
+              const QueueOptions& options);
   ~Housekeeper() override { stop(); }
 
   /// Starts the thread, unless it has one or follows a ManualClock. Calls must not overlap.
@@ -34,11 +35,17 @@ class Housekeeper final : private ManualTime::Follower {
   /// Does all the work that is due, on this thread.
   void run_due() noexcept;
 
+  /// `handler` is called with the time when Doorbell::next_timeout is due. It must not throw. This
+  /// waits for a call of the one before.
+  void on_timeout(std::function<void(Nanos)> handler) noexcept;
+
  private:
   void catch_up() noexcept override;
   void run() noexcept;
   /// A bounded amount of work.
   Timers::Turn turn(Nanos now, bool in_order) noexcept;
+  /// Outside the mutex, since it may run the user's code.
+  void ring_alarms() noexcept;
   void repair(Nanos now) noexcept;
   void plan_round(Nanos now) noexcept;
   void plan_manual_round(Nanos now) noexcept;
@@ -50,6 +57,9 @@ class Housekeeper final : private ManualTime::Follower {
   ManualTime* followed_;  // Null once stopped, or on the steady clock.
   Atomic<bool> stopping_{false};
   std::thread thread_;
+
+  std::recursive_mutex handler_mutex_;
+  std::function<void(Nanos)> on_timeout_;
 
   std::mutex mutex_;  // Owns the fields below.
   Timers timers_;

@@ -3,6 +3,8 @@
 // A caller swaps in the next word with one CAS, which is where its operation takes effect. Its
 // duties follow from the two words: whoever sets `listed` pushes the key on a lane, and whoever
 // sets a new deadline posts a timer. A key whose word is zero is idle, and the index may drop it.
+//
+// A word that is planned() holds more than this class can read: see KeyPlan.
 #pragma once
 
 #include <cstdint>
@@ -18,21 +20,29 @@ class KeyState {
   /// The index's own bit: this copy of the word is final, and the key is moving. No transition sees
   /// it.
   static constexpr std::uint64_t kFrozen = 1U << 0U;
+  /// PlanStore's own bits.
+  static constexpr unsigned kPlanShift = 7;
+  static constexpr std::uint64_t kPlanMask = 7U << kPlanShift;
+  static constexpr unsigned kDeadlineShift = 64 - kTickBits;
 
   constexpr KeyState() noexcept = default;
   constexpr explicit KeyState(std::uint64_t bits) noexcept : bits_(bits) {}
   [[nodiscard]] constexpr std::uint64_t bits() const noexcept { return bits_; }
   friend constexpr bool operator==(KeyState, KeyState) noexcept = default;
 
+  /// If so, no transition may see this word, and only absorbs_add() may be asked of it.
+  [[nodiscard]] constexpr bool planned() const noexcept { return has(kPlanMask); }
   /// A run is owed.
   [[nodiscard]] constexpr bool owed() const noexcept { return has(kOwed); }
   [[nodiscard]] constexpr bool running() const noexcept { return has(kRunning); }
   /// The key has one entry in a lane, or in the hand of a thread that pushes or popped it.
   [[nodiscard]] constexpr bool listed() const noexcept { return has(kListed); }
-  /// The run in progress was cancelled, so its Result does not count.
+  /// The run in progress was cancelled or superseded, so its Result does not count.
   [[nodiscard]] constexpr bool voided() const noexcept { return has(kVoided); }
   /// The deadline is for forgetting the failure count, not for a run.
   [[nodiscard]] constexpr bool expiring() const noexcept { return has(kExpiring); }
+  /// The deadline is a retry's.
+  [[nodiscard]] constexpr bool backing_off() const noexcept { return has(kBackoff); }
   [[nodiscard]] constexpr std::uint32_t failures() const noexcept {
     return static_cast<std::uint32_t>((bits_ & kFailureMask) >> kFailureShift);
   }
@@ -65,6 +75,10 @@ class KeyState {
     return delayed() && deadline() >= tick ? *this : awake().with_deadline(tick);
   }
 
+  /// For a key that is delayed().
+  [[nodiscard]] constexpr KeyState as_backoff() const noexcept { return set(kBackoff); }
+  [[nodiscard]] constexpr KeyState as_plain_delay() const noexcept { return clear(kBackoff); }
+
   [[nodiscard]] constexpr KeyState failed() const noexcept {
     return failures() == max_failures ? *this : KeyState(bits_ + (1U << kFailureShift));
   }
@@ -78,10 +92,14 @@ class KeyState {
     return KeyState((bits_ & (kListed | kRunning)) | (running() ? kVoided : 0));
   }
 
-  /// For the thread that popped the key's entry. A cancelled key does not start.
+  /// For a key that is running().
+  [[nodiscard]] constexpr KeyState as_voided() const noexcept { return set(kVoided); }
+
+  /// For the thread that popped the key's entry. A cancelled key does not start, nor does one that
+  /// has disowned the entry.
   [[nodiscard]] constexpr KeyState started(bool drop_delay) const noexcept {
-    if (!owed()) return unlisted();
-    const KeyState next = clear(kOwed | kListed).set(kRunning);
+    if (!owed() || !listed()) return unlisted();
+    const KeyState next = clear(kOwed | kListed | kBackoff).set(kRunning);
     return drop_delay ? next.with_deadline(0) : next;
   }
 
@@ -107,10 +125,7 @@ class KeyState {
 
   /// For the thread that has the key's entry in hand, and will not put it in a lane.
   [[nodiscard]] constexpr KeyState unlisted() const noexcept { return clear(kListed); }
-  /// For the thread that has the key's entry in hand.
-  [[nodiscard]] constexpr KeyState without_stale_entry() const noexcept {
-    return stale() ? unlisted() : *this;
-  }
+  [[nodiscard]] constexpr KeyState as_listed() const noexcept { return set(kListed); }
   [[nodiscard]] constexpr KeyState relisted() const noexcept {
     return ready() ? set(kListed) : *this;
   }
@@ -120,16 +135,20 @@ class KeyState {
   }
   [[nodiscard]] constexpr KeyState without_owed_run() const noexcept { return clear(kOwed); }
 
+  /// Any activity calls off the expiry of the failure count.
+  [[nodiscard]] constexpr KeyState awake() const noexcept {
+    return expiring() ? clear(kExpiring).with_deadline(0) : *this;
+  }
+
  private:
   static constexpr std::uint64_t kOwed = 1U << 1U;
   static constexpr std::uint64_t kRunning = 1U << 2U;
   static constexpr std::uint64_t kListed = 1U << 3U;
   static constexpr std::uint64_t kVoided = 1U << 4U;
   static constexpr std::uint64_t kExpiring = 1U << 5U;
-  // Bits 6 to 9 are free.
+  static constexpr std::uint64_t kBackoff = 1U << 6U;
   static constexpr unsigned kFailureShift = 10;
   static constexpr std::uint64_t kFailureMask = std::uint64_t{max_failures} << kFailureShift;
-  static constexpr unsigned kDeadlineShift = 64 - kTickBits;
   static_assert(kFailureMask + (1U << kFailureShift) == std::uint64_t{1} << kDeadlineShift);
 
   [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept {
@@ -142,11 +161,7 @@ class KeyState {
     return KeyState(bits_ & ~mask);
   }
   [[nodiscard]] constexpr KeyState with_deadline(Tick tick) const noexcept {
-    return clear(kNever << kDeadlineShift).set(tick << kDeadlineShift);
-  }
-  /// Any activity calls off the expiry of the failure count.
-  [[nodiscard]] constexpr KeyState awake() const noexcept {
-    return expiring() ? clear(kExpiring).with_deadline(0) : *this;
+    return clear(kNever << kDeadlineShift | kBackoff).set(tick << kDeadlineShift);
   }
 
   std::uint64_t bits_ = 0;
@@ -159,6 +174,8 @@ inline constexpr KeyState kPlainlyRunning = kPlainlyReady.started(false);
 /// Names a key in lanes and timers. The high half is its hash.
 using KeyId = std::uint64_t;
 
+constexpr bool has_timer(Tick deadline) noexcept { return deadline != 0 && deadline != kNever; }
+
 /// One successful CAS. Both states are idle if the key was not in the index.
 struct Change {
   KeyId id = 0;
@@ -169,8 +186,7 @@ struct Change {
     return after.listed() && !before.listed();
   }
   [[nodiscard]] constexpr bool needs_timer() const noexcept {
-    return after.deadline() != before.deadline() && after.deadline() != 0 &&
-           after.deadline() != kNever;
+    return after.deadline() != before.deadline() && has_timer(after.deadline());
   }
 };
 

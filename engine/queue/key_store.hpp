@@ -92,11 +92,11 @@ class KeyStore {
     return hash_of(XXH3_64bits_withSecret(key.data, key.number, secret_.data(), secret_.size()));
   }
 
-  /// For keys that are not integers, as are the calls below.
   [[nodiscard]] std::uint32_t hash(KeyRef key) const noexcept {
     return kind() == KeyKind::bytes ? hash_bytes(key) : hash_of(id_of_integer(key.number));
   }
 
+  /// For keys that are not integers, as are the calls below.
   [[nodiscard]] bool equal(Handle handle, KeyRef key) const {
     if (kind() == KeyKind::bytes && key.number <= kMaxInline) return equal_inline(handle, key);
     return equal_otherwise(heap_.address_of(handle), key);

@@ -4,8 +4,9 @@
 
 namespace reconq::detail {
 
-void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* outcome) noexcept {
-  engine.end_claim(id, key, outcome);
+void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* outcome,
+             Ticket ticket) noexcept {
+  engine.end_claim(id, key, outcome, ticket);
 }
 
 QueueCore::QueueCore(Unstarted /*tag*/, const QueueOptions& options, const KeyType& type)
@@ -36,10 +37,16 @@ Added QueueCore::add_object_after(KeyRef key, Duration delay) {
   return engine_->add_after(key, delay.nanoseconds().count());
 }
 
-Added QueueCore::add_rate_limited(KeyRef key) { return engine_->add_rate_limited(key); }
+Added QueueCore::add_after(KeyRef key, Duration delay, const AddOptions& options) {
+  return engine_->add_after(key, delay.nanoseconds().count(), options);
+}
 
-void QueueCore::add_many(std::span<const KeyRef> keys, Added* results) {
-  engine_->add_many(keys, results);
+Added QueueCore::add_rate_limited(KeyRef key, const AddOptions& options) {
+  return engine_->add_rate_limited(key, options);
+}
+
+void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options) {
+  engine_->add_many(keys, results, options);
 }
 
 void QueueCore::forget(KeyRef key) { engine_->forget(key); }
@@ -48,14 +55,16 @@ bool QueueCore::cancel(KeyRef key) { return engine_->cancel(key); }
 
 std::uint32_t QueueCore::failures(KeyRef key) const { return engine_->failures(key); }
 
-bool QueueCore::try_get(Lease& lease) { return engine_->try_get(lease, Consumer::claim); }
+std::optional<KeyInfo> QueueCore::inspect(KeyRef key) const { return engine_->inspect(key); }
+
+bool QueueCore::try_get(Lease& lease) { return engine_->try_get(lease, Consumer()); }
 
 std::size_t QueueCore::try_get_many(std::span<Lease> leases) {
-  return engine_->try_get_many(leases, Consumer::claim);
+  return engine_->try_get_many(leases, Consumer());
 }
 
 std::size_t QueueCore::get(std::span<Lease> leases, Duration timeout, const std::stop_token& stop) {
-  return engine_->get(leases, Consumer::claim, timeout, stop);
+  return engine_->get(leases, Consumer(), timeout, stop);
 }
 
 std::size_t QueueCore::size() const noexcept { return engine_->totals().size(Gauge::ready); }
@@ -72,7 +81,9 @@ Stats QueueCore::stats() const noexcept {
           .runs = totals.entered(Gauge::running),
           .retries = totals[Event::retry],
           .cancelled = totals[Event::cancel],
-          .exceptions = totals[Event::exception]};
+          .exceptions = totals[Event::exception],
+          .superseded = totals[Event::superseded],
+          .timeouts = totals[Event::timeout]};
 }
 
 void QueueCore::shutdown() { engine_->shutdown(); }

@@ -5,9 +5,9 @@
 // logical clock: the era, which moves on when any one lane has pushed kEraEntries in it. So
 // producers rarely write a shared line, and a key is overtaken only by keys of about its own era.
 //
-// An entry cannot be removed, so cancel leaves stale ones. compact() pops a lane's entries one at a
-// time, and puts the live ones on a shelf that consumers serve before the rest of the lane. A pop
-// that overlaps it may pass over the keys that it moves meanwhile, or find nothing.
+// An entry cannot be removed, so cancel and promotion leave stale ones. compact() pops a lane's
+// entries one at a time, and puts the live ones on a shelf that consumers serve before the rest of
+// the lane. A pop that overlaps it may pass over the keys that it moves meanwhile, or find nothing.
 #pragma once
 
 #include <algorithm>
@@ -145,6 +145,13 @@ class ReadyList {
     cursor.quota -= static_cast<std::uint32_t>(popped.count);
     return popped;
   }
+
+  /// False only where pop() would pop nothing.
+  bool may_pop(Guard& guard, LaneCursor& cursor) noexcept {
+    return cursor.quota != 0 || (!unused() && select(guard, cursor));
+  }
+  /// If so, every lane was empty.
+  [[nodiscard]] bool unused() const noexcept { return active_.empty(); }
 
   /// Unless it overlaps compact(), pops nothing only if each lane was empty at some point.
   Fifo::Popped pop(Guard& guard, LaneCursor& cursor, std::span<KeyId> out) noexcept {

@@ -21,13 +21,17 @@ std::uint32_t* high_half(Atomic<std::uint64_t>& word) noexcept {
   return reinterpret_cast<std::uint32_t*>(&word) + (std::endian::native == std::endian::little);
 }
 
-}  // namespace
-
-Nanos now() noexcept {
+Nanos read_clock(clockid_t clock) noexcept {
   timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(clock, &time);
   return time.tv_sec * kSecond + time.tv_nsec;
 }
+
+}  // namespace
+
+Nanos now() noexcept { return read_clock(CLOCK_MONOTONIC); }
+
+Nanos coarse_now() noexcept { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
 void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadline) noexcept {
   const timespec time{.tv_sec = deadline / kSecond, .tv_nsec = deadline % kSecond};

@@ -38,6 +38,8 @@ namespace seam {
 
 /// The steady clock.
 Nanos now() noexcept;
+/// The same, cheaper, but behind by up to one of the kernel's ticks.
+Nanos coarse_now() noexcept;
 
 /// Sleeps while the high half of `word` is `expected`, until woken or the steady clock reaches
 /// `deadline`. May return early.

@@ -8,7 +8,7 @@
 
 namespace reconq::detail {
 
-Seats::Seats(Memory& memory, ReadyList& ready)
+Seats::Seats(Memory& memory, ByPriority<ReadyList>& ready)
     : memory_(memory), ready_(ready), seed_(random_seed()), spare_(make(0)) {
   // Sets the numbering up now, so that no later call waits for that.
   numbering_();
@@ -30,7 +30,7 @@ Totals Seats::totals() const noexcept {
 
 Seat& Seats::make(std::uint32_t index) {
   Seat& seat = *new Seat(index, random_at(seed_, index));
-  ready_.attach(seat.lane);
+  for (const Priority priority : kHighestFirst) ready_[priority].attach(seat.lanes[priority]);
   memory_.join(seat);
   return seat;
 }

@@ -10,10 +10,12 @@
 #include <mutex>
 #include <utility>
 
+#include "queue/by_priority.hpp"
 #include "queue/counters.hpp"
 #include "queue/fifo.hpp"
 #include "queue/mapped_array.hpp"
 #include "queue/memory.hpp"
+#include "queue/plan_store.hpp"
 #include "queue/ready_list.hpp"
 #include "queue/thread_index.hpp"
 #include "queue/tuning.hpp"
@@ -64,10 +66,13 @@ class CellPool {
 
 struct Seat : Memory::Participant {
   Seat(std::uint32_t index, std::uint64_t seed)
-      : cursor(index), random_seed(seed), spare(index == 0), lane(index) {}
+      : cursors{LaneCursor(index), LaneCursor(index), LaneCursor(index)},
+        random_seed(seed),
+        spare(index == 0),
+        lanes{Lane(index), Lane(index), Lane(index)} {}
 
   // For the seat's thread alone.
-  LaneCursor cursor;
+  ByPriority<LaneCursor> cursors;
   CellPool cells;
   std::uint64_t random_seed;
   std::uint64_t random_draws = 0;
@@ -75,14 +80,15 @@ struct Seat : Memory::Participant {
   const bool spare;
 
   Counters counters;
-  Lane lane;
+  DeadRecords dead_records;
+  ByPriority<Lane> lanes;
   /// Pairs of a key's id and its deadline, for the owner of the wheel.
   Fifo timers;
 };
 
 class Seats {
  public:
-  Seats(Memory& memory, ReadyList& ready);
+  Seats(Memory& memory, ByPriority<ReadyList>& ready);
   Seats(const Seats&) = delete;
   Seats& operator=(const Seats&) = delete;
   ~Seats();
@@ -138,7 +144,7 @@ class Seats {
   MappedArray<Seat*, tuning::kMaxThreads> seats_;  // Entry 0 stays null.
   ThreadNumbering numbering_ = &acquire_thread_index;
   Memory& memory_;
-  ReadyList& ready_;
+  ByPriority<ReadyList>& ready_;
   std::uint64_t seed_;
   std::recursive_mutex spare_mutex_;
   Seat& spare_;

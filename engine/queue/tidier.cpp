@@ -12,12 +12,18 @@ void Tidier::begin_round(bool thorough) noexcept {
     stage_ = Stage::compact;
     passes_left_ = 2;  // The one in progress may have begun before most of the cancels.
   } else {
-    plan_sweep();
+    plan_lines();
   }
 }
 
 void Tidier::compact() noexcept {
-  if (!compact_backlog(state_) && --passes_left_ == 0) plan_sweep();
+  in_pass_ = compact_backlog(state_, !in_pass_);
+  if (!in_pass_ && --passes_left_ == 0) plan_lines();
+}
+
+void Tidier::plan_lines() noexcept {
+  stage_ = Stage::lines;
+  if (!scheduler_.begin_tidying(thorough_)) plan_sweep();
 }
 
 void Tidier::plan_sweep() noexcept {
@@ -35,7 +41,9 @@ void Tidier::plan_sweep() noexcept {
     gone_at_last_sweep_ = gone;
     cursor_ = 0;
   }
-  if (timers_.size() > live + tolerated && !timers_.refilling()) timers_.refill();
+  if (timers_.size() > state_.most_timers(live + tolerated) && !timers_.refilling()) {
+    timers_.refill();
+  }
 }
 
 void Tidier::step() noexcept {
@@ -44,6 +52,9 @@ void Tidier::step() noexcept {
       break;
     case Stage::compact:
       compact();
+      break;
+    case Stage::lines:
+      if (!scheduler_.tidy()) plan_sweep();
       break;
     case Stage::sweep:
       sweep();
@@ -75,7 +86,8 @@ void Tidier::sweep() noexcept {
   if (thorough_) {
     Call call = state_.call();
     state_.seats.for_each([&](Seat& seat) {
-      seat.lane.shrink(call.guard);
+      if (!state_.plans.flush(call.guard, seat.dead_records)) state_.doorbell.note_change();
+      for (Lane& lane : seat.lanes) lane.shrink(call.guard);
       seat.timers.shrink(call.guard);
     });
     state_.memory.retire_caches();

@@ -8,13 +8,15 @@
 #include <cstdint>
 
 #include "queue/queue_state.hpp"
+#include "queue/schedule/scheduler.hpp"
 #include "queue/timers.hpp"
 
 namespace reconq::detail {
 
 class Tidier {
  public:
-  Tidier(QueueState& state, Timers& timers) noexcept : state_(state), timers_(timers) {}
+  Tidier(QueueState& state, Scheduler& scheduler, Timers& timers) noexcept
+      : state_(state), scheduler_(scheduler), timers_(timers) {}
 
   void begin_round(bool thorough) noexcept;
 
@@ -23,17 +25,20 @@ class Tidier {
   void step() noexcept;
 
  private:
-  enum class Stage : std::uint8_t { rest, compact, sweep, collect, trim };
+  enum class Stage : std::uint8_t { rest, compact, lines, sweep, collect, trim };
 
   void compact() noexcept;
+  void plan_lines() noexcept;
   void plan_sweep() noexcept;
   void sweep() noexcept;
 
   QueueState& state_;
+  Scheduler& scheduler_;
   Timers& timers_;
   Stage stage_ = Stage::rest;
   bool thorough_ = false;
   int passes_left_ = 0;
+  bool in_pass_ = false;
   bool sweep_failed_ = false;  // For lack of memory, so the next round sweeps again.
   Index::Cursor cursor_ = Index::kEnd;
   std::uint64_t gone_at_last_sweep_ = 0;

@@ -16,9 +16,13 @@ class Timers::Host final : public WheelHost {
     std::array<KeyId, kChunkTimers> ready;
     std::size_t count = 0;
     for (const Timer& timer : timers) {
+      const auto step = [&](const auto& state) { return state.fired(timer.deadline); };
       const Change change =
-          state_.index.update(call_.guard, IdProbe(timer.id),
-                              [&](KeyState state) { return state.fired(timer.deadline); });
+          state_.index.update(call_.guard, IdProbe(timer.id), QueueState::unless_planned(step));
+      if (change.before.planned()) [[unlikely]] {
+        state_.transition(call_, timer.id, step);
+        continue;
+      }
       state_.record(call_, change);
       if (change.needs_entry()) ready[count++] = timer.id;
     }
@@ -46,8 +50,8 @@ Timers::Turn Timers::turn(Tick now, bool in_order) noexcept {
 
   Turn turn = file_posted(call, host);
   if (size() > tolerated_size_ && !refilling()) {
-    // No more timers than live keys can be valid.
-    tolerated_size_ = 2 * state_.seats.totals()[Gauge::live] + tuning::kGarbageSlack;
+    tolerated_size_ =
+        2 * state_.most_timers(state_.seats.totals()[Gauge::live]) + tuning::kGarbageSlack;
     if (size() > tolerated_size_) refill();
   }
   if (refilling()) refill_some(call, host);
@@ -90,9 +94,9 @@ void Timers::refill() noexcept {
 // A deadline that is set after the walk has passed its key is posted as usual, to the new wheel.
 void Timers::refill_some(Call& call, Host& host) noexcept {
   for (int segment = 0; segment < 16 && refilling(); ++segment) {
-    cursor_ = state_.index.visit(call.guard, cursor_, [&](KeyId id, KeyState state) {
-      if (state.deadline() != 0 && state.deadline() != kNever) {
-        wheels_[current_].insert({id, state.deadline()}, host);
+    cursor_ = state_.visit(call, cursor_, [&](KeyId id, const KeyPlan& plan) {
+      for (const Tick deadline : {plan.state.deadline(), plan.quiet_at}) {
+        if (has_timer(deadline)) wheels_[current_].insert({id, deadline}, host);
       }
     });
   }

@@ -58,6 +58,16 @@ inline constexpr std::int64_t kCancelledSlack = pick(64, 2);
 /// Entries that one cancel compacts, and cancels between checks for the need.
 inline constexpr std::uint32_t kCompactStep = pick(16U, 4U);
 
+// Scheduling.
+/// Records that a thread gathers before it retires them.
+inline constexpr std::uint32_t kDeadRecords = pick(256U, 3U);
+/// Ids in one piece of a tenant's line, which then takes 128 bytes.
+inline constexpr std::size_t kLineChunkIds = pick(14U, 2U);
+/// Arrivals that are sorted by tenant together, so that their cache misses overlap.
+inline constexpr std::size_t kFilingBatch = pick(64U, 3U);
+/// The most arrivals of one priority that a get sorts, if some key can start.
+inline constexpr std::size_t kFiledPerGet = 131072;
+
 /// A consumer that is woken sooner than this yields before it next sleeps.
 inline constexpr Nanos kBriefSleep = 50'000;
 /// Yields that one brief sleep earns. On a busy core each may last a time slice, and so find a key

@@ -1,17 +1,31 @@
 #include "workers/closer.hpp"
 
-#include "workers/runner.hpp"
+#include "workers/reporter.hpp"
 
 namespace reconq::detail {
 
 void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
   engine_.shutdown();
-  if (!run_ready_keys) {
+  {
     const std::lock_guard lock(mutex_);
-    drop_owed_runs();
+    closing_ = true;
+    if (run_ready_keys) {
+      engine_.resume();
+    } else {
+      drop_owed_runs();
+    }
   }
   if (mode == Shutdown::finish_running) runs_stop_.request_stop();
   bring_forward(deadline);
+}
+
+void Closer::pause() noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    if (closing_) return;
+    engine_.pause();
+  }
+  engine_.wait_for_calls();
 }
 
 void Closer::bring_forward(Nanos deadline) noexcept {

@@ -22,8 +22,11 @@ class Closer {
 
   /// Workers take no more keys once this fires.
   [[nodiscard]] std::stop_token workers_stop() const noexcept { return workers_stop_.get_token(); }
-  /// The token that reconcilers see.
+  /// Every run should end once this fires.
   [[nodiscard]] std::stop_token runs_stop() const noexcept { return runs_stop_.get_token(); }
+
+  /// Pauses the queue, unless shutdown has begun.
+  void pause() noexcept;
 
   /// Closes the queue. Unless `run_ready_keys`, it drops them.
   void begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept;
@@ -49,6 +52,7 @@ class Closer {
   Atomic<Nanos> deadline_{kForever};  // The earliest of any caller's.
 
   std::mutex mutex_;  // Owns the fields below.
+  bool closing_ = false;
   ShutdownCounts report_;
   std::thread deputy_;
 };

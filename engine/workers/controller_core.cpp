@@ -1,26 +1,62 @@
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <stdexcept>
-#include <vector>
 
 #include <reconq/detail/controller_core.hpp>
 
 #include "queue/engine.hpp"
 #include "timer/require.hpp"
+#include "workers/barriers.hpp"
 #include "workers/closer.hpp"
+#include "workers/roster.hpp"
 #include "workers/runner.hpp"
 #include "workers/worker_pool.hpp"
 
 namespace reconq::detail {
+namespace {
+
+void check_run_options(const ControllerOptions& options, const Reconciler& reconciler) {
+  require(options.max_retries < max_failures, "ControllerOptions::max_retries must be below 4095");
+  require(options.timeout > Duration(), "ControllerOptions::timeout must be positive");
+  require(options.max_async_runs != 0U, "ControllerOptions::max_async_runs must be at least 1");
+  require(!options.max_async_runs || reconciler.is_async(),
+          "ControllerOptions::max_async_runs needs an async reconciler");
+}
+
+}  // namespace
 
 class ControllerCore::Impl {
  public:
   Impl(Engine& engine, Reconciler& reconciler, const ControllerOptions& options)
-      : engine_(engine), reconciler_(reconciler), pool_(options), closer_(engine, reconciler) {}
+      : engine_(engine),
+        roster_(options.workers),
+        pool_(options),
+        closer_(engine, reconciler),
+        runs_(std::make_shared<Runs>(engine, reconciler, options, closer_.runs_stop())),
+        barriers_(std::make_shared<Barriers>(engine)),
+        stop_workers_(closer_.workers_stop(), [this] { roster_.stop(); }),
+        stop_runs_(closer_.runs_stop(), [this] {
+          const InsideRun inside(engine_);
+          runs_->board.stop_all();
+        }) {
+    check_run_options(options, reconciler);
+    engine.housekeeper().on_timeout([this](Nanos now) {
+      const InsideRun inside(engine_);
+      runs_->board.expire(now);
+    });
+  }
 
   void stop() noexcept {
     closer_.abort();
+    // A reconciler may be starting threads. No later call does.
+    start_mutex_.lock();
+    start_mutex_.unlock();
     pool_.join();
+    engine_.housekeeper().on_timeout(nullptr);
+    runs_->close();
     closer_.join();
+    barriers_->close();
   }
 
   void start() {
@@ -31,29 +67,42 @@ class ControllerCore::Impl {
     // Set first, because a reconciler may shut down before this call returns.
     started_.store(true, std::memory_order_release);
     try {
-      pool_.start([this] { work(); });
+      pool_.grow(roster_.wanted(), [this] { work(); });
     } catch (...) {
       started_.store(false, std::memory_order_release);
       throw;
     }
   }
 
+  void set_workers(std::size_t workers) {
+    require(workers >= 1 && workers <= pool_.most_workers(),
+            "Controller::set_workers: workers must be from 1 to max_workers, or to 4096");
+    {
+      const std::lock_guard lock(start_mutex_);
+      if (closer_.workers_stop().stop_requested()) return;
+      std::stop_source next_shift;
+      if (started()) pool_.grow(workers, [this] { work(); });
+      roster_.resize(workers, std::move(next_shift));
+    }
+    engine_.wait_for_calls();  // See Consumer::shift.
+  }
+
   std::size_t run_ready() {
     if (started()) throw std::logic_error("reconq: Controller::run_ready: workers have started");
     engine_.housekeeper().run_due();
-
-    // Keys that become ready meanwhile are not in this list. Those in it can still be cancelled.
-    const std::vector<KeyId> pass = engine_.pop_all();
-    Runner runner(engine_, reconciler_, closer_.runs_stop());
-    std::size_t runs = 0;
-    for (const KeyId id : pass) {
-      Lease lease{};
-      if (!engine_.start(id, lease)) continue;
-      runner.run(lease);
-      ++runs;
-    }
-    return runs;
+    return Runner(*runs_).run_ready();
   }
+
+  void pause() noexcept { closer_.pause(); }
+  void resume() noexcept { engine_.resume(); }
+
+  std::shared_ptr<BarrierState> barrier() {
+    auto state = std::make_shared<BarrierState>(barriers_);
+    state->cover(engine_);
+    return state;
+  }
+
+  [[nodiscard]] Nanos longest_run() const noexcept { return runs_->board.longest_run(); }
 
   bool wait(Quiet quiet, Duration timeout) noexcept {
     return engine_.quiescence().wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
@@ -64,8 +113,8 @@ class ControllerCore::Impl {
             "Controller::shutdown: mode must be drain or finish_running");
     // With no workers there is nobody to drain the queue.
     closer_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
-    return Runner::inside(engine_) || pool_.on_helper() ? closer_.finish_elsewhere()
-                                                        : closer_.finish();
+    return InsideRun::of(engine_) || pool_.on_helper() ? closer_.finish_elsewhere()
+                                                       : closer_.finish();
   }
 
  private:
@@ -75,20 +124,22 @@ class ControllerCore::Impl {
   }
 
   void work() noexcept {
-    const std::stop_token stop = closer_.workers_stop();
-    Runner runner(engine_, reconciler_, closer_.runs_stop());
-    Lease lease{};
-    while (engine_.get({&lease, 1}, Consumer::worker, std::chrono::nanoseconds::max(), stop) != 0) {
-      runner.run(lease);
+    Runner runner(*runs_);
+    for (auto shift = roster_.sign_on(false); shift; shift = roster_.sign_on(true)) {
+      runner.work(*shift);
     }
   }
 
   Engine& engine_;
-  Reconciler& reconciler_;
   std::mutex start_mutex_;
   Atomic<bool> started_{false};
+  Roster roster_;
   WorkerPool pool_;
   Closer closer_;
+  std::shared_ptr<Runs> runs_;
+  std::shared_ptr<Barriers> barriers_;
+  std::stop_callback<std::function<void()>> stop_workers_;
+  std::stop_callback<std::function<void()>> stop_runs_;
 };
 
 ControllerCore::ControllerCore(Engine& engine, Reconciler& reconciler,
@@ -101,6 +152,18 @@ ControllerCore::~ControllerCore() { impl_->stop(); }
 void ControllerCore::start() { impl_->start(); }
 
 std::size_t ControllerCore::run_ready() { return impl_->run_ready(); }
+
+void ControllerCore::pause() { impl_->pause(); }
+
+void ControllerCore::resume() { impl_->resume(); }
+
+void ControllerCore::set_workers(std::size_t workers) { impl_->set_workers(workers); }
+
+Barrier ControllerCore::barrier() { return Barrier(impl_->barrier()); }
+
+std::chrono::nanoseconds ControllerCore::longest_run() const {
+  return std::chrono::nanoseconds(impl_->longest_run());
+}
 
 bool ControllerCore::wait_settled(Duration timeout) { return impl_->wait(Quiet::settled, timeout); }
 

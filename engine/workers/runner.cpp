@@ -1,52 +1,75 @@
 #include "workers/runner.hpp"
 
+#include <chrono>
 #include <exception>
-#include <utility>
+
+#include "queue/pass.hpp"
 
 namespace reconq::detail {
-namespace {
 
-constinit thread_local const Runner* innermost = nullptr;
-
-}  // namespace
-
-Runner::Runner(Engine& engine, Reconciler& reconciler, std::stop_token stop) noexcept
-    : engine_(engine),
-      reconciler_(reconciler),
-      stop_(std::move(stop)),
-      outer_(std::exchange(innermost, this)) {}
+Runner::Runner(Runs& runs) noexcept
+    : runs_(runs),
+      engine_(runs.engine),
+      async_(runs.reconciler.is_async()),
+      inside_(runs.engine),
+      slot_(runs.board) {
+  runs.board.join(slot_);
+}
 
 Runner::~Runner() {
-  innermost = outer_;
+  runs_.board.leave(slot_);
   engine_.quiescence().recheck();
 }
 
-bool Runner::inside(const Engine& engine) noexcept {
-  for (const Runner* runner = innermost; runner != nullptr; runner = runner->outer_) {
-    if (&runner->engine_ == &engine) return true;
+void Runner::work(const std::stop_token& shift) noexcept {
+  Lease lease{};
+  const auto get = [&] {
+    return engine_.get({&lease, 1}, Consumer{&shift}, std::chrono::nanoseconds::max(), shift) != 0;
+  };
+  if (!async_) {
+    while (get()) run(lease);
+    return;
   }
-  return false;
+  while (runs_.reserve(shift)) {
+    if (!get()) return runs_.unreserve();
+    runs_.launch(lease);
+  }
+}
+
+std::size_t Runner::run_ready() {
+  Pass pass(engine_, async_);
+  Lease lease{};
+  std::size_t runs = 0;
+  if (!async_) {
+    for (; pass.start(lease); ++runs) run(lease);
+    return runs;
+  }
+  for (; runs_.try_reserve(); ++runs) {
+    if (!pass.start(lease)) {
+      runs_.unreserve();
+      break;
+    }
+    runs_.launch(lease);
+  }
+  return runs;
 }
 
 // Neither the lease nor the result is copied: reading either whole, just after it was written field
 // by field, stalls the processor.
-void Runner::run(Lease& lease) noexcept {
+[[gnu::always_inline]] inline void Runner::run(Lease& lease) noexcept {
   LeaseStorage storage(lease);
-  const Result result = reconcile(lease);
-  const Outcome& outcome = ResultAccess::outcome(result);
-  if (outcome.kind == Outcome::Kind::give_up && !engine_.voided(lease.id)) {
-    call_hook([&] { reconciler_.on_give_up(lease); });
-  }
-  engine_.end(lease.id, &outcome);
+  slot_.begin(lease);
+  Result result = reconcile(lease);
+  runs_.reporter.review(lease, result);
+  slot_.end();
+  engine_.end(lease.id, ResultAccess::outcome(result), lease.ticket);
 }
 
 Result Runner::reconcile(const Lease& lease) noexcept {
   try {
-    Context context(lease.failures, stop_);
-    return reconciler_.reconcile(lease, context);
+    return runs_.reconciler.reconcile(lease, slot_.context());
   } catch (...) {
-    engine_.count(Event::exception);
-    call_hook([&] { reconciler_.on_error(lease, std::current_exception()); });
+    runs_.reporter.report_error(lease, std::current_exception());
     return Result::retry();
   }
 }

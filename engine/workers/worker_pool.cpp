@@ -5,8 +5,7 @@
 #include <oneapi/tbb/task_scheduler_observer.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
+#include <future>
 #include <optional>
 #include <string>
 
@@ -49,24 +48,9 @@ struct WorkerPool::Arena {
     if (helpers != 0) marker.emplace(tbb_arena, pool);
   }
 
-  /// Holds each worker back until it is known whether all of them could start.
-  bool await_verdict() {
-    std::unique_lock lock(mutex);
-    decided.wait(lock, [this] { return go.has_value(); });
-    return go == true;
-  }
-
-  void decide(bool verdict) {
-    const std::lock_guard lock(mutex);
-    go = verdict;
-    decided.notify_all();
-  }
-
   tbb::task_arena tbb_arena;
   std::optional<HelperMarker> marker;
-  std::mutex mutex;
-  std::condition_variable decided;
-  std::optional<bool> go;
+  std::size_t last_slot = 0;  // Counted over all arenas, from 1.
 };
 
 WorkerPool::WorkerPool(const ControllerOptions& options)
@@ -82,37 +66,54 @@ WorkerPool::WorkerPool(const ControllerOptions& options)
 
 WorkerPool::~WorkerPool() { join(); }
 
-void WorkerPool::start(const std::function<void()>& loop) {
+std::size_t WorkerPool::most_workers() const noexcept {
+  return options_.max_workers == 0 ? kMaxWorkers : options_.max_workers;
+}
+
+WorkerPool::Arena& WorkerPool::arena_for(std::size_t index, std::size_t workers) {
+  for (const std::unique_ptr<Arena>& arena : arenas_) {
+    if (index < arena->last_slot) return *arena;
+  }
+  // An arena cannot grow. Doubling the slots keeps the arenas few.
+  const std::size_t slots =
+      std::min(std::max({workers, options_.max_workers, 2 * index}), most_workers());
   // TBB writes a warning to stderr if it is asked for more threads than it may start.
   const std::size_t tbb_threads =
       tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) - 1;
-  arena_ = std::make_unique<Arena>(std::max(options_.workers, options_.max_workers),
-                                   std::min(options_.arena_helpers, tbb_threads), id_);
+  arenas_.push_back(
+      std::make_unique<Arena>(slots - index, std::min(options_.arena_helpers, tbb_threads), id_));
+  arenas_.back()->last_slot = slots;
+  return *arenas_.back();
+}
+
+void WorkerPool::grow(std::size_t workers, const std::function<void()>& loop) {
+  const std::size_t before = threads_.size();
   const std::string name = options_.name.empty() ? "reconq-worker" : options_.name;
-  const auto body = [arena = arena_.get(), loop] {
-    if (!arena->await_verdict()) return;
-    // Isolated, so that a worker waiting in a parallel_for never picks up another key's tasks.
-    arena->tbb_arena.execute([&] { tbb::this_task_arena::isolate(loop); });
-  };
+  // Holds each new worker back until it is known whether all of them could start.
+  std::promise<bool> verdict;
+  const std::shared_future<bool> go = verdict.get_future().share();
   try {
-    threads_.reserve(options_.workers);
-    for (std::size_t index = 0; index < options_.workers; ++index) {
+    threads_.reserve(workers);
+    for (std::size_t index = before; index < workers; ++index) {
+      const auto body = [arena = &arena_for(index, workers), go, loop] {
+        // Isolated, so that a worker waiting in a parallel_for never picks up another key's tasks.
+        if (go.get()) arena->tbb_arena.execute([&] { tbb::this_task_arena::isolate(loop); });
+      };
       threads_.push_back(
           start_thread(name, options_.queue.on_thread_start, ThreadRole::worker, index, body));
     }
   } catch (...) {
-    arena_->decide(false);
-    join();
+    verdict.set_value(false);
+    join_from(before);
     throw;
   }
-  arena_->decide(true);
+  verdict.set_value(true);
 }
 
 bool WorkerPool::on_helper() const noexcept { return helped_pool == id_; }
 
-void WorkerPool::join() noexcept {
-  for (std::thread& thread : threads_) thread.join();
-  threads_.clear();
+void WorkerPool::join_from(std::size_t index) noexcept {
+  for (; threads_.size() > index; threads_.pop_back()) threads_.back().join();
 }
 
 }  // namespace reconq::detail

@@ -27,7 +27,8 @@ class Claim {
       : engine_(std::exchange(other.engine_, nullptr)),
         id_(other.id_),
         storage_(other.storage_),
-        key_(other.key_) {}
+        key_(other.key_),
+        ticket_(other.ticket_) {}
 
   /// A claim that this one still holds ends as a retry.
   Claim& operator=(Claim&& other) noexcept {
@@ -37,6 +38,7 @@ class Claim {
       id_ = other.id_;
       storage_ = other.storage_;
       key_ = other.key_;
+      ticket_ = other.ticket_;
     }
     return *this;
   }
@@ -63,11 +65,11 @@ class Claim {
   friend class Queue;
 
   Claim(detail::Engine& engine, const detail::Lease& lease, detail::KeyHandle<Key> key) noexcept
-      : engine_(&engine), id_(lease.id), storage_(lease.key), key_(key) {}
+      : engine_(&engine), id_(lease.id), storage_(lease.key), key_(key), ticket_(lease.ticket) {}
 
   void end(const detail::Outcome* outcome) noexcept {
     if (engine_ != nullptr) {
-      detail::end_run(*std::exchange(engine_, nullptr), id_, storage_, outcome);
+      detail::end_run(*std::exchange(engine_, nullptr), id_, storage_, outcome, ticket_);
     }
   }
 
@@ -75,6 +77,7 @@ class Claim {
   std::uint64_t id_;
   const void* storage_;
   detail::KeyHandle<Key> key_;
+  detail::Ticket ticket_;
 };
 
 }  // namespace reconq

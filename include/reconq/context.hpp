@@ -6,10 +6,13 @@
 namespace reconq {
 
 namespace detail {
-class Runner;
+class RunSlot;
 }
 
-/// What a reconciler knows about its run. Valid until the reconciler returns.
+/// Why a run's stop token fired. The first cause stands.
+enum class StopCause : std::uint8_t { none, shutdown, timeout, superseded };
+
+/// What a reconciler knows about its run. Any thread may use it, until the run ends.
 class Context {
  public:
   Context(const Context&) = delete;
@@ -19,17 +22,19 @@ class Context {
   /// The key's failure count when this run began: 0 on a first run.
   [[nodiscard]] std::uint32_t failures() const noexcept { return failures_; }
 
-  /// Fires when shutdown wants this run to return.
-  [[nodiscard]] std::stop_token stop_token() const noexcept { return *stop_; }
+  /// Fires when this run should end. Its callbacks run on the thread that fires it: they may add
+  /// keys and finish runs, but must not wait for the controller or advance its clock.
+  [[nodiscard]] std::stop_token stop_token() const noexcept;
+
+  [[nodiscard]] StopCause stop_cause() const noexcept;
 
  private:
-  friend class detail::Runner;
+  friend class detail::RunSlot;
 
-  Context(std::uint32_t failures, const std::stop_token& stop) noexcept
-      : failures_(failures), stop_(&stop) {}
+  explicit Context(detail::RunSlot& slot) noexcept : slot_(slot) {}
 
-  std::uint32_t failures_;
-  const std::stop_token* stop_;
+  detail::RunSlot& slot_;
+  std::uint32_t failures_ = 0;
 };
 
 }  // namespace reconq

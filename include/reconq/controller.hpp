@@ -1,20 +1,25 @@
 // A queue with workers that reconcile its keys.
 //
 // Any thread may call any function, reconcilers included. The destructor is the exception: it waits
-// for every run, so it must not be called from one, nor overlap a call from outside a run.
+// for every reconciler and hook to return, so it must not be called from one, nor overlap any other
+// call from outside them but those on an AsyncRun or a Barrier.
 // Queue's contract holds for the forwarded calls. No thread starts before start().
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
+#include <reconq/async_run.hpp>
+#include <reconq/barrier.hpp>
 #include <reconq/context.hpp>
 #include <reconq/controller_options.hpp>
 #include <reconq/detail/controller_core.hpp>
@@ -25,13 +30,14 @@
 
 namespace reconq {
 
-/// Hooks run on the worker, while the key is still exclusive. An exception from one is counted in
-/// Stats::exceptions and goes no further.
+/// Hooks run on the thread that ends the run, while the key is still exclusive. An exception from
+/// one is counted in Stats::exceptions and goes no further.
 template <class Key>
 struct Hooks {
   /// The reconciler threw. The run counts as a retry.
   std::function<void(detail::KeyView<Key>, std::exception_ptr)> on_error{};
-  /// The reconciler returned Result::give_up(), after `failures` earlier failures.
+  /// The run ended with Result::give_up() after `failures` earlier failures, or its own failure
+  /// made them `failures`, which is past ControllerOptions::max_retries.
   std::function<void(detail::KeyView<Key>, std::uint32_t failures)> on_give_up{};
 };
 
@@ -59,27 +65,36 @@ class Controller {
         user_(std::move(reconcile), std::move(hooks)),
         core_(queue_.core_.engine(), user_, options) {}
 
+  /// With an async reconciler, which passes its AsyncRun on and frees its worker by returning.
+  explicit Controller(std::function<void(AsyncRun<Key>)> reconcile,
+                      const ControllerOptions& options = {}, Hooks<Key> hooks = {}, Hash hash = {},
+                      Equal equal = {})
+      : queue_(detail::Unstarted{}, options.queue, std::move(hash), std::move(equal)),
+        user_(std::move(reconcile), std::move(hooks)),
+        core_(queue_.core_.engine(), user_, options) {}
+
   [[nodiscard]] Queue<Key, Hash, Equal>& queue() noexcept { return queue_; }
   [[nodiscard]] const Queue<Key, Hash, Equal>& queue() const noexcept { return queue_; }
 
-  Added add(KeyView key, AddOptions options = {}) { return queue_.add(key, options); }
-  Added add_after(KeyView key, Duration delay, AddOptions options = {}) {
+  Added add(KeyView key, const AddOptions& options = {}) { return queue_.add(key, options); }
+  Added add_after(KeyView key, Duration delay, const AddOptions& options = {}) {
     return queue_.add_after(key, delay, options);
   }
-  Added add_rate_limited(KeyView key, AddOptions options = {}) {
+  Added add_rate_limited(KeyView key, const AddOptions& options = {}) {
     return queue_.add_rate_limited(key, options);
   }
   template <std::ranges::sized_range Keys>
-  void add_many(Keys&& keys, std::span<Added> results, AddOptions options = {}) {
+  void add_many(Keys&& keys, std::span<Added> results, const AddOptions& options = {}) {
     queue_.add_many(std::forward<Keys>(keys), results, options);
   }
   template <std::ranges::sized_range Keys>
-  std::vector<Added> add_many(Keys&& keys, AddOptions options = {}) {
+  std::vector<Added> add_many(Keys&& keys, const AddOptions& options = {}) {
     return queue_.add_many(std::forward<Keys>(keys), options);
   }
   void forget(KeyView key) { queue_.forget(key); }
   bool cancel(KeyView key) { return queue_.cancel(key); }
   [[nodiscard]] std::uint32_t failures(KeyView key) const { return queue_.failures(key); }
+  [[nodiscard]] std::optional<KeyInfo> inspect(KeyView key) const { return queue_.inspect(key); }
   [[nodiscard]] Stats stats() const noexcept { return queue_.stats(); }
 
   /// Starts the workers. All of them run at once, even if they block, even on one core.
@@ -87,9 +102,26 @@ class Controller {
   /// cannot start, it throws with no key run, and may be called again.
   void start() { core_.start(); }
 
-  /// Instead of start(): runs the keys that are ready now, once each, on this thread.
-  /// Returns how many ran. Throws std::logic_error after start().
+  /// Instead of start(): runs the keys that are ready now, once each, on this thread, as far as
+  /// pause, caps and the rate allow. Returns how many ran. Throws std::logic_error after start().
   std::size_t run_ready() { return core_.run_ready(); }
+
+  /// No run starts once this has returned. Runs in progress go on, and so do adds and delays.
+  /// Pauses do not nest, and shutdown overrides one.
+  void pause() { core_.pause(); }
+  void resume() { core_.resume(); }
+
+  /// Interrupts no run: with fewer workers, the first to come free are the ones that stop. Throws
+  /// std::invalid_argument for 0 or more than max_workers. If a thread cannot start, it throws and
+  /// changes nothing.
+  void set_workers(std::size_t workers) { core_.set_workers(workers); }
+
+  /// Takes time and memory in proportion to the live keys.
+  [[nodiscard]] Barrier barrier() { return core_.barrier(); }
+
+  /// The age of the oldest run in progress, on the queue's clock, or zero. On the steady clock it
+  /// is good to about 10 ms.
+  [[nodiscard]] std::chrono::nanoseconds longest_run() const { return core_.longest_run(); }
 
   /// Waits until nothing is ready or running. False if `timeout`, in real time, passes first.
   bool wait_settled(Duration timeout) { return core_.wait_settled(timeout); }
@@ -101,7 +133,7 @@ class Controller {
   ///
   /// Concurrent and later callers get the same report; the harsher mode and the earlier timeout
   /// win. From a reconciler it does not wait, and reports what has been dropped so far.
-  /// The destructor does Shutdown::finish_running with no timeout.
+  /// The destructor does Shutdown::finish_running with no timeout, but waits for no AsyncRun.
   ShutdownReport<Key> shutdown(Shutdown mode, Duration timeout) {
     const detail::ShutdownCounts counts = core_.shutdown(mode, timeout);
     return {.dropped_ready = counts.dropped_ready,
@@ -117,14 +149,23 @@ class Controller {
       if (!reconcile_) throw std::invalid_argument("reconq: Controller: reconcile is empty");
     }
 
+    UserCode(std::function<void(AsyncRun<Key>)> function, Hooks<Key> hooks)
+        : begin_(std::move(function)), hooks_(std::move(hooks)) {
+      if (!begin_) throw std::invalid_argument("reconq: Controller: reconcile is empty");
+    }
+
+    [[nodiscard]] bool is_async() const noexcept override { return !reconcile_; }
     Result reconcile(const detail::Lease& lease, Context& context) override {
-      return reconcile_(key_of(lease), context);
+      return reconcile_(detail::view_of<Key>(Traits::open(lease)), context);
+    }
+    void begin(const detail::Lease& lease, detail::OpenRun& run) override {
+      begin_(AsyncRun<Key>(run, Traits::open(lease)));
     }
     void on_error(const detail::Lease& lease, std::exception_ptr error) override {
       if (hooks_.on_error) hooks_.on_error(key_of(lease), std::move(error));
     }
-    void on_give_up(const detail::Lease& lease) override {
-      if (hooks_.on_give_up) hooks_.on_give_up(key_of(lease), lease.failures);
+    void on_give_up(const detail::Lease& lease, std::uint32_t failures) override {
+      if (hooks_.on_give_up) hooks_.on_give_up(key_of(lease), failures);
     }
     void on_stuck(const detail::Lease& lease) override { stuck_.emplace_back(key_of(lease)); }
     void clear_stuck() noexcept override { stuck_.clear(); }
@@ -132,11 +173,14 @@ class Controller {
     [[nodiscard]] const std::vector<Key>& stuck() const noexcept { return stuck_; }
 
    private:
+    using Traits = detail::KeyTraits<Key, Hash, Equal>;
+
     static KeyView key_of(const detail::Lease& lease) noexcept {
-      return detail::view_of<Key>(detail::KeyTraits<Key, Hash, Equal>::open(lease));
+      return detail::view_of<Key>(Traits::open(lease));
     }
 
     std::function<Result(KeyView, Context&)> reconcile_;
+    std::function<void(AsyncRun<Key>)> begin_;
     Hooks<Key> hooks_;
     std::vector<Key> stuck_;
   };

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include <reconq/duration.hpp>
 #include <reconq/queue_options.hpp>
 
 namespace reconq {
@@ -14,10 +17,17 @@ struct ControllerOptions {
   /// How many keys run at once.
   std::size_t workers = 1;
   QueueOptions queue{};
-  /// The worker slots in the arena, at most 4,096. Zero means `workers`.
+  /// The worker slots in the arena, and the most that set_workers may ask for: at most 4,096. With
+  /// zero the arena has `workers` slots, and workers beyond those get further arenas.
   std::size_t max_workers = 0;
   /// How many TBB threads may join a reconciler's parallel_for, within TBB's own limit.
   std::size_t arena_helpers = 0;
+  /// A key that fails again after this many retries in a row is given up. Below max_failures.
+  std::optional<std::uint32_t> max_retries{};
+  /// A run's stop token fires once it has lasted this long. By default, never.
+  Duration timeout = std::chrono::nanoseconds::max();
+  /// For an async reconciler only: how many of its runs may be in flight. Unset means 1,024.
+  std::optional<std::size_t> max_async_runs{};
 };
 
 enum class Shutdown : std::uint8_t {

@@ -9,7 +9,7 @@
 //    one more run.
 //  * The adds, try_get, try_get_many, forget, cancel, failures and ending a claim are lock-free,
 //    apart from the allocator, futex wakes, the user's own code and running out of memory. get and
-//    shutdown wait.
+//    shutdown wait. With tenants, caps or a dispatch rate, all gets share a lock.
 //  * A call that throws (std::bad_alloc, or from the user's hash, equality or copy) has no effect.
 //
 // docs/guarantees.md has the whole contract and its limits.
@@ -31,10 +31,12 @@
 #include <utility>
 #include <vector>
 
+#include <reconq/add_options.hpp>
 #include <reconq/claim.hpp>
 #include <reconq/detail/key_traits.hpp>
 #include <reconq/detail/queue_core.hpp>
 #include <reconq/duration.hpp>
+#include <reconq/key_info.hpp>
 #include <reconq/queue_options.hpp>
 #include <reconq/stats.hpp>
 
@@ -53,27 +55,32 @@ class Queue {
   explicit Queue(const QueueOptions& options = {}, Hash hash = {}, Equal equal = {})
       : traits_(std::move(hash), std::move(equal)), core_(options, traits_.type()) {}
 
-  Added add(KeyView key, AddOptions /*options*/ = {}) { return traits_.add(core_, key); }
+  Added add(KeyView key, const AddOptions& options = {}) {
+    if (detail::is_plain(options)) return traits_.add(core_, key);
+    return core_.add_after(traits_.refer(key), {}, options);
+  }
 
-  /// Adds `key` once `delay` has passed. Of two pending delays, the earlier deadline wins.
-  Added add_after(KeyView key, Duration delay, AddOptions /*options*/ = {}) {
-    return traits_.add_after(core_, key, delay);
+  /// Adds `key` once `delay` has passed. Of two pending delays, the earlier deadline wins, unless
+  /// `options` say otherwise.
+  Added add_after(KeyView key, Duration delay, const AddOptions& options = {}) {
+    if (detail::is_plain(options)) return traits_.add_after(core_, key, delay);
+    return core_.add_after(traits_.refer(key), delay, options);
   }
 
   /// Counts a failure, and adds `key` after the backoff.
-  Added add_rate_limited(KeyView key, AddOptions /*options*/ = {}) {
-    return core_.add_rate_limited(traits_.refer(key));
+  Added add_rate_limited(KeyView key, const AddOptions& options = {}) {
+    return core_.add_rate_limited(traits_.refer(key), options);
   }
 
   /// Adds each key in order, overlapping their cache misses, and writes one result for each.
   /// If it throws, the keys whose results it wrote have been added, and no others.
   template <std::ranges::sized_range Keys>
-  void add_many(Keys&& keys, std::span<Added> results, AddOptions options = {}) {
+  void add_many(Keys&& keys, std::span<Added> results, const AddOptions& options = {}) {
     if (results.size() < static_cast<std::size_t>(std::ranges::size(keys))) {
       throw std::invalid_argument("reconq: add_many: results is shorter than keys");
     }
     if constexpr (kBorrowable<Keys>) {
-      add_borrowed(keys, results.data());
+      add_borrowed(keys, results.data(), options);
     } else {
       Added* result = results.data();
       for (auto&& key : keys) *result++ = add(key, options);
@@ -81,7 +88,7 @@ class Queue {
   }
 
   template <std::ranges::sized_range Keys>
-  std::vector<Added> add_many(Keys&& keys, AddOptions options = {}) {
+  std::vector<Added> add_many(Keys&& keys, const AddOptions& options = {}) {
     std::vector<Added> results(std::ranges::size(keys));
     add_many(std::forward<Keys>(keys), results, options);
     return results;
@@ -136,10 +143,15 @@ class Queue {
     return core_.failures(traits_.refer(key));
   }
 
+  /// Nothing if the key is not live.
+  [[nodiscard]] std::optional<KeyInfo> inspect(KeyView key) const {
+    return core_.inspect(traits_.refer(key));
+  }
+
   [[nodiscard]] Stats stats() const noexcept { return core_.stats(); }
 
-  /// Refuses adds and drops delays. Ready keys are still handed out, and ending an open claim may
-  /// make its owed run ready.
+  /// Refuses adds, drops delays and ends debounces. Ready keys are still handed out, and ending an
+  /// open claim may make its owed run ready.
   void shutdown() { core_.shutdown(); }
 
  private:
@@ -163,7 +175,7 @@ class Queue {
   }
 
   template <class Keys>
-  void add_borrowed(Keys& keys, Added* results) {
+  void add_borrowed(Keys& keys, Added* results, const AddOptions& options) {
     std::array<detail::KeyRef, detail::kBatch> refs;
     std::array<std::string_view, detail::kIsString<Key> ? detail::kBatch : 0> views;
     std::size_t count = 0;
@@ -175,11 +187,11 @@ class Queue {
         refs[count] = traits_.refer(key);
       }
       if (++count == refs.size()) {
-        core_.add_many(refs, results);
+        core_.add_many(refs, results, options);
         results += std::exchange(count, 0);
       }
     }
-    core_.add_many({refs.data(), count}, results);
+    core_.add_many({refs.data(), count}, results, options);
   }
 
   template <class First>

@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 
+#include <reconq/add_options.hpp>
 #include <reconq/backoff.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/manual_clock.hpp>
@@ -19,6 +20,35 @@ enum class PendingDelay : std::uint8_t {
 };
 
 enum class ThreadRole : std::uint8_t { housekeeper, worker };
+
+/// What an add does to a key that is backing off.
+enum class DuringBackoff : std::uint8_t {
+  run_now,  ///< The key runs at once, as in client-go.
+  wait,     ///< The add merges into the retry, as do adds during the run that fails.
+};
+
+/// Holds back an add that has no delay, unless the key is already ready or owed a run.
+struct Debounce {
+  /// The key runs once it has had no add for this long. Zero turns debounce off.
+  Duration quiet{};
+  /// Or this long after the first add that was held back. Zero means ten times `quiet`.
+  Duration max_wait{};
+};
+
+/// The most runs in flight. A run counts against the priority at which it started.
+struct RunCaps {
+  std::size_t low = std::numeric_limits<std::size_t>::max();
+  std::size_t normal = std::numeric_limits<std::size_t>::max();
+  std::size_t high = std::numeric_limits<std::size_t>::max();
+  /// For each tenant, over all priorities. Keys with no tenant are exempt.
+  std::size_t tenant = std::numeric_limits<std::size_t>::max();
+};
+
+/// A token bucket on the start of runs, over all keys.
+struct DispatchRate {
+  double per_second = std::numeric_limits<double>::infinity();
+  std::size_t burst = 1;
+};
 
 struct QueueOptions {
   /// A hint for the first size of the index.
@@ -39,9 +69,12 @@ struct QueueOptions {
   /// Runs first on each of reconq's threads, for affinity and priority. If it throws, so does the
   /// call that started the thread.
   std::function<void(ThreadRole role, std::size_t index)> on_thread_start{};
+  DuringBackoff during_backoff = DuringBackoff::run_now;
+  Debounce debounce{};
+  /// A key starts only if no key of a higher priority can, so low ones may starve.
+  bool strict_priority = false;
+  RunCaps max_running{};
+  DispatchRate dispatch_rate{};
 };
-
-/// Options of one add. It has no fields.
-struct AddOptions {};
 
 }  // namespace reconq

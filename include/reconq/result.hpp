@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 
+#include <reconq/add_options.hpp>
 #include <reconq/duration.hpp>
 
 namespace reconq {
@@ -12,6 +14,7 @@ struct Outcome {
   enum class Kind : std::uint8_t { done, retry, after, give_up };
 
   Kind kind = Kind::done;
+  std::optional<Priority> priority{};
   Duration delay{};
   Duration not_before{};
   double jitter = 0;
@@ -19,7 +22,8 @@ struct Outcome {
 struct ResultAccess;
 }  // namespace detail
 
-/// How a run ended. No Result cancels a run that is already owed.
+/// How a run ended. No Result cancels a run that is already owed, though under DuringBackoff::wait
+/// that run becomes the retry.
 class Result {
  public:
   /// Success: clears the failure count.
@@ -51,6 +55,18 @@ class Result {
   [[nodiscard]] constexpr Result not_before(Duration delay) const noexcept {
     Result copy = *this;
     copy.outcome_.not_before = delay;
+    return copy;
+  }
+
+  /// Sets the priority of the key's later runs, up or down. It never lowers that of an add that is
+  /// waiting for this run to end.
+  [[nodiscard]] constexpr Result with_priority(Priority priority) const {
+    if (priority > Priority::high) {
+      throw std::invalid_argument(
+          "reconq: Result::with_priority: priority must be low, normal or high");
+    }
+    Result copy = *this;
+    copy.outcome_.priority = priority;
     return copy;
   }
 

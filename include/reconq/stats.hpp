@@ -19,7 +19,7 @@ inline constexpr std::uint32_t max_failures = 4095;
 /// Exact whenever no other call is in progress. A key can count in more than one gauge.
 struct Stats {
   std::size_t ready = 0;         ///< Keys waiting for a consumer.
-  std::size_t delayed = 0;       ///< Keys with a pending delay.
+  std::size_t delayed = 0;       ///< Keys with a pending delay, backoff or debounce.
   std::size_t running = 0;       ///< Open claims.
   std::size_t tracked_keys = 0;  ///< Live keys: ready, delayed, running or with a failure count.
 
@@ -30,6 +30,8 @@ struct Stats {
   std::uint64_t retries = 0;     ///< Failures counted, by Result::retry or add_rate_limited.
   std::uint64_t cancelled = 0;   ///< Calls to cancel that found a live key.
   std::uint64_t exceptions = 0;  ///< Exceptions caught from a reconciler or a hook.
+  std::uint64_t superseded = 0;  ///< Runs that an add asked to stop.
+  std::uint64_t timeouts = 0;    ///< Runs that lasted past ControllerOptions::timeout.
 };
 
 }  // namespace reconq

@@ -19,7 +19,8 @@ std::vector<KeyState> keeping_steps(KeyState state) {
     if (state.failures() < 2) next.push_back(state.failed().delayed_until(tick));
     if (state.only_failures()) next.push_back(state.expiring_at(tick));
   }
-  if (state.listed()) next.insert(next.end(), {state.unlisted(), state.without_stale_entry()});
+  if (state.listed())
+    next.insert(next.end(), {state.unlisted(), state.stale() ? state.unlisted() : state});
   if (state.running()) next.push_back(state.ended());
   next.push_back(state.without_delay());
   return next;

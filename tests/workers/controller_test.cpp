@@ -40,7 +40,9 @@ TEST(ControllerOptions, BadValuesAreNamed) {
   EXPECT_TRUE(refused("max_workers", {.max_workers = 4'097}));
   EXPECT_TRUE(refused("arena_helpers", {.arena_helpers = ~std::size_t{0}}));
   EXPECT_TRUE(refused("tick", {.queue = {.tick = 0s}}));
-  EXPECT_TRUE(rejects("reconcile", [] { const Controller<int> controller(nullptr); }));
+  EXPECT_TRUE(rejects("reconcile", [] {
+    const Controller<int> controller{std::function<Result(const int&, Context&)>()};
+  }));
 }
 
 TEST(RunReady, RunsEachKeyThatIsReadyNowOnceOnThisThread) {

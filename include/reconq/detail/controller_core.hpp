@@ -1,10 +1,13 @@
 // The untyped controller that Controller<Key> forwards to. Controller states the contract.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 
+#include <reconq/barrier.hpp>
 #include <reconq/context.hpp>
 #include <reconq/controller_options.hpp>
 #include <reconq/detail/queue_core.hpp>
@@ -13,12 +16,23 @@
 
 namespace reconq::detail {
 
+class OpenRun;
+
+Context& context_of(OpenRun& run) noexcept;
+/// Call it once. `error` may be null, and the controller may be gone.
+void finish_run(OpenRun& run, const Result& result, const std::exception_ptr& error) noexcept;
+
 /// The user's code, as the workers see it.
 class Reconciler {
  public:
+  /// Which of the next two the workers call.
+  [[nodiscard]] virtual bool is_async() const noexcept = 0;
   virtual Result reconcile(const Lease& lease, Context& context) = 0;
+  /// Takes on the duty to call finish_run, even if it throws.
+  virtual void begin(const Lease& lease, OpenRun& run) = 0;
+
   virtual void on_error(const Lease& lease, std::exception_ptr error) = 0;
-  virtual void on_give_up(const Lease& lease) = 0;
+  virtual void on_give_up(const Lease& lease, std::uint32_t failures) = 0;
   /// Records a key that was still running when shutdown ended. Calls do not overlap.
   virtual void on_stuck(const Lease& lease) = 0;
   virtual void clear_stuck() noexcept = 0;
@@ -45,6 +59,11 @@ class ControllerCore {
 
   void start();
   std::size_t run_ready();
+  void pause();
+  void resume();
+  void set_workers(std::size_t workers);
+  Barrier barrier();
+  [[nodiscard]] std::chrono::nanoseconds longest_run() const;
   bool wait_settled(Duration timeout);
   bool wait_idle(Duration timeout);
   ShutdownCounts shutdown(Shutdown mode, Duration timeout);

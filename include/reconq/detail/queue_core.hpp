@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <stop_token>
 
 #include <reconq/duration.hpp>
+#include <reconq/key_info.hpp>
 #include <reconq/queue_options.hpp>
 #include <reconq/result.hpp>
 #include <reconq/stats.hpp>
@@ -39,6 +41,9 @@ struct KeyType {
   const void* context = nullptr;
 };
 
+/// What the end of a run owes the scheduler. 0 for a run that it had no part in.
+using Ticket = std::uint32_t;
+
 /// A run in progress. `key` stays valid until it ends.
 ///
 ///   kind      key                          number
@@ -50,10 +55,12 @@ struct Lease {
   void* key;
   std::uint64_t number;
   std::uint32_t failures;
+  Ticket ticket = 0;
 };
 
 /// Ends a run. A null outcome leaves the failure count alone. The queue may be gone.
-void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* outcome) noexcept;
+void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* outcome,
+             Ticket ticket) noexcept;
 
 /// The most keys that one batch call on QueueCore takes.
 inline constexpr std::size_t kBatch = 64;
@@ -76,11 +83,13 @@ class QueueCore {
   Added add_integer_after(std::uint64_t key, Duration delay);
   Added add_bytes_after(KeyRef key, Duration delay);
   Added add_object_after(KeyRef key, Duration delay);
-  Added add_rate_limited(KeyRef key);
-  void add_many(std::span<const KeyRef> keys, Added* results);
+  Added add_after(KeyRef key, Duration delay, const AddOptions& options);
+  Added add_rate_limited(KeyRef key, const AddOptions& options);
+  void add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options);
   void forget(KeyRef key);
   bool cancel(KeyRef key);
   [[nodiscard]] std::uint32_t failures(KeyRef key) const;
+  [[nodiscard]] std::optional<KeyInfo> inspect(KeyRef key) const;
 
   bool try_get(Lease& lease);
   std::size_t try_get_many(std::span<Lease> leases);

@@ -1,0 +1,142 @@
+// A key's state together with what scheduling adds to it, and the pure transitions that need no
+// policy. PlanStore packs a plan into the key's word, so that one CAS still changes all of it.
+//
+// A key has at most one entry for each priority. Only the one at its own priority can start it, so
+// a key that is raised gets a second entry, and its first goes stale.
+#pragma once
+
+#include <cstdint>
+
+#include "queue/by_priority.hpp"
+#include "queue/key_state.hpp"
+
+namespace reconq::detail {
+
+class StopSignal;
+
+/// The name itself stays in the word's record, which most transitions need not read.
+enum class Tenancy : std::uint8_t {
+  none,
+  kept,   ///< The tenant that the word had.
+  given,  ///< The tenant of the add in progress.
+};
+
+struct KeyPlan {
+  /// Not listed: `entries` says that. A transition that lists it asks for an entry.
+  KeyState state;
+  /// When the debounce ends, or 0 if there is none, and how far adds can push that.
+  Tick quiet_at = 0;
+  Tick debounce_limit = 0;
+  /// Of the run in progress, if anybody has asked for its token.
+  StopSignal* signal = nullptr;
+  PrioritySet entries;
+  Priority priority = Priority::normal;
+  Tenancy tenancy = Tenancy::none;
+  /// The tenant has changed since an entry was made, so that may stand in the wrong line.
+  bool moved = false;
+  bool superseded = false;
+  /// The add that waits for this run had reset_backoff, so no retry takes it in.
+  bool urgent = false;
+
+  [[nodiscard]] constexpr bool debouncing() const noexcept { return quiet_at != 0; }
+  [[nodiscard]] constexpr bool live() const noexcept { return state.live() || debouncing(); }
+  /// An add with no delay has yet to start its run.
+  [[nodiscard]] constexpr bool awaited() const noexcept { return state.owed() || debouncing(); }
+  [[nodiscard]] constexpr bool starts_from(Priority line) const noexcept {
+    return state.ready() && priority == line && entries.has(line);
+  }
+  /// It is ready, but there was no memory to push it.
+  [[nodiscard]] constexpr bool unlisted() const noexcept {
+    return state.ready() && !entries.has(priority);
+  }
+  [[nodiscard]] constexpr unsigned stale_entries() const noexcept {
+    return entries.size() - (starts_from(priority) ? 1 : 0);
+  }
+  /// As the gauges see it: a debounce is a delay.
+  [[nodiscard]] constexpr KeyState summary() const noexcept {
+    return debouncing() ? state.delayed_until(quiet_at) : state;
+  }
+
+  [[nodiscard]] constexpr KeyPlan with(KeyState next) const noexcept {
+    KeyPlan plan = *this;
+    plan.state = next;
+    return plan;
+  }
+
+  [[nodiscard]] constexpr KeyPlan without_debounce() const noexcept {
+    KeyPlan plan = *this;
+    plan.quiet_at = plan.debounce_limit = 0;
+    return plan;
+  }
+
+  /// For the thread that has that entry in hand, as are the next two.
+  [[nodiscard]] constexpr KeyPlan without_entry(Priority line) const noexcept {
+    KeyPlan plan = *this;
+    plan.entries = entries.without(line);
+    return plan;
+  }
+  [[nodiscard]] constexpr KeyPlan without_stale_entry(Priority line) const noexcept {
+    return starts_from(line) ? *this : without_entry(line);
+  }
+  [[nodiscard]] constexpr KeyPlan started(Priority line, bool drop_delay) const noexcept {
+    return without_entry(line).with(starts_from(line) ? state.as_listed().started(drop_delay)
+                                                      : state);
+  }
+
+  [[nodiscard]] constexpr KeyPlan forgotten() const noexcept { return with(state.forgotten()); }
+  [[nodiscard]] constexpr KeyPlan cancelled() const noexcept {
+    return without_debounce().with(state.cancelled());
+  }
+  [[nodiscard]] constexpr KeyPlan fired(Tick tick) const noexcept {
+    return with(quiet_at == tick ? state.fired(tick).added() : state.fired(tick));
+  }
+  /// At shutdown, a delay is dropped and a debounce is cut short.
+  [[nodiscard]] constexpr KeyPlan closed() const noexcept {
+    return with(debouncing() ? state.without_delay().added() : state.without_delay());
+  }
+
+  /// What can be kept with no memory. Its stale entries are disowned, and are skipped when popped.
+  [[nodiscard]] constexpr KeyPlan bare() const noexcept {
+    return {.state = summary(),
+            .entries = PrioritySet().with(priority, starts_from(priority)),
+            .priority = priority};
+  }
+
+  /// Ends every transition: drops what no longer applies, and makes the entry that was asked for.
+  constexpr void settle() noexcept {
+    if (state.listed()) {
+      entries = entries.with(priority, state.ready());
+      state = state.unlisted();
+    }
+    if (debouncing()) {
+      state = state.awake();
+      if (state.owed()) quiet_at = debounce_limit = 0;  // That run serves the debounced adds.
+    }
+    if (entries.empty()) {
+      moved = false;
+      if (!live()) *this = {};
+    }
+    superseded = superseded && state.running();
+    urgent = urgent && state.running() && awaited();
+  }
+};
+
+/// One successful CAS. Both plans are idle if the key was not in the index.
+struct PlanChange {
+  KeyId id = 0;
+  KeyPlan before;
+  KeyPlan after;
+
+  /// At the priority of `after`.
+  [[nodiscard]] constexpr bool needs_entry() const noexcept {
+    return after.entries.has(after.priority) && !before.entries.has(after.priority);
+  }
+  [[nodiscard]] constexpr bool started() const noexcept {
+    return after.state.running() && !before.state.running();
+  }
+  [[nodiscard]] constexpr Change summary() const noexcept {
+    return {id, before.summary(), after.summary()};
+  }
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,26 @@
+// Lets a controller's barriers follow the ends of runs. The engine calls it while pinned, so that
+// whoever sets or clears it, and then waits for calls, knows which ends it sees.
+#pragma once
+
+#include <reconq/result.hpp>
+
+#include "queue/key_plan.hpp"
+
+namespace reconq::detail {
+
+class RunObserver {
+ public:
+  /// Held around the end of a worker's run and the call of ended(). A Claim's end is not observed.
+  virtual void lock() noexcept = 0;
+  virtual void unlock() noexcept = 0;
+  virtual void ended(const PlanChange& change, const Outcome& outcome) noexcept = 0;
+  /// Some run that was owed no longer is. It must be lock-free.
+  virtual void withdrawn() noexcept = 0;
+
+  RunObserver() = default;
+  RunObserver(const RunObserver&) = delete;
+  RunObserver& operator=(const RunObserver&) = delete;
+  virtual ~RunObserver() = default;
+};
+
+}  // namespace reconq::detail

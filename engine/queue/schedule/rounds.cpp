@@ -1,0 +1,166 @@
+#include "queue/schedule/rounds.hpp"
+
+#include <span>
+#include <utility>
+
+namespace reconq::detail {
+
+bool Rounds::file(Call& call, std::size_t most) noexcept {
+  const bool repairing = state_.doorbell.unlisted_keys.raised();
+  bool more = false;
+  for (const Priority priority : kHighestFirst) {
+    const Tray& tray = trays_[priority];
+    std::size_t filed = 0;
+    while (filed < most && (!tray.empty() || fill_tray(call, priority, repairing)) &&
+           empty_tray(call, priority)) {
+      filed += tray.end;
+    }
+    more |= filed >= most;
+  }
+  return more;
+}
+
+bool Rounds::fill_tray(Call& call, Priority priority, bool repairing) noexcept {
+  Tray& tray = trays_[priority];
+  std::size_t count = 0;
+  while (count < tray.ids.size() &&
+         state_.ready[priority].may_pop(call.guard, call.seat.cursors[priority])) {
+    count += state_.pop(call, priority, std::span(tray.ids).subspan(count)).count;
+  }
+  if (count == 0 && repairing && state_.pop_unlisted(call, priority, tray.ids[0])) count = 1;
+  tray.begin = 0;
+  tray.end = count;
+  sizes_[priority] += count;
+  return count != 0;
+}
+
+bool Rounds::empty_tray(Call& call, Priority priority) noexcept {
+  Tray& tray = trays_[priority];
+  for (std::size_t i = tray.begin; i < tray.end; ++i) state_.index.prefetch(hash_of(tray.ids[i]));
+  std::array<KeyState, tuning::kFilingBatch> words;
+  for (std::size_t i = tray.begin; i < tray.end; ++i) {
+    words[i] = state_.index.read(call.guard, IdProbe(tray.ids[i]));
+    state_.plans.prefetch(words[i]);
+  }
+
+  for (; !tray.empty(); ++tray.begin) {
+    const KeyId id = tray.ids[tray.begin];
+    KeyState word = words[tray.begin];
+    if (!state_.plans.read(word).starts_from(priority)) [[unlikely]] {
+      if (!state_.keep_entry(call, id, priority)) {
+        --sizes_[priority];
+        continue;
+      }
+      word = state_.index.read(call.guard, IdProbe(id));
+    }
+    Tenant* tenant = tenants_.find_or_make(call.guard, state_.plans.tenant(word));
+    if (tenant == nullptr || !push(call, *tenant, priority, id)) [[unlikely]] {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Rounds::push(Call& call, Tenant& tenant, Priority priority, KeyId id) noexcept {
+  TenantLine& line = tenant.lines[priority];
+  const bool joins = line.ids.empty();
+  if (!line.ids.push(call.guard, id)) [[unlikely]] {
+    release(call, tenant);
+    return false;
+  }
+  if (joins) {
+    rounds_[priority].push_back(line);
+    line.in_round = true;
+  }
+  return true;
+}
+
+KeyId Rounds::take_stranded(Priority priority) noexcept {
+  Tray& tray = trays_[priority];
+  const KeyId id = tray.ids[tray.begin++];
+  --sizes_[priority];
+  unblocked_ |= tray.empty();
+  return id;
+}
+
+void Rounds::leave_round(TenantLine& line) noexcept {
+  if (std::exchange(line.in_round, false)) rounds_[line.priority].erase(line);
+}
+
+void Rounds::leave_if_empty(TenantLine& line) noexcept {
+  if (!line.ids.empty()) return;
+  leave_round(line);
+  line.passed_over = false;
+}
+
+void Rounds::pass_over(TenantLine& line) noexcept {
+  leave_round(line);
+  line.passed_over = true;
+}
+
+void Rounds::rejoin(TenantLine& line) noexcept {
+  if (line.in_round || line.ids.empty()) return;
+  rounds_[line.priority].push_front(line);
+  line.in_round = true;
+}
+
+void Rounds::end_turn(TenantLine& line) noexcept {
+  if (!line.in_round) return;
+  rounds_[line.priority].erase(line);
+  rounds_[line.priority].push_back(line);
+}
+
+void Rounds::pop(Call& call, TenantLine& line) noexcept {
+  line.ids.pop(call.guard, bookmark_);
+  --sizes_[line.priority];
+  leave_if_empty(line);
+}
+
+void Rounds::release(Call& call, Tenant& tenant) noexcept {
+  if (tenant.running != 0 || !tenant.waiting().empty() || &tenant == &tenants_.nobody()) return;
+  if (sifting() && &sifted_->tenant == &tenant) sift_from(tenant.next);
+  tenants_.drop(call.guard, tenant);
+}
+
+bool Rounds::refile(Call& call, KeyId id, const TenantName& tenant,
+                    const TenantLine& line) noexcept {
+  Tenant* owner = tenants_.find_or_make(call.guard, tenant);
+  if (owner == nullptr || owner == &line.tenant || !push(call, *owner, line.priority, id)) {
+    return false;
+  }
+  ++sizes_[line.priority];
+  return true;
+}
+
+void Rounds::begin_sift() noexcept { sift_from(tenants_.first()); }
+
+void Rounds::sift_from(Tenant* tenant) noexcept {
+  sifted_ = tenant == nullptr ? nullptr : &tenant->lines.front();
+  bookmark_ = nullptr;
+}
+
+void Rounds::sift(Call& call) noexcept {
+  TenantLine& line = *sifted_;
+  Tenant& tenant = line.tenant;
+  const bool more = line.ids.sift(call.guard, bookmark_, [&](KeyId id) {
+    bool keep = state_.plan_of(call, IdProbe(id)).starts_from(line.priority) ||
+                state_.keep_entry(call, id, line.priority);
+    if (const KeyState word = state_.index.read(call.guard, IdProbe(id));
+        keep && state_.plans.read(word).moved) {
+      keep = !refile(call, id, state_.plans.tenant(word), line);
+    }
+    if (!keep) --sizes_[line.priority];
+    return keep;
+  });
+  leave_if_empty(line);
+  if (!more) {
+    if (&line == &tenant.lines.back()) {
+      sift_from(tenant.next);
+    } else {
+      ++sifted_;
+    }
+  }
+  release(call, tenant);
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,91 @@
+// Ready keys, sorted by tenant: for each priority, a round of the tenants' lines. One thread at a
+// time, under a Call.
+//
+// Adds push on the lanes as they do for any key, and file() moves entries from there to the lines.
+// An entry in a line is still the key's entry, and as in a lane it may go stale. If a cancelled key
+// comes back under another tenant, its entry is in the wrong line: it moves when it reaches the
+// front, or when a sift does.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <utility>
+
+#include "queue/queue_state.hpp"
+#include "queue/schedule/tenants.hpp"
+
+namespace reconq::detail {
+
+class Rounds {
+ public:
+  explicit Rounds(QueueState& state) noexcept : state_(state), tenants_(state.plans.names()) {}
+
+  [[nodiscard]] Tenants& tenants() noexcept { return tenants_; }
+  /// Entries, stale ones included.
+  [[nodiscard]] std::size_t size() const noexcept {
+    return sizes_[Priority::low] + sizes_[Priority::normal] + sizes_[Priority::high];
+  }
+  [[nodiscard]] bool has_entries(Priority priority) const noexcept { return sizes_[priority] != 0; }
+
+  /// Files about `most` arrivals of each priority. Returns whether more may be left.
+  bool file(Call& call, std::size_t most) noexcept;
+
+  /// The line whose turn it is, or null.
+  [[nodiscard]] TenantLine* front(Priority priority) const noexcept {
+    return rounds_[priority].front();
+  }
+  /// Takes a line out of its round, until rejoin() puts it at the front.
+  void pass_over(TenantLine& line) noexcept;
+  void rejoin(TenantLine& line) noexcept;
+  /// Sends a line to the back of its round.
+  void end_turn(TenantLine& line) noexcept;
+
+  /// Drops the line's first entry. The caller must release() the tenant afterwards.
+  void pop(Call& call, TenantLine& line) noexcept;
+  /// Drops the tenant if it has no entry and no run.
+  void release(Call& call, Tenant& tenant) noexcept;
+  /// Copies an entry to the back of its tenant's line. False if `line` is that, or memory is short.
+  bool refile(Call& call, KeyId id, const TenantName& tenant, const TenantLine& line) noexcept;
+
+  /// Entries that there was no memory to file. They can start from here.
+  [[nodiscard]] bool stranded(Priority priority) const noexcept {
+    return !trays_[priority].empty();
+  }
+  KeyId take_stranded(Priority priority) noexcept;
+  /// Whether the last of them has gone since this was last asked, so that file() can go on.
+  bool take_unblocked() noexcept { return std::exchange(unblocked_, false); }
+
+  /// A pass over all lines, which drops stale entries and moves those in the wrong line.
+  void begin_sift() noexcept;
+  [[nodiscard]] bool sifting() const noexcept { return sifted_ != nullptr; }
+  /// One small step of it.
+  void sift(Call& call) noexcept;
+
+ private:
+  /// Entries on their way from the lanes to the lines.
+  struct Tray {
+    std::array<KeyId, tuning::kFilingBatch> ids{};
+    std::size_t begin = 0;
+    std::size_t end = 0;
+
+    [[nodiscard]] bool empty() const noexcept { return begin == end; }
+  };
+
+  bool fill_tray(Call& call, Priority priority, bool repairing) noexcept;
+  bool empty_tray(Call& call, Priority priority) noexcept;
+  bool push(Call& call, Tenant& tenant, Priority priority, KeyId id) noexcept;
+  void leave_round(TenantLine& line) noexcept;
+  void leave_if_empty(TenantLine& line) noexcept;
+  void sift_from(Tenant* tenant) noexcept;
+
+  QueueState& state_;
+  ByPriority<LinkedList<TenantLine>> rounds_{};
+  ByPriority<std::size_t> sizes_{};
+  bool unblocked_ = false;
+  TenantLine* sifted_ = nullptr;
+  IdLine::Bookmark bookmark_ = nullptr;
+  ByPriority<Tray> trays_{};
+  Tenants tenants_;
+};
+
+}  // namespace reconq::detail

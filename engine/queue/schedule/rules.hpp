@@ -1,0 +1,61 @@
+// What an add and the end of a run do to a key's plan: the policy of docs/scheduling.md, as pure
+// functions. A CAS loop may call each many times.
+#pragma once
+
+#include <cstdint>
+
+#include <reconq/queue_options.hpp>
+#include <reconq/result.hpp>
+
+#include "queue/ending.hpp"
+#include "queue/key_plan.hpp"
+#include "queue/limiter.hpp"
+#include "timer/ticks.hpp"
+
+namespace reconq::detail {
+
+/// Both throw std::invalid_argument that names the field.
+void check_scheduling(const QueueOptions& options);
+void check(const AddOptions& options);
+
+inline constexpr AddOptions kNoOptions;
+
+struct AddRequest {
+  const AddOptions& options;
+  /// 0 for an add with no delay.
+  Tick deadline = 0;
+  /// If positive, the engine sets the deadline from it.
+  Nanos delay = 0;
+  bool rate_limited = false;
+};
+
+struct AddVerdict {
+  bool merged = false;
+  bool failure = false;  ///< One was counted.
+};
+
+class Rules {
+ public:
+  Rules(const QueueOptions& options, const TickScale& scale) noexcept;
+
+  [[nodiscard]] bool debounces() const noexcept { return quiet_ != 0; }
+  [[nodiscard]] bool waits() const noexcept { return waits_; }
+  /// Whether even an add with no options needs added().
+  [[nodiscard]] bool shape_adds() const noexcept { return shape_adds_; }
+
+  /// `now` is needed only for a backoff or a debounce.
+  [[nodiscard]] KeyPlan added(KeyPlan plan, const AddRequest& request, Nanos now,
+                              Limiter::Draw& backoff, AddVerdict& verdict) const noexcept;
+  [[nodiscard]] KeyPlan ended(KeyPlan plan, Ending& ending) const noexcept;
+
+ private:
+  [[nodiscard]] KeyPlan debounced(KeyPlan plan, Nanos now) const noexcept;
+
+  const TickScale& scale_;
+  Nanos quiet_;
+  Nanos max_wait_;
+  bool waits_;
+  bool shape_adds_;
+};
+
+}  // namespace reconq::detail

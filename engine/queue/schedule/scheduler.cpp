@@ -1,0 +1,163 @@
+#include "queue/schedule/scheduler.hpp"
+
+namespace reconq::detail {
+namespace {
+
+// What housekeeping does for each hold of the mutex.
+constexpr std::size_t kFiledPerStep = 4 * tuning::kFilingBatch;
+constexpr int kSiftsPerStep = 16;
+
+}  // namespace
+
+Scheduler::Scheduler(QueueState& state, const QueueOptions& options) noexcept
+    : state_(state),
+      starter_(state, options),
+      strict_(options.strict_priority),
+      rounds_(state),
+      turnstile_(state, rounds_, starter_, options) {
+  limits_ = turnstile_.limits();
+  if (limits_) set_mode(kLines);
+}
+
+void Scheduler::note_moved() noexcept {
+  sift_wanted_.raise();
+  state_.consumers.notify();
+}
+
+bool Scheduler::start(Call& call, Lease& lease) noexcept {
+  const std::uint32_t now = mode();
+  if ((now & kPaused) != 0) return false;
+  return (now & (kLines | kPassOnly)) != 0 ? start_by_tenant(call, lease, true)
+                                           : start_by_priority(call, lease);
+}
+
+bool Scheduler::start_by_priority(Call& call, Lease& lease) noexcept {
+  for (;;) {  // Repeats past stale entries, and when other consumers emptied the list.
+    PrioritySet able;
+    for (const Priority priority : kHighestFirst) {
+      able = able.with(priority,
+                       state_.ready[priority].may_pop(call.guard, call.seat.cursors[priority]));
+    }
+    if (able.empty()) return state_.doorbell.unlisted_keys.raised() && start_unlisted(call, lease);
+
+    Rota rota = rota_.load(std::memory_order_relaxed);
+    const Priority priority = rota.next(able);
+    KeyId id = 0;
+    const Fifo::Popped popped = state_.pop(call, priority, {&id, 1});
+    if (popped.upcoming != 0) state_.prefetch(popped.upcoming);
+    if (popped.count == 0 || !starter_.start(call, id, priority, lease)) continue;
+
+    while (!strict_ && rota.after(priority, able) != rota &&
+           !rota_.compare_exchange_weak(rota, rota.after(priority, able), std::memory_order_relaxed,
+                                        std::memory_order_relaxed)) {
+    }
+    return true;
+  }
+}
+
+bool Scheduler::start_unlisted(Call& call, Lease& lease) noexcept {
+  for (const Priority priority : kHighestFirst) {
+    for (KeyId id = 0; state_.pop_unlisted(call, priority, id);) {
+      if (starter_.start(call, id, priority, lease)) return true;
+    }
+  }
+  return false;
+}
+
+bool Scheduler::start_by_tenant(Call& call, Lease& lease, bool file) noexcept {
+  const std::lock_guard lock(mutex_);
+  enter_lines();
+  Turnstile::Answer answer{};
+  for (bool more = true; more;) {  // Repeats while no key can start, and another may be found.
+    more = file && rounds_.file(call, tuning::kFiledPerGet);
+    more |= sift(call);
+    answer = turnstile_.start(call, lease);
+    if (answer != Turnstile::Answer::no_key) break;
+    more |= file && rounds_.take_unblocked();
+  }
+  leave_lines(call);
+  return answer == Turnstile::Answer::started;
+}
+
+void Scheduler::enter_lines() noexcept {
+  if ((mode() & kLines) == 0) set_mode(kPassOnly);
+}
+
+void Scheduler::leave_lines(Call& call) noexcept {
+  turnstile_.call_next(call);
+  if ((mode() & kPassOnly) != 0 && rounds_.size() == 0) {
+    mode_.fetch_and(~kPassOnly, std::memory_order_seq_cst);
+  }
+}
+
+bool Scheduler::sift(Call& call) noexcept {
+  if (!rounds_.sifting()) {
+    if (!sift_wanted_.take()) return false;
+    rounds_.begin_sift();
+  }
+  rounds_.sift(call);
+  return true;
+}
+
+std::size_t Scheduler::begin_pass(Call& call) noexcept {
+  const std::lock_guard lock(mutex_);
+  enter_lines();
+  const Totals totals = state_.seats.totals();
+  const std::size_t ready = totals.size(Gauge::ready);
+  rounds_.file(call, ready + totals.size(Gauge::stale));
+  leave_lines(call);
+  return ready;
+}
+
+bool Scheduler::start_in_pass(Call& call, Lease& lease) noexcept {
+  return !paused() && start_by_tenant(call, lease, false);
+}
+
+bool Scheduler::begin_tidying(bool thorough) noexcept {
+  if ((mode() & kLines) == 0) return false;
+  const Totals totals = state_.seats.totals();
+  stage_ = Stage::file;
+  thorough_ = thorough;
+  // Adds that come meanwhile must not keep the round going.
+  steps_left_ = (totals[Gauge::ready] + totals[Gauge::stale]) / std::int64_t{kFiledPerStep} + 1;
+  return true;
+}
+
+bool Scheduler::tidy() noexcept {
+  Call call = state_.call();
+  if (stage_ == Stage::sweep) {
+    for (int segment = 0; segment < kSiftsPerStep && cursor_ != Index::kEnd; ++segment) {
+      rounds_.tenants().sweep(call.guard, cursor_);
+    }
+    return cursor_ != Index::kEnd;
+  }
+
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (stage_ == Stage::file &&
+      (!lock || !rounds_.file(call, kFiledPerStep) || --steps_left_ <= 0)) {
+    // A sift visits every entry, so it waits for garbage in proportion to them.
+    const Totals totals = state_.seats.totals();
+    const std::int64_t ready = totals[Gauge::ready];
+    if (totals[Gauge::stale] > (thorough_ ? ready / 8 : ready / 2 + tuning::kGarbageSlack)) {
+      sift_wanted_.raise();
+    }
+    stage_ = Stage::sift;
+  }
+  if (!lock) {
+    // A consumer is at work, and sifts as it goes. Ask for another round, and do not wait.
+    state_.doorbell.note_change();
+    return false;
+  }
+
+  int steps = 0;
+  while (stage_ == Stage::sift && steps < kSiftsPerStep && sift(call)) ++steps;
+  turnstile_.call_next(call);
+  if (stage_ == Stage::sift && steps < kSiftsPerStep) {
+    if (!rounds_.tenants().take_sweep(thorough_)) return false;
+    stage_ = Stage::sweep;
+    cursor_ = 0;
+  }
+  return true;
+}
+
+}  // namespace reconq::detail

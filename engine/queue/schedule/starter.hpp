@@ -1,0 +1,49 @@
+// Starts the run of a key at any priority, from an entry that the caller has in hand. Lock-free.
+#pragma once
+
+#include <cstdint>
+
+#include "queue/queue_state.hpp"
+
+namespace reconq::detail {
+
+/// For a run that owes the scheduler nothing, but whose end has no short cut.
+inline constexpr Ticket kPlannedRun = 1;
+
+class Starter {
+ public:
+  Starter(QueueState& state, const QueueOptions& options) noexcept
+      : state_(state), drop_delay_(options.pending_delay == PendingDelay::clear) {}
+
+  [[nodiscard]] bool drops_delay() const noexcept { return drop_delay_; }
+
+  /// False if the entry was stale. Either way it is used up.
+  bool start(Call& call, KeyId id, Priority line, Lease& lease) const noexcept {
+    return attempt(call, id, line, lease, false) == Attempt::started;
+  }
+
+  enum class Attempt : std::uint8_t { started, stale, moved };
+  /// With `unless_moved`, a key that has changed tenant keeps its entry, and does not start.
+  [[gnu::noinline]] Attempt attempt(Call& call, KeyId id, Priority line, Lease& lease,
+                                    bool unless_moved) const noexcept {
+    bool planned = false;
+    const PlanChange change = state_.replan<QueueState::Replan::at_least>(
+        call, IdProbe(id), [&](const KeyPlan& plan, KeyState word) {
+          planned = word.planned();
+          state_.plans.prefetch(word);  // The end of the run retires it.
+          const bool stays = unless_moved && plan.moved && plan.starts_from(line);
+          return stays ? plan : plan.started(line, drop_delay_);
+        });
+    state_.record(call, change);
+    if (!change.started()) return change.after.entries.has(line) ? Attempt::moved : Attempt::stale;
+    lease = state_.keys.lease(id, change.before.state.failures());
+    lease.ticket = planned ? kPlannedRun : 0;
+    return Attempt::started;
+  }
+
+ private:
+  QueueState& state_;
+  bool drop_delay_;
+};
+
+}  // namespace reconq::detail

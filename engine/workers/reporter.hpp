@@ -1,0 +1,102 @@
+// What happens between the user's Result and the end of its run: the retry limit and the hooks.
+// Any thread may call it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <utility>
+
+#include <reconq/detail/controller_core.hpp>
+
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+
+class Reporter {
+ public:
+  Reporter(Engine& engine, Reconciler& reconciler, const ControllerOptions& options) noexcept
+      : engine_(engine), reconciler_(reconciler), max_retries_(options.max_retries) {}
+
+  void report_error(const Lease& lease, const std::exception_ptr& error) const noexcept {
+    engine_.count(Event::exception);
+    call_hook([&] { reconciler_.on_error(lease, error); });
+  }
+
+  /// Turns a retry past the limit into a give-up, and reports a give-up.
+  void review(const Lease& lease, Result& result) const noexcept {
+    const Outcome::Kind kind = ResultAccess::outcome(result).kind;
+    if (kind == Outcome::Kind::give_up || (kind == Outcome::Kind::retry && max_retries_)) {
+      review_failure(lease, result);
+    }
+  }
+
+ private:
+  [[gnu::noinline]] void review_failure(const Lease& lease, Result& result) const noexcept {
+    const KeyState state = engine_.plan_of(lease.id).state;
+    if (state.voided()) return;
+    std::uint32_t failures = lease.failures;
+    if (const Outcome outcome = ResultAccess::outcome(result);
+        outcome.kind == Outcome::Kind::retry) {
+      failures = state.failed().failures();
+      if (failures <= max_retries_) return;
+      result = Result::give_up();
+      if (outcome.priority) result = result.with_priority(*outcome.priority);
+    }
+    call_hook([&] { reconciler_.on_give_up(lease, failures); });
+  }
+
+  void call_hook(const auto& hook) const noexcept {
+    try {
+      hook();
+    } catch (...) {
+      engine_.count(Event::exception);
+    }
+  }
+
+  Engine& engine_;
+  Reconciler& reconciler_;
+  std::optional<std::uint32_t> max_retries_;
+};
+
+/// While it lives, this thread runs the user's code for `engine`, and so must not wait for its
+/// runs.
+class InsideRun {
+ public:
+  explicit InsideRun(const Engine& engine) noexcept
+      : engine_(engine), outer_(std::exchange(innermost_, this)) {}
+  InsideRun(const InsideRun&) = delete;
+  InsideRun& operator=(const InsideRun&) = delete;
+  ~InsideRun() { innermost_ = outer_; }
+
+  static bool of(const Engine& engine) noexcept {
+    for (const InsideRun* run = innermost_; run != nullptr; run = run->outer_) {
+      if (&run->engine_ == &engine) return true;
+    }
+    return false;
+  }
+
+ private:
+  static inline constinit thread_local const InsideRun* innermost_ = nullptr;
+
+  const Engine& engine_;
+  const InsideRun* outer_;  // A reconciler may call run_ready, on any controller.
+};
+
+/// While it lives, gives an integer key's lease the storage that Reconciler needs.
+class LeaseStorage {
+ public:
+  explicit LeaseStorage(Lease& lease) noexcept {
+    if (lease.key == nullptr) lease.key = bytes_.data();
+  }
+  LeaseStorage(const LeaseStorage&) = delete;
+  LeaseStorage& operator=(const LeaseStorage&) = delete;
+  ~LeaseStorage() = default;
+
+ private:
+  alignas(std::uint64_t) std::array<std::byte, sizeof(std::uint64_t)> bytes_{};
+};
+
+}  // namespace reconq::detail

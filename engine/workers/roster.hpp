@@ -1,0 +1,61 @@
+// How many of the worker threads may take keys. Any thread may call it.
+//
+// A worker on duty holds the token of a shift. Asking for fewer workers ends the shift: each worker
+// signs on again when it is next free, and sleeps here if too many are still on duty.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <utility>
+
+namespace reconq::detail {
+
+class Roster {
+ public:
+  explicit Roster(std::size_t workers) : wanted_(workers) {}
+
+  [[nodiscard]] std::size_t wanted() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return wanted_;
+  }
+
+  /// `next_shift` must be fresh. It is an argument so that nothing here can fail.
+  void resize(std::size_t workers, std::stop_source next_shift) noexcept {
+    const std::lock_guard lock(mutex_);
+    wanted_ = workers;
+    if (on_duty_ > wanted_ && !stopped_)
+      std::exchange(shift_, std::move(next_shift)).request_stop();
+    changed_.notify_all();
+  }
+
+  /// Ends the last shift.
+  void stop() noexcept {
+    const std::lock_guard lock(mutex_);
+    stopped_ = true;
+    shift_.request_stop();
+    changed_.notify_all();
+  }
+
+  /// Waits for a place on duty. Nothing once stopped.
+  std::optional<std::stop_token> sign_on(bool was_on_duty) noexcept {
+    std::unique_lock lock(mutex_);
+    if (was_on_duty) --on_duty_;
+    changed_.wait(lock, [this] { return stopped_ || on_duty_ < wanted_; });
+    if (stopped_) return std::nullopt;
+    ++on_duty_;
+    return shift_.get_token();
+  }
+
+ private:
+  mutable std::mutex mutex_;  // Owns all of it. A shift's callbacks only wake workers.
+  std::condition_variable changed_;
+  std::stop_source shift_;
+  std::size_t wanted_;
+  std::size_t on_duty_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace reconq::detail

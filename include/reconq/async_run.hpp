@@ -1,0 +1,68 @@
+#pragma once
+
+#include <exception>
+#include <utility>
+
+#include <reconq/context.hpp>
+#include <reconq/detail/controller_core.hpp>
+#include <reconq/detail/key_traits.hpp>
+#include <reconq/result.hpp>
+
+namespace reconq {
+
+template <class Key, class Hash, class Equal>
+class Controller;
+
+/// One run of an async reconciler. Its key stays exclusive until the run has been finished and the
+/// reconciler has returned.
+///
+/// One thread uses it at a time. It may move between threads and finish on any of them, even after
+/// its controller is gone. Finishing it again, or finishing a moved-from run, does nothing.
+template <class Key>
+class AsyncRun {
+ public:
+  using KeyView = detail::KeyView<Key>;
+
+  AsyncRun(AsyncRun&& other) noexcept
+      : run_(std::exchange(other.run_, nullptr)), key_(other.key_) {}
+
+  /// A run that this one still holds ends as a retry.
+  AsyncRun& operator=(AsyncRun&& other) noexcept {
+    if (this != &other) {
+      finish(Result::retry());
+      run_ = std::exchange(other.run_, nullptr);
+      key_ = other.key_;
+    }
+    return *this;
+  }
+
+  AsyncRun(const AsyncRun&) = delete;
+  AsyncRun& operator=(const AsyncRun&) = delete;
+
+  /// A run that was not finished is a retry.
+  ~AsyncRun() { finish(Result::retry()); }
+
+  /// Both are valid until the run is finished, however often it moves.
+  [[nodiscard]] KeyView key() const noexcept { return detail::view_of<Key>(key_); }
+  [[nodiscard]] Context& context() const noexcept { return detail::context_of(*run_); }
+
+  void finish(Result result) noexcept { end(result, nullptr); }
+
+  /// Finishes as a reconciler that throws does: a retry that is passed to Hooks::on_error.
+  void fail(const std::exception_ptr& error) noexcept { end(Result::retry(), error); }
+
+ private:
+  template <class, class, class>
+  friend class Controller;
+
+  AsyncRun(detail::OpenRun& run, detail::KeyHandle<Key> key) noexcept : run_(&run), key_(key) {}
+
+  void end(const Result& result, const std::exception_ptr& error) noexcept {
+    if (run_ != nullptr) detail::finish_run(*std::exchange(run_, nullptr), result, error);
+  }
+
+  detail::OpenRun* run_;  // Null once finished.
+  detail::KeyHandle<Key> key_;
+};
+
+}  // namespace reconq

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <reconq/add_options.hpp>
+
+namespace reconq {
+
+/// Of those that hold for a key, the first.
+enum class KeyPhase : std::uint8_t {
+  running,
+  ready,
+  debouncing,   ///< An add waits for the key to go quiet.
+  backing_off,  ///< A retry waits for its backoff.
+  delayed,
+  failed,  ///< Only a failure count is left, and no run is owed.
+};
+
+/// A live key at one moment.
+struct KeyInfo {
+  KeyPhase state = KeyPhase::ready;
+  /// It is running, and will be ready again as soon as that run ends.
+  bool run_again = false;
+  /// When its delay, backoff or debounce ends, whichever is first, on the queue's clock.
+  /// time_point::max() if that is never.
+  std::optional<std::chrono::steady_clock::time_point> due{};
+  std::uint32_t failures = 0;
+  Priority priority = Priority::normal;
+  std::string tenant{};
+};
+
+}  // namespace reconq
