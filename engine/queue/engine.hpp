@@ -134,6 +134,8 @@ class Engine {
   template <class Probe>
   Added admit(Call& call, Probe& probe);
   Added add_until(Call& call, KeyRef key, Tick deadline);
+  /// Any add with no delay, of checked options. A short cut serves those that only set a label.
+  Added add_labelled(KeyRef key, const AddOptions& options);
   /// Any add of any key, by the Rules.
   Added add_planned(KeyRef key, AddRequest request);
   template <class Probe>
@@ -194,6 +196,7 @@ class Engine {
                             const std::stop_token& stop);
   void end(Call& call, KeyId id, const Outcome* outcome, Ticket ticket, Phase phase,
            RunObserver* observer) noexcept;
+  bool try_end_labelled(Call& call, KeyId id) noexcept;
   PlanChange end_planned(Call& call, KeyId id, Ending& ending) noexcept;
   /// Deletes the engine if that leaves no claim open.
   void add_orphans(std::int64_t count) noexcept;

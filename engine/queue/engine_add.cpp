@@ -1,4 +1,6 @@
 // The calls that name a key: the adds, forget, cancel, failures and inspect.
+#include <new>
+
 #include "queue/compaction.hpp"
 #include "queue/engine.hpp"
 
@@ -98,6 +100,36 @@ template <class Probe>
   return added;
 }
 
+[[gnu::noinline]] Added Engine::add_labelled(KeyRef key, const AddOptions& options) {
+  if (!state_.readies_new_keys() || options.deadline != Deadline::earliest ||
+      options.reset_backoff || options.supersede) {
+    return add_planned(key, {options});
+  }
+  return with_probe(key, [&](auto& probe) {
+    state_.index.prefetch(probe.hash());
+    const TenantName tenant = state_.plans.name(options.tenant);
+    const Priority priority = options.priority.value_or(Priority::normal);
+    Call call = state_.call();
+    if (const Added refusal = admit(call, probe); refusal != Added::queued) return refusal;
+    scheduler_.expect(priority, !tenant.text.empty());
+
+    PlanStore::Draft draft(state_.plans, call.guard, tenant);
+    const Change change = state_.index.upsert(call.guard, probe, [&](KeyState word) {
+      if (word == KeyState() && !draft.write_ready(word, priority)) throw std::bad_alloc();
+      return word;
+    });
+    if (change.before == KeyState()) [[likely]] {
+      draft.publish(change, call.seat.dead_records);
+      state_.record(call.seat, Step::added);
+      state_.enlist(call, change.id, Arrival::fresh, priority);
+      return Added::queued;
+    }
+    const bool raises = options.priority > PlanStore::priority_of(change.before);
+    return change.before.absorbs_add() && !raises ? counted(call, true)
+                                                  : add_planned(key, {options});
+  });
+}
+
 [[gnu::noinline]] Added Engine::add(KeyRef key) {
   if (rules_.shape_adds()) return add_planned(key, {kNoOptions});
   return with_probe(key, [&](auto& probe) {
@@ -125,7 +157,8 @@ template <class Probe>
 
 Added Engine::add_after(KeyRef key, Nanos delay, const AddOptions& options) {
   check(options);
-  return add_planned(key, {.options = options, .delay = delay});
+  return delay <= 0 ? add_labelled(key, options)
+                    : add_planned(key, {.options = options, .delay = delay});
 }
 
 [[gnu::noinline]] Added Engine::add_until(Call& call, KeyRef key, Tick deadline) {

@@ -82,7 +82,7 @@ void Engine::add_many(std::span<const KeyRef> keys, Added* results, const AddOpt
   if (!is_plain(options)) {
     check(options);
     for (const KeyRef key : keys) state_.index.prefetch(state_.keys.hash(key));
-    for (const KeyRef key : keys) *results++ = add_planned(key, {options});
+    for (const KeyRef key : keys) *results++ = add_labelled(key, options);
     return;
   }
 

@@ -358,6 +358,11 @@ Fifo::Front Fifo::front(Guard& guard) noexcept {
   return {view.count(), view.piece->storage->stamp_at(view.taken)};
 }
 
+bool Fifo::drained() const noexcept {
+  const View view = View::of(head_);
+  return view.pushed == view.taken;  // So it is not sealed either.
+}
+
 std::size_t Fifo::size(const Guard& /*guard*/) const noexcept {
   std::size_t size = 0;
   for (const Piece* piece = head_.load(std::memory_order_seq_cst); piece != nullptr;

@@ -69,6 +69,8 @@ class Fifo {
   Popped pop(Guard& guard, std::span<std::uint64_t> out) noexcept;
 
   Front front(Guard& guard) noexcept;
+  /// A short cut for a pinned thread. If true, the queue was empty.
+  [[nodiscard]] bool drained() const noexcept;
 
   [[nodiscard]] std::size_t size(const Guard& guard) const noexcept;
 

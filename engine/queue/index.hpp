@@ -93,6 +93,13 @@ class Index {
     return try_swap(locate(hash_of(id)), id, from, to);
   }
 
+  /// Likewise, but null if it fails.
+  [[gnu::always_inline]] Slot* try_find(KeyId id) noexcept {
+    const Home home = locate(hash_of(id));
+    const Spot spot = home.ref == 0 ? Spot() : scan(home, IdProbe(id));
+    return spot.marked == 0 ? nullptr : spot.slot;
+  }
+
   /// For a `home` that was found under this pin. If its segment has gone since, it is frozen.
   [[gnu::always_inline]] static bool try_swap(const Home& home, KeyId id, KeyState from,
                                               KeyState to) noexcept {

@@ -34,6 +34,15 @@ constexpr std::uint64_t inverse_of(std::uint64_t odd) noexcept {
 inline bool same_bytes(const std::byte* left, const std::byte* right, std::size_t size) noexcept {
   constexpr std::size_t kStep = 16;
   if (size < kStep) [[unlikely]] {
+    if (size >= sizeof(std::uint64_t)) {
+      const auto word_at = [](const std::byte* bytes) {
+        std::uint64_t word = 0;
+        std::memcpy(&word, bytes, sizeof word);
+        return word;
+      };
+      const std::size_t last = size - sizeof(std::uint64_t);
+      return word_at(left) == word_at(right) && word_at(left + last) == word_at(right + last);
+    }
     std::byte difference{};
     for (std::size_t at = 0; at < size; ++at) difference |= left[at] ^ right[at];
     return difference == std::byte{};

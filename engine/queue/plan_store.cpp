@@ -52,22 +52,13 @@ Handle PlanStore::Draft::make(KeyState old, const KeyPlan& plan) noexcept {
   const std::array<std::uint64_t, Record::kNumbers> numbers{
       plan.state.deadline(), plan.quiet_at, plan.debounce_limit,
       std::bit_cast<std::uint64_t>(plan.signal)};
-  std::uint16_t count = Record::kNumbers;
+  std::size_t count = numbers.size();
   while (count != 0 && numbers[count - 1] == 0) --count;
-  const std::size_t numbers_size = count * sizeof(std::uint64_t);
 
   TenantName name;
   if (plan.tenancy == Tenancy::given) name = given_;
   if (plan.tenancy == Tenancy::kept) name = store_.tenant(old);
-
-  fresh_ = guard_.allocate(sizeof(Record) + numbers_size + name.text.size());
-  if (fresh_ == nullptr) return 0;
-  auto* record =
-      ::new (fresh_) Record{0, name.hash, static_cast<std::uint16_t>(name.text.size()), count};
-  auto* contents = reinterpret_cast<char*>(record + 1);
-  if (count != 0) std::memcpy(contents, numbers.data(), numbers_size);
-  name.text.copy(contents + numbers_size, name.text.size());
-  return Heap::handle_of(record);
+  return make(std::span(numbers).first(count), name);
 }
 
 void PlanStore::retire(Guard& guard, DeadRecords& dead, Handle record) const noexcept {

@@ -9,6 +9,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <new>
+#include <span>
 #include <string_view>
 
 #include "queue/heap.hpp"
@@ -49,7 +52,7 @@ class PlanStore {
     const std::uint64_t bits = word.bits();
     KeyPlan plan;
     plan.state = KeyState(bits & ~KeyState::kPlanMask).unlisted();
-    plan.priority = static_cast<Priority>((bits >> KeyState::kPlanShift & 3U) ^ kNormal);
+    plan.priority = priority_of(word);
     if ((bits & kExtended) != 0) {
       plan.state = KeyState(plan.state.bits() & kBelowDeadline);
       plan.entries = PrioritySet(bits >> kEntriesShift & ((1U << PrioritySet::kBits) - 1));
@@ -64,6 +67,26 @@ class PlanStore {
     if (!has_tenant(word)) return {};
     const Record& record = record_at(record_of(word));
     return {{record.name(), record.name_size}, record.name_hash};
+  }
+
+  // For short cuts. A key's label is its priority and its tenant.
+  static Priority priority_of(KeyState word) noexcept {
+    return static_cast<Priority>((word.bits() >> KeyState::kPlanShift & 3U) ^ kNormal);
+  }
+  /// Whether the word is `state` with a label, and nothing else. `state` must have no deadline.
+  static bool is_labelled(KeyState word, KeyState state) noexcept {
+    return (word.bits() & ~label_mask(word)) == state.bits();
+  }
+  static bool plainly_starts_from(KeyState word, Priority line) noexcept {
+    return is_labelled(word, kPlainlyReady) && priority_of(word) == line;
+  }
+  /// `state` with the word's label.
+  static KeyState relabelled(KeyState word, KeyState state) noexcept {
+    return KeyState((word.bits() & label_mask(word)) | state.bits());
+  }
+  /// For the thread that has replaced `word` with one that has no use for its record.
+  void retire(Guard& guard, DeadRecords& dead, KeyState word) const noexcept {
+    if (const Handle record = record_of(word); record != 0) retire(guard, dead, record);
   }
 
   void prefetch(KeyState word) const noexcept {
@@ -110,6 +133,12 @@ class PlanStore {
   static constexpr std::uint64_t kRecorded = kDeadline | kDebounce | kSignal | kTenant;
   static constexpr std::uint64_t kRare = kTenant - kMoved;
 
+  static std::uint64_t priority_bits(Priority priority) noexcept {
+    return (static_cast<unsigned>(priority) ^ kNormal) << KeyState::kPlanShift;
+  }
+  static std::uint64_t label_mask(KeyState word) noexcept {
+    return KeyState::kPlanMask | ((word.bits() & kExtended) != 0 ? ~(kTenant - 1) : 0);
+  }
   static bool has_tenant(KeyState word) noexcept {
     return (word.bits() & (kExtended | kTenant)) == (kExtended | kTenant);
   }
@@ -143,8 +172,8 @@ class PlanStore::Draft {
     discard();
     const bool listed = after.entries.has(after.priority) && !after.state.running();
     const PrioritySet others = listed ? after.entries.without(after.priority) : after.entries;
-    std::uint64_t bits = (listed ? after.state.as_listed() : after.state).bits() |
-                         (static_cast<unsigned>(after.priority) ^ kNormal) << KeyState::kPlanShift;
+    std::uint64_t bits =
+        (listed ? after.state.as_listed() : after.state).bits() | priority_bits(after.priority);
     std::uint64_t flags = others.bits() << kEntriesShift | (after.moved ? kMoved : 0) |
                           (after.superseded ? kSuperseded : 0) | (after.urgent ? kUrgent : 0) |
                           (after.debouncing() ? kDebounce : 0) |
@@ -159,6 +188,19 @@ class PlanStore::Draft {
         if (record == 0) return false;
       }
       bits = (bits & kBelowDeadline) | kExtended | flags | std::uint64_t{record} << kRecordShift;
+    }
+    word = KeyState(bits);
+    return true;
+  }
+
+  /// As write, for an idle key that becomes ready with the given tenant.
+  [[gnu::always_inline]] bool write_ready(KeyState& word, Priority priority) noexcept {
+    std::uint64_t bits = kPlainlyReady.bits() | priority_bits(priority);
+    if (!given_.text.empty()) {
+      discard();
+      const Handle record = make({}, given_);
+      if (record == 0) return false;
+      bits |= kExtended | kTenant | std::uint64_t{record} << kRecordShift;
     }
     word = KeyState(bits);
     return true;
@@ -181,8 +223,19 @@ class PlanStore::Draft {
             (after.quiet_at == before.quiet_at && after.debounce_limit == before.debounce_limit));
   }
 
-  /// 0 if there is no memory.
+  /// Both return 0 if there is no memory.
   Handle make(KeyState old, const KeyPlan& plan) noexcept;
+  [[gnu::always_inline]] Handle make(std::span<const std::uint64_t> numbers,
+                                     const TenantName& name) noexcept {
+    fresh_ = guard_.allocate(sizeof(Record) + numbers.size_bytes() + name.text.size());
+    if (fresh_ == nullptr) return 0;
+    auto* record = ::new (fresh_) Record{0, name.hash, static_cast<std::uint16_t>(name.text.size()),
+                                         static_cast<std::uint16_t>(numbers.size())};
+    auto* contents = reinterpret_cast<char*>(record + 1);
+    if (!numbers.empty()) std::memcpy(contents, numbers.data(), numbers.size_bytes());
+    name.text.copy(contents + numbers.size_bytes(), name.text.size());
+    return Heap::handle_of(record);
+  }
 
   void discard() noexcept {
     if (fresh_ != nullptr) [[unlikely]] {

@@ -51,6 +51,18 @@ void ReadyList::attach(Lane& lane) noexcept {
   active_.make_room_for(lane.index_);
 }
 
+bool ReadyList::drained() const noexcept {
+  bool drained = true;
+  std::uint32_t lanes = 0;
+  active_.for_each([&](std::uint32_t index) {
+    // Beyond a few, select() must see them, to withdraw them. seq_cst: as in Lane::oldest().
+    drained = drained && ++lanes <= kFewEmptyLanes &&
+              lane_at(index)->shelves_.load(std::memory_order_seq_cst) == nullptr &&
+              lane_at(index)->main_.drained();
+  });
+  return drained;
+}
+
 bool ReadyList::select(Guard& guard, LaneCursor& cursor) noexcept {
   // Relaxed: the era only steers fairness.
   const Fifo::Stamp era = era_.load(std::memory_order_relaxed);

@@ -148,7 +148,7 @@ class ReadyList {
 
   /// False only where pop() would pop nothing.
   bool may_pop(Guard& guard, LaneCursor& cursor) noexcept {
-    return cursor.quota != 0 || (!unused() && select(guard, cursor));
+    return cursor.quota != 0 || (!drained() && select(guard, cursor));
   }
   /// If so, every lane was empty.
   [[nodiscard]] bool unused() const noexcept { return active_.empty(); }
@@ -181,6 +181,8 @@ class ReadyList {
   void forbid_compaction() noexcept { forbidden_.store(true, std::memory_order_seq_cst); }
 
  private:
+  /// A short cut for a few lanes. If true, each was empty.
+  [[nodiscard]] bool drained() const noexcept;
   bool select(Guard& guard, LaneCursor& cursor) noexcept;
   /// False if another thread is in the way.
   bool withdraw_empty_lanes(Guard& guard) noexcept;

@@ -172,7 +172,7 @@ class Stage {
     const Lease lease = book().claims.back();
     book().claims.pop_back();
     const int key = key_of(lease);
-    end_run(queue_.engine(), lease.id, lease.key, nullptr);
+    end_run(queue_.engine(), lease.id, lease.key, nullptr, 0);
     note({.kind = Deed::Kind::done, .key = key});
   }
 

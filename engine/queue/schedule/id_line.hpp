@@ -24,6 +24,16 @@ class IdLine {
   [[nodiscard]] bool empty() const noexcept { return first_ == nullptr; }
   [[nodiscard]] KeyId front() const noexcept { return first_->ids[first_->begin]; }
 
+  /// The id `places` behind the front if that is at hand, or else the front.
+  [[nodiscard]] KeyId peek(std::uint32_t places) const noexcept {
+    return first_->ids[first_->begin + (first_->end - first_->begin > places ? places : 0)];
+  }
+  /// What front() will read.
+  void prefetch() const noexcept {
+    seam::prefetch_to_write(first_);
+    seam::prefetch_to_read(&first_->ids.back());
+  }
+
   /// False if there is no memory.
   bool push(Guard& guard, KeyId id) noexcept {
     if (last_ == nullptr || last_->end == last_->ids.size()) {

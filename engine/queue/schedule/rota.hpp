@@ -1,4 +1,4 @@
-// Which priority runs next, at 1:4:16. Plain sequential code.
+// Which priority runs next, at 1:4:16.
 //
 // It counts the runs that have passed a waiting priority. A fixed cycle would not do: a priority
 // that a cap holds back whenever its slot comes round would starve.
@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "queue/by_priority.hpp"
+#include "queue/seam.hpp"
 
 namespace reconq::detail {
 
@@ -50,6 +51,35 @@ class alignas(std::uint32_t) Rota {
   std::uint8_t highs_past_low_ = 0;
   std::uint8_t normals_past_low_ = 0;
   [[maybe_unused]] std::uint8_t unused_ = 0;  // A CAS compares padding too.
+};
+
+/// A queue's rota. Lock-free, and relaxed throughout: it only steers the choice.
+class alignas(kCacheLine) SharedRota {
+ public:
+  explicit SharedRota(bool strict) noexcept : strict_(strict) {}
+
+  [[nodiscard]] Priority next(PrioritySet able) const noexcept {
+    return rota_.load(std::memory_order_relaxed).next(able);
+  }
+
+  void record(Priority served, PrioritySet waiting) noexcept {
+    Rota seen = rota_.load(std::memory_order_relaxed);
+    while (!strict_ && seen.after(served, waiting) != seen &&
+           !rota_.compare_exchange_weak(seen, seen.after(served, waiting),
+                                        std::memory_order_relaxed, std::memory_order_relaxed)) {
+    }
+  }
+
+  /// As record, for gets that take turns.
+  void record_alone(Priority served, PrioritySet waiting) noexcept {
+    if (strict_) return;
+    rota_.store(rota_.load(std::memory_order_relaxed).after(served, waiting),
+                std::memory_order_relaxed);
+  }
+
+ private:
+  Atomic<Rota> rota_{Rota()};
+  bool strict_;
 };
 
 }  // namespace reconq::detail

@@ -8,36 +8,64 @@ namespace reconq::detail {
 bool Rounds::file(Call& call, std::size_t most) noexcept {
   const bool repairing = state_.doorbell.unlisted_keys.raised();
   bool more = false;
+  for (const Priority priority : kHighestFirst) more |= file(call, priority, most, repairing);
+  return more;
+}
+
+bool Rounds::file_for_get(Call& call) noexcept {
+  const bool repairing = state_.doorbell.unlisted_keys.raised();
+  bool more = false;
+#pragma GCC unroll 3
   for (const Priority priority : kHighestFirst) {
-    const Tray& tray = trays_[priority];
-    std::size_t filed = 0;
-    while (filed < most && (!tray.empty() || fill_tray(call, priority, repairing)) &&
-           empty_tray(call, priority)) {
-      filed += tray.end;
-    }
-    more |= filed >= most;
+    Round& round = rounds_[priority];
+    if (++round.put_off <= round.size / 8 && !repairing) continue;
+    more |= file(call, priority, tuning::kFiledPerGet, repairing);
   }
   return more;
 }
 
-bool Rounds::fill_tray(Call& call, Priority priority, bool repairing) noexcept {
+bool Rounds::catch_up(Call& call, Priority priority) noexcept {
+  if (rounds_[priority].put_off == 0) return false;
+  unblocked_ |= file(call, priority, tuning::kFiledPerGet, false);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Rounds::file(Call& call, Priority priority, std::size_t most,
+                                                bool repairing) noexcept {
+  rounds_[priority].put_off = 0;
+  const Tray& tray = trays_[priority];
+  if (tray.empty() && !repairing &&
+      !state_.ready[priority].may_pop(call.guard, call.seat.cursors[priority])) {
+    return false;
+  }
+  for (std::size_t filed = 0; filed < most; filed += tray.end) {
+    const bool last = tray.empty() && !fill_tray(call, priority, repairing);
+    if (!empty_tray(call, priority) || last) return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] bool Rounds::fill_tray(Call& call, Priority priority, bool repairing) noexcept {
   Tray& tray = trays_[priority];
   std::size_t count = 0;
   while (count < tray.ids.size() &&
          state_.ready[priority].may_pop(call.guard, call.seat.cursors[priority])) {
-    count += state_.pop(call, priority, std::span(tray.ids).subspan(count)).count;
+    const std::span<KeyId> room = std::span(tray.ids).subspan(count);
+    for (const KeyId id : room.first(state_.pop(call, priority, room).count)) {
+      state_.index.prefetch(hash_of(id));
+      ++count;
+    }
   }
-  if (count == 0 && repairing && state_.pop_unlisted(call, priority, tray.ids[0])) count = 1;
+  const bool repaired = count == 0 && repairing && state_.pop_unlisted(call, priority, tray.ids[0]);
   tray.begin = 0;
-  tray.end = count;
-  sizes_[priority] += count;
-  return count != 0;
+  tray.end = repaired ? 1 : count;
+  sizes_[priority] += tray.end;
+  return count == tray.ids.size() || (repairing && tray.end != 0);
 }
 
-bool Rounds::empty_tray(Call& call, Priority priority) noexcept {
+[[gnu::noinline]] bool Rounds::empty_tray(Call& call, Priority priority) noexcept {
   Tray& tray = trays_[priority];
-  for (std::size_t i = tray.begin; i < tray.end; ++i) state_.index.prefetch(hash_of(tray.ids[i]));
-  std::array<KeyState, tuning::kFilingBatch> words;
+  auto& words = tray.words;
   for (std::size_t i = tray.begin; i < tray.end; ++i) {
     words[i] = state_.index.read(call.guard, IdProbe(tray.ids[i]));
     state_.plans.prefetch(words[i]);
@@ -46,7 +74,8 @@ bool Rounds::empty_tray(Call& call, Priority priority) noexcept {
   for (; !tray.empty(); ++tray.begin) {
     const KeyId id = tray.ids[tray.begin];
     KeyState word = words[tray.begin];
-    if (!state_.plans.read(word).starts_from(priority)) [[unlikely]] {
+    if (!PlanStore::plainly_starts_from(word, priority) &&
+        !state_.plans.read(word).starts_from(priority)) [[unlikely]] {
       if (!state_.keep_entry(call, id, priority)) {
         --sizes_[priority];
         continue;
@@ -69,7 +98,8 @@ bool Rounds::push(Call& call, Tenant& tenant, Priority priority, KeyId id) noexc
     return false;
   }
   if (joins) {
-    rounds_[priority].push_back(line);
+    rounds_[priority].lines.push_back(line);
+    ++rounds_[priority].size;
     line.in_round = true;
   }
   return true;
@@ -84,7 +114,9 @@ KeyId Rounds::take_stranded(Priority priority) noexcept {
 }
 
 void Rounds::leave_round(TenantLine& line) noexcept {
-  if (std::exchange(line.in_round, false)) rounds_[line.priority].erase(line);
+  if (!std::exchange(line.in_round, false)) return;
+  rounds_[line.priority].lines.erase(line);
+  --rounds_[line.priority].size;
 }
 
 void Rounds::leave_if_empty(TenantLine& line) noexcept {
@@ -100,14 +132,29 @@ void Rounds::pass_over(TenantLine& line) noexcept {
 
 void Rounds::rejoin(TenantLine& line) noexcept {
   if (line.in_round || line.ids.empty()) return;
-  rounds_[line.priority].push_front(line);
+  rounds_[line.priority].lines.push_front(line);
+  ++rounds_[line.priority].size;
   line.in_round = true;
 }
 
 void Rounds::end_turn(TenantLine& line) noexcept {
   if (!line.in_round) return;
-  rounds_[line.priority].erase(line);
-  rounds_[line.priority].push_back(line);
+  rounds_[line.priority].lines.erase(line);
+  rounds_[line.priority].lines.push_back(line);
+}
+
+// Each turn takes a line one step nearer: its chunk is fetched, and then its first key's slot.
+void Rounds::prefetch(Priority priority) noexcept {
+  constexpr std::uint32_t kSlotTurns = 3;
+  const TenantLine* line = front(priority);
+  if (line == nullptr) return;
+  std::uint32_t turns = kSlotTurns;
+  for (; turns != 0 && line->next != nullptr; --turns) line = line->next;
+  state_.prefetch(line->ids.peek(turns));
+  if (line->next == nullptr || line->next->next == nullptr) return;
+  line = line->next->next;
+  line->ids.prefetch();
+  seam::prefetch_to_write(line->next);
 }
 
 void Rounds::pop(Call& call, TenantLine& line) noexcept {

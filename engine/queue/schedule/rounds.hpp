@@ -25,20 +25,34 @@ class Rounds {
   [[nodiscard]] std::size_t size() const noexcept {
     return sizes_[Priority::low] + sizes_[Priority::normal] + sizes_[Priority::high];
   }
-  [[nodiscard]] bool has_entries(Priority priority) const noexcept { return sizes_[priority] != 0; }
+  /// The priorities that have any.
+  [[nodiscard]] PrioritySet waiting() const noexcept {
+    return PrioritySet()
+        .with(Priority::low, sizes_[Priority::low] != 0)
+        .with(Priority::normal, sizes_[Priority::normal] != 0)
+        .with(Priority::high, sizes_[Priority::high] != 0);
+  }
 
   /// Files about `most` arrivals of each priority. Returns whether more may be left.
   bool file(Call& call, std::size_t most) noexcept;
+  /// As file, for a get. A newcomer to a long round cannot be next, so that priority's arrivals may
+  /// wait for an eighth of the round, and are then filed together.
+  bool file_for_get(Call& call) noexcept;
+  /// Files what that put off. Call it before concluding that a priority has no line to serve.
+  bool catch_up(Call& call, Priority priority) noexcept;
 
   /// The line whose turn it is, or null.
   [[nodiscard]] TenantLine* front(Priority priority) const noexcept {
-    return rounds_[priority].front();
+    return rounds_[priority].lines.front();
   }
   /// Takes a line out of its round, until rejoin() puts it at the front.
   void pass_over(TenantLine& line) noexcept;
   void rejoin(TenantLine& line) noexcept;
   /// Sends a line to the back of its round.
   void end_turn(TenantLine& line) noexcept;
+
+  /// For the next few turns of this priority.
+  void prefetch(Priority priority) noexcept;
 
   /// Drops the line's first entry. The caller must release() the tenant afterwards.
   void pop(Call& call, TenantLine& line) noexcept;
@@ -52,7 +66,8 @@ class Rounds {
     return !trays_[priority].empty();
   }
   KeyId take_stranded(Priority priority) noexcept;
-  /// Whether the last of them has gone since this was last asked, so that file() can go on.
+  /// Whether arrivals may be left that file() did not tell of: behind the last of those, or beyond
+  /// what catch_up() took.
   bool take_unblocked() noexcept { return std::exchange(unblocked_, false); }
 
   /// A pass over all lines, which drops stale entries and moves those in the wrong line.
@@ -65,13 +80,23 @@ class Rounds {
   /// Entries on their way from the lanes to the lines.
   struct Tray {
     std::array<KeyId, tuning::kFilingBatch> ids{};
+    std::array<KeyState, tuning::kFilingBatch> words{};  // Good only under the pin that read them.
     std::size_t begin = 0;
     std::size_t end = 0;
 
     [[nodiscard]] bool empty() const noexcept { return begin == end; }
   };
 
+  struct Round {
+    LinkedList<TenantLine> lines;
+    std::size_t size = 0;
+    std::size_t put_off = 0;  // Gets since its arrivals were last filed.
+  };
+
+  bool file(Call& call, Priority priority, std::size_t most, bool repairing) noexcept;
+  /// False if that was the last of them.
   bool fill_tray(Call& call, Priority priority, bool repairing) noexcept;
+  /// False if memory ran out.
   bool empty_tray(Call& call, Priority priority) noexcept;
   bool push(Call& call, Tenant& tenant, Priority priority, KeyId id) noexcept;
   void leave_round(TenantLine& line) noexcept;
@@ -79,7 +104,7 @@ class Rounds {
   void sift_from(Tenant* tenant) noexcept;
 
   QueueState& state_;
-  ByPriority<LinkedList<TenantLine>> rounds_{};
+  ByPriority<Round> rounds_{};
   ByPriority<std::size_t> sizes_{};
   bool unblocked_ = false;
   TenantLine* sifted_ = nullptr;

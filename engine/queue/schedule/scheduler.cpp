@@ -12,9 +12,9 @@ constexpr int kSiftsPerStep = 16;
 Scheduler::Scheduler(QueueState& state, const QueueOptions& options) noexcept
     : state_(state),
       starter_(state, options),
-      strict_(options.strict_priority),
+      rota_(options.strict_priority),
       rounds_(state),
-      turnstile_(state, rounds_, starter_, options) {
+      turnstile_(state, rounds_, starter_, rota_, options) {
   limits_ = turnstile_.limits();
   if (limits_) set_mode(kLines);
 }
@@ -34,23 +34,19 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
 bool Scheduler::start_by_priority(Call& call, Lease& lease) noexcept {
   for (;;) {  // Repeats past stale entries, and when other consumers emptied the list.
     PrioritySet able;
+#pragma GCC unroll 3
     for (const Priority priority : kHighestFirst) {
       able = able.with(priority,
                        state_.ready[priority].may_pop(call.guard, call.seat.cursors[priority]));
     }
     if (able.empty()) return state_.doorbell.unlisted_keys.raised() && start_unlisted(call, lease);
 
-    Rota rota = rota_.load(std::memory_order_relaxed);
-    const Priority priority = rota.next(able);
+    const Priority priority = rota_.next(able);
     KeyId id = 0;
     const Fifo::Popped popped = state_.pop(call, priority, {&id, 1});
     if (popped.upcoming != 0) state_.prefetch(popped.upcoming);
     if (popped.count == 0 || !starter_.start(call, id, priority, lease)) continue;
-
-    while (!strict_ && rota.after(priority, able) != rota &&
-           !rota_.compare_exchange_weak(rota, rota.after(priority, able), std::memory_order_relaxed,
-                                        std::memory_order_relaxed)) {
-    }
+    rota_.record(priority, able);
     return true;
   }
 }
@@ -69,7 +65,7 @@ bool Scheduler::start_by_tenant(Call& call, Lease& lease, bool file) noexcept {
   enter_lines();
   Turnstile::Answer answer{};
   for (bool more = true; more;) {  // Repeats while no key can start, and another may be found.
-    more = file && rounds_.file(call, tuning::kFiledPerGet);
+    more = file && rounds_.file_for_get(call);
     more |= sift(call);
     answer = turnstile_.start(call, lease);
     if (answer != Turnstile::Answer::no_key) break;
@@ -84,8 +80,10 @@ void Scheduler::enter_lines() noexcept {
 }
 
 void Scheduler::leave_lines(Call& call) noexcept {
-  turnstile_.call_next(call);
-  if ((mode() & kPassOnly) != 0 && rounds_.size() == 0) {
+  // Otherwise each key's add has woken a consumer that can take it.
+  const bool pass_only = (mode() & kPassOnly) != 0;
+  if (limits_ || pass_only) turnstile_.call_next(call);
+  if (pass_only && rounds_.size() == 0) {
     mode_.fetch_and(~kPassOnly, std::memory_order_seq_cst);
   }
 }

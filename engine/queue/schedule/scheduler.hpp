@@ -85,12 +85,10 @@ class Scheduler {
   Atomic<std::uint32_t> mode_{0};
   QueueState& state_;
   const Starter starter_;
-  const bool strict_;
   bool limits_ = false;
   RepairFlag sift_wanted_;
 
-  // Relaxed: it only steers the choice.
-  alignas(kCacheLine) Atomic<Rota> rota_{Rota()};
+  SharedRota rota_;
 
   alignas(kCacheLine) std::mutex mutex_;  // Owns the two below.
   Rounds rounds_;

@@ -7,7 +7,7 @@
 
 namespace reconq::detail {
 
-/// For a run that owes the scheduler nothing, but whose end has no short cut.
+/// For a run that owes the scheduler nothing, but whose word is planned.
 inline constexpr Ticket kPlannedRun = 1;
 
 class Starter {
@@ -24,13 +24,29 @@ class Starter {
 
   enum class Attempt : std::uint8_t { started, stale, moved };
   /// With `unless_moved`, a key that has changed tenant keeps its entry, and does not start.
-  [[gnu::noinline]] Attempt attempt(Call& call, KeyId id, Priority line, Lease& lease,
-                                    bool unless_moved) const noexcept {
+  [[gnu::always_inline]] Attempt attempt(Call& call, KeyId id, Priority line, Lease& lease,
+                                         bool unless_moved) const noexcept {
+    if (Slot* slot = state_.index.try_find(id)) [[likely]] {
+      const KeyState word = slot->state();
+      state_.plans.prefetch(word);  // The end of the run retires it.
+      if (PlanStore::plainly_starts_from(word, line) &&
+          slot->try_swap(word, PlanStore::relabelled(word, kPlainlyRunning))) [[likely]] {
+        state_.record(call.seat, Step::started);
+        lease = state_.keys.lease(id, 0);
+        lease.ticket = word.planned() ? kPlannedRun : 0;
+        return Attempt::started;
+      }
+    }
+    return attempt_in_full(call, id, line, lease, unless_moved);
+  }
+
+ private:
+  [[gnu::noinline]] Attempt attempt_in_full(Call& call, KeyId id, Priority line, Lease& lease,
+                                            bool unless_moved) const noexcept {
     bool planned = false;
     const PlanChange change = state_.replan<QueueState::Replan::at_least>(
         call, IdProbe(id), [&](const KeyPlan& plan, KeyState word) {
           planned = word.planned();
-          state_.plans.prefetch(word);  // The end of the run retires it.
           const bool stays = unless_moved && plan.moved && plan.starts_from(line);
           return stays ? plan : plan.started(line, drop_delay_);
         });
@@ -41,7 +57,6 @@ class Starter {
     return Attempt::started;
   }
 
- private:
   QueueState& state_;
   bool drop_delay_;
 };

@@ -7,7 +7,19 @@ namespace reconq::detail {
 
 Tenant* Tenants::find_or_make(Guard& guard, const TenantName& name) noexcept {
   if (name.text.empty()) return &nobody_;
-  KeyProbe probe(names_, {name.text.data(), name.text.size()}, name.hash);
+  const KeyRef key{name.text.data(), name.text.size()};
+  if (key.number <= KeyStore::kMaxQuick) [[likely]] {
+    const Index::Spot spot =
+        Index::glance(index_.prefetch(name.hash), BytesProbe{names_, key, name.hash});
+    const KeyState word = spot.marked == 0 ? KeyState() : spot.slot->state();
+    if (word != KeyState()) return std::bit_cast<Tenant*>(word.bits());
+  }
+  return find_or_make_in_full(guard, key, name.hash);
+}
+
+[[gnu::noinline]] Tenant* Tenants::find_or_make_in_full(Guard& guard, KeyRef key,
+                                                        std::uint32_t hash) noexcept {
+  KeyProbe probe(names_, key, hash);
   if (const KeyState word = index_.read(guard, probe); word != KeyState()) {
     return std::bit_cast<Tenant*>(word.bits());
   }

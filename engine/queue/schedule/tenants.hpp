@@ -43,7 +43,7 @@ struct Tenant : Links<Tenant> {
   }
 
   KeyId name = 0;
-  std::size_t running = 0;  ///< Kept only under a cap for tenants, as is the rota.
+  std::size_t running = 0;  ///< Kept only under a cap for tenants, and not for nobody.
   Rota rota;
   ByPriority<TenantLine> lines;
 };
@@ -69,6 +69,8 @@ class Tenants {
   bool sweep(Guard& guard, Index::Cursor& cursor) noexcept { return index_.sweep(guard, cursor); }
 
  private:
+  Tenant* find_or_make_in_full(Guard& guard, KeyRef key, std::uint32_t hash) noexcept;
+
   const KeyStore& names_;
   Index index_;  // A name's word is its tenant's address. It grows in steps of bounded size.
   Tenant nobody_;

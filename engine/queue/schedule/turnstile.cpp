@@ -15,11 +15,12 @@ constexpr Ticket kFirstFixedTicket = kPlannedRun + 1;
 
 }  // namespace
 
-Turnstile::Turnstile(QueueState& state, Rounds& rounds, const Starter& starter,
+Turnstile::Turnstile(QueueState& state, Rounds& rounds, const Starter& starter, SharedRota& rota,
                      const QueueOptions& options) noexcept
     : state_(state),
       rounds_(rounds),
       starter_(starter),
+      rota_(rota),
       caps_{options.max_running.low, options.max_running.normal, options.max_running.high},
       tenant_cap_(options.max_running.tenant),
       strict_(options.strict_priority),
@@ -30,7 +31,7 @@ Turnstile::Answer Turnstile::start(Call& call, Lease& lease) noexcept {
   collect_ends(call);
   const Nanos now = bucket_.limits() ? state_.clock.now() : 0;
   for (;;) {  // Repeats past entries that are stale or in the wrong line.
-    const PrioritySet choice = able();
+    const PrioritySet choice = able(call);
     if (choice.empty()) return Answer::no_key;
     if (now < bucket_.next()) return Answer::no_token;
 
@@ -43,36 +44,34 @@ Turnstile::Answer Turnstile::start(Call& call, Lease& lease) noexcept {
     }
 
     bucket_.take(now);
-    if (!strict_) {
-      PrioritySet waiting;
-      for (const Priority each : kHighestFirst)
-        waiting = waiting.with(each, rounds_.has_entries(each));
-      rota_ = rota_.after(priority, waiting);
-    }
+    rota_.record_alone(priority, rounds_.waiting());
     return Answer::started;
   }
 }
 
-PrioritySet Turnstile::able() noexcept {
+PrioritySet Turnstile::able(Call& call) noexcept {
   PrioritySet set;
+#pragma GCC unroll 3
   for (const Priority priority : kHighestFirst) {
     if (!under_cap(priority)) continue;
     TenantLine* line = rounds_.front(priority);
-    for (; line != nullptr && at_cap(line->tenant); line = rounds_.front(priority)) {
-      rounds_.pass_over(*line);
+    while (line == nullptr ? rounds_.catch_up(call, priority) : at_cap(line->tenant)) {
+      if (line != nullptr) rounds_.pass_over(*line);
+      line = rounds_.front(priority);
     }
     set = set.with(priority, line != nullptr || rounds_.stranded(priority));
   }
   return set;
 }
 
-// High turns come so often that they would take each slot that a capped tenant frees. So those of
-// its lines that have been passed over compete for the slot by its own rota.
+// High turns come so often that they would take each slot that a capped tenant frees. So its lower
+// lines that have been passed over compete for the slot by its own rota.
 TenantLine& Turnstile::stand_in(TenantLine& turn) const noexcept {
   if (tenant_cap_ == kNoCap || strict_) return turn;
   PrioritySet rivals = PrioritySet().with(turn.priority);
   for (const TenantLine& line : turn.tenant.lines) {
-    rivals = rivals.with(line.priority, line.passed_over && under_cap(line.priority));
+    rivals = rivals.with(line.priority, line.passed_over && line.priority < turn.priority &&
+                                            under_cap(line.priority));
   }
   return turn.tenant.lines[turn.tenant.rota.next(rivals)];
 }
@@ -96,7 +95,7 @@ bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
     line.passed_over = false;
     rounds_.end_turn(line);
     if (capped_) lease.ticket = count_run(tenant, priority);
-    if (!line.ids.empty()) state_.prefetch(line.ids.front());
+    rounds_.prefetch(priority);
   }
   rounds_.release(call, tenant);
   return started;
@@ -156,7 +155,7 @@ void Turnstile::collect_ends(Call& call) noexcept {
 
 void Turnstile::call_next(Call& call) noexcept {
   collect_ends(call);
-  if (rounds_.size() == 0 || (limits() && able().empty())) return;
+  if (rounds_.size() == 0 || (limits() && able(call).empty())) return;
   if (bucket_.limits() && state_.clock.now() < bucket_.next()) {
     state_.doorbell.next_token.set(bucket_.next());
   } else {

@@ -21,7 +21,7 @@ namespace reconq::detail {
 
 class Turnstile {
  public:
-  Turnstile(QueueState& state, Rounds& rounds, const Starter& starter,
+  Turnstile(QueueState& state, Rounds& rounds, const Starter& starter, SharedRota& rota,
             const QueueOptions& options) noexcept;
 
   /// Whether it may hold back a ready key. Any thread may ask.
@@ -39,14 +39,14 @@ class Turnstile {
 
  private:
   void collect_ends(Call& call) noexcept;
-  [[nodiscard]] bool at_cap(const Tenant& tenant) noexcept {
-    return tenant.running >= tenant_cap_ && &tenant != &rounds_.tenants().nobody();
+  [[nodiscard]] bool at_cap(const Tenant& tenant) const noexcept {
+    return tenant.running >= tenant_cap_;
   }
   [[nodiscard]] bool under_cap(Priority priority) const noexcept {
     return running_[priority] < caps_[priority];
   }
   /// The priorities that have an entry to try.
-  PrioritySet able() noexcept;
+  PrioritySet able(Call& call) noexcept;
   /// The line that uses this one's turn.
   TenantLine& stand_in(TenantLine& turn) const noexcept;
   bool start_from(Call& call, TenantLine& turn, Lease& lease, Priority& priority) noexcept;
@@ -56,6 +56,7 @@ class Turnstile {
   QueueState& state_;
   Rounds& rounds_;
   const Starter& starter_;
+  SharedRota& rota_;
   const ByPriority<std::size_t> caps_;
   const std::size_t tenant_cap_;
   const bool strict_;
@@ -63,7 +64,6 @@ class Turnstile {
 
   alignas(kCacheLine) ByPriority<std::size_t> running_{};  // Kept only if capped.
   TokenBucket bucket_;
-  Rota rota_;
 
   alignas(kCacheLine) Atomic<TenantLine*> ended_{nullptr};
   Atomic<bool> holding_{false};  // The lines have entries.
