@@ -61,6 +61,7 @@ void Engine::shutdown() noexcept {
   // A timer that has just fired may not have pushed its key.
   state_.wait_for_calls();
 
+  scheduler_.close();
   phase_.store(Phase::closed, std::memory_order_seq_cst);
   state_.consumers.notify_all();
   quiescence_.recheck();
@@ -77,16 +78,9 @@ std::size_t Engine::drop_owed_runs() noexcept {
   return dropped;
 }
 
-void Engine::note_fewer_ready() noexcept {
-  if (phase() == Phase::open || !scheduler_.may_hold_back()) return;
-  // Pairs with the fence in wait_and_take(): that consumer sees the counts, or this sees its Wait.
-  seam::full_fence();
-  if (totals()[Gauge::ready] <= 0) state_.consumers.notify_all();
-}
-
 void Engine::note_withdrawal() noexcept {
   quiescence_.recheck();
-  note_fewer_ready();
+  if (phase() != Phase::open) scheduler_.close();
   if (RunObserver* barriers = observer()) barriers->withdrawn();
 }
 

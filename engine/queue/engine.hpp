@@ -81,6 +81,11 @@ class Engine {
   void pause() noexcept { scheduler_.pause(); }
   void resume() noexcept;
   [[nodiscard]] KeyPlan plan_of(KeyId id) noexcept;
+  /// If the failure of the run in progress would take its key's count past `limit`, clears the
+  /// count and returns what it would have been. A voided run has no failure.
+  std::optional<std::uint32_t> give_up_past(KeyId id, std::uint32_t limit) noexcept;
+  /// Pins this thread, for a caller that then takes a lock that others take while pinned.
+  [[nodiscard]] Call call() noexcept { return state_.call(); }
   /// As Index::visit.
   Index::Cursor visit(Index::Cursor cursor,
                       const std::function<void(KeyId, const KeyPlan&)>& visitor);
@@ -176,18 +181,14 @@ class Engine {
            state_.pop_unlisted(call, Priority::normal, id);
   }
   bool start(Call& call, KeyId id, Lease& lease) noexcept;
-  bool start_scheduled(Call& call, Lease& lease) noexcept;
   std::size_t take(std::span<Lease> leases, Consumer consumer);
   /// Ask before a look at the lanes: once closed, that look sees every accepted add, unless a
-  /// repair has yet to push it.
+  /// repair has yet to push it. If it finds nothing, ask whether the scheduler holds a key back.
   [[nodiscard]] bool gives_up(Consumer consumer) const noexcept {
     return !consumer.worker() && phase() == Phase::closed &&
-           !state_.doorbell.unlisted_keys.pending() &&
-           (!scheduler_.may_hold_back() || totals()[Gauge::ready] <= 0);
+           !state_.doorbell.unlisted_keys.pending();
   }
-  /// Call while pinned, after a key has stopped being ready, for consumers that may now give up.
-  void note_fewer_ready() noexcept;
-  /// Likewise, after an owed run was dropped.
+  /// Call while pinned, after a run was withdrawn or voided.
   void note_withdrawal() noexcept;
   /// What a consumer tries before it sleeps.
   std::size_t linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,

@@ -82,8 +82,8 @@ template <class Probe>
     counters.count(Event::superseded);
     if (before.signal != nullptr) superseded = before.signal->trip(StopCause::superseded);
   }
-  if (moved) scheduler_.note_moved();
-  if (before.awaited() && !after.awaited()) note_withdrawal();
+  if (moved) scheduler_.ask_for_sift();
+  if (before.in_play() && !after.in_play()) note_withdrawal();
   if (before.state.ready() && after.priority != before.priority) {
     pay_for_stale_entry(state_, call, counters.count(Event::promotion));
   }

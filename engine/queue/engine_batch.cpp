@@ -115,7 +115,7 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
 
   std::size_t started = 0;
   if (!scheduler_.plain()) {
-    for (; started < leases.size() && start_scheduled(call, leases[started]); ++started) {
+    for (; started < leases.size() && scheduler_.start(call, leases[started]); ++started) {
       if (with_cells) leases[started].key = call.seat.cells.take();
     }
     return started;

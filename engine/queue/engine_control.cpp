@@ -13,6 +13,16 @@ KeyPlan Engine::plan_of(KeyId id) noexcept {
   return state_.plan_of(call, IdProbe(id));
 }
 
+std::optional<std::uint32_t> Engine::give_up_past(KeyId id, std::uint32_t limit) noexcept {
+  const auto over = [limit](KeyState state) {
+    return !state.voided() && state.failed().failures() > limit;
+  };
+  Call call = state_.call();
+  const auto step = [&](const KeyPlan& plan) { return over(plan.state) ? plan.forgotten() : plan; };
+  const KeyState before = state_.transition(call, id, step).before.state;
+  return over(before) ? std::optional(before.failed().failures()) : std::nullopt;
+}
+
 Index::Cursor Engine::visit(Index::Cursor cursor,
                             const std::function<void(KeyId, const KeyPlan&)>& visitor) {
   Call call = state_.call();

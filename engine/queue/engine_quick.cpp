@@ -204,7 +204,7 @@ template <class Probe>
   void* cell = const_cast<void*>(key);
   if (Seat* seat = ticket != 0 || Ending::delays(outcome) ? nullptr : state_.pin_quickly())
       [[likely]] {
-    if (phase() != Phase::orphaned && try_end(*seat, id)) [[likely]] {
+    if (phase() != Phase::orphaned && observer() == nullptr && try_end(*seat, id)) [[likely]] {
       if (state_.keys.integers()) seat->cells.give(cell);
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       quiescence_.recheck();

@@ -23,12 +23,6 @@ bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   return true;
 }
 
-bool Engine::start_scheduled(Call& call, Lease& lease) noexcept {
-  if (!scheduler_.start(call, lease)) return false;
-  note_fewer_ready();
-  return true;
-}
-
 [[gnu::noinline]] bool Engine::start_in_full(Seat& pinned, KeyId id, Lease& lease,
                                              Consumer consumer) {
   if (Call call(pinned, state_.memory); start(call, id, lease)) {
@@ -46,7 +40,7 @@ bool Engine::start_scheduled(Call& call, Lease& lease) noexcept {
 
   for (;;) {  // Repeats past stale entries.
     if (!scheduler_.plain()) {
-      if (start_scheduled(call, lease)) break;
+      if (scheduler_.start(call, lease)) break;
       return false;
     }
     KeyId id = 0;
@@ -107,9 +101,11 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
         const EventCount::Wait wait(state_.consumers);
         seam::full_fence();
         if (stop.stop_requested()) break;
-        const bool last_look =
-            gives_up(consumer) || (deadline != kForever && seam::now() >= deadline);
-        if (const std::size_t count = take(leases, consumer); count != 0 || last_look) return count;
+        const bool closed = gives_up(consumer) && !scheduler_.paused();
+        const bool timed_out = deadline != kForever && seam::now() >= deadline;
+        if (const std::size_t count = take(leases, consumer); count != 0) return count;
+        if (closed && !scheduler_.holds_back()) return 0;
+        if (timed_out) break;
         const Nanos asleep = seam::now();
         wait.sleep(deadline);
         if (seat != nullptr) {
@@ -193,7 +189,9 @@ void Engine::end_elsewhere(KeyId id, const Outcome& outcome, Ticket ticket) noex
     Call call = state_.call();
     if (const Phase current = phase(); current != Phase::orphaned) [[likely]] {
       if (cell != nullptr) call.seat.cells.give(cell);
-      end(call, id, outcome, ticket, current, observed ? observer() : nullptr);
+      RunObserver* const barriers = observer();
+      end(call, id, outcome, ticket, current, observed ? barriers : nullptr);
+      if (!observed && barriers != nullptr) barriers->withdrawn();
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       quiescence_.recheck();
       return;

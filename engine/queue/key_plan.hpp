@@ -42,6 +42,10 @@ struct KeyPlan {
   [[nodiscard]] constexpr bool live() const noexcept { return state.live() || debouncing(); }
   /// An add with no delay has yet to start its run.
   [[nodiscard]] constexpr bool awaited() const noexcept { return state.owed() || debouncing(); }
+  /// Or that run is in progress, and its Result counts.
+  [[nodiscard]] constexpr bool in_play() const noexcept {
+    return awaited() || (state.running() && !state.voided());
+  }
   [[nodiscard]] constexpr bool starts_from(Priority line) const noexcept {
     return state.ready() && priority == line && entries.has(line);
   }

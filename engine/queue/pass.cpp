@@ -39,7 +39,6 @@ bool Pass::start(Lease& lease) noexcept {
   }
   if (in_lines_ == 0 || !engine_.scheduler_.start_in_pass(call, lease)) return false;
   --in_lines_;
-  engine_.note_fewer_ready();
   return true;
 }
 

@@ -10,7 +10,8 @@ namespace reconq::detail {
 
 class RunObserver {
  public:
-  /// Held around the end of a worker's run and the call of ended(). A Claim's end is not observed.
+  /// Held around the end of a worker's run and the call of ended(). A Claim's end takes no lock,
+  /// and counts as withdrawn().
   virtual void lock() noexcept = 0;
   virtual void unlock() noexcept = 0;
   virtual void ended(const PlanChange& change, const Outcome& outcome) noexcept = 0;

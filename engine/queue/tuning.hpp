@@ -67,6 +67,8 @@ inline constexpr std::size_t kLineChunkIds = pick(14U, 2U);
 inline constexpr std::size_t kFilingBatch = pick(64U, 3U);
 /// The most arrivals of one priority that a get sorts, if some key can start.
 inline constexpr std::size_t kFiledPerGet = 131072;
+/// The most chunks that a get sifts in search of a key that can start.
+inline constexpr std::size_t kSiftedPerGet = 4096;
 
 /// A consumer that is woken sooner than this yields before it next sleeps.
 inline constexpr Nanos kBriefSleep = 50'000;

@@ -10,13 +10,6 @@ bool Barrier::wait(Duration timeout) const { return state_->wait(detail::real_de
 BarrierStatus Barrier::status() const { return state_->status(); }
 
 namespace detail {
-namespace {
-
-bool in_play(const KeyPlan& plan) noexcept {
-  return plan.awaited() || (plan.state.running() && !plan.state.voided());
-}
-
-}  // namespace
 
 void Barriers::ended(const PlanChange& change, const Outcome& outcome) noexcept {
   for (BarrierState* next = open_.front(); next != nullptr;) {
@@ -25,6 +18,7 @@ void Barriers::ended(const PlanChange& change, const Outcome& outcome) noexcept 
 }
 
 void Barriers::close() noexcept {
+  std::unique_lock life(engine_mutex_);
   std::unique_lock lock(mutex_);
   Engine& engine = *engine_;
   while (BarrierState* barrier = open_.front()) {
@@ -33,6 +27,7 @@ void Barriers::close() noexcept {
   }
   engine_ = nullptr;
   lock.unlock();
+  life.unlock();
   engine.wait_for_calls();
 }
 
@@ -51,11 +46,12 @@ void BarrierState::cover(Engine& engine) {
 
   // The index is in the order of the ids' top bits, so sorting each segment sorts them all.
   for (Index::Cursor cursor = 0; cursor != Index::kEnd;) {
+    const Call call = engine.call();
     const std::lock_guard segment_lock(all_->mutex_);
     const std::size_t sorted = keys_.size();
     try {
       cursor = engine.visit(cursor, [&](KeyId id, const KeyPlan& plan) {
-        if (!in_play(plan)) return;
+        if (!plan.in_play()) return;
         const bool two = plan.state.running() && plan.awaited();
         keys_.push_back({id, static_cast<std::uint8_t>(two ? 2 : 1)});
       });
@@ -101,7 +97,7 @@ void BarrierState::look(bool all) noexcept {
   if (!open_) return;
   for (Key& key : std::span(keys_).subspan(first_pending_)) {
     if (key.runs_left == 0) continue;
-    if (!in_play(all_->engine_->plan_of(key.id))) {
+    if (!all_->engine_->plan_of(key.id).in_play()) {
       count(key, status_.dropped);
     } else if (!all) {
       break;
@@ -126,19 +122,18 @@ void BarrierState::close() noexcept {
 bool BarrierState::wait(Nanos deadline) noexcept {
   for (;;) {
     const EventCount::Wait wait(all_->changes_);
-    {
-      const std::lock_guard lock(all_->mutex_);
-      look(false);
-      if (!open_) return true;
-    }
+    if (refresh(false).pending == 0) return true;
     if (seam::now() >= deadline) return false;
     wait.sleep(deadline);
   }
 }
 
-BarrierStatus BarrierState::status() noexcept {
+BarrierStatus BarrierState::refresh(bool all) noexcept {
+  const std::lock_guard life(all_->engine_mutex_);
+  if (all_->engine_ == nullptr) return status_;
+  const Call call = all_->engine_->call();
   const std::lock_guard lock(all_->mutex_);
-  look(true);
+  look(all);
   return status_;
 }
 

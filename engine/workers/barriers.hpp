@@ -34,8 +34,9 @@ class Barriers final : private RunObserver {
   void withdrawn() noexcept override { changes_.notify_all(); }
 
   EventCount changes_;
+  std::mutex engine_mutex_;  // Keeps the engine while a waiter pins it, before the other mutex.
   std::mutex mutex_;
-  Engine* engine_;  // Null once closed.
+  Engine* engine_;  // Null once closed, which takes both.
   LinkedList<BarrierState> open_;
 };
 
@@ -50,7 +51,7 @@ class BarrierState : public Links<BarrierState> {
   void cover(Engine& engine);
 
   bool wait(Nanos deadline) noexcept;
-  BarrierStatus status() noexcept;
+  BarrierStatus status() noexcept { return refresh(true); }
 
  private:
   friend class Barriers;
@@ -59,6 +60,8 @@ class BarrierState : public Links<BarrierState> {
     KeyId id;
     std::uint8_t runs_left;  // 0 once it is counted.
   };
+
+  BarrierStatus refresh(bool all) noexcept;
 
   // All under the mutex.
   void ended(const PlanChange& change, const Outcome& outcome) noexcept;

@@ -1,19 +1,20 @@
 #include "workers/closer.hpp"
 
+#include <utility>
+
 #include "workers/reporter.hpp"
 
 namespace reconq::detail {
 
 void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
+  // First, since closing the queue makes debouncing keys ready.
+  if (!run_ready_keys) workers_stop_.request_stop();
   engine_.shutdown();
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
-    if (run_ready_keys) {
-      engine_.resume();
-    } else {
-      drop_owed_runs();
-    }
+    if (!run_ready_keys) drop_owed_runs();
+    engine_.resume();
   }
   if (mode == Shutdown::finish_running) runs_stop_.request_stop();
   bring_forward(deadline);
@@ -39,7 +40,9 @@ void Closer::bring_forward(Nanos deadline) noexcept {
 }
 
 void Closer::drop_owed_runs() noexcept {
-  if (workers_stop_.request_stop()) report_.dropped_ready = engine_.drop_owed_runs();
+  if (report_.complete || std::exchange(dropped_, true)) return;
+  workers_stop_.request_stop();
+  report_.dropped_ready = engine_.drop_owed_runs();
 }
 
 ShutdownCounts Closer::finish() {
@@ -92,14 +95,12 @@ ShutdownCounts Closer::finish_elsewhere() {
 }
 
 void Closer::abort() noexcept {
-  workers_stop_.request_stop();
-  engine_.shutdown();
+  begin(Shutdown::finish_running, kForever, false);
   {
     const std::lock_guard lock(mutex_);
     report_.complete = true;
   }
   bring_forward(0);
-  runs_stop_.request_stop();
 }
 
 void Closer::join() noexcept {

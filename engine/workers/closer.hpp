@@ -53,6 +53,7 @@ class Closer {
 
   std::mutex mutex_;  // Owns the fields below.
   bool closing_ = false;
+  bool dropped_ = false;
   ShutdownCounts report_;
   std::thread deputy_;
 };

@@ -35,16 +35,14 @@ class Reporter {
 
  private:
   [[gnu::noinline]] void review_failure(const Lease& lease, Result& result) const noexcept {
-    const KeyState state = engine_.plan_of(lease.id).state;
-    if (state.voided()) return;
-    std::uint32_t failures = lease.failures;
-    if (const Outcome outcome = ResultAccess::outcome(result);
-        outcome.kind == Outcome::Kind::retry) {
-      failures = state.failed().failures();
-      if (failures <= max_retries_) return;
-      result = Result::give_up();
-      if (outcome.priority) result = result.with_priority(*outcome.priority);
-    }
+    const Outcome outcome = ResultAccess::outcome(result);
+    const bool retry = outcome.kind == Outcome::Kind::retry;
+    // The count goes before the hook runs, or an add that voids the run meanwhile would keep it.
+    const auto counted = engine_.give_up_past(lease.id, retry ? *max_retries_ : 0);
+    if (!counted) return;
+    result =
+        outcome.priority ? Result::give_up().with_priority(*outcome.priority) : Result::give_up();
+    const std::uint32_t failures = retry ? *counted : lease.failures;
     call_hook([&] { reconciler_.on_give_up(lease, failures); });
   }
 

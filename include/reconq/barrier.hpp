@@ -18,7 +18,7 @@ struct BarrierStatus {
   std::size_t pending = 0;
   std::size_t succeeded = 0;  ///< Its run ended with done() or after().
   std::size_t failed = 0;     ///< Its run ended with retry(), give_up() or an exception.
-  std::size_t dropped = 0;    ///< Cancel or shutdown withdrew its run.
+  std::size_t dropped = 0;    ///< Its run was withdrawn, put off to a delay, or taken by a Claim.
 
   friend bool operator==(const BarrierStatus&, const BarrierStatus&) = default;
 };
@@ -26,7 +26,8 @@ struct BarrierStatus {
 /// Follows the keys that were running, ready or debouncing when Controller::barrier was called,
 /// until each has had the run that it was then owed. Later adds do not hold it up.
 ///
-/// Any thread may call it. Copies share one state, and it may outlive its controller.
+/// Any thread may call it, outside key code and a custom backoff. Copies share one state, and it
+/// may outlive its controller.
 class Barrier {
  public:
   // With no move, no barrier is ever empty.

@@ -65,7 +65,8 @@ class Controller {
         user_(std::move(reconcile), std::move(hooks)),
         core_(queue_.core_.engine(), user_, options) {}
 
-  /// With an async reconciler, which passes its AsyncRun on and frees its worker by returning.
+  /// With an async reconciler, which passes its AsyncRun on and frees its worker by returning. If
+  /// it throws, the result that the AsyncRun gets still stands.
   explicit Controller(std::function<void(AsyncRun<Key>)> reconcile,
                       const ControllerOptions& options = {}, Hooks<Key> hooks = {}, Hash hash = {},
                       Equal equal = {})
@@ -106,7 +107,8 @@ class Controller {
   /// pause, caps and the rate allow. Returns how many ran. Throws std::logic_error after start().
   std::size_t run_ready() { return core_.run_ready(); }
 
-  /// No run starts once this has returned. Runs in progress go on, and so do adds and delays.
+  /// No key is taken once this has returned. Runs go on, even one whose reconciler has yet to be
+  /// entered, and so do adds and delays.
   /// Pauses do not nest, and shutdown overrides one.
   void pause() { core_.pause(); }
   void resume() { core_.resume(); }

@@ -52,6 +52,12 @@ class IdLine {
     erase_after(guard, nullptr);
   }
 
+  /// The ids that sift() would look at.
+  [[nodiscard]] std::span<const KeyId> next_sifted(Bookmark bookmark) const noexcept {
+    const Chunk* chunk = bookmark == nullptr ? first_ : bookmark->next;
+    return chunk == nullptr ? std::span<const KeyId>() : chunk->held();
+  }
+
   /// Drops from the next chunk the ids that `keep` refuses. False, with the bookmark reset, if the
   /// pass is over. `keep` must not change this line.
   template <class Keep>

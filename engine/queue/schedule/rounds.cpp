@@ -5,44 +5,41 @@
 
 namespace reconq::detail {
 
-bool Rounds::file(Call& call, std::size_t most) noexcept {
+void Rounds::file(Call& call, std::size_t most) noexcept {
   const bool repairing = state_.doorbell.unlisted_keys.raised();
-  bool more = false;
-  for (const Priority priority : kHighestFirst) more |= file(call, priority, most, repairing);
-  return more;
+  for (const Priority priority : kHighestFirst) file(call, priority, most, repairing);
 }
 
-bool Rounds::file_for_get(Call& call) noexcept {
+void Rounds::file_for_get(Call& call) noexcept {
   const bool repairing = state_.doorbell.unlisted_keys.raised();
-  bool more = false;
 #pragma GCC unroll 3
   for (const Priority priority : kHighestFirst) {
     Round& round = rounds_[priority];
-    if (++round.put_off <= round.size / 8 && !repairing) continue;
-    more |= file(call, priority, tuning::kFiledPerGet, repairing);
+    if (++round.put_off <= round.size / 8 && !repairing && !behind()) continue;
+    file(call, priority, tuning::kFiledPerGet, repairing);
   }
-  return more;
 }
 
 bool Rounds::catch_up(Call& call, Priority priority) noexcept {
   if (rounds_[priority].put_off == 0) return false;
-  unblocked_ |= file(call, priority, tuning::kFiledPerGet, false);
+  file(call, priority, tuning::kFiledPerGet, false);
   return true;
 }
 
-[[gnu::always_inline]] inline bool Rounds::file(Call& call, Priority priority, std::size_t most,
+[[gnu::always_inline]] inline void Rounds::file(Call& call, Priority priority, std::size_t most,
                                                 bool repairing) noexcept {
   rounds_[priority].put_off = 0;
+  behind_ = behind_.without(priority);
   const Tray& tray = trays_[priority];
   if (tray.empty() && !repairing &&
       !state_.ready[priority].may_pop(call.guard, call.seat.cursors[priority])) {
-    return false;
+    return;
   }
   for (std::size_t filed = 0; filed < most; filed += tray.end) {
     const bool last = tray.empty() && !fill_tray(call, priority, repairing);
-    if (!empty_tray(call, priority) || last) return false;
+    if (!empty_tray(call, priority) || last) return;
   }
-  return true;
+  behind_ = behind_.with(priority);
 }
 
 [[gnu::noinline]] bool Rounds::fill_tray(Call& call, Priority priority, bool repairing) noexcept {
@@ -63,6 +60,17 @@ bool Rounds::catch_up(Call& call, Priority priority) noexcept {
   return count == tray.ids.size() || (repairing && tray.end != 0);
 }
 
+[[gnu::always_inline]] inline bool Rounds::vet(Call& call, KeyId id, Priority priority,
+                                               KeyState& word) noexcept {
+  if (PlanStore::plainly_starts_from(word, priority) ||
+      state_.plans.read(word).starts_from(priority)) [[likely]] {
+    return true;
+  }
+  if (!state_.keep_entry(call, id, priority)) return false;
+  word = state_.index.read(call.guard, IdProbe(id));
+  return true;
+}
+
 [[gnu::noinline]] bool Rounds::empty_tray(Call& call, Priority priority) noexcept {
   Tray& tray = trays_[priority];
   auto& words = tray.words;
@@ -74,13 +82,9 @@ bool Rounds::catch_up(Call& call, Priority priority) noexcept {
   for (; !tray.empty(); ++tray.begin) {
     const KeyId id = tray.ids[tray.begin];
     KeyState word = words[tray.begin];
-    if (!PlanStore::plainly_starts_from(word, priority) &&
-        !state_.plans.read(word).starts_from(priority)) [[unlikely]] {
-      if (!state_.keep_entry(call, id, priority)) {
-        --sizes_[priority];
-        continue;
-      }
-      word = state_.index.read(call.guard, IdProbe(id));
+    if (!vet(call, id, priority, word)) [[unlikely]] {
+      --sizes_[priority];
+      continue;
     }
     Tenant* tenant = tenants_.find_or_make(call.guard, state_.plans.tenant(word));
     if (tenant == nullptr || !push(call, *tenant, priority, id)) [[unlikely]] {
@@ -109,7 +113,7 @@ KeyId Rounds::take_stranded(Priority priority) noexcept {
   Tray& tray = trays_[priority];
   const KeyId id = tray.ids[tray.begin++];
   --sizes_[priority];
-  unblocked_ |= tray.empty();
+  behind_ = behind_.with(priority, tray.empty());
   return id;
 }
 
@@ -189,13 +193,12 @@ void Rounds::sift_from(Tenant* tenant) noexcept {
 void Rounds::sift(Call& call) noexcept {
   TenantLine& line = *sifted_;
   Tenant& tenant = line.tenant;
+  for (const KeyId id : line.ids.next_sifted(bookmark_)) state_.index.prefetch(hash_of(id));
   const bool more = line.ids.sift(call.guard, bookmark_, [&](KeyId id) {
-    bool keep = state_.plan_of(call, IdProbe(id)).starts_from(line.priority) ||
-                state_.keep_entry(call, id, line.priority);
-    if (const KeyState word = state_.index.read(call.guard, IdProbe(id));
-        keep && state_.plans.read(word).moved) {
-      keep = !refile(call, id, state_.plans.tenant(word), line);
-    }
+    KeyState word = state_.index.read(call.guard, IdProbe(id));
+    const bool keep =
+        vet(call, id, line.priority, word) &&
+        !(state_.plans.read(word).moved && refile(call, id, state_.plans.tenant(word), line));
     if (!keep) --sizes_[line.priority];
     return keep;
   });

@@ -9,7 +9,6 @@
 
 #include <array>
 #include <cstddef>
-#include <utility>
 
 #include "queue/queue_state.hpp"
 #include "queue/schedule/tenants.hpp"
@@ -33,11 +32,14 @@ class Rounds {
         .with(Priority::high, sizes_[Priority::high] != 0);
   }
 
-  /// Files about `most` arrivals of each priority. Returns whether more may be left.
-  bool file(Call& call, std::size_t most) noexcept;
+  /// Whether filing stopped short, and could go on now.
+  [[nodiscard]] bool behind() const noexcept { return !behind_.empty(); }
+
+  /// Files about `most` arrivals of each priority.
+  void file(Call& call, std::size_t most) noexcept;
   /// As file, for a get. A newcomer to a long round cannot be next, so that priority's arrivals may
   /// wait for an eighth of the round, and are then filed together.
-  bool file_for_get(Call& call) noexcept;
+  void file_for_get(Call& call) noexcept;
   /// Files what that put off. Call it before concluding that a priority has no line to serve.
   bool catch_up(Call& call, Priority priority) noexcept;
 
@@ -66,14 +68,11 @@ class Rounds {
     return !trays_[priority].empty();
   }
   KeyId take_stranded(Priority priority) noexcept;
-  /// Whether arrivals may be left that file() did not tell of: behind the last of those, or beyond
-  /// what catch_up() took.
-  bool take_unblocked() noexcept { return std::exchange(unblocked_, false); }
 
   /// A pass over all lines, which drops stale entries and moves those in the wrong line.
   void begin_sift() noexcept;
   [[nodiscard]] bool sifting() const noexcept { return sifted_ != nullptr; }
-  /// One small step of it.
+  /// One chunk of it.
   void sift(Call& call) noexcept;
 
  private:
@@ -93,9 +92,12 @@ class Rounds {
     std::size_t put_off = 0;  // Gets since its arrivals were last filed.
   };
 
-  bool file(Call& call, Priority priority, std::size_t most, bool repairing) noexcept;
+  void file(Call& call, Priority priority, std::size_t most, bool repairing) noexcept;
   /// False if that was the last of them.
   bool fill_tray(Call& call, Priority priority, bool repairing) noexcept;
+  /// Lets go of an entry that is stale, and returns false. `word` is its key's, and is kept
+  /// current.
+  bool vet(Call& call, KeyId id, Priority priority, KeyState& word) noexcept;
   /// False if memory ran out.
   bool empty_tray(Call& call, Priority priority) noexcept;
   bool push(Call& call, Tenant& tenant, Priority priority, KeyId id) noexcept;
@@ -106,7 +108,7 @@ class Rounds {
   QueueState& state_;
   ByPriority<Round> rounds_{};
   ByPriority<std::size_t> sizes_{};
-  bool unblocked_ = false;
+  PrioritySet behind_;
   TenantLine* sifted_ = nullptr;
   IdLine::Bookmark bookmark_ = nullptr;
   ByPriority<Tray> trays_{};

@@ -19,9 +19,15 @@ Scheduler::Scheduler(QueueState& state, const QueueOptions& options) noexcept
   if (limits_) set_mode(kLines);
 }
 
-void Scheduler::note_moved() noexcept {
+void Scheduler::ask_for_sift() noexcept {
   sift_wanted_.raise();
   state_.consumers.notify();
+}
+
+void Scheduler::close() noexcept {
+  if (!limits_) return;
+  turnstile_.close();
+  ask_for_sift();
 }
 
 bool Scheduler::start(Call& call, Lease& lease) noexcept {
@@ -64,12 +70,12 @@ bool Scheduler::start_by_tenant(Call& call, Lease& lease, bool file) noexcept {
   const std::lock_guard lock(mutex_);
   enter_lines();
   Turnstile::Answer answer{};
-  for (bool more = true; more;) {  // Repeats while no key can start, and another may be found.
-    more = file && rounds_.file_for_get(call);
-    more |= sift(call);
+  // Repeats while no key can start, and another may be found.
+  for (std::size_t sifted = 0;; ++sifted) {
+    if (file) rounds_.file_for_get(call);
+    const bool sifting = sift(call) && sifted < tuning::kSiftedPerGet;
     answer = turnstile_.start(call, lease);
-    if (answer != Turnstile::Answer::no_key) break;
-    more |= file && rounds_.take_unblocked();
+    if (answer != Turnstile::Answer::no_key || !(sifting || (file && rounds_.behind()))) break;
   }
   leave_lines(call);
   return answer == Turnstile::Answer::started;
@@ -83,6 +89,8 @@ void Scheduler::leave_lines(Call& call) noexcept {
   // Otherwise each key's add has woken a consumer that can take it.
   const bool pass_only = (mode() & kPassOnly) != 0;
   if (limits_ || pass_only) turnstile_.call_next(call);
+  // A sift may free a key that a cap holds in the wrong line, or end a closed queue's wait.
+  if (limits_ && (rounds_.sifting() || sift_wanted_.raised())) state_.consumers.notify();
   if (pass_only && rounds_.size() == 0) {
     mode_.fetch_and(~kPassOnly, std::memory_order_seq_cst);
   }
@@ -112,7 +120,7 @@ bool Scheduler::start_in_pass(Call& call, Lease& lease) noexcept {
 }
 
 bool Scheduler::begin_tidying(bool thorough) noexcept {
-  if ((mode() & kLines) == 0) return false;
+  if ((mode() & (kLines | kPassOnly)) == 0) return false;
   const Totals totals = state_.seats.totals();
   stage_ = Stage::file;
   thorough_ = thorough;
@@ -131,8 +139,9 @@ bool Scheduler::tidy() noexcept {
   }
 
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (stage_ == Stage::file &&
-      (!lock || !rounds_.file(call, kFiledPerStep) || --steps_left_ <= 0)) {
+  if (lock) enter_lines();
+  if (stage_ == Stage::file && lock) rounds_.file(call, kFiledPerStep);
+  if (stage_ == Stage::file && (!lock || !rounds_.behind() || --steps_left_ <= 0)) {
     // A sift visits every entry, so it waits for garbage in proportion to them.
     const Totals totals = state_.seats.totals();
     const std::int64_t ready = totals[Gauge::ready];
@@ -149,7 +158,7 @@ bool Scheduler::tidy() noexcept {
 
   int steps = 0;
   while (stage_ == Stage::sift && steps < kSiftsPerStep && sift(call)) ++steps;
-  turnstile_.call_next(call);
+  leave_lines(call);
   if (stage_ == Stage::sift && steps < kSiftsPerStep) {
     if (!rounds_.tenants().take_sweep(thorough_)) return false;
     stage_ = Stage::sweep;

@@ -28,8 +28,10 @@ class Scheduler {
   /// If so, a get may take the next key of normal priority, and need not call start().
   [[nodiscard]] bool plain() const noexcept { return mode() == 0; }
   [[nodiscard]] bool paused() const noexcept { return (mode() & kPaused) != 0; }
-  /// Whether start() may fail though a key is ready.
-  [[nodiscard]] bool may_hold_back() const noexcept { return limits_ || paused(); }
+  /// After a start() that failed: whether a key may have been ready all the same.
+  [[nodiscard]] bool holds_back() const noexcept {
+    return paused() || (limits_ && turnstile_.holding());
+  }
   [[nodiscard]] const Starter& starter() const noexcept { return starter_; }
 
   /// Call before a key is given these.
@@ -38,7 +40,10 @@ class Scheduler {
     set_mode((other ? kPriorities : 0) | (tenant ? kLines : 0));
   }
   /// Call after a key that has an entry changed tenant.
-  void note_moved() noexcept;
+  void ask_for_sift() noexcept;
+  /// Call once adds have ended, and again after each withdrawal from then on. Consumers then wait
+  /// only until holds_back() is false, so stale entries must go.
+  void close() noexcept;
 
   /// The caller must then wait for calls, or wake the consumers.
   void pause() noexcept { set_mode(kPaused); }

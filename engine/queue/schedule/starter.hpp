@@ -19,13 +19,14 @@ class Starter {
 
   /// False if the entry was stale. Either way it is used up.
   bool start(Call& call, KeyId id, Priority line, Lease& lease) const noexcept {
-    return attempt(call, id, line, lease, false) == Attempt::started;
+    return attempt(call, id, line, lease, nullptr) == Attempt::started;
   }
 
   enum class Attempt : std::uint8_t { started, stale, moved };
-  /// With `unless_moved`, a key that has changed tenant keeps its entry, and does not start.
+  /// With `vetted`, a key that has changed tenant starts only from that word, which must have been
+  /// read under this pin. Otherwise it keeps its entry.
   [[gnu::always_inline]] Attempt attempt(Call& call, KeyId id, Priority line, Lease& lease,
-                                         bool unless_moved) const noexcept {
+                                         const KeyState* vetted) const noexcept {
     if (Slot* slot = state_.index.try_find(id)) [[likely]] {
       const KeyState word = slot->state();
       state_.plans.prefetch(word);  // The end of the run retires it.
@@ -37,17 +38,18 @@ class Starter {
         return Attempt::started;
       }
     }
-    return attempt_in_full(call, id, line, lease, unless_moved);
+    return attempt_in_full(call, id, line, lease, vetted);
   }
 
  private:
   [[gnu::noinline]] Attempt attempt_in_full(Call& call, KeyId id, Priority line, Lease& lease,
-                                            bool unless_moved) const noexcept {
+                                            const KeyState* vetted) const noexcept {
     bool planned = false;
     const PlanChange change = state_.replan<QueueState::Replan::at_least>(
         call, IdProbe(id), [&](const KeyPlan& plan, KeyState word) {
           planned = word.planned();
-          const bool stays = unless_moved && plan.moved && plan.starts_from(line);
+          const bool stays =
+              plan.moved && vetted != nullptr && word != *vetted && plan.starts_from(line);
           return stays ? plan : plan.started(line, drop_delay_);
         });
     state_.record(call, change);

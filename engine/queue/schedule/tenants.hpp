@@ -26,9 +26,13 @@ struct TenantLine : Links<TenantLine> {
   bool in_round = false;
   /// Its turn came and it did not run, because of the tenant's cap.
   bool passed_over = false;
-  // Turnstile's, for runs that have ended and are still counted.
-  Atomic<std::uint32_t> ended{0};
-  TenantLine* next_ended = nullptr;
+};
+
+/// One run that counts against a tenant's cap.
+struct Permit {
+  Tenant* tenant = nullptr;  ///< Null if it is not in use.
+  Permit* next_ended = nullptr;
+  Priority priority = Priority::normal;
 };
 
 struct Tenant : Links<Tenant> {
@@ -45,6 +49,7 @@ struct Tenant : Links<Tenant> {
   KeyId name = 0;
   std::size_t running = 0;  ///< Kept only under a cap for tenants, and not for nobody.
   Rota rota;
+  Permit permit;  ///< So that one run at a time needs no memory.
   ByPriority<TenantLine> lines;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <new>
 #include <utility>
 
 namespace reconq::detail {
@@ -9,8 +10,8 @@ namespace {
 
 constexpr std::size_t kNoCap = std::numeric_limits<std::size_t>::max();
 
-// A capped run's ticket is the handle of its line. The lines of nobody are not in the heap, and
-// have these numbers, which fall in a region's header.
+// A capped run's ticket is the handle of its permit. One with no permit has its priority, counted
+// from here, which falls in a region's header.
 constexpr Ticket kFirstFixedTicket = kPlannedRun + 1;
 
 }  // namespace
@@ -40,7 +41,7 @@ Turnstile::Answer Turnstile::start(Call& call, Lease& lease) noexcept {
       if (!start_from(call, *turn, lease, priority)) continue;
     } else {
       if (!starter_.start(call, rounds_.take_stranded(priority), priority, lease)) continue;
-      if (capped_) lease.ticket = count_run(rounds_.tenants().nobody(), priority);
+      if (capped_) lease.ticket = count_run(nullptr, priority);
     }
 
     bucket_.take(now);
@@ -79,83 +80,108 @@ TenantLine& Turnstile::stand_in(TenantLine& turn) const noexcept {
 bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
                            Priority& priority) noexcept {
   Tenant& tenant = turn.tenant;
-  TenantLine& line = stand_in(turn);
-  const KeyId id = line.ids.front();
-  const Starter::Attempt attempt = starter_.attempt(call, id, line.priority, lease, true);
-  bool started = attempt == Starter::Attempt::started;
-  if (attempt == Starter::Attempt::moved) [[unlikely]] {
-    const KeyState word = state_.index.read(call.guard, IdProbe(id));
-    started = !rounds_.refile(call, id, state_.plans.tenant(word), line) &&
-              starter_.start(call, id, line.priority, lease);
+  Permit* permit = nullptr;
+  if (tenant_cap_ != kNoCap && &tenant != &rounds_.tenants().nobody()) {
+    permit = issue(call, tenant);
+    if (permit == nullptr) [[unlikely]] {
+      rounds_.pass_over(turn);  // Until one of its runs ends.
+      return false;
+    }
   }
-  rounds_.pop(call, line);
 
+  TenantLine& line = stand_in(turn);
+  const bool started = start_front(call, line, lease);
+  rounds_.pop(call, line);
   if (started) {
     priority = line.priority;
     line.passed_over = false;
     rounds_.end_turn(line);
-    if (capped_) lease.ticket = count_run(tenant, priority);
+    if (capped_) lease.ticket = count_run(permit, priority);
     rounds_.prefetch(priority);
+  } else if (permit != nullptr) {
+    revoke(call, *permit);
   }
   rounds_.release(call, tenant);
   return started;
 }
 
-Ticket Turnstile::count_run(Tenant& tenant, Priority priority) noexcept {
-  ++running_[priority];
-  if (tenant_cap_ == kNoCap || &tenant == &rounds_.tenants().nobody()) {
-    return kFirstFixedTicket + static_cast<Ticket>(priority);
+[[gnu::always_inline]] inline bool Turnstile::start_front(Call& call, TenantLine& line,
+                                                          Lease& lease) noexcept {
+  const KeyId id = line.ids.front();
+  for (KeyState vetted;;) {  // Repeats when a key that has changed tenant changes again.
+    const Starter::Attempt attempt = starter_.attempt(call, id, line.priority, lease, &vetted);
+    if (attempt != Starter::Attempt::moved) [[likely]] {
+      return attempt == Starter::Attempt::started;
+    }
+    vetted = state_.index.read(call.guard, IdProbe(id));
+    if (rounds_.refile(call, id, state_.plans.tenant(vetted), line)) return false;
   }
-  ++tenant.running;
-  tenant.rota = tenant.rota.after(priority, tenant.waiting());
-  return Heap::handle_of(&tenant.lines[priority]);
 }
 
-TenantLine& Turnstile::line_of(Ticket ticket) noexcept {
-  if (ticket - kFirstFixedTicket < kHighestFirst.size()) {
-    return rounds_.tenants().nobody().lines[static_cast<Priority>(ticket - kFirstFixedTicket)];
+Permit* Turnstile::issue(Call& call, Tenant& tenant) noexcept {
+  void* memory =
+      tenant.permit.tenant == nullptr ? &tenant.permit : call.guard.allocate(sizeof(Permit));
+  return memory == nullptr ? nullptr : ::new (memory) Permit{.tenant = &tenant};
+}
+
+void Turnstile::revoke(Call& call, Permit& permit) noexcept {
+  if (&permit != &std::exchange(permit.tenant, nullptr)->permit) {
+    call.guard.free(&permit, sizeof(Permit));
   }
-  return *reinterpret_cast<TenantLine*>(state_.memory.heap().address_of(ticket));
+}
+
+Ticket Turnstile::count_run(Permit* permit, Priority priority) noexcept {
+  ++running_[priority];
+  if (permit == nullptr) return kFirstFixedTicket + static_cast<Ticket>(priority);
+  permit->priority = priority;
+  Tenant& tenant = *permit->tenant;
+  ++tenant.running;
+  tenant.rota = tenant.rota.after(priority, tenant.waiting());
+  return Heap::handle_of(permit);
 }
 
 void Turnstile::end(Ticket ticket) noexcept {
-  TenantLine& line = line_of(ticket);
-  // acq_rel: pairs with the exchange in collect_ends(), which has read `next_ended` by then. Only a
-  // run that is still counted keeps its tenant, so a later end must not touch the line again.
-  if (line.ended.fetch_add(1, std::memory_order_acq_rel) != 0) return;
-  // Relaxed read: the CAS checks it.
-  TenantLine* seen = ended_.load(std::memory_order_relaxed);
-  do {
-    line.next_ended = seen;
-  } while (!ended_.compare_exchange_weak(seen, &line, std::memory_order_seq_cst,
-                                         std::memory_order_relaxed));
-  if (holding_.load(std::memory_order_seq_cst)) state_.consumers.notify();
+  if (const Ticket fixed = ticket - kFirstFixedTicket; fixed < kHighestFirst.size()) {
+    ended_runs_[static_cast<Priority>(fixed)].fetch_add(1, std::memory_order_seq_cst);
+  } else {
+    auto* permit = reinterpret_cast<Permit*>(state_.memory.heap().address_of(ticket));
+    // Relaxed reads: the CAS checks them.
+    Permit* seen = ended_permits_.load(std::memory_order_relaxed);
+    do {
+      permit->next_ended = seen;
+    } while (!ended_permits_.compare_exchange_weak(seen, permit, std::memory_order_seq_cst,
+                                                   std::memory_order_relaxed));
+  }
+  if (holding()) state_.consumers.notify();
 }
 
 void Turnstile::collect_ends(Call& call) noexcept {
-  if (!capped_) return;
-  // Relaxed read: only this role writes it.
-  if (const bool holding = rounds_.size() != 0;
-      holding != holding_.load(std::memory_order_relaxed)) {
-    holding_.store(holding, std::memory_order_seq_cst);
+  if (!limits()) return;
+  if (const bool any = rounds_.size() != 0 || rounds_.behind(); any != holding()) {
+    holding_.store(any, std::memory_order_seq_cst);
+    if (!any && closed_.load(std::memory_order_seq_cst)) state_.consumers.notify_all();
   }
-  if (ended_.load(std::memory_order_seq_cst) == nullptr) return;
 
-  for (TenantLine* next = ended_.exchange(nullptr, std::memory_order_seq_cst); next != nullptr;) {
-    TenantLine& line = *std::exchange(next, next->next_ended);
-    const std::uint32_t runs = line.ended.exchange(0, std::memory_order_acq_rel);
-    running_[line.priority] -= runs;
-    Tenant& tenant = line.tenant;
-    if (&tenant == &rounds_.tenants().nobody()) continue;
-    tenant.running -= runs;
-    for (TenantLine& each : tenant.lines) rounds_.rejoin(each);
+  for (const Priority priority : kHighestFirst) {
+    if (ended_runs_[priority].load(std::memory_order_seq_cst) == 0) continue;
+    running_[priority] -= ended_runs_[priority].exchange(0, std::memory_order_seq_cst);
+  }
+  if (ended_permits_.load(std::memory_order_seq_cst) == nullptr) return;
+  for (Permit* next = ended_permits_.exchange(nullptr, std::memory_order_seq_cst);
+       next != nullptr;) {
+    Permit& permit = *std::exchange(next, next->next_ended);
+    Tenant& tenant = *permit.tenant;
+    --running_[permit.priority];
+    --tenant.running;
+    revoke(call, permit);
+    for (TenantLine& line : tenant.lines) rounds_.rejoin(line);
     rounds_.release(call, tenant);
   }
 }
 
 void Turnstile::call_next(Call& call) noexcept {
   collect_ends(call);
-  if (rounds_.size() == 0 || (limits() && able(call).empty())) return;
+  if (able(call).empty() && !rounds_.behind()) return;
   if (bucket_.limits() && state_.clock.now() < bucket_.next()) {
     state_.doorbell.next_token.set(bucket_.next());
   } else {

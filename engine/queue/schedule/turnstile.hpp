@@ -1,9 +1,10 @@
 // Chooses the next key by tenant, within the caps and the dispatch rate. One thread at a time,
 // under a Call, except for end().
 //
-// end() is lock-free: it counts the run on its line, and the first to do so pushes the line on a
-// stack that the next choice empties. A consumer sets `holding_` and then reads that stack, and an
-// end pushes and then reads `holding_`, all seq_cst: so no consumer sleeps while a key could start.
+// end() is lock-free: it raises a count, or for a capped tenant pushes the run's permit on a stack,
+// and the next choice takes those in. A consumer sets `holding_` and then reads them, and an end
+// writes them and then reads `holding_`, all seq_cst: so no consumer sleeps while a key could
+// start.
 #pragma once
 
 #include <cstddef>
@@ -26,6 +27,11 @@ class Turnstile {
 
   /// Whether it may hold back a ready key. Any thread may ask.
   [[nodiscard]] bool limits() const noexcept { return capped_ || bucket_.limits(); }
+
+  /// Whether the last choice left entries behind. Any thread may ask, if it limits().
+  [[nodiscard]] bool holding() const noexcept { return holding_.load(std::memory_order_seq_cst); }
+  /// From now on, all consumers are woken when that stops. Any thread may call it.
+  void close() noexcept { closed_.store(true, std::memory_order_seq_cst); }
 
   enum class Answer : std::uint8_t { started, no_key, no_token };
   /// Starts a key from the lines.
@@ -50,8 +56,12 @@ class Turnstile {
   /// The line that uses this one's turn.
   TenantLine& stand_in(TenantLine& turn) const noexcept;
   bool start_from(Call& call, TenantLine& turn, Lease& lease, Priority& priority) noexcept;
-  Ticket count_run(Tenant& tenant, Priority priority) noexcept;
-  TenantLine& line_of(Ticket ticket) noexcept;
+  bool start_front(Call& call, TenantLine& line, Lease& lease) noexcept;
+  /// Null if there is no memory.
+  static Permit* issue(Call& call, Tenant& tenant) noexcept;
+  static void revoke(Call& call, Permit& permit) noexcept;
+  /// `permit` may be null.
+  Ticket count_run(Permit* permit, Priority priority) noexcept;
 
   QueueState& state_;
   Rounds& rounds_;
@@ -65,8 +75,10 @@ class Turnstile {
   alignas(kCacheLine) ByPriority<std::size_t> running_{};  // Kept only if capped.
   TokenBucket bucket_;
 
-  alignas(kCacheLine) Atomic<TenantLine*> ended_{nullptr};
-  Atomic<bool> holding_{false};  // The lines have entries.
+  alignas(kCacheLine) Atomic<Permit*> ended_permits_{nullptr};
+  ByPriority<Atomic<std::size_t>> ended_runs_{};  // Those with no permit.
+  Atomic<bool> holding_{false};
+  Atomic<bool> closed_{false};
 };
 
 }  // namespace reconq::detail
