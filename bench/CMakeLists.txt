@@ -5,7 +5,8 @@ if(NOT TARGET reconq::reconq)
 endif()
 
 # The inputs and gauges that every program here shares.
-add_library(reconq_bench_common STATIC inputs.cpp process_memory.cpp rows.cpp streams.cpp)
+add_library(reconq_bench_common STATIC
+  inputs.cpp placements.cpp process_memory.cpp rows.cpp streams.cpp)
 target_include_directories(reconq_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(reconq_bench_common PUBLIC reconq::reconq PRIVATE benchmark::benchmark)
 reconq_own_target(reconq_bench_common)

@@ -28,6 +28,10 @@ class ControllerPool {
 
   void add(typename Controller<Key>::KeyView key) { controller_.add(key); }
 
+  void add(typename Controller<Key>::KeyView key, const AddOptions& options) {
+    controller_.add(key, options);
+  }
+
   void add_after(typename Controller<Key>::KeyView key, Duration delay) {
     controller_.add_after(key, delay);
   }

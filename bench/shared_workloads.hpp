@@ -70,8 +70,9 @@ Measurement hot_key() {
   return speed(elapsed, kThreads * kAddsEach, keys.digest());
 }
 
+/// `placements` is nothing, or a Placements that gives the options of each add.
 template <class Subject, class Keys>
-Measurement pipeline(std::size_t threads) {
+Measurement pipeline(std::size_t threads, const auto&... placements) {
   const Keys keys(in_order(kKeyCount));
   WorkerTallies tallies(threads);
   auto pool = Subject::template make_pool<typename Keys::Key>(
@@ -79,12 +80,25 @@ Measurement pipeline(std::size_t threads) {
 
   const auto produce = [&](std::size_t thread) {
     const std::size_t end = kKeyCount * (thread + 1) / threads;
-    for (std::size_t i = kKeyCount * thread / threads; i < end; ++i) pool.add(keys[i]);
+    for (std::size_t i = kKeyCount * thread / threads; i < end; ++i) {
+      pool.add(keys[i], placements[i]...);
+    }
   };
   const auto elapsed = timed_producers(threads, produce, [&] { pool.settle(); });
   pool.stop();
   check_each_once(tallies.total(), keys);
-  return speed(elapsed, kKeyCount, keys.digest());
+
+  Digest inputs = keys.digest();
+  (placements.add_to(inputs), ...);
+  return speed(elapsed, kKeyCount, inputs);
+}
+
+/// Calls `visit(name, threads)` for each size of pipeline that this machine runs.
+void for_each_pipeline(const auto& visit) {
+  for (std::size_t threads = 1; threads <= std::max<std::size_t>(4, usable_cores()); threads *= 2) {
+    const std::string count = std::to_string(threads);
+    visit(std::string("pipeline-").append(count).append("+").append(count), threads);
+  }
 }
 
 /// One producer adds a stream of events, in which keys repeat, while one worker runs them.
@@ -124,11 +138,9 @@ void add_shared_rows(const std::string& prefix) {
   add_row(prefix + "duplicate", Keys::kName, duplicate<Subject, Keys>);
   add_row(prefix + "hot-key", Keys::kName, hot_key<Subject, Keys>);
 
-  for (std::size_t threads = 1; threads <= std::max<std::size_t>(4, usable_cores()); threads *= 2) {
-    const std::string count = std::to_string(threads);
-    add_row(std::string(prefix).append("pipeline-").append(count).append("+").append(count),
-            Keys::kName, [threads] { return pipeline<Subject, Keys>(threads); });
-  }
+  for_each_pipeline([&](const std::string& name, std::size_t threads) {
+    add_row(prefix + name, Keys::kName, [threads] { return pipeline<Subject, Keys>(threads); });
+  });
 }
 
 }  // namespace reconq::bench

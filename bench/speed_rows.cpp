@@ -2,12 +2,14 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include <reconq/queue.hpp>
 
 #include "checks.hpp"
 #include "inputs.hpp"
+#include "placements.hpp"
 #include "process_memory.hpp"
 #include "queue_steps.hpp"
 #include "reconq_rows.hpp"
@@ -99,6 +101,10 @@ template <class Keys>
 void add_speed_rows_for() {
   add_shared_rows<Reconq, Keys>("");
   add_stream_rows<Reconq, Keys>("");
+  for_each_pipeline([](const std::string& name, std::size_t threads) {
+    add_row(name + "-scheduled", Keys::kName,
+            [threads] { return pipeline<Reconq, Keys>(threads, Placements(kKeyCount)); });
+  });
   add_row("churn", Keys::kName, churn<Keys>);
   add_row("cycle-1M-batch", Keys::kName, cycle_batch<Keys>);
   add_row("arm", Keys::kName, [] { return arm<Keys>(kKeyCount); });

@@ -12,6 +12,7 @@
 #include "checks.hpp"
 #include "inputs.hpp"
 #include "meter.hpp"
+#include "placements.hpp"
 #include "queue_steps.hpp"
 
 namespace reconq::bench {
@@ -33,6 +34,32 @@ void warm_cycle(Meter& meter, const Keys& keys) {
   QueueFor<Keys> queue({.clock = &clock});
   measure_warm(meter, keys, [&] {
     add_all(queue, keys);
+    return take_ready(queue);
+  });
+}
+
+/// add at one of three priorities, get and done.
+template <class Keys>
+void priority_cycle(Meter& meter, const Keys& keys) {
+  const Placements placements(keys.size());
+  ManualClock clock;
+  QueueFor<Keys> queue({.clock = &clock});
+  measure_warm(meter, keys, [&] {
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      queue.add(keys[i], {.priority = placements.priority(i)});
+    }
+    return take_ready(queue);
+  });
+}
+
+/// The same over 1,000 tenants. They go idle in each round, so their coming and going is counted.
+template <class Keys>
+void tenant_cycle(Meter& meter, const Keys& keys) {
+  const Placements placements(keys.size());
+  ManualClock clock;
+  QueueFor<Keys> queue({.clock = &clock});
+  measure_warm(meter, keys, [&] {
+    for (std::size_t i = 0; i < keys.size(); ++i) queue.add(keys[i], placements[i]);
     return take_ready(queue);
   });
 }

@@ -10,6 +10,7 @@
 #include "cases.hpp"
 #include "inputs.hpp"
 #include "meter.hpp"
+#include "placements.hpp"
 
 namespace reconq::bench {
 namespace {
@@ -19,6 +20,8 @@ constexpr std::size_t kQueues = 32;
 constexpr std::size_t kWarmKeys = 1'000;
 // Enough that the index splits.
 constexpr std::size_t kNewKeys = 10'000;
+// Each tenant has a key at each priority.
+constexpr std::size_t kTenantKeys = Placements::kPriorities * Placements::kTenants;
 
 // Prints one line of JSON for each case.
 template <class Keys>
@@ -33,6 +36,8 @@ void run_cases() {
               << R"(, "allocations": )" << meter.allocations() << "}\n";
   };
   run("warm-cycle", kWarmKeys, warm_cycle<Keys>);
+  run("priority-cycle", kWarmKeys, priority_cycle<Keys>);
+  run("tenant-cycle", kTenantKeys, tenant_cycle<Keys>);
   run("batch-cycle", kWarmKeys, batch_cycle<Keys>);
   run("duplicate-add", kNewKeys, duplicate_add<Keys>);
   run("new-key-add", kNewKeys, new_key_add<Keys>);

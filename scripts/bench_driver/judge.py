@@ -22,8 +22,17 @@ def _summary(series: Series, figure: str, details: Sequence[str]) -> Summary:
     )
 
 
+def _row_of(workload: str | None, keys: str, rows: Sequence[Row]) -> Row | None:
+    return next((row for row in rows if (row["workload"], row["keys"]) == (workload, keys)), None)
+
+
 def _reference(
-    figure: Figure, details: Figures, costs: Figures, best_peer: str | None
+    figure: Figure,
+    build: str,
+    details: Figures,
+    costs: Figures,
+    best_peer: str | None,
+    plain: Row | None,
 ) -> float | None:
     match figure.against:
         case Against.BEST_PEER:
@@ -35,6 +44,9 @@ def _reference(
         case Against.OWN_EARLY:
             early = details.get("early_bytes")
             return None if early is None else 1.25 * early + 2**20
+        case Against.OWN_PLAIN:
+            summary = plain["contenders"].get(build) if plain else None
+            return summary["median"] if summary else None
         case Against.LIMIT:
             return figure.limit
 
@@ -42,11 +54,9 @@ def _reference(
 def _target(figure: Figure, keys: str, build: str | None, earlier: Sequence[Row]) -> float | None:
     if figure.share_of is None or figure.target is None:
         return figure.target
-    for row in earlier:
-        if (row["workload"], row["keys"]) == (figure.share_of, keys) and build in row["builds"]:
-            ratio = row["builds"][build]["ratio"]
-            return None if ratio is None else figure.target * ratio
-    return None
+    row = _row_of(figure.share_of, keys, earlier)
+    ratio = row["builds"][build]["ratio"] if row and build in row["builds"] else None
+    return None if ratio is None else figure.target * ratio
 
 
 def _judgement(
@@ -82,11 +92,12 @@ def _row(case: Case, figure: Figure, measurement: Measurement, earlier: Sequence
     costs = {name: cost(one["runs"], figure.name) for name, one in series.items() if one["runs"]}
     peers = [name for name in costs if series[name]["role"] == "peer"]
     best_peer = min(peers, key=costs.__getitem__, default=None)
+    plain = _row_of(figure.plain, case.keys, earlier)
     builds = {
         build: _judgement(
             figure,
             costs[build],
-            _reference(figure, summaries[build]["details"], costs, best_peer),
+            _reference(figure, build, summaries[build]["details"], costs, best_peer, plain),
             _target(figure, case.keys, build, earlier),
             costs.get("floor"),
         )

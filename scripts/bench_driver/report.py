@@ -10,6 +10,7 @@ from .measure import RESOLUTION
 from .progress import say
 from .results import Results, Row
 from .wording import number
+from .workloads import Against
 
 CHARTS = {
     "ratios.svg": "Ratios against their targets",
@@ -152,6 +153,32 @@ def _details(results: Results) -> Iterator[Sequence[str]]:
             yield (f"`{row['workload']}/{row['keys']} {figure}`", *cells)
 
 
+def _scheduling(results: Results) -> Iterator[str]:
+    rows = [row for row in results["rows"] if row["against"] == Against.OWN_PLAIN.value]
+    if not rows:
+        return
+    yield "## The cost of scheduling"
+    yield (
+        "The pipeline with three priorities and 1,000 tenants, against the same build's plain "
+        "pipeline in this\nrun. The ratio is the share of the plain throughput that is kept."
+    )
+    yield from _table(
+        ("Row", "Build", "Plain", "Scheduled", "Ratio", "Target"),
+        (
+            (
+                _name(row),
+                build,
+                "" if one["reference"] is None else f"{number(one['reference'])} {row['unit']}",
+                _cell(results, row, build),
+                number(one["ratio"]),
+                wording.target(one["target"]),
+            )
+            for row in rows
+            for build, one in row["builds"].items()
+        ),
+    )
+
+
 def _every_row(results: Results) -> Iterator[str]:
     rows = results["rows"]
     yield "## Every row"
@@ -190,6 +217,7 @@ def markdown(results: Results, charts: Sequence[str]) -> str:
         *_method(results),
         *_shortfalls(results),
         *(["## Charts", _ABOUT_CHARTS, *pictures] if pictures else []),
+        *_scheduling(results),
         *_every_row(results),
     ]
     return "\n\n".join(blocks) + "\n"

@@ -13,6 +13,7 @@ class Against(Enum):
     FUTEX = "futex"
     OWN_PEAK = "own peak"
     OWN_EARLY = "1.25 x early + 1 MiB"
+    OWN_PLAIN = "own plain pipeline"
     LIMIT = "limit"
 
 
@@ -28,6 +29,8 @@ class Figure:
     limit: float = 0
     # If set, the target is a share of reconq's ratio on that workload.
     share_of: str | None = None
+    # For Against.OWN_PLAIN: the workload that does the same with no scheduling.
+    plain: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,16 @@ def _pipelines(cores: int) -> list[Workload]:
     sizes = [1, 2, 4]
     while 2 * sizes[-1] <= cores:
         sizes.append(2 * sizes[-1])
-    return [
-        Workload(f"pipeline-{n}+{n}", 4, _time(3 if 2 * n > cores else 4), several_threads=True)
-        for n in sizes
-    ]
+    pipelines = []
+    for n in sizes:
+        plain = f"pipeline-{n}+{n}"
+        half_of_plain = Figure("ns_per_key", "ns", 0.5, Against.OWN_PLAIN, plain=plain)
+        # Side by side, so that the machine's speed has little time to drift between them.
+        pipelines += [
+            Workload(plain, 4, _time(3 if 2 * n > cores else 4), several_threads=True),
+            Workload(f"{plain}-scheduled", 1, (half_of_plain,), several_threads=True),
+        ]
+    return pipelines
 
 
 _LATENESS = ("p50_ms", "p999_ms", "max_ms")
@@ -92,7 +101,7 @@ _WAKE = (
 
 
 def workloads(cores: int) -> list[Workload]:
-    """In the order of running. A workload comes after any that its target is a share of."""
+    """In the order of running. A workload comes after any that it is judged against."""
     return [
         Workload("cycle-1k", 1.5, _time(4)),
         Workload("cycle-10k", 1.5, _time()),

@@ -67,15 +67,22 @@ class CheckoutTest(unittest.TestCase):
         path.chmod(0o755)
 
     def google_benchmark(
-        self, name: str, allocator: str, cost: float, rows: tuple[str, ...] = CASES
+        self,
+        name: str,
+        allocator: str,
+        cost: float | str,
+        rows: tuple[str, ...] = CASES,
+        first: str = "",
     ) -> None:
+        """`cost` and `first` are as for a peer."""
         listing = " ".join(f"{row}/iterations:1/manual_time" for row in rows)
         output = {
             "context": {"allocator": allocator, "executable": str(self.programs / name)},
-            "benchmarks": [{"real_time": 1.0, "ns_per_key": float(cost), "inputs": 7.0}],
+            "benchmarks": [{"real_time": 1.0, "ns_per_key": "COST", "inputs": 7.0}],
         }
         queries = f"--benchmark_list_tests) printf '%s\\n' {listing}; exit;;"
-        self._program(name, queries, "", json.dumps(output))
+        figure = cost if isinstance(cost, str) else str(float(cost))
+        self._program(name, queries, first, json.dumps(output).replace('"COST"', figure))
 
     def peer(self, name: str, cost: float | str, inputs: int = 7, first: str = "") -> None:
         """`first` is shell code that each run starts with. `cost` may name its variables."""

@@ -64,8 +64,28 @@ class JudgingTest(unittest.TestCase):
 
     def test_pipelines_follow_the_cores(self) -> None:
         targets = {w.name: w.figures[0].target for w in workloads(8) if "pipeline" in w.name}
-        self.assertEqual(list(targets.values()), [4, 4, 4, 3])
-        self.assertEqual(list(targets)[-1], "pipeline-8+8")
+        self.assertEqual(list(targets.values()), [4, 0.5, 4, 0.5, 4, 0.5, 3, 0.5])
+        self.assertEqual(list(targets)[-2:], ["pipeline-8+8", "pipeline-8+8-scheduled"])
+
+    def test_scheduling_must_keep_half_of_the_same_builds_plain_throughput(self) -> None:
+        plain = timed(10, 40, client_go=1000)
+        for costs, ratio, met in (
+            ((20, 80), 0.5, True),
+            ((25, 40), 0.4, False),
+            ((10, 100), 0.4, False),
+        ):
+            _, row = rows_of({"pipeline-2+2": plain, "pipeline-2+2-scheduled": timed(*costs)})
+            self.assertEqual((row["ratio"], row["target"], row["met"]), (ratio, 0.5, met))
+            self.assertEqual((row["against"], row["lost_to"]), ("own plain pipeline", []))
+
+    def test_scheduling_is_not_judged_without_its_own_plain_row(self) -> None:
+        for name, plain in (
+            ("pipeline-1+1/uint64", timed(10, 10)),
+            ("pipeline-2+2/string", timed(10, 10)),
+            ("pipeline-2+2/uint64", Measurement(void="it crashed", contenders={})),
+        ):
+            row = judge(cases(2), {name: plain, "pipeline-2+2-scheduled/uint64": timed(1, 1)})[-1]
+            self.assertEqual((row["ratio"], row["verdict"]), (None, "not judged"))
 
     def test_wake_gives_a_row_for_each_target(self) -> None:
         futex = dict.fromkeys(("p50_us", "p99_us", "handoff_p50_us", "handoff_p99_us"), 10.0)

@@ -3,8 +3,10 @@
 import importlib.util
 import shutil
 import unittest
+from unittest import mock
 
-from checkout import CheckoutTest
+from bench_driver.workloads import cases
+from checkout import CASES, CheckoutTest
 
 
 class ReportTest(CheckoutTest):
@@ -27,6 +29,24 @@ class ReportTest(CheckoutTest):
         self.google_benchmark("reconq-bench-glibc", "glibc", 80)
         self.bench()
         self.assertRegex(self.section("Every row"), r"`cycle-1M/uint64` \| 100 ns \(.*\): 1.25 \|")
+
+    def test_the_cost_of_scheduling_has_its_section(self) -> None:
+        scheduled = "pipeline-1+1-scheduled/uint64"
+        rows = (*CASES, scheduled)
+        slower = 'cost=10.0; case "$1" in *scheduled*) cost={};; esac'
+        self.google_benchmark("reconq-bench", "jemalloc", "$cost", rows, slower.format(16.0))
+        self.google_benchmark("reconq-bench-glibc", "glibc", "$cost", rows, slower.format(25.0))
+        chosen = [case for case in cases(2) if case.name in rows]
+        with mock.patch("bench_driver.options.cases", return_value=chosen):
+            self.assertEqual(self.bench(), 0)
+        self.assertEqual(set(self.ran("scheduled")), {"reconq-bench", "reconq-bench-glibc"})
+        self.assertIn(f"{scheduled}, against own plain pipeline: missed", self.output)
+        self.assertIn(
+            f"| `{scheduled}` | reconq-jemalloc | 10.0 ns | 16.0 ns (16.0 to 16.0) | 0.625 | 0.5 |",
+            self.section("The cost of scheduling"),
+        )
+        self.assertIn("glibc has a ratio of 0.400 and needs 0.5", self.section("Missed targets"))
+        self.assertIn("own plain pipeline: 10.0 ns | 0.625, 0.400 |", self.section("Every row"))
 
     def test_changes_outside_the_report_make_the_tree_dirty(self) -> None:
         self.bench()
