@@ -28,12 +28,16 @@ add_library(reconq_replay_driver STATIC
   driver/failures.cpp
   driver/histogram.cpp
   driver/interrupt.cpp
+  driver/json_object.cpp
   driver/key_table.cpp
   driver/ledger.cpp
+  driver/namespace_summary.cpp
+  driver/namespaces.cpp
   driver/options.cpp
   driver/process.cpp
   driver/summary.cpp
-  driver/units.cpp)
+  driver/units.cpp
+  driver/wait_log.cpp)
 reconq_own_target(reconq_replay_driver)
 target_compile_definitions(reconq_replay_driver PRIVATE RECONQ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(reconq_replay_driver

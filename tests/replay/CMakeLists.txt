@@ -17,10 +17,11 @@ add_executable(replay_unit_tests
   json_test.cpp
   keys_test.cpp
   ledger_test.cpp
+  namespaces_test.cpp
   options_test.cpp
   report_test.cpp)
 
-add_executable(replay_program_tests process.cpp program_test.cpp)
+add_executable(replay_program_tests process.cpp program_test.cpp scheduling_test.cpp)
 target_compile_definitions(replay_program_tests PRIVATE
   RECONQ_REPLAY="$<TARGET_FILE:reconq-replay>" RECONQ_VERSION="${PROJECT_VERSION}")
 add_dependencies(replay_program_tests reconq-replay)

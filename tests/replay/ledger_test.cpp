@@ -12,24 +12,13 @@
 
 #include "driver/summary.hpp"
 #include "driver/watchdog.hpp"
+#include "ledger_steps.hpp"
 #include "support.hpp"
 
 namespace reconq::replay::test {
 namespace {
 
 using namespace std::chrono_literals;
-
-Keys add(Ledger& ledger, const std::string& key) {
-  Keys added;
-  ledger.note_event(key, [] {}, [&](std::string_view queue_key) { added.emplace_back(queue_key); });
-  return added;
-}
-
-Ledger::Run begin(Ledger& ledger, const std::string& key) { return ledger.begin_run(key).value(); }
-
-void run(Ledger& ledger, const std::string& key, bool succeeds = true) {
-  ledger.end_run(begin(ledger, key), succeeds);
-}
 
 TEST(Ledger, ASoundQueuePasses) {
   Ledger ledger(1, 1);
@@ -94,6 +83,22 @@ TEST(Ledger, TwoRunsOfOneKeyAtOnceOverlap) {
   EXPECT_EQ(exit_status(summary), 1);
 }
 
+TEST(Ledger, ARunPastItsTenantsCapIsCounted) {
+  Ledger ledger(1, 1, 2);
+  for (const char* key : {"n/a", "n/b", "n/c", "other/a", "x", "y", "z"}) add(ledger, key);
+  std::vector<Ledger::Run> open;
+  for (const char* key : {"n/a", "n/b", "other/a", "x", "y", "z"})
+    open.push_back(begin(ledger, key));
+  EXPECT_EQ(ledger.counts().over_cap, 0);
+  run(ledger, "n/c");
+  for (const Ledger::Run& one : open) ledger.end_run(one, true);
+  run(ledger, "n/c");
+  const Summary summary{.audit = ledger.audit()};
+  EXPECT_EQ(broken_promises(summary), Keys{"runs that began while their tenant was at its cap: 1"});
+  EXPECT_TRUE(contains(as_json(summary), R"("over_cap":1,)"));
+  EXPECT_EQ(exit_status(summary), 1);
+}
+
 TEST(Ledger, CopiesAreSeparateKeys) {
   Ledger ledger(11, 1);
   const Keys added = add(ledger, "n/a");
@@ -122,7 +127,7 @@ TEST(Ledger, ARunOfAKeyNeverAddedIsCounted) {
 
 TEST(Ledger, AWaitRunsFromTheOldestWaitingEventAndRetriesHaveNone) {
   static std::int64_t now_ns;
-  Ledger ledger(1, 1, []() noexcept { return now_ns; });
+  Ledger ledger(1, 1, 0, []() noexcept { return now_ns; });
   now_ns = 100;
   add(ledger, "a");
   now_ns = 120;

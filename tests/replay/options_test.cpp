@@ -88,6 +88,10 @@ TEST(Options, BadValuesAreRefusedByName) {
   expect_refused("--backoff-base", {"5"});
   expect_refused("--backoff-cap", {"-1s"});
   expect_refused("--seed", {"-1", "18446744073709551616"});
+  expect_refused("--tenant-cap", {"0", "-1", "4097", "1.5"});
+  expect_refused("--debounce", {"100", "-1ms", "25h"});
+  expect_refused("--debounce-max-wait", {"2", "-1s", "25h"});
+  expect_refused("--show-namespaces", {"-1", "all", "1000001"});
   expect_refused("--format", {"yaml"});
 }
 
@@ -103,6 +107,37 @@ TEST(Options, ALowCapLowersTheDefaultBaseButNotAGivenOne) {
   EXPECT_EQ(parse({"-", "--backoff-cap", "1ms"}).options.backoff_base, 1ms);
   EXPECT_EQ(refusal({"-", "--backoff-cap", "1ms", "--backoff-base", "2ms"}),
             "--backoff-base must not be longer than --backoff-cap, which is 1.00 ms");
+}
+
+TEST(Options, SchedulingIsOffUnlessAskedFor) {
+  const Options plain = parse({"-"}).options;
+  EXPECT_FALSE(plain.tenant_by_namespace);
+  EXPECT_EQ(plain.tenant_cap, 0);
+  EXPECT_EQ(plain.debounce, 0s);
+
+  const Options options =
+      parse({"--tenant-by-namespace", "file", "--tenant-cap=3", "--debounce=20ms",
+             "--debounce-max-wait=1s", "--show-namespaces=0"})
+          .options;
+  EXPECT_EQ(options.path, "file");
+  EXPECT_TRUE(options.tenant_by_namespace);
+  EXPECT_EQ(options.tenant_cap, 3);
+  EXPECT_EQ(options.debounce, 20ms);
+  EXPECT_EQ(options.debounce_max_wait, 1s);
+  EXPECT_EQ(options.show_namespaces, 0);
+}
+
+TEST(Options, SchedulingOptionsMustAgree) {
+  EXPECT_EQ(refusal({"-", "--tenant-cap", "2"}), "--tenant-cap needs --tenant-by-namespace");
+  for (const char* other : {"--json", "--debounce=0"}) {
+    EXPECT_EQ(refusal({"-", other, "--debounce-max-wait", "1s"}),
+              "--debounce-max-wait needs a --debounce longer than 0");
+  }
+  for (const char* max_wait : {"0", "999ms"}) {
+    EXPECT_EQ(refusal({"-", "--debounce", "1s", "--debounce-max-wait", max_wait}),
+              "--debounce-max-wait must not be shorter than --debounce, which is 1.00 s");
+  }
+  EXPECT_EQ(refusal({"-", "--debounce", "1s", "--debounce-max-wait", "1s"}), "accepted");
 }
 
 TEST(Options, DurationsInEachUnit) {

@@ -162,7 +162,9 @@ TEST(Program, HelpVersionAndMisuse) {
   const Exit help = run_program({"--help"});
   EXPECT_EQ(help.status, 0);
   for (const char* option : {"--workers N", "--work DURATION", "--fail-first N", "--fail-rate P",
-                             "--rate EVENTS_PER_SECOND", "--copies N", "--json", "--version"}) {
+                             "--rate EVENTS_PER_SECOND", "--copies N", "--json", "--version",
+                             "--tenant-by-namespace", "--tenant-cap N", "--debounce DURATION",
+                             "--debounce-max-wait DURATION", "--show-namespaces N"}) {
     EXPECT_TRUE(contains(help.out, option));
   }
   const Exit version = run_program({"--version"});

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cstdint>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "driver/histogram.hpp"
 #include "driver/summary.hpp"
+#include "support.hpp"
 
 namespace reconq::replay::test {
 namespace {
@@ -78,13 +80,59 @@ TEST(Summary, AsText) {
 TEST(Summary, AsJson) {
   EXPECT_EQ(as_json(example()),
             R"({"events":1234000,"keys":1000,"reconciles":3000,"retries":20,"lost":0,)"
-            R"("overlapped":0,"unknown":0,"workers":4,"seconds":2.000000,)"
+            R"("overlapped":0,"unknown":0,"over_cap":0,"workers":4,"seconds":2.000000,)"
             R"("input_seconds":1.500000,"events_per_second":617000,"reconciles_per_second":1500,)"
             R"("waits":2900,"wait_p50_ns":950,"wait_p90_ns":12340,"wait_p99_ns":5000000,)"
             R"("wait_p999_ns":250000000,"wait_max_ns":90000000000,"rate_lag_ns":3000000,)"
             R"("peak_memory_bytes":12582912,"ledger_bytes":524288,"interrupted":false,)"
-            R"("stalled":false})"
+            R"("stalled":false,"tenant_by_namespace":false,"namespaces":0,"worst_namespaces":[],)"
+            R"("other_namespaces":null,"no_namespace":null})"
             "\n");
+}
+
+Summary example_with_namespaces() {
+  Summary summary = example();
+  summary.audit.namespaces = {
+      .count = 2002,
+      .worst = {{"batch",
+                 {12'000,
+                  {.count = 15'000, .p50_ns = 5000, .p99_ns = 80'000, .max_ns = 2'000'000}}},
+                {"a\"\\\té", {.keys = 1}}},
+      .others = GroupWaits{40, {.count = 41, .p50_ns = 10, .p99_ns = 20, .max_ns = 30}},
+      .no_namespace = GroupWaits{2, {.count = 3, .p50_ns = 4, .p99_ns = 5, .max_ns = 6}}};
+  return summary;
+}
+
+TEST(Summary, NamespacesAsText) {
+  Summary summary = example_with_namespaces();
+  const std::string table =
+      "    keys   waits      p50      p99      max  namespace\n"
+      "  12,000  15,000  5.00 us  80.0 us  2.00 ms  'batch'\n"
+      "       1       0        -        -        -  'a\"\\\\x09\\xc3\\xa9'\n"
+      "      40      41    10 ns    20 ns    30 ns  2,000 more\n"
+      "       2       3     4 ns     5 ns     6 ns  none\n";
+  EXPECT_EQ(as_text(summary),
+            as_text(example()) + "\nwaits by namespace, longest first (tenants are off)\n" + table);
+  summary.tenant_by_namespace = true;
+  EXPECT_EQ(as_text(summary), as_text(example()) + "\nwaits by tenant, longest first\n" + table);
+  summary.audit.namespaces.worst.clear();
+  EXPECT_TRUE(contains(as_text(summary), "30 ns  2,002 in all\n"));
+}
+
+TEST(Summary, NamespacesAsJson) {
+  EXPECT_TRUE(contains(
+      as_json(example_with_namespaces()),
+      R"("namespaces":2002,"worst_namespaces":[{"namespace":"batch","keys":12000,"waits":15000,)"
+      R"("wait_p50_ns":5000,"wait_p99_ns":80000,"wait_max_ns":2000000},)"
+      R"({"namespace":"a\"\\\u0009é","keys":1,"waits":0,"wait_p50_ns":0,"wait_p99_ns":0,)"
+      R"("wait_max_ns":0}],"other_namespaces":{"keys":40,"waits":41,"wait_p50_ns":10,)"
+      R"("wait_p99_ns":20,"wait_max_ns":30},"no_namespace":{"keys":2,"waits":3,"wait_p50_ns":4,)"
+      R"("wait_p99_ns":5,"wait_max_ns":6}})"));
+}
+
+TEST(Summary, SaysSoIfTenantsWereAskedForAndThereAreNone) {
+  EXPECT_TRUE(contains(as_text({.tenant_by_namespace = true}),
+                       "tenants      none: no key has a namespace\n"));
 }
 
 TEST(Summary, ABrokenPromiseOutranksAnInterrupt) {

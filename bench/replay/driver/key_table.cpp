@@ -17,7 +17,9 @@ const Row& KeyTable::insert(std::string_view key) {
   std::uninitialized_value_construct(accounts.begin(), accounts.end());
   char* text = allocator.allocate_object<char>(key.size());
   key.copy(text, key.size());
-  rows_.push_back({.hash = hash, .key = {text, key.size()}, .accounts = accounts});
+  const std::string_view kept(text, key.size());
+  Namespace& name_space = namespaces_.add_keys(kept, copies_);
+  rows_.push_back({.hash = hash, .key = kept, .accounts = accounts, .name_space = &name_space});
   bytes_ += sizeof(Row) + key.size() + accounts.size_bytes();
 
   place(indexes_.back(), rows_.back());

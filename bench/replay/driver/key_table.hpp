@@ -1,8 +1,8 @@
 // The ledger's memory: a row for each key of the input, and in it an account for each copy.
 //
-// One thread, the feeder, calls insert, rows and bytes. Any thread may call find, which takes no
-// lock and writes nothing. Rows never move and are freed only with the table, so memory follows the
-// number of keys seen.
+// One thread, the feeder, may call anything. Any thread may call find, which takes no lock and
+// writes nothing. Rows never move and are freed only with the table, so memory follows the number
+// of keys seen.
 #pragma once
 
 #include <atomic>
@@ -13,6 +13,8 @@
 #include <span>
 #include <string_view>
 #include <vector>
+
+#include "driver/namespaces.hpp"
 
 namespace reconq::replay {
 
@@ -27,11 +29,12 @@ struct Account {
   std::atomic<std::uint32_t> running{0};
 };
 
-/// Constant once published, but for the accounts' contents.
+/// Constant once published, but for the contents of the accounts and the namespace.
 struct Row {
   std::size_t hash;
   std::string_view key;
   std::span<Account> accounts;
+  Namespace* name_space;  ///< Shared by all copies.
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps two cache lines apart.
@@ -45,8 +48,9 @@ class KeyTable {
   [[nodiscard]] const Row* find(std::string_view key) const noexcept;
 
   [[nodiscard]] const std::deque<Row>& rows() const noexcept { return rows_; }
+  [[nodiscard]] const NamespaceTable& namespaces() const noexcept { return namespaces_; }
   /// Leaves out the allocator's overhead.
-  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
+  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_ + namespaces_.bytes(); }
 
  private:
   using Index = std::vector<std::atomic<const Row*>>;
@@ -61,6 +65,7 @@ class KeyTable {
   alignas(64) std::size_t copies_;
   std::size_t bytes_ = 0;
   std::pmr::monotonic_buffer_resource arena_;
+  NamespaceTable namespaces_;
   std::deque<Row> rows_;
   // Outgrown ones stay, since a run may be reading one. Together they are smaller than the last.
   std::deque<Index> indexes_;

@@ -20,9 +20,10 @@ T bump(std::atomic<T>& counter) noexcept {
 
 }  // namespace
 
-Ledger::Ledger(std::size_t copies, std::size_t threads, Clock now_ns)
+Ledger::Ledger(std::size_t copies, std::size_t threads, std::size_t tenant_cap, Clock now_ns)
     : now_ns_(now_ns),
       copies_(copies),
+      tenant_cap_(tenant_cap),
       digits_(copies == 1 ? 0 : std::to_string(copies - 1).size()),
       tallies_(std::bit_ceil(std::min(threads, kMaxTallies))),
       table_(copies) {}
@@ -83,11 +84,19 @@ std::optional<Ledger::Run> Ledger::begin_run(std::string_view queue_key) noexcep
   if (account.running.fetch_add(1, std::memory_order_relaxed) != 0) {
     mine.overlapped.fetch_add(1, std::memory_order_relaxed);
   }
+  Namespace& name_space = *row->name_space;
+  const bool capped = tenant_cap_ != 0 && !name_space.name.empty();
+  if (capped && name_space.running.fetch_add(1, std::memory_order_relaxed) >= tenant_cap_) {
+    mine.over_cap.fetch_add(1, std::memory_order_relaxed);
+  }
   if (const std::int64_t since = account.waiting_since_ns.load(std::memory_order_relaxed)) {
     account.waiting_since_ns.store(0, std::memory_order_relaxed);
-    mine.waits.record(static_cast<std::uint64_t>(std::max<std::int64_t>(now_ns_() - since, 0)));
+    const auto wait = static_cast<std::uint64_t>(std::max<std::int64_t>(now_ns_() - since, 0));
+    mine.waits.record(wait);
+    name_space.waits.record(wait);
   }
   return Run{.account = &account,
+             .capped = capped ? &name_space : nullptr,
              .events_seen = account.events.load(std::memory_order_relaxed),
              .number = bump(account.runs),
              .identity = row->hash + copy};
@@ -101,6 +110,7 @@ void Ledger::end_run(const Run& run, bool succeeded) noexcept {
     account.served.store(run.events_seen, std::memory_order_relaxed);
   }
   account.running.fetch_sub(1, std::memory_order_relaxed);
+  if (run.capped != nullptr) run.capped->running.fetch_sub(1, std::memory_order_relaxed);
   Tally& mine = tally();
   (succeeded ? mine.succeeded : mine.failed).fetch_add(1, std::memory_order_relaxed);
 }
@@ -114,20 +124,17 @@ Counts Ledger::counts() const noexcept {
     counts.failed += tally.failed.load(std::memory_order_relaxed);
     counts.overlapped += tally.overlapped.load(std::memory_order_relaxed);
     counts.unknown += tally.unknown.load(std::memory_order_relaxed);
+    counts.over_cap += tally.over_cap.load(std::memory_order_relaxed);
   }
   return counts;
 }
 
-Audit Ledger::audit() {
+Audit Ledger::audit(std::size_t listed) {
   Histogram waits;
   for (const Tally& tally : tallies_) waits.merge(tally.waits);
   Audit audit{.counts = counts(),
-              .waits = {.count = waits.count(),
-                        .p50_ns = waits.percentile(500),
-                        .p90_ns = waits.percentile(900),
-                        .p99_ns = waits.percentile(990),
-                        .p999_ns = waits.percentile(999),
-                        .max_ns = waits.max()},
+              .waits = waits.summary(),
+              .namespaces = table_.namespaces().report(listed),
               .ledger_bytes = table_.bytes() + (tallies_.size() * sizeof(Tally))};
   for (const Row& row : table_.rows()) {
     for (std::size_t copy = 0; copy < copies_; ++copy) {

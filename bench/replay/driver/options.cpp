@@ -15,11 +15,12 @@ constexpr const char* kFooter =
     R"(Input: Kubernetes watch events, objects or lists in JSON, or plain keys one a
 line; gzip too. A DURATION has a unit: 250us, 5ms, 1.5s, 2m.
 
-Exit status: 0 if all went well, 1 if the queue lost or overlapped a key, 2 for
-any other error, 130 after Ctrl-C.
+Exit status: 0 if all went well, 1 if the queue lost or overlapped a key or
+passed a cap, 2 for any other error, 130 after Ctrl-C.
 
 Examples:
   reconq-replay pods.jsonl.gz --copies 1000 --fail-rate 0.05
+  reconq-replay pods.jsonl.gz --work 5ms --tenant-by-namespace --debounce 20ms
   kubectl get pods -A -w -o json | reconq-replay - --work 20ms --workers 8)";
 
 // CLI11 splits the command line, but values are converted here: its own conversions take NaN for a
@@ -30,7 +31,7 @@ class Parser {
       : app_("Feeds recorded events to a reconq Controller and reports how it fares.",
              "reconq-replay") {
     app_.footer(kFooter);
-    app_.get_formatter()->column_width(28);
+    app_.get_formatter()->column_width(31);
     app_.set_help_flag("-h,--help", "Print this help");
     app_.set_version_flag("--version", std::string("reconq-replay " RECONQ_VERSION))
         ->description("Print the version");
@@ -39,12 +40,15 @@ class Parser {
         ->required();
     add_load_options();
     add_failure_options();
+    add_scheduling_options();
     add("--format", "FORMAT", "auto, json or keys (default auto)", "auto, json or keys",
         [this](const std::string& text) {
           if (text == "json") options_.format = Format::json;
           if (text == "keys") options_.format = Format::keys;
           return text == "auto" || options_.format != Format::detect;
         });
+    add_whole("--show-namespaces", options_.show_namespaces, 0, 1'000'000,
+              "List the N that waited longest (default 5)");
     app_.add_flag("--json", options_.json, "Print the summary as one JSON object");
   }
 
@@ -65,6 +69,7 @@ class Parser {
       }
       options_.backoff_base = options_.backoff_cap;
     }
+    check_scheduling();
     return {.options = options_};
   }
 
@@ -95,6 +100,31 @@ class Parser {
     add_duration("--backoff-base", options_.backoff_base,
                  "The first retry's delay, which doubles (default 5ms)");
     add_duration("--backoff-cap", options_.backoff_cap, "The longest delay (default 1000s)");
+  }
+
+  void add_scheduling_options() {
+    app_.add_flag("--tenant-by-namespace", options_.tenant_by_namespace,
+                  "Namespaces take turns, as tenants");
+    add_whole("--tenant-cap", options_.tenant_cap, 1, 4096,
+              "Most runs at once of a tenant (default: no limit)");
+    add_duration("--debounce", options_.debounce,
+                 "A key runs once it is quiet this long (default 0)");
+    add_duration("--debounce-max-wait", options_.debounce_max_wait,
+                 "Or after this long (default: 10 times --debounce)");
+  }
+
+  void check_scheduling() const {
+    if (options_.tenant_cap != 0 && !options_.tenant_by_namespace) {
+      throw UsageError("--tenant-cap needs --tenant-by-namespace");
+    }
+    if (app_.count("--debounce-max-wait") == 0) return;
+    if (options_.debounce.count() == 0) {
+      throw UsageError("--debounce-max-wait needs a --debounce longer than 0");
+    }
+    if (options_.debounce_max_wait < options_.debounce) {
+      throw UsageError("--debounce-max-wait must not be shorter than --debounce, which is " +
+                       readable(options_.debounce));
+    }
   }
 
   template <class T>

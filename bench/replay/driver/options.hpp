@@ -22,6 +22,11 @@ struct Options {
   double rate = 0;  ///< Events a second; 0 means as fast as they can be read.
   std::chrono::nanoseconds backoff_base = std::chrono::milliseconds(5);
   std::chrono::nanoseconds backoff_cap = std::chrono::seconds(1000);
+  bool tenant_by_namespace = false;
+  std::size_t tenant_cap = 0;                    ///< 0 means none.
+  std::chrono::nanoseconds debounce{};           ///< 0 means none.
+  std::chrono::nanoseconds debounce_max_wait{};  ///< 0 means the library's default.
+  std::size_t show_namespaces = 5;
   bool json = false;
 };
 

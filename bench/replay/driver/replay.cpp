@@ -20,8 +20,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A backoff this long could pass for a hang, so it is explained.
-constexpr std::chrono::seconds kLongBackoff{10};
+// A backoff or debounce this long could pass for a hang, so it is explained.
+constexpr std::chrono::seconds kLongDelay{10};
 
 // In slices, so that a long sleep does not hold up the end of the program.
 template <class Stopped>
@@ -35,6 +35,8 @@ void sleep_until(Clock::time_point deadline, Stopped stopped) {
 ControllerOptions controller_options(const Options& options) {
   ControllerOptions result{.name = "replay", .workers = options.workers};
   result.queue.backoff = Backoff::exponential(options.backoff_base, options.backoff_cap);
+  result.queue.debounce = {.quiet = options.debounce, .max_wait = options.debounce_max_wait};
+  if (options.tenant_cap != 0) result.queue.max_running.tenant = options.tenant_cap;
   result.queue.on_thread_start = [](ThreadRole role, std::size_t /*index*/) {
     if (role == ThreadRole::worker) sleep_precisely();
   };
@@ -44,7 +46,7 @@ ControllerOptions controller_options(const Options& options) {
 }  // namespace
 
 Replay::Replay(Options options)
-    : ledger_(options.copies, options.workers),
+    : ledger_(options.copies, options.workers, options.tenant_cap),
       options_(std::move(options)),
       controller_(std::bind_front(&Replay::reconcile, this), controller_options(options_)) {
   if (options_.rate > 0) pacer_.emplace(options_.rate);
@@ -55,13 +57,13 @@ Summary Replay::run(FileSource& input) {
   // Progress would overwrite what is being typed.
   if (::isatty(input.descriptor()) != 1) progress = [this] { return status(); };
   Console console(std::move(progress));
-  if (const auto backoff = fail_first_backoff(options_); backoff >= kLongBackoff) {
+  if (const auto backoff = fail_first_backoff(options_); backoff >= kLongDelay) {
     console.note("--fail-first " + std::to_string(options_.fail_first) +
                  " keeps a key in backoff for up to " + readable(backoff) +
                  "; a lower --backoff-cap shortens that");
   }
 
-  Summary summary{.workers = options_.workers};
+  Summary summary{.workers = options_.workers, .tenant_by_namespace = options_.tenant_by_namespace};
   controller_.start();
   const Clock::time_point start = Clock::now();
   summary.interrupted = !feed(input);
@@ -71,18 +73,15 @@ Summary Replay::run(FileSource& input) {
 
   // Anything still queued now is dropped, so that the audit finds it.
   controller_.shutdown(Shutdown::finish_running, Watchdog::kGrace);
-  summary.audit = ledger_.audit();
+  summary.audit = ledger_.audit(options_.show_namespaces);
   summary.peak_memory_bytes = peak_memory_bytes();
   if (pacer_) summary.rate_lag = pacer_->max_lag();
   return summary;
 }
 
 bool Replay::feed(FileSource& input) {
-  // An add that is refused needs no handling here: the audit finds its key lost.
   const KeySink sink = [this](std::string_view key) {
-    ledger_.note_event(
-        key, [this] { wait_for_turn(); },
-        [this](std::string_view queue_key) { controller_.add(queue_key); });
+    ledger_.note_event(key, [this] { wait_for_turn(); }, std::bind_front(&Replay::add, this));
   };
   InterruptibleSource source(input);
   try {
@@ -104,15 +103,29 @@ void Replay::wait_for_turn() {
   if (interrupted()) throw Interrupted();
 }
 
+// An add that is refused needs no handling here: the audit finds its key lost.
+void Replay::add(std::string_view queue_key, const Namespace& name_space) {
+  if (options_.tenant_by_namespace) {
+    controller_.add(queue_key, {.tenant = tenant_of(name_space, max_tenant_size, spare_tenant_)});
+  } else {
+    controller_.add(queue_key);
+  }
+}
+
 bool Replay::drain(Console& console) {
   Watchdog watchdog;
-  bool told_of_backoff = fail_first_backoff(options_) >= kLongBackoff;
+  bool told_of_backoff = fail_first_backoff(options_) >= kLongDelay;
+  bool told_of_debounce = options_.debounce < kLongDelay;
   bool told_of_interrupt = false;
   while (!controller_.wait_idle(Watchdog::kInterval)) {
     const std::uint32_t streak = longest_streak_.load(std::memory_order_relaxed);
     const std::chrono::nanoseconds backoff = backoff_after(options_, streak);
-    if (watchdog.stalled(ledger_.counts(), backoff)) return false;
-    if (backoff >= kLongBackoff && !std::exchange(told_of_backoff, true)) {
+    if (watchdog.stalled(ledger_.counts(), backoff + options_.debounce)) return false;
+    if (!std::exchange(told_of_debounce, true)) {
+      console.note("the input has ended; --debounce holds its last keys for up to " +
+                   readable(options_.debounce));
+    }
+    if (backoff >= kLongDelay && !std::exchange(told_of_backoff, true)) {
       console.note("a key's backoff has reached " + readable(backoff) +
                    "; a lower --backoff-cap shortens that");
     }

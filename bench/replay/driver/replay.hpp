@@ -33,6 +33,7 @@ class Replay {
   /// False if interrupted.
   bool feed(FileSource& input);
   void wait_for_turn();
+  void add(std::string_view queue_key, const Namespace& name_space);
   /// False if the queue stalled.
   bool drain(Console& console);
 
@@ -44,6 +45,7 @@ class Replay {
   /// The most failures in a row of any key. Relaxed: the watchdog needs it only eventually.
   std::atomic<std::uint32_t> longest_streak_{0};
   std::optional<Pacer> pacer_;
+  std::string spare_tenant_;
   Controller<std::string> controller_;  // Last, so that its workers stop before the rest goes.
 };
 

@@ -1,8 +1,9 @@
 #include "driver/summary.hpp"
 
 #include <cmath>
-#include <string_view>
 
+#include "driver/json_object.hpp"
+#include "driver/namespace_summary.hpp"
 #include "driver/units.hpp"
 #include "reader/text.hpp"
 
@@ -46,45 +47,47 @@ std::string as_text(const Summary& summary) {
   if (summary.rate_lag) row("behind rate", "at most " + readable(*summary.rate_lag));
   row("peak memory", mebibytes(summary.peak_memory_bytes) + " (" +
                          mebibytes(summary.audit.ledger_bytes) + " of it for checking the queue)");
+  // With no namespaces, the table would only repeat the waits above.
+  if (summary.audit.namespaces.count != 0) {
+    text.append("\n").append(
+        namespace_table(summary.audit.namespaces, summary.tenant_by_namespace));
+  } else if (summary.tenant_by_namespace) {
+    row("tenants", "none: no key has a namespace");
+  }
   return text;
 }
 
 std::string as_json(const Summary& summary) {
   const Counts& counts = summary.audit.counts;
   const Waits& waits = summary.audit.waits;
-  std::string text;
-  const auto member = [&](std::string_view name, const std::string& value) {
-    text += text.empty() ? "{\"" : ",\"";
-    text += name;
-    text += "\":" + value;
-  };
-  const auto whole = [&](std::string_view name, std::uint64_t value) {
-    member(name, std::to_string(value));
-  };
-  whole("events", counts.events);
-  whole("keys", counts.keys);
-  whole("reconciles", counts.begun);
-  whole("retries", counts.failed);
-  whole("lost", summary.audit.lost);
-  whole("overlapped", counts.overlapped);
-  whole("unknown", counts.unknown);
-  whole("workers", summary.workers);
-  member("seconds", fixed(summary.elapsed.count(), 6));
-  member("input_seconds", fixed(summary.feeding.count(), 6));
-  whole("events_per_second", per_second(counts.events, summary.elapsed));
-  whole("reconciles_per_second", per_second(counts.begun, summary.elapsed));
-  whole("waits", waits.count);
-  whole("wait_p50_ns", waits.p50_ns);
-  whole("wait_p90_ns", waits.p90_ns);
-  whole("wait_p99_ns", waits.p99_ns);
-  whole("wait_p999_ns", waits.p999_ns);
-  whole("wait_max_ns", waits.max_ns);
-  member("rate_lag_ns", summary.rate_lag ? std::to_string(summary.rate_lag->count()) : "null");
-  whole("peak_memory_bytes", summary.peak_memory_bytes);
-  whole("ledger_bytes", summary.audit.ledger_bytes);
-  member("interrupted", summary.interrupted ? "true" : "false");
-  member("stalled", summary.stalled ? "true" : "false");
-  return text + "}\n";
+  JsonObject json;
+  json.whole("events", counts.events);
+  json.whole("keys", counts.keys);
+  json.whole("reconciles", counts.begun);
+  json.whole("retries", counts.failed);
+  json.whole("lost", summary.audit.lost);
+  json.whole("overlapped", counts.overlapped);
+  json.whole("unknown", counts.unknown);
+  json.whole("over_cap", counts.over_cap);
+  json.whole("workers", summary.workers);
+  json.member("seconds", fixed(summary.elapsed.count(), 6));
+  json.member("input_seconds", fixed(summary.feeding.count(), 6));
+  json.whole("events_per_second", per_second(counts.events, summary.elapsed));
+  json.whole("reconciles_per_second", per_second(counts.begun, summary.elapsed));
+  json.whole("waits", waits.count);
+  json.whole("wait_p50_ns", waits.p50_ns);
+  json.whole("wait_p90_ns", waits.p90_ns);
+  json.whole("wait_p99_ns", waits.p99_ns);
+  json.whole("wait_p999_ns", waits.p999_ns);
+  json.whole("wait_max_ns", waits.max_ns);
+  json.member("rate_lag_ns", summary.rate_lag ? std::to_string(summary.rate_lag->count()) : "null");
+  json.whole("peak_memory_bytes", summary.peak_memory_bytes);
+  json.whole("ledger_bytes", summary.audit.ledger_bytes);
+  json.flag("interrupted", summary.interrupted);
+  json.flag("stalled", summary.stalled);
+  json.flag("tenant_by_namespace", summary.tenant_by_namespace);
+  add_namespaces(json, summary.audit.namespaces);
+  return json.text() + '\n';
 }
 
 std::vector<std::string> broken_promises(const Summary& summary) {
@@ -100,6 +103,10 @@ std::vector<std::string> broken_promises(const Summary& summary) {
   }
   if (audit.counts.unknown != 0) {
     found.push_back("runs of a key that was never added: " + grouped(audit.counts.unknown));
+  }
+  if (audit.counts.over_cap != 0) {
+    found.push_back("runs that began while their tenant was at its cap: " +
+                    grouped(audit.counts.over_cap));
   }
   if (summary.stalled) found.emplace_back("the queue stalled: it reported work, but ran none");
   return found;

@@ -14,6 +14,7 @@ namespace reconq::replay {
 struct Summary {
   Audit audit{};
   std::size_t workers = 0;
+  bool tenant_by_namespace = false;
   std::chrono::duration<double> elapsed{};
   std::chrono::duration<double> feeding{};  ///< The part of `elapsed` until the last add.
   std::optional<std::chrono::nanoseconds> rate_lag{};  ///< Only with --rate.
