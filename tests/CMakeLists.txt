@@ -63,6 +63,7 @@ reconq_test_objects(safety_objects
   queue/concurrent_test.cpp
   timer/backoff_test.cpp
   workers/concurrent_test.cpp
+  workers/interplay_test.cpp
   workers/shutdown_test.cpp)
 reconq_test_program(safety-tests LABEL sanitize LINK safety_objects reconq::reconq)
 reconq_test_program(safety-tests-tiny LABEL sanitize PREFIX tiny. LINK safety_objects reconq_tiny)

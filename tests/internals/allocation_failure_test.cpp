@@ -6,6 +6,7 @@
 #include <memory>
 #include <new>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <reconq/queue.hpp>
@@ -33,16 +34,20 @@ struct SharingKey {
   std::shared_ptr<int> token;
 };
 
+enum class Scheduling : std::uint8_t { none, priorities, tenants, caps };
+
 // Runs a fixed script in which slab allocations fail from the `healthy`th on. Returns whether any
 // did.
 template <class Key, class MakeKey>
-bool no_key_is_lost(std::uint64_t healthy, MakeKey make_key) {
+bool no_key_is_lost(std::uint64_t healthy, MakeKey make_key, Scheduling scheduling) {
   ManualClock clock;
-  Queue<Key> queue({.clock = &clock});
+  const bool capped = scheduling == Scheduling::caps;
+  Queue<Key> queue({.clock = &clock, .max_running = capped ? RunCaps{.tenant = 100} : RunCaps{}});
   std::map<Key, int> owed;
   const auto run_all = [&](Result result, int owes_again) {
     std::vector<Claim<Key>> claims;
     queue.try_get_many(claims, 1000);
+    EXPECT_TRUE(capped || queue.size() == 0);
     for (Claim<Key>& claim : claims) {
       int& runs = owed[Key(claim.key())];
       EXPECT_EQ(runs, 1);
@@ -55,11 +60,16 @@ bool no_key_is_lost(std::uint64_t healthy, MakeKey make_key) {
   seam::fail_allocations_after(healthy);
   for (int i = 0; i < 60; ++i) {
     const Key key = make_key(i);
+    const std::string tenant = std::to_string(i % 7);
+    AddOptions options;
+    if (scheduling != Scheduling::none) options.priority = static_cast<Priority>(i / 4 % 3);
+    if (scheduling >= Scheduling::tenants) options.tenant = tenant;
+    owed[key] = 0;
     try {
-      EXPECT_EQ(i % 3 == 0 ? queue.add_after(key, i * 9ms + 1ms) : queue.add(key), Added::queued);
+      EXPECT_EQ(queue.add_after(key, i % 3 == 0 ? i * 9ms + 1ms : 0ms, options), Added::queued);
       owed[key] = 1;
-    } catch (const std::bad_alloc&) {
-      owed[key] = 0;
+      if (options.priority && i % 3 != 0 && i % 5 == 0) queue.add(key, {Priority::high});
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `owed` says what is left.
     }
     if (i % 2 == 1) {
       EXPECT_EQ(queue.cancel(key), owed[key] == 1);
@@ -81,9 +91,9 @@ bool no_key_is_lost(std::uint64_t healthy, MakeKey make_key) {
 }
 
 template <class Key, class MakeKey>
-void fail_each_allocation(MakeKey make_key) {
+void fail_each_allocation(MakeKey make_key, Scheduling scheduling = Scheduling::none) {
   std::uint64_t healthy = 0;
-  while (no_key_is_lost<Key>(healthy, make_key)) {
+  while (no_key_is_lost<Key>(healthy, make_key, scheduling)) {
     ASSERT_FALSE(testing::Test::HasFailure()) << "failing from allocation " << healthy;
     ++healthy;
   }
@@ -96,6 +106,49 @@ TEST_F(AllocationFailure, LosesNoIntegerKeyWhereverItBegins) {
 
 TEST_F(AllocationFailure, LosesNoStringKeyWhereverItBegins) {
   fail_each_allocation<std::string>([](int i) { return "key-" + std::to_string(i); });
+}
+
+TEST_F(AllocationFailure, LosesNoScheduledKeyWhereverItBegins) {
+  for (const Scheduling each : {Scheduling::priorities, Scheduling::tenants, Scheduling::caps}) {
+    fail_each_allocation<int>([](int i) { return i; }, each);
+  }
+}
+
+TEST_F(AllocationFailure, ARetryKeepsItsTimeAndPriorityButNotItsTenant) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  queue.add(1, {.priority = Priority::high, .tenant = "a"});
+  auto claim = queue.try_get();
+  seam::fail_allocations(true);
+  claim->finish(Result::retry());
+  const KeyInfo info = *queue.inspect(1);
+  EXPECT_EQ(info.due, clock.now() + 5ms);
+  EXPECT_EQ(info.priority, Priority::high);
+  EXPECT_EQ(info.tenant, "");
+}
+
+TEST_F(AllocationFailure, AnEndWakesAConsumerForKeysBehindAStrandedOne) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock, .max_running = {.normal = 1}});
+  queue.add(0);
+  auto first = queue.try_get();
+  queue.add(1);
+  seam::fail_allocations(true);
+  EXPECT_FALSE(queue.try_get());
+  seam::fail_allocations(false);
+  queue.add(2);
+  seam::fail_allocations(true);
+  const auto consume = [&] {
+    auto claim = queue.get();
+    claim->done();
+  };
+  std::jthread one(consume);
+  std::jthread other(consume);
+  std::this_thread::sleep_for(10ms);  // Only makes it likely that both sleep.
+  first->done();
+  one.join();
+  other.join();
+  EXPECT_EQ(queue.stats().runs, 3U);
 }
 
 TEST_F(AllocationFailure, ADelayFiresOnTimeWhileTheWheelHasNoMemory) {

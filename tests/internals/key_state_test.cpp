@@ -70,7 +70,7 @@ TEST(KeyState, OnlyAStartACancelOrShutdownEndsAnOwedRun) {
     if (state.running()) {
       EXPECT_TRUE(state.ended().listed());
     } else {
-      EXPECT_TRUE(state.started(false).running());
+      EXPECT_TRUE(state.relisted().started(false).running());
     }
   }
 }
