@@ -32,6 +32,15 @@ function(reconq_test_objects target)
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 endfunction()
 
+# Adds sources that compile as one translation unit, since most of the time for each goes on
+# headers. Their private names must differ.
+function(reconq_test_unit target unit)
+  target_sources(${target} PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${unit})
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 function(reconq_test_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "PREFIX;LABEL" "LINK")
   add_executable(${target})
@@ -51,6 +60,14 @@ reconq_test_objects(contract_objects
   queue/trace_test.cpp
   timer/delay_test.cpp
   workers/controller_test.cpp)
+reconq_test_unit(contract_objects scheduling
+  queue/during_backoff_test.cpp
+  queue/inspect_test.cpp
+  queue/limits_test.cpp
+  queue/priority_test.cpp
+  queue/tenant_test.cpp
+  queue/timing_test.cpp
+  workers/scheduling_test.cpp)
 target_compile_definitions(contract_objects PRIVATE
   RECONQ_TRACE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/traces")
 reconq_test_program(contract-tests LABEL contract LINK contract_objects reconq::reconq)
@@ -65,6 +82,13 @@ reconq_test_objects(safety_objects
   workers/concurrent_test.cpp
   workers/interplay_test.cpp
   workers/shutdown_test.cpp)
+reconq_test_unit(safety_objects scheduling
+  queue/held_back_test.cpp
+  workers/async_test.cpp
+  workers/barrier_test.cpp
+  workers/operation_test.cpp
+  workers/scheduling_options_test.cpp
+  workers/stop_test.cpp)
 reconq_test_program(safety-tests LABEL sanitize LINK safety_objects reconq::reconq)
 reconq_test_program(safety-tests-tiny LABEL sanitize PREFIX tiny. LINK safety_objects reconq_tiny)
 

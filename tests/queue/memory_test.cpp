@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <thread>
 
@@ -126,9 +127,105 @@ TEST_P(Memory, TenBurstsOfFreshKeysPeakWithinAQuarterOfTheFirst) {
   EXPECT_EQ(TrackedKey::alive(), 0);
 }
 
+TEST_P(Memory, ComesBackAfterAHundredThousandTenantsHaveComeAndGone) {
+  QueueOptions capped = options();
+  capped.max_running.tenant = 1;
+  Queue<int> queue(capped);
+  const std::string prefix(100, 't');
+  for (int key = 0; key < 100'000; ++key) queue.add(key, {.tenant = prefix + std::to_string(key)});
+  take(queue).done();
+  const std::int64_t peak = growth();
+  while (auto claim = queue.try_get()) claim->done();
+  expect_given_back(peak);
+  EXPECT_EQ(queue.stats().runs, 100'000U);
+}
+
 INSTANTIATE_TEST_SUITE_P(, Memory, testing::Values(Time::real, Time::manual), [](const auto& test) {
   return test.param == Time::real ? "RealClock" : "ManualClock";
 });
+
+// On a manual clock alone: on the real one, the peak depends on how many keys the machine gets
+// through between two rounds of housekeeping, and only a far longer run would show a leak.
+class ScheduledMemory : public Memory {
+ protected:
+  /// Each `step` must leave the gauges as they were. Keeping 8 bytes for each is enough to fail.
+  void expect_flat(const Queue<int>& queue, const std::function<void(int key)>& step) {
+    const Gauges before = gauges(queue);
+    std::int64_t peak = 0;
+    for (int key = 1; key <= 400'000; ++key) {
+      step(key);
+      if (key % 5'000 == 0) {
+        peak = std::max(peak, growth());
+        let_time_pass();
+      }
+    }
+    EXPECT_EQ(gauges(queue), before);
+    EXPECT_LT(peak, 3 * kMegabyte);
+  }
+};
+
+TEST_P(ScheduledMemory, StaysFlatWhenEachKeyRunsUnderANewTenant) {
+  Queue<int> queue(options());
+  expect_flat(queue, [&](int key) {
+    queue.add(key, {.tenant = std::to_string(key)});
+    must(queue.get_for(kPatience)).done();
+  });
+}
+
+TEST_P(ScheduledMemory, StaysFlatWhenKeysWithTenantsAreRaisedAndCancelledWithNoConsumer) {
+  Queue<int> queue(options());
+  queue.add(0, {.priority = Priority::low, .tenant = "stays"});
+  expect_flat(queue, [&](int key) {
+    queue.add(key, {.priority = Priority::low, .tenant = std::to_string(key)});
+    queue.add(key, {.priority = Priority::high});
+    queue.cancel(key);
+  });
+}
+
+TEST_P(ScheduledMemory, StaysFlatWhenKeysBehindACapAreRaisedOrCancelled) {
+  QueueOptions capped = options();
+  capped.max_running.low = 1;
+  Queue<int> queue(capped);
+  queue.add_many(Ints{-1, 0}, {.priority = Priority::low, .tenant = "busy"});
+  const Claim<int> fills_the_cap = take(queue);
+  expect_flat(queue, [&](int key) {
+    queue.add(key, {.priority = Priority::low, .tenant = "busy"});
+    EXPECT_FALSE(queue.try_get());
+    if (key % 2 == 0) {
+      queue.cancel(key);
+    } else {
+      queue.add(key, {.priority = Priority::high});
+      must(queue.get_for(kPatience)).done();
+    }
+  });
+}
+
+TEST_P(ScheduledMemory, StaysFlatWhenKeysOfATenantAtItsCapAreCancelled) {
+  QueueOptions capped = options();
+  capped.max_running.tenant = 1;
+  Queue<int> queue(capped);
+  queue.add_many(Ints{-1, 0}, {.tenant = "busy"});
+  const Claim<int> fills_the_cap = take(queue);
+  expect_flat(queue, [&](int key) {
+    queue.add(key, {.tenant = "busy"});
+    EXPECT_FALSE(queue.try_get());
+    queue.cancel(key);
+  });
+}
+
+TEST_P(ScheduledMemory, StaysFlatWhenOneKeysDebounceAndDeadlineKeepMoving) {
+  QueueOptions debounced = options();
+  debounced.debounce.quiet = 1h;
+  Queue<int> queue(debounced);
+  queue.add(0);
+  expect_flat(queue, [&](int step) {
+    queue.add(0);
+    queue.add_after(0, 24h + (step * 1ms), {.deadline = Deadline::replace});
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(, ScheduledMemory, testing::Values(Time::manual),
+                         [](const auto& /*test*/) { return "ManualClock"; });
 
 }  // namespace
 }  // namespace reconq::test
