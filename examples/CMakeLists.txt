@@ -1,3 +1,13 @@
 add_executable(reconq-quick-start quick_start.cpp)
 target_link_libraries(reconq-quick-start PRIVATE reconq::reconq)
 reconq_own_target(reconq-quick-start)
+
+add_executable(reconq-coroutine coroutine.cpp)
+target_link_libraries(reconq-coroutine PRIVATE reconq::reconq)
+reconq_own_target(reconq-coroutine)
+if(RECONQ_BUILD_TESTS)
+  add_test(NAME examples.coroutine COMMAND reconq-coroutine)
+  set_tests_properties(examples.coroutine PROPERTIES
+    TIMEOUT 120 LABELS contract
+    ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 suppressions='${reconq_TSAN_SUPPRESSIONS}'")
+endif()
