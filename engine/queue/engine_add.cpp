@@ -1,6 +1,4 @@
 // The calls that name a key: the adds, forget, cancel, failures and inspect.
-#include <new>
-
 #include "queue/compaction.hpp"
 #include "queue/engine.hpp"
 
@@ -113,11 +111,12 @@ template <class Probe>
     if (const Added refusal = admit(call, probe); refusal != Added::queued) return refusal;
     scheduler_.expect(priority, !tenant.text.empty());
 
+    // Made before it is known to be needed, while the slot is on its way.
     PlanStore::Draft draft(state_.plans, call.guard, tenant);
-    const Change change = state_.index.upsert(call.guard, probe, [&](KeyState word) {
-      if (word == KeyState() && !draft.write_ready(word, priority)) throw std::bad_alloc();
-      return word;
-    });
+    KeyState ready;
+    if (!draft.write_ready(ready, priority)) return add_planned(key, {options});
+    const Change change = state_.index.upsert(
+        call.guard, probe, [ready](KeyState word) { return word == KeyState() ? ready : word; });
     if (change.before == KeyState()) [[likely]] {
       draft.publish(change, call.seat.dead_records);
       state_.record(call.seat, Step::added);

@@ -13,6 +13,7 @@
 #include <new>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "queue/heap.hpp"
 #include "queue/key_plan.hpp"
@@ -193,11 +194,10 @@ class PlanStore::Draft {
     return true;
   }
 
-  /// As write, for an idle key that becomes ready with the given tenant.
+  /// As write, once only, for an idle key that becomes ready with the given tenant.
   [[gnu::always_inline]] bool write_ready(KeyState& word, Priority priority) noexcept {
     std::uint64_t bits = kPlainlyReady.bits() | priority_bits(priority);
     if (!given_.text.empty()) {
-      discard();
       const Handle record = make({}, given_);
       if (record == 0) return false;
       bits |= kExtended | kTenant | std::uint64_t{record} << kRecordShift;
@@ -227,7 +227,8 @@ class PlanStore::Draft {
   Handle make(KeyState old, const KeyPlan& plan) noexcept;
   [[gnu::always_inline]] Handle make(std::span<const std::uint64_t> numbers,
                                      const TenantName& name) noexcept {
-    fresh_ = guard_.allocate(sizeof(Record) + numbers.size_bytes() + name.text.size());
+    fresh_size_ = sizeof(Record) + numbers.size_bytes() + name.text.size();
+    fresh_ = guard_.allocate(fresh_size_);
     if (fresh_ == nullptr) return 0;
     auto* record = ::new (fresh_) Record{0, name.hash, static_cast<std::uint16_t>(name.text.size()),
                                          static_cast<std::uint16_t>(numbers.size())};
@@ -238,16 +239,14 @@ class PlanStore::Draft {
   }
 
   void discard() noexcept {
-    if (fresh_ != nullptr) [[unlikely]] {
-      Heap::free(fresh_);
-      fresh_ = nullptr;
-    }
+    if (fresh_ != nullptr) guard_.free(std::exchange(fresh_, nullptr), fresh_size_);
   }
 
   const PlanStore& store_;
   Guard& guard_;
   const TenantName& given_;
   void* fresh_ = nullptr;
+  std::size_t fresh_size_ = 0;
 };
 
 }  // namespace reconq::detail
