@@ -27,10 +27,10 @@ class NumberedQueue {
   NumberedQueue& operator=(const NumberedQueue&) = delete;
   virtual ~NumberedQueue() = default;
 
-  virtual Added add(std::size_t id) = 0;
-  virtual Added add_after(std::size_t id, Duration delay) = 0;
-  virtual Added add_rate_limited(std::size_t id) = 0;
-  virtual std::vector<Added> add_many(const Ids& ids) = 0;
+  virtual Added add(std::size_t id, const AddOptions& options) = 0;
+  virtual Added add_after(std::size_t id, Duration delay, const AddOptions& options) = 0;
+  virtual Added add_rate_limited(std::size_t id, const AddOptions& options) = 0;
+  virtual std::vector<Added> add_many(const Ids& ids, const AddOptions& options) = 0;
   virtual void forget(std::size_t id) = 0;
   virtual bool cancel(std::size_t id) = 0;
   /// These hold the claims they get. With `wait`, they use the blocking form.
@@ -41,6 +41,7 @@ class NumberedQueue {
   virtual void drop(std::size_t id) = 0;
   virtual void shutdown() = 0;
   [[nodiscard]] virtual std::uint32_t failures(std::size_t id) const = 0;
+  [[nodiscard]] virtual std::optional<KeyInfo> inspect(std::size_t id) const = 0;
   [[nodiscard]] virtual std::size_t size() const = 0;
   [[nodiscard]] virtual Stats stats() const = 0;
 };
@@ -53,16 +54,20 @@ class NumberedQueueOf final : public NumberedQueue {
  public:
   explicit NumberedQueueOf(const QueueOptions& options) : queue_(options) {}
 
-  Added add(std::size_t id) override { return queue_.add(Kind::key(id)); }
-  Added add_after(std::size_t id, Duration delay) override {
-    return queue_.add_after(Kind::key(id), delay);
+  Added add(std::size_t id, const AddOptions& options) override {
+    return queue_.add(Kind::key(id), options);
   }
-  Added add_rate_limited(std::size_t id) override { return queue_.add_rate_limited(Kind::key(id)); }
-  std::vector<Added> add_many(const Ids& ids) override {
+  Added add_after(std::size_t id, Duration delay, const AddOptions& options) override {
+    return queue_.add_after(Kind::key(id), delay, options);
+  }
+  Added add_rate_limited(std::size_t id, const AddOptions& options) override {
+    return queue_.add_rate_limited(Kind::key(id), options);
+  }
+  std::vector<Added> add_many(const Ids& ids, const AddOptions& options) override {
     std::vector<Key> keys;
     keys.reserve(ids.size());
     for (const std::size_t id : ids) keys.push_back(Kind::key(id));
-    return queue_.add_many(keys);
+    return queue_.add_many(keys, options);
   }
   void forget(std::size_t id) override { queue_.forget(Kind::key(id)); }
   bool cancel(std::size_t id) override { return queue_.cancel(Kind::key(id)); }
@@ -88,6 +93,9 @@ class NumberedQueueOf final : public NumberedQueue {
 
   [[nodiscard]] std::uint32_t failures(std::size_t id) const override {
     return queue_.failures(Kind::key(id));
+  }
+  [[nodiscard]] std::optional<KeyInfo> inspect(std::size_t id) const override {
+    return queue_.inspect(Kind::key(id));
   }
   [[nodiscard]] std::size_t size() const override { return queue_.size(); }
   [[nodiscard]] Stats stats() const override { return queue_.stats(); }

@@ -2,15 +2,20 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <map>
 #include <optional>
-#include <set>
+#include <string>
 #include <vector>
 
+#include <reconq/add_options.hpp>
+#include <reconq/key_info.hpp>
 #include <reconq/stats.hpp>
+
+#include "reference_order.hpp"
 
 namespace reconq::test {
 
@@ -25,25 +30,67 @@ class ReferenceQueue {
     bool run_clears_delay = false;
     Millis tick = 1;
     Millis forget_after = kNever;
+    bool waits_for_backoff = false;
+    Millis quiet = 0;
+    Millis max_wait = 0;
+    ReferenceOrder::Options order{};
+  };
+
+  /// AddOptions, with a number for the tenant.
+  struct Add {
+    std::optional<Priority> priority{};
+    std::size_t tenant = 0;
+    Deadline deadline = Deadline::earliest;
+    bool reset_backoff = false;
+    bool supersede = false;
   };
 
   /// How a run ends: `keep` is Claim::done, and `clear` is Result::done or Result::give_up.
   enum class End : std::uint8_t { keep, clear, retry, after };
 
+  struct Ending {
+    End kind = End::keep;
+    Millis delay = 0;
+    Millis not_before = 0;
+    std::optional<Priority> priority{};
+  };
+
+  /// KeyInfo, in the model's units.
+  struct Info {
+    KeyPhase state;
+    bool run_again;
+    Millis due;
+    std::uint32_t failures;
+    Priority priority;
+    std::size_t tenant;
+  };
+
   /// Rises and falls, and is sometimes zero, so that every order of two deadlines comes up.
   static Millis backoff(std::uint32_t failures) { return Millis{failures % 5} * 7; }
 
-  explicit ReferenceQueue(const Options& options) : options_(options), keys_(options.keys) {}
+  explicit ReferenceQueue(const Options& options)
+      : options_(options), keys_(options.keys), order_(options.order, options.keys) {}
 
-  Added add_after(std::size_t id, Millis delay) {
-    if (const auto refusal = refuse(keys_[id])) return *refusal;
-    return count(schedule(keys_[id], delay));
-  }
-
-  Added add_rate_limited(std::size_t id) {
+  Added add_after(std::size_t id, Millis delay, const Add& add) {
     Key& key = keys_[id];
     if (const auto refusal = refuse(key)) return *refusal;
-    return count(schedule(key, fail(key)));
+    admit(id, add);
+    const bool urgent = add.reset_backoff && delay <= 0;
+    if (urgent && key.backing_off) key.drop_delay();
+    if (add.reset_backoff) key.backing_off = false;
+    if (waits(key)) return count(Added::merged);
+    const Added added = delay > 0 ? set_delay(key, delay, add.deadline) : add_now(id, add.deadline);
+    if (urgent) key.skips_wait = key.running && (key.owed || key.debouncing());
+    return count(added);
+  }
+
+  Added add_rate_limited(std::size_t id, const Add& add) {
+    Key& key = keys_[id];
+    if (const auto refusal = refuse(key)) return *refusal;
+    admit(id, add);
+    if (add.reset_backoff) key.backing_off = false;
+    if (waits(key)) return count(Added::merged);
+    return count(back_off(id, fail(key), add.deadline));
   }
 
   void forget(std::size_t id) { keys_[id].failures = 0; }
@@ -51,83 +98,82 @@ class ReferenceQueue {
   bool cancel(std::size_t id) {
     Key& key = keys_[id];
     if (!key.live()) return false;
-    key.ready = key.owed = false;
-    key.due = kNever;
+    if (key.ready) order_.leave(id);
+    key.ready = key.owed = key.skips_wait = false;
+    key.drop_delay();
+    key.quiet_at = kNever;
     key.failures = 0;
     key.result_ignored = key.running;
     ++counters_.cancelled;
     return true;
   }
 
-  /// Starts a run of the key that the real queue chose. False if that key may not be next.
-  bool start(std::size_t id) {
+  /// Starts a run of the key that the real queue chose. Returns why it may not, or nothing.
+  std::string start(std::size_t id) {
     Key& key = keys_.at(id);
-    if (!key.ready) return false;
-    const std::uint64_t place = *key.places.begin();
-    for (Key& other : keys_) {
-      other.places.erase(other.places.begin(), other.places.lower_bound(place));
-      if (other.ready && other.places.empty()) return false;
-    }
-    key.places.clear();
-    key.ready = false;
+    if (!key.ready) return "is not ready";
+    key.ready = key.backing_off = false;
     key.running = true;
-    if (options_.run_clears_delay) key.due = kNever;
+    if (options_.run_clears_delay) key.drop_delay();
     ++counters_.runs;
-    return true;
+    return order_.start(id, std::chrono::milliseconds(now_));
   }
 
-  void finish(std::size_t id, End end, Millis delay = 0, Millis not_before = 0) {
+  void finish(std::size_t id, const Ending& ending) {
     Key& key = keys_[id];
-    if (!key.result_ignored && end != End::keep) {
-      if (end == End::retry) {
-        delay = fail(key);
-      } else {
-        key.failures = 0;
-      }
-      if (end != End::clear && !closed_) {
-        schedule(key, std::max(delay, not_before));
-        if (not_before > 0) key.due = std::max(key.due, deadline(not_before));
-      }
-    }
-    key.running = key.result_ignored = false;
+    order_.end(id);
+    if (!key.result_ignored && ending.kind != End::keep) apply(id, ending);
+    key.running = key.result_ignored = key.superseded = key.skips_wait = false;
     if (key.owed) {
       key.owed = false;
-      wake(key, ++last_place_);
+      wake(id, order_.stamp());
     }
     // Only the end of a run can leave a key with nothing but a failure count.
-    if (options_.forget_after != kNever) key.forget_at = deadline(options_.forget_after);
+    if (options_.forget_after != kNever) key.forget_at = round_up(now_ + options_.forget_after);
   }
 
   void advance(Millis step) {
     now_ += step;
-    std::map<Millis, std::vector<Key*>> fired;
-    for (Key& key : keys_) {
-      if (key.due <= now_) fired[key.due].push_back(&key);
+    std::map<Millis, std::vector<std::size_t>> fired;
+    for (std::size_t id = 0; id < keys_.size(); ++id) {
+      Key& key = keys_[id];
       if (!key.busy() && key.forget_at <= now_) key.failures = 0;
+      if (key.next_due() <= now_) fired[key.next_due()].push_back(id);
+      if (key.due <= now_) key.drop_delay();
     }
-    for (const auto& [due, keys] : fired) {
-      ++last_place_;  // Keys of one tick share a place, so they may come in any order.
-      for (Key* key : keys) {
-        key->due = kNever;
-        wake(*key, last_place_);
-      }
+    for (const auto& [due, ids] : fired) {
+      const ReferenceOrder::Stamp stamp = order_.stamp();
+      for (const std::size_t id : ids) wake(id, stamp);
     }
   }
 
   void shutdown() {
     closed_ = true;
-    for (Key& key : keys_) key.due = kNever;
+    const ReferenceOrder::Stamp stamp = order_.stamp();
+    for (std::size_t id = 0; id < keys_.size(); ++id) {
+      keys_[id].drop_delay();
+      if (keys_[id].debouncing()) wake(id, stamp);
+    }
   }
 
   [[nodiscard]] bool closed() const { return closed_; }
   [[nodiscard]] bool busy(std::size_t id) const { return keys_[id].busy(); }
   [[nodiscard]] std::uint32_t failures(std::size_t id) const { return keys_[id].failures; }
+  [[nodiscard]] bool any_may_start() const {
+    return order_.any_may_start(std::chrono::milliseconds(now_));
+  }
+
+  [[nodiscard]] std::optional<Info> inspect(std::size_t id) const {
+    const Key& key = keys_[id];
+    if (!key.live()) return std::nullopt;
+    return Info{key.phase(), key.owed, key.next_due(), key.failures, key.priority, key.tenant};
+  }
 
   [[nodiscard]] Stats stats() const {
     Stats stats = counters_;
     for (const Key& key : keys_) {
       stats.ready += key.ready ? 1U : 0U;
-      stats.delayed += key.due != kNever ? 1U : 0U;
+      stats.delayed += key.next_due() != kNever ? 1U : 0U;
       stats.running += key.running ? 1U : 0U;
       stats.tracked_keys += key.live() ? 1U : 0U;
     }
@@ -140,19 +186,44 @@ class ReferenceQueue {
     bool running = false;
     bool owed = false;
     bool result_ignored = false;
+    bool superseded = false;
+    bool backing_off = false;  // `due` is the end of a backoff.
+    bool skips_wait = false;   // An add with reset_backoff waits for this run to end.
+    Priority priority = Priority::normal;
     std::uint32_t failures = 0;
+    std::size_t tenant = 0;
     Millis due = kNever;
+    Millis quiet_at = kNever;  // The end of the debounce.
+    Millis first_held = 0;     // The start of the debounce.
     Millis forget_at = kNever;
-    // Where it may stand in line: its own place, and those it was cancelled from since it last ran.
-    std::set<std::uint64_t> places;
 
-    [[nodiscard]] bool busy() const { return ready || running || due != kNever; }
+    [[nodiscard]] bool debouncing() const { return quiet_at != kNever; }
+    [[nodiscard]] Millis next_due() const { return std::min(due, quiet_at); }
+    [[nodiscard]] bool busy() const { return ready || running || next_due() != kNever; }
     [[nodiscard]] bool live() const { return busy() || failures > 0; }
+    [[nodiscard]] KeyPhase phase() const {
+      if (running) return KeyPhase::running;
+      if (ready) return KeyPhase::ready;
+      if (debouncing()) return KeyPhase::debouncing;
+      if (backing_off) return KeyPhase::backing_off;
+      return due != kNever ? KeyPhase::delayed : KeyPhase::failed;
+    }
+    void drop_delay() {
+      due = kNever;
+      backing_off = false;
+    }
+    void move_delay(Millis to) {
+      if (to != due) backing_off = false;
+      due = to;
+    }
   };
 
   std::optional<Added> refuse(const Key& key) {
     if (closed_) return count(Added::closed);
-    if (!key.live() && stats().tracked_keys >= options_.max_keys) return count(Added::full);
+    if (!key.live() && options_.max_keys <= keys_.size() &&
+        stats().tracked_keys >= options_.max_keys) {
+      return count(Added::full);
+    }
     return std::nullopt;
   }
 
@@ -167,39 +238,120 @@ class ReferenceQueue {
     return added;
   }
 
+  /// What every add that is not refused does, even one that merges.
+  void admit(std::size_t id, const Add& add) {
+    Key& key = keys_[id];
+    if (!key.live()) {
+      key.priority = add.priority.value_or(Priority::normal);
+      key.tenant = add.tenant;
+    } else if (add.priority > key.priority) {
+      key.priority = *add.priority;
+      if (key.ready) order_.join(id, key.priority, key.tenant, order_.stamp());
+    }
+    if (add.reset_backoff) key.failures = 0;
+    if (add.supersede && key.running && !key.superseded) {
+      key.superseded = key.result_ignored = true;
+      ++counters_.superseded;
+    }
+  }
+
+  [[nodiscard]] bool waits(const Key& key) const {
+    return options_.waits_for_backoff && key.backing_off;
+  }
+
+  Added add_now(std::size_t id, Deadline rule) {
+    Key& key = keys_[id];
+    if (rule == Deadline::latest && key.due != kNever) return Added::merged;
+    if (rule == Deadline::replace) key.drop_delay();
+    if (options_.quiet == 0 || key.ready || key.owed) return wake(id, order_.stamp());
+    const bool first = !key.debouncing();
+    if (first) key.first_held = now_;
+    const Millis max_wait = options_.max_wait != 0 ? options_.max_wait : 10 * options_.quiet;
+    key.quiet_at = round_up(std::min(now_ + options_.quiet, key.first_held + max_wait));
+    return first ? Added::queued : Added::merged;
+  }
+
+  Added set_delay(Key& key, Millis delay, Deadline rule) const {
+    const Millis due = round_up(now_ + delay);
+    const Added added = key.due == kNever ? Added::queued : Added::merged;
+    if (added == Added::queued || rule == Deadline::replace) {
+      key.drop_delay();
+      key.due = due;
+    } else {
+      key.move_delay(rule == Deadline::earliest ? std::min(key.due, due) : std::max(key.due, due));
+    }
+    return added;
+  }
+
   Millis fail(Key& key) {
     ++counters_.retries;
     key.failures = std::min(key.failures + 1, max_failures);
     return backoff(key.failures);
   }
 
-  [[nodiscard]] Millis deadline(Millis delay) const {
-    return (now_ + delay + options_.tick - 1) / options_.tick * options_.tick;
-  }
-
-  Added schedule(Key& key, Millis delay) {
-    if (delay <= 0) return wake(key, ++last_place_);
-    const Added added = key.due == kNever ? Added::queued : Added::merged;
-    key.due = std::min(key.due, deadline(delay));
+  /// Schedules the retry of a failure.
+  Added back_off(std::size_t id, Millis delay, Deadline rule) {
+    Key& key = keys_[id];
+    if (delay <= 0) {  // No backoff begins, so there is none to take anything in.
+      if (rule == Deadline::latest && key.due != kNever) return Added::merged;
+      if (rule == Deadline::replace) key.drop_delay();
+      return wake(id, order_.stamp());
+    }
+    if (options_.waits_for_backoff) rule = Deadline::replace;
+    if (options_.waits_for_backoff && !key.skips_wait) {
+      key.owed = false;
+      key.quiet_at = kNever;
+    }
+    const Added added = set_delay(key, delay, rule);
+    key.backing_off = true;
     return added;
   }
 
-  static Added wake(Key& key, std::uint64_t place) {
+  void apply(std::size_t id, const Ending& ending) {
+    Key& key = keys_[id];
+    if (ending.priority > key.priority || (ending.priority && !key.owed && !key.debouncing())) {
+      key.priority = *ending.priority;
+    }
+    const Millis asked = ending.kind == End::retry ? fail(key) : ending.delay;
+    if (ending.kind != End::retry) key.failures = 0;
+    if (ending.kind == End::clear || closed_) return;
+
+    const Millis delay = std::max(asked, ending.not_before);
+    if (ending.not_before > 0 && key.due != kNever) {
+      key.move_delay(std::max(key.due, round_up(now_ + ending.not_before)));
+    }
+    if (ending.kind == End::retry) {
+      back_off(id, delay, Deadline::earliest);
+    } else if (delay > 0) {
+      set_delay(key, delay, Deadline::earliest);
+    } else {
+      wake(id, order_.stamp());
+    }
+  }
+
+  [[nodiscard]] Millis round_up(Millis time) const {
+    return (time + options_.tick - 1) / options_.tick * options_.tick;
+  }
+
+  /// Makes the key ready, or owes it a run. Either serves its debounced adds.
+  Added wake(std::size_t id, ReferenceOrder::Stamp stamp) {
+    Key& key = keys_[id];
+    key.quiet_at = kNever;
     if (key.ready || key.owed) return Added::merged;
     if (key.running) {
       key.owed = true;
     } else {
       key.ready = true;
-      key.places.insert(place);
+      order_.join(id, key.priority, key.tenant, stamp);
     }
     return Added::queued;
   }
 
   Options options_;
   std::vector<Key> keys_;
+  ReferenceOrder order_;
   Stats counters_;
   Millis now_ = 0;
-  std::uint64_t last_place_ = 0;
   bool closed_ = false;
 };
 
