@@ -1,4 +1,5 @@
-add_library(stress_objects OBJECT ledger.cpp main.cpp round.cpp subject.cpp)
+add_library(stress_objects OBJECT
+  controls.cpp ledger.cpp main.cpp plan.cpp producer.cpp round.cpp subject.cpp)
 reconq_own_target(stress_objects)
 target_include_directories(stress_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(stress_objects PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)

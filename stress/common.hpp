@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -8,9 +9,17 @@
 
 namespace reconq::stress {
 
+/// How long a round may last, and how long it waits for anything that must happen.
+inline constexpr std::chrono::seconds kWatchdog{90};
+inline constexpr std::chrono::seconds kPatience{30};
+
+/// Describes the round in progress. It is set before that round starts any thread.
+inline std::string current_round;
+
 /// Exits at once: other threads are still running, and the state is past trusting.
 [[noreturn]] inline void fail(const std::string& what) {
-  static_cast<void>(std::fputs(("reconq-stress: FAILED: " + what + "\n").c_str(), stderr));
+  const std::string text = "reconq-stress: FAILED: " + what + "\n  in " + current_round + "\n";
+  static_cast<void>(std::fputs(text.c_str(), stderr));
   std::_Exit(EXIT_FAILURE);
 }
 

@@ -15,9 +15,28 @@ std::uint64_t letter_for(Id key, std::uint32_t number) { return std::uint64_t{ke
 
 }  // namespace
 
-Ledger::Ledger(std::uint32_t tickets, std::uint64_t seed)
-    : tickets_(tickets), seed_(seed), fresh_(kProducers * tickets) {
-  for (Producer& producer : producers_) producer.letters.resize(tickets + 1);
+void check_consistent(Id key, const KeyInfo& info) {
+  const bool waits = info.state == KeyPhase::debouncing || info.state == KeyPhase::backing_off ||
+                     info.state == KeyPhase::delayed;
+  if (waits && !info.due) fail_key(key, "is said to wait, but not until when");
+  if (info.state == KeyPhase::failed && (info.due || info.failures == 0)) {
+    fail_key(key, "is said to have only a failure count, against its other fields");
+  }
+  if (info.run_again && info.state != KeyPhase::running) {
+    fail_key(key, "is said to be owed another run, but not to be running");
+  }
+  if (std::ranges::find(kTenants, info.tenant) == kTenants.end()) {
+    fail_key(key, "has a tenant that no add named");
+  }
+}
+
+Ledger::Ledger(const Plan& plan, std::uint64_t seed)
+    : plan_(plan),
+      tickets_(plan.tickets),
+      seed_(seed),
+      in_flight_(plan),
+      fresh_(kProducers * tickets_) {
+  for (Producer& producer : producers_) producer.letters.resize(tickets_ + 1);
 }
 
 std::uint32_t Ledger::tickets_left(std::size_t producer) const {
@@ -28,6 +47,10 @@ Ledger::Channel& Ledger::channel(std::size_t producer, Id key) {
   return key < kHot ? hot_[key].channels[producer] : fresh_[key - kHot].channel;
 }
 
+Ledger::Runs& Ledger::runs_of(Id key) {
+  return key < kHot ? hot_[key].runs : fresh_[key - kHot].runs;
+}
+
 Ledger::Ticket Ledger::before_add(std::size_t producer, Id key) {
   const std::uint32_t number = ++producers_[producer].drawn;
   producers_[producer].letters.at(number) = letter_for(key, number);
@@ -35,9 +58,9 @@ Ledger::Ticket Ledger::before_add(std::size_t producer, Id key) {
   return {producer, key, number};
 }
 
-Ledger::Ticket Ledger::before_fresh_add(std::size_t producer, TimePoint not_before) {
+Ledger::Ticket Ledger::before_fresh_add(std::size_t producer, const Intent& intent) {
   const auto index = static_cast<Id>((producer * tickets_) + producers_[producer].drawn);
-  fresh_.at(index).not_before = not_before;
+  fresh_.at(index).intent = intent;
   return before_add(producer, kHot + index);
 }
 
@@ -82,41 +105,80 @@ void Ledger::read_fresh(Id key) {
   FreshKey& fresh = fresh_[index];
   fresh.channel.seen.set(fresh.channel.begun.get());
   read_letter(index / tickets_, (index % tickets_) + 1, key);
-  if (fresh.not_before != TimePoint{} && std::chrono::steady_clock::now() < fresh.not_before) {
+  const TimePoint not_before = fresh.intent.not_before;
+  if (not_before != TimePoint{} && std::chrono::steady_clock::now() < not_before) {
     fail_key(key, "ran before its delay had passed");
   }
 }
 
-std::optional<Result> Ledger::run(Id key) {
-  if (key >= key_count()) fail_key(key, "ran, but was never added");
-  Runs& runs = key < kHot ? hot_[key].runs : fresh_[key - kHot].runs;
-  if (runs.inside.get()) fail_key(key, "has two runs at once");
-  runs.inside.set(true);
-  const std::uint32_t count = ++runs.count;
-
-  Random random(seed_ ^ letter_for(key, count));
-  std::optional<Result> result = random.one_in(8) ? Result::give_up() : Result::done();
+void Ledger::choose_result(Run& run, Runs& runs) const {
+  Random& random = run.random;
+  Result result = random.one_in(8) ? Result::give_up() : Result::done();
   const bool again = random.one_in(8);
+  runs.wants_another.set(again);
   if (again) {
     ++runs.requeues;
     const std::chrono::microseconds delay(random.one_in(2) ? 0 : random.below(2'000));
-    result = random.one_in(2) ? Result::retry() : Result::after(delay).with_jitter(0.5);
-    if (random.one_in(4)) result = result->not_before(delay);
-  } else if (key < kHot && random.one_in(2)) {
-    result.reset();
+    const bool retry = random.one_in(2);
+    if (retry) runs.has_failed.set(true);
+    result = retry ? Result::retry() : Result::after(delay).with_jitter(0.5);
+    run.drop = retry && random.one_in(3);
+    if (!run.drop && random.one_in(4)) result = result.not_before(delay);
+  } else if (run.key < kHot && random.one_in(2)) {
+    return;
   }
-  runs.wants_another.set(again);
+  if (plan_.result_priorities && !run.label && !run.drop && random.one_in(2)) {
+    result = result.with_priority(static_cast<Priority>(random.below(3)));
+  }
+  run.result = result;
+}
 
+Ledger::Run Ledger::begin_run(Id key) {
+  if (key >= key_count()) fail_key(key, "ran, but was never added");
+  Runs& runs = runs_of(key);
+  if (runs.inside.get()) fail_key(key, "has two runs at once");
+  runs.inside.set(true);
+
+  Run run{.key = key, .number = ++runs.count, .may_be_superseded = plan_.adds.supersede};
+  run.random = Random(seed_ ^ letter_for(key, run.number));
+  if (key >= kHot) {
+    const Intent& intent = fresh_[key - kHot].intent;
+    run.label = intent.label;
+    run.may_be_superseded = intent.supersedes;
+  }
+  choose_result(run, runs);
   if (key < kHot) {
     read_hot(key);
   } else {
     read_fresh(key);
   }
+  in_flight_.enter(run.label);
+  return run;
+}
+
+void Ledger::before_own_add(Run& run) {
+  ++runs_of(run.key).requeues;
+  run.may_be_superseded = true;
+}
+
+void Ledger::end_run(Run& run) {
   // Being preempted here gives a second run of this key its chance.
-  if (random.one_in(key < kHot ? 32 : 512)) std::this_thread::yield();
-  if (runs.count != count) fail_key(key, "has two runs at once");
+  if (run.random.one_in(run.key < kHot ? 32 : 512)) std::this_thread::yield();
+  in_flight_.leave(run.label);
+  Runs& runs = runs_of(run.key);
+  if (runs.count != run.number) fail_key(run.key, "has two runs at once");
   runs.inside.set(false);
-  return result;
+}
+
+void Ledger::on_give_up(Id key, std::uint32_t failures) {
+  Runs& runs = runs_of(key);
+  if (runs.inside.get()) fail_key(key, "has a run and a hook at once");
+  if (!runs.wants_another.get()) return;
+  if (failures <= plan_.options.max_retries.value_or(max_failures)) {
+    fail_key(key, "was given up after " + std::to_string(failures) + " failures");
+  }
+  --runs.requeues;
+  runs.wants_another.set(false);
 }
 
 std::vector<Id> Ledger::owed(Due due) const {
@@ -124,8 +186,10 @@ std::vector<Id> Ledger::owed(Due due) const {
     return line.seen.get() < (due == Due::all ? line.accepted : line.returned.get());
   };
   const bool retries = due == Due::all;
+  // Any add may then have merged into a retry, and any hot key may have had one.
+  const bool merges = !retries && plan_.options.queue.during_backoff == DuringBackoff::wait;
   std::vector<Id> keys;
-  for (Id key = 0; key < kSteady; ++key) {
+  for (Id key = 0; key < kSteady && !merges; ++key) {
     const HotKey& hot = hot_[key];
     if (std::ranges::any_of(hot.channels, behind) || (retries && hot.runs.wants_another.get())) {
       keys.push_back(key);
@@ -135,6 +199,7 @@ std::vector<Id> Ledger::owed(Due due) const {
     for (std::uint32_t i = 0; i < producers_[producer].drawn; ++i) {
       const auto index = static_cast<Id>((producer * tickets_) + i);
       const FreshKey& fresh = fresh_[index];
+      if (merges && fresh.runs.has_failed.get()) continue;
       if (behind(fresh.channel) ||
           (retries && !fresh.cancelled && fresh.runs.wants_another.get())) {
         keys.push_back(kHot + index);

@@ -1,8 +1,8 @@
 // The checker's own account of which keys are owed a run, kept apart from the library.
 //
 // It checks that no accepted add is lost, that a run sees what was written before the add, and that
-// a key's runs neither overlap nor lack an order. Its atomics are all relaxed, so the library alone
-// orders the plain fields, and TSan reports any ordering that is missing.
+// a key's runs neither overlap, lack an order nor exceed a limit. Its atomics are all relaxed, so
+// the library alone orders the plain fields, and TSan reports any ordering that is missing.
 #pragma once
 
 #include <array>
@@ -12,10 +12,13 @@
 #include <optional>
 #include <vector>
 
+#include <reconq/key_info.hpp>
 #include <reconq/result.hpp>
 #include <reconq/stats.hpp>
 
 #include "common.hpp"
+#include "in_flight.hpp"
+#include "plan.hpp"
 
 namespace reconq::stress {
 
@@ -29,6 +32,9 @@ inline constexpr std::size_t kProducers = 4;
 inline constexpr Id kSteady = 24;
 inline constexpr Id kHot = 32;
 
+/// Fails unless `info` could be true of a key at one moment.
+void check_consistent(Id key, const KeyInfo& info);
+
 class Ledger {
  public:
   /// One add, from before the call to after it.
@@ -38,24 +44,52 @@ class Ledger {
     std::uint32_t number;
   };
 
+  /// What a producer will do with a fresh key.
+  struct Intent {
+    /// That of all its adds, if they agree.
+    std::optional<Label> label{};
+    /// It may not run before this.
+    TimePoint not_before{};
+    /// An add may supersede its run.
+    bool supersedes = false;
+  };
+
+  /// One run, from its start to just before its end.
+  struct Run {
+    Id key = 0;
+    std::uint32_t number = 0;
+    /// How to end it. Empty means Claim::done.
+    std::optional<Result> result{};
+    /// `result` is a plain retry, which dropping the claim or the async run should give too.
+    bool drop = false;
+    /// The key's, if that cannot have changed.
+    std::optional<Label> label{};
+    bool may_be_superseded = false;
+    /// For the subject's own choices.
+    Random random{0};
+  };
+
   /// Which accepted adds must have run.
   enum class Due : std::uint8_t { all, undelayed };
 
-  /// Each producer may draw `tickets` tickets.
-  Ledger(std::uint32_t tickets, std::uint64_t seed);
+  Ledger(const Plan& plan, std::uint64_t seed);
 
   [[nodiscard]] Id key_count() const { return kHot + static_cast<Id>(fresh_.size()); }
 
   // A producer's calls. One thread at a time may act as each producer.
   [[nodiscard]] std::uint32_t tickets_left(std::size_t producer) const;
   Ticket before_add(std::size_t producer, Id key);
-  /// Picks a key that has never been used, which may not run before `not_before`.
-  Ticket before_fresh_add(std::size_t producer, TimePoint not_before = {});
+  /// Picks a key that has never been used.
+  Ticket before_fresh_add(std::size_t producer, const Intent& intent);
   void after_add(const Ticket& ticket, Added answer, bool delayed);
   void after_cancel(Id key);
 
-  /// The body of a run. Returns how to end it: with a Result, or with Claim::done.
-  std::optional<Result> run(Id key);
+  // A run's calls, while its key is exclusive.
+  [[nodiscard]] Run begin_run(Id key);
+  /// The run adds its own key, which also supersedes it.
+  void before_own_add(Run& run);
+  void end_run(Run& run);
+  void on_give_up(Id key, std::uint32_t failures);
 
   // For when no producer is active.
   /// The keys that have yet to see an accepted add, or to get the retry that they asked for.
@@ -79,6 +113,7 @@ class Ledger {
   struct Runs {
     Unordered<bool> inside;
     Unordered<bool> wants_another;
+    Unordered<bool> has_failed;
     std::uint32_t count = 0;
     std::uint32_t requeues = 0;
   };
@@ -91,7 +126,7 @@ class Ledger {
   struct FreshKey {
     Runs runs;
     Channel channel;
-    TimePoint not_before;    // Written before the first add, and read by runs.
+    Intent intent;           // Written before the first add, and read by runs.
     bool cancelled = false;  // The producer's.
   };
 
@@ -101,12 +136,16 @@ class Ledger {
   };
 
   Channel& channel(std::size_t producer, Id key);
+  Runs& runs_of(Id key);
+  void choose_result(Run& run, Runs& runs) const;
   void read_letter(std::size_t producer, std::uint32_t number, Id key) const;
   void read_hot(Id key);
   void read_fresh(Id key);
 
+  const Plan& plan_;
   std::uint32_t tickets_;
   std::uint64_t seed_;
+  InFlight in_flight_;
   std::array<Producer, kProducers> producers_;
   std::array<HotKey, kHot> hot_;
   std::vector<FreshKey> fresh_;  // One for each ticket that could be drawn.

@@ -1,5 +1,6 @@
-// reconq-stress: checks, with more threads than cores, that no add is lost and that a key has one
-// run at a time. The seed fixes the calls that each thread makes, but not how they interleave.
+// reconq-stress: checks, with more threads than cores and options drawn at random, that no add is
+// lost, that a key has one run at a time, that limits hold and that barriers complete. The seed
+// fixes the options and the calls that each thread makes, but not how they interleave.
 #include <charconv>
 #include <chrono>
 #include <cstddef>
@@ -20,7 +21,6 @@ namespace reconq::stress {
 namespace {
 
 constexpr std::string_view kUsage = "usage: reconq-stress [--seconds N] [--seed S]\n";
-constexpr std::chrono::seconds kWatchdog{90};
 constexpr std::uint64_t kFewestRounds = 6;  // Both subjects, with each kind of key.
 
 struct Arguments {

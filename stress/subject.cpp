@@ -2,15 +2,20 @@
 
 #include <charconv>
 #include <chrono>
+#include <condition_variable>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 #include <reconq/controller.hpp>
 #include <reconq/queue.hpp>
+
+#include "finishers.hpp"
 
 namespace reconq::stress {
 namespace {
@@ -56,21 +61,45 @@ struct Objects {
 template <class Kind>
 using QueueOf = Queue<typename Kind::Key, typename Kind::Hash>;
 
+void check_running(const Ledger::Run& run, const std::optional<KeyInfo>& info) {
+  if (!info || info->state != KeyPhase::running) fail("a key is not running during its run");
+  check_consistent(run.key, *info);
+  if (run.label &&
+      (info->priority != run.label->priority || info->tenant != kTenants.at(run.label->tenant))) {
+    fail("a key has a priority or a tenant that it was not given");
+  }
+}
+
+void await_stop(const Context& context) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  const std::stop_token stop = context.stop_token();
+  std::condition_variable_any().wait_for(lock, stop, kPatience, [] { return false; });
+  if (!stop.stop_requested()) fail("a stop token did not fire");
+}
+
 /// The producers' side, which is the same for both.
 template <class Kind>
 class Producing : public Subject {
  public:
-  Added add(Id key) final { return queue().add(Kind::key(key)); }
-  Added add_after(Id key, Duration delay) final { return queue().add_after(Kind::key(key), delay); }
-  Added add_rate_limited(Id key) final { return queue().add_rate_limited(Kind::key(key)); }
-  std::vector<Added> add_many(const std::vector<Id>& ids) final {
+  Added add(Id key, const AddOptions& options) final {
+    return queue().add(Kind::key(key), options);
+  }
+  Added add_after(Id key, Duration delay, const AddOptions& options) final {
+    return queue().add_after(Kind::key(key), delay, options);
+  }
+  Added add_rate_limited(Id key, const AddOptions& options) final {
+    return queue().add_rate_limited(Kind::key(key), options);
+  }
+  std::vector<Added> add_many(const std::vector<Id>& ids, const AddOptions& options) final {
     std::vector<typename Kind::Key> keys;
     keys.reserve(ids.size());
     for (const Id id : ids) keys.push_back(Kind::key(id));
-    return queue().add_many(keys);
+    return queue().add_many(keys, options);
   }
   void forget(Id key) final { queue().forget(Kind::key(key)); }
   bool cancel(Id key) final { return queue().cancel(Kind::key(key)); }
+  std::optional<KeyInfo> inspect(Id key) final { return queue().inspect(Kind::key(key)); }
 
  private:
   virtual QueueOf<Kind>& queue() = 0;
@@ -81,9 +110,9 @@ class QueueSubject final : public Producing<Kind> {
   using Claims = std::vector<Claim<typename Kind::Key>>;
 
  public:
-  QueueSubject(const ControllerOptions& options, Ledger& ledger)
-      : ledger_(ledger), queue_(options.queue) {
-    for (std::size_t index = 0; index < options.workers; ++index) {
+  QueueSubject(const Plan& plan, Ledger& ledger)
+      : plan_(plan), ledger_(ledger), queue_(plan.options.queue) {
+    for (std::size_t index = 0; index < plan.options.workers; ++index) {
       consumers_.emplace_back([this, index](const std::stop_token& stop) { consume(index, stop); });
     }
   }
@@ -115,12 +144,27 @@ class QueueSubject final : public Producing<Kind> {
  private:
   QueueOf<Kind>& queue() override { return queue_; }
 
-  void run(Claim<typename Kind::Key>& claim) {
-    if (const std::optional<Result> result = ledger_.run(Kind::id(claim.key()))) {
-      claim.finish(*result);
-    } else {
+  void end(Claim<typename Kind::Key> claim, Ledger::Run run) {
+    if (plan_.inspects && run.random.one_in(8)) check_running(run, queue_.inspect(claim.key()));
+    ledger_.end_run(run);
+    if (!run.result) {
       claim.done();
+    } else if (!run.drop) {
+      claim.finish(*run.result);
     }
+  }
+
+  void run(Claim<typename Kind::Key>& claim) {
+    const Id key = Kind::id(claim.key());
+    end(std::move(claim), ledger_.begin_run(key));
+  }
+
+  // All begin before any ends, so that the ledger sees them in flight together.
+  void run_batch(Claims& claims) {
+    std::vector<Ledger::Run> runs;
+    runs.reserve(claims.size());
+    for (const auto& claim : claims) runs.push_back(ledger_.begin_run(Kind::id(claim.key())));
+    for (std::size_t i = 0; i < claims.size(); ++i) end(std::move(claims[i]), runs[i]);
   }
 
   void consume(std::size_t index, const std::stop_token& stop) {
@@ -139,41 +183,44 @@ class QueueSubject final : public Producing<Kind> {
       } else {
         return;
       }
-      const auto run_all = [&] {
-        for (auto& claim : claims) run(claim);
-      };
       if (!claims.empty() && random.one_in(200)) {
-        std::jthread(run_all).join();
+        std::jthread([&] { run_batch(claims); }).join();
       } else {
-        run_all();
+        run_batch(claims);
       }
     }
   }
 
+  const Plan& plan_;
   Ledger& ledger_;
   QueueOf<Kind> queue_;
   std::vector<std::jthread> consumers_;
 };
 
 template <class Kind>
-class ControllerSubject final : public Producing<Kind> {
+class ControllerSubject final : public Producing<Kind>, private Controls {
+  using Key = typename Kind::Key;
+  using Made = Controller<Key, typename Kind::Hash>;
+  using KeyView = typename Made::KeyView;
+
  public:
-  ControllerSubject(const ControllerOptions& options, Ledger& ledger)
-      : controller_(
-            [&ledger](typename QueueOf<Kind>::KeyView key, Context&) {
-              return ledger.run(Kind::id(key)).value_or(Result::done());
-            },
-            options) {
+  ControllerSubject(const Plan& plan, Ledger& ledger)
+      : plan_(plan), ledger_(ledger), controller_(make_controller()) {
+    if (plan.async) finishers_.emplace();
     controller_.start();
   }
 
+  ~ControllerSubject() override { closing_.set(true); }
+
   [[nodiscard]] Stats stats() const override { return controller_.stats(); }
+  [[nodiscard]] Controls* controls() override { return this; }
 
   void run_dry() override {
     if (!controller_.wait_idle(1h)) fail("wait_idle gave up early");
   }
 
   std::size_t shutdown(Shutdown mode) override {
+    closing_.set(true);
     const auto report = controller_.shutdown(mode, 1h);
     if (!report.stuck.empty()) fail("shutdown gave up early");
     return report.dropped_ready;
@@ -182,26 +229,100 @@ class ControllerSubject final : public Producing<Kind> {
  private:
   QueueOf<Kind>& queue() override { return controller_.queue(); }
 
-  Controller<typename Kind::Key, typename Kind::Hash> controller_;
+  void pause() override { controller_.pause(); }
+  void resume() override { controller_.resume(); }
+  void set_workers(std::size_t workers) override { controller_.set_workers(workers); }
+  Barrier barrier() override { return controller_.barrier(); }
+  [[nodiscard]] std::chrono::nanoseconds longest_run() const override {
+    return controller_.longest_run();
+  }
+  [[nodiscard]] std::uint64_t runs_started() const override { return controller_.stats().runs; }
+
+  Made make_controller() {
+    const Hooks<Key> hooks{.on_give_up = [this](KeyView key, std::uint32_t failures) {
+      ledger_.on_give_up(Kind::id(key), failures);
+    }};
+    if (plan_.async) {
+      return Made([this](AsyncRun<Key> async) { reconcile_async(std::move(async)); }, plan_.options,
+                  hooks);
+    }
+    return Made(
+        [this](KeyView key, Context& context) {
+          Ledger::Run run = begin(key, context);
+          return end(run, context);
+        },
+        plan_.options, hooks);
+  }
+
+  void reconcile_async(AsyncRun<Key> async) {
+    Ledger::Run run = begin(async.key(), async.context());
+    const bool at_once = run.random.one_in(4);
+    Finishers::Job job([this, run, held = std::move(async)]() mutable {
+      AsyncRun<Key> own = std::move(held);
+      if (Kind::id(own.key()) != run.key) fail("an async run's key has changed");
+      const Result result = end(run, own.context());
+      if (!run.drop) own.finish(result);
+    });
+    if (at_once) {
+      job();
+    } else {
+      finishers_->post(std::move(job));
+    }
+  }
+
+  /// On a worker.
+  Ledger::Run begin(KeyView key, const Context& context) {
+    Ledger::Run run = ledger_.begin_run(Kind::id(key));
+    if (plan_.inspects && run.random.one_in(8)) check_running(run, controller_.inspect(key));
+    if (plan_.adds.supersede && run.random.one_in(64)) {
+      ledger_.before_own_add(run);
+      if (controller_.add(key, {.supersede = true}) != Added::closed) await_stop(context);
+    }
+    return run;
+  }
+
+  /// On any thread, and perhaps after the controller is gone.
+  Result end(Ledger::Run& run, const Context& context) {
+    if (plan_.has_timeout() && run.random.one_in(1'000)) await_stop(context);
+    if ((plan_.has_timeout() || plan_.adds.supersede) && run.random.one_in(2)) {
+      const std::stop_callback on_stop(context.stop_token(), [&] { check_cause(run, context); });
+      ledger_.end_run(run);
+    } else {
+      ledger_.end_run(run);
+    }
+    return run.result.value_or(Result::done());
+  }
+
+  // A token that fires for another run's sake has a cause that this run cannot have.
+  void check_cause(const Ledger::Run& run, const Context& context) const {
+    const StopCause cause = context.stop_cause();
+    const bool possible = (cause == StopCause::timeout && plan_.has_timeout()) ||
+                          (cause == StopCause::superseded && run.may_be_superseded) ||
+                          (cause == StopCause::shutdown && closing_.get());
+    if (!possible) {
+      fail("a stop token fired with the wrong cause, " + std::to_string(static_cast<int>(cause)));
+    }
+  }
+
+  const Plan& plan_;
+  Ledger& ledger_;
+  Unordered<bool> closing_;
+  std::optional<Finishers> finishers_;  // Before the controller, so that runs can outlive it.
+  Made controller_;
 };
 
 template <template <class> class Made>
-std::unique_ptr<Subject> make(KeyKind kind, const ControllerOptions& options, Ledger& ledger) {
-  if (kind == KeyKind::integer) return std::make_unique<Made<Integers>>(options, ledger);
-  if (kind == KeyKind::string) return std::make_unique<Made<Strings>>(options, ledger);
-  return std::make_unique<Made<Objects>>(options, ledger);
+std::unique_ptr<Subject> make(KeyKind kind, const Plan& plan, Ledger& ledger) {
+  if (kind == KeyKind::integer) return std::make_unique<Made<Integers>>(plan, ledger);
+  if (kind == KeyKind::string) return std::make_unique<Made<Strings>>(plan, ledger);
+  return std::make_unique<Made<Objects>>(plan, ledger);
 }
 
 }  // namespace
 
-std::unique_ptr<Subject> make_queue(KeyKind kind, const ControllerOptions& options,
-                                    Ledger& ledger) {
-  return make<QueueSubject>(kind, options, ledger);
-}
-
-std::unique_ptr<Subject> make_controller(KeyKind kind, const ControllerOptions& options,
-                                         Ledger& ledger) {
-  return make<ControllerSubject>(kind, options, ledger);
+std::unique_ptr<Subject> make_subject(KeyKind kind, const Plan& plan, Ledger& ledger) {
+  return plan.controller ? make<ControllerSubject>(kind, plan, ledger)
+                         : make<QueueSubject>(kind, plan, ledger);
 }
 
 }  // namespace reconq::stress

@@ -4,11 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <reconq/controller_options.hpp>
 
+#include "controls.hpp"
 #include "ledger.hpp"
+#include "plan.hpp"
 
 namespace reconq::stress {
 
@@ -21,13 +24,16 @@ class Subject {
   Subject& operator=(const Subject&) = delete;
   virtual ~Subject() = default;
 
-  virtual Added add(Id key) = 0;
-  virtual Added add_after(Id key, Duration delay) = 0;
-  virtual Added add_rate_limited(Id key) = 0;
-  virtual std::vector<Added> add_many(const std::vector<Id>& keys) = 0;
+  virtual Added add(Id key, const AddOptions& options) = 0;
+  virtual Added add_after(Id key, Duration delay, const AddOptions& options) = 0;
+  virtual Added add_rate_limited(Id key, const AddOptions& options) = 0;
+  virtual std::vector<Added> add_many(const std::vector<Id>& keys, const AddOptions& options) = 0;
   virtual void forget(Id key) = 0;
   virtual bool cancel(Id key) = 0;
+  [[nodiscard]] virtual std::optional<KeyInfo> inspect(Id key) = 0;
   [[nodiscard]] virtual Stats stats() const = 0;
+  /// Null for a queue.
+  [[nodiscard]] virtual Controls* controls() { return nullptr; }
 
   /// Runs all that is left, delays too, with no shutdown. Every run happens before it returns.
   virtual void run_dry() = 0;
@@ -35,9 +41,8 @@ class Subject {
   virtual std::size_t shutdown(Shutdown mode) = 0;
 };
 
-/// Each starts `options.workers` threads, which pass every key that they get to `ledger`.
-std::unique_ptr<Subject> make_queue(KeyKind kind, const ControllerOptions& options, Ledger& ledger);
-std::unique_ptr<Subject> make_controller(KeyKind kind, const ControllerOptions& options,
-                                         Ledger& ledger);
+/// Starts the plan's workers, which enter every run in `ledger`. Every run happens before the
+/// subject's destructor returns.
+std::unique_ptr<Subject> make_subject(KeyKind kind, const Plan& plan, Ledger& ledger);
 
 }  // namespace reconq::stress
