@@ -165,7 +165,11 @@ class Engine {
   Added post_in_full(Seat& pinned, KeyId id, Tick deadline) noexcept;
   Added add_until_in_full(Seat& pinned, KeyRef key, Tick deadline);
   bool start_in_full(Seat& pinned, KeyId id, Lease& lease, Consumer consumer);
-  bool try_end(Seat& seat, KeyId id) noexcept;
+  bool try_get_scheduled(Seat& pinned, Lease& lease, bool needs_cell);
+
+  // These keep the pin. False if the run needs the general path.
+  bool try_end(Seat& seat, KeyId id, Ticket ticket) noexcept;
+  bool try_end_labelled(Seat& pinned, KeyId id, Ticket ticket) noexcept;
 
   [[nodiscard]] bool needs_cells(Consumer consumer) const noexcept {
     return !consumer.worker() && state_.keys.integers();
@@ -197,7 +201,6 @@ class Engine {
                             const std::stop_token& stop);
   void end(Call& call, KeyId id, const Outcome* outcome, Ticket ticket, Phase phase,
            RunObserver* observer) noexcept;
-  bool try_end_labelled(Call& call, KeyId id) noexcept;
   PlanChange end_planned(Call& call, KeyId id, Ending& ending) noexcept;
   /// Deletes the engine if that leaves no claim open.
   void add_orphans(std::int64_t count) noexcept;

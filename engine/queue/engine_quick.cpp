@@ -3,7 +3,7 @@
 // A call's time goes on cache misses. With few enough instructions around them, the processor
 // overlaps those of one call with the next one's. So these hold a bare pin in place of a Call, and
 // leave all else to the general calls. They make the same steps in the same order as those do, and
-// neither throw nor retire anything while they hold the pin.
+// never throw while they hold the pin.
 #include "queue/engine.hpp"
 
 namespace reconq::detail {
@@ -156,17 +156,24 @@ template <class Probe>
   return add_after_quickly(key, BytesProbe{state_.keys, key, state_.keys.hash_bytes(key)}, delay);
 }
 
+[[gnu::noinline]] bool Engine::try_get_scheduled(Seat& pinned, Lease& lease, bool needs_cell) {
+  Call call(pinned, state_.memory);
+  if (!scheduler_.start(call, lease)) return false;
+  if (needs_cell) lease.key = pinned.cells.take();
+  return true;
+}
+
 [[gnu::noinline, gnu::flatten]] bool Engine::try_get(Lease& lease, Consumer consumer) {
   Seat* seat = state_.pin_quickly();
   if (seat == nullptr) [[unlikely]] {
     return try_get_in_full(lease, consumer);
   }
   const bool needs_cell = needs_cells(consumer);
+  const bool able = !(needs_cell ? seat->cells.empty() : consumer.off_duty());
+  if (able && !scheduler_.plain()) return try_get_scheduled(*seat, lease, needs_cell);
   KeyId id = 0;
-  const bool usual =
-      scheduler_.plain() && !(needs_cell ? seat->cells.empty() : consumer.off_duty());
   const Fifo::Popped popped =
-      usual ? ReadyList::try_pop(seat->cursors.normal(), id) : Fifo::Popped();
+      able ? ReadyList::try_pop(seat->cursors.normal(), id) : Fifo::Popped();
   if (popped.count == 0) [[unlikely]] {
     Memory::unpin(*seat);
     return try_get_in_full(lease, consumer);
@@ -182,16 +189,33 @@ template <class Probe>
   return true;
 }
 
-[[gnu::always_inline]] inline bool Engine::try_end(Seat& seat, KeyId id) noexcept {
+[[gnu::noinline, gnu::flatten]] bool Engine::try_end_labelled(Seat& pinned, KeyId id,
+                                                              Ticket ticket) noexcept {
+  Slot* slot = state_.index.try_find(id);
+  const KeyState word = slot == nullptr ? KeyState() : slot->state();
+  if (!PlanStore::is_labelled(word, kPlainlyRunning) || !slot->try_swap(word, KeyState())) {
+    return false;
+  }
+  state_.record(pinned, Step::ended);
+  Guard guard(state_.memory, pinned);  // Nested, so this thread's next Call pays for the garbage.
+  state_.plans.retire(guard, pinned.dead_records, word);
+  scheduler_.end(ticket);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Engine::try_end(Seat& seat, KeyId id, Ticket ticket) noexcept {
+  if (observer() != nullptr) [[unlikely]] {
+    return false;
+  }
+  if (ticket != 0) return try_end_labelled(seat, id, ticket);
   if (!state_.index.try_swap(id, kPlainlyRunning, KeyState())) return false;
   state_.record(seat, Step::ended);
   return true;
 }
 
 [[gnu::flatten]] void Engine::end(KeyId id, const Outcome& outcome, Ticket ticket) noexcept {
-  if (Seat* seat = ticket != 0 || Ending::delays(&outcome) ? nullptr : state_.pin_quickly())
-      [[likely]] {
-    const bool ended = observer() == nullptr && try_end(*seat, id);
+  if (Seat* seat = Ending::delays(&outcome) ? nullptr : state_.pin_quickly()) [[likely]] {
+    const bool ended = try_end(*seat, id, ticket);
     Memory::unpin(*seat);
     if (ended) return;
   }
@@ -202,9 +226,8 @@ template <class Probe>
                                         Ticket ticket) noexcept {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the cell was never const.
   void* cell = const_cast<void*>(key);
-  if (Seat* seat = ticket != 0 || Ending::delays(outcome) ? nullptr : state_.pin_quickly())
-      [[likely]] {
-    if (phase() != Phase::orphaned && observer() == nullptr && try_end(*seat, id)) [[likely]] {
+  if (Seat* seat = Ending::delays(outcome) ? nullptr : state_.pin_quickly()) [[likely]] {
+    if (phase() != Phase::orphaned && try_end(*seat, id, ticket)) [[likely]] {
       if (state_.keys.integers()) seat->cells.give(cell);
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       quiescence_.recheck();

@@ -126,17 +126,6 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
   return 0;
 }
 
-[[gnu::always_inline]] inline bool Engine::try_end_labelled(Call& call, KeyId id) noexcept {
-  Slot* slot = state_.index.try_find(id);
-  const KeyState word = slot == nullptr ? KeyState() : slot->state();
-  if (!PlanStore::is_labelled(word, kPlainlyRunning) || !slot->try_swap(word, KeyState())) {
-    return false;
-  }
-  state_.record(call.seat, Step::ended);
-  state_.plans.retire(call.guard, call.seat.dead_records, word);
-  return true;
-}
-
 [[gnu::noinline]] PlanChange Engine::end_planned(Call& call, KeyId id, Ending& ending) noexcept {
   scheduler_.expect(ending.priority(), false);
   const PlanChange change = state_.replan<QueueState::Replan::at_least>(
@@ -149,10 +138,6 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
 [[gnu::always_inline]] inline void Engine::end(Call& call, KeyId id, const Outcome* outcome,
                                                Ticket ticket, Phase phase,
                                                RunObserver* observer) noexcept {
-  if (ticket != 0 && observer == nullptr && !Ending::delays(outcome) &&
-      try_end_labelled(call, id)) {
-    return scheduler_.end(ticket);
-  }
   Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
   if (observer != nullptr) [[unlikely]] {
     const std::lock_guard lock(*observer);

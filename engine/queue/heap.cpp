@@ -70,7 +70,7 @@ Handle Heap::handle_of(const void* block) noexcept {
   return static_cast<Handle>(region_of(block).index << kOffsetBits | offset);
 }
 
-void Heap::free(void* block) noexcept {
+[[gnu::noinline]] void Heap::free(void* block) noexcept {
   Chunk& chunk = chunk_of(block);
   HeapCache::mark_usable(static_cast<std::byte*>(block) + kGrain,
                          kClassBytes[chunk.size_class] - kGrain, false);

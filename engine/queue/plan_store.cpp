@@ -27,7 +27,7 @@ struct PlanStore::DeadBatch : Garbage {
   Handle first;
 };
 
-void PlanStore::read_rest(std::uint64_t bits, KeyPlan& plan) const noexcept {
+[[gnu::noinline]] void PlanStore::read_rest(std::uint64_t bits, KeyPlan& plan) const noexcept {
   const auto number = [&](Record::Number which) {
     std::uint64_t value = 0;
     const Record& record = record_at(record_of(KeyState(bits)));
@@ -72,7 +72,7 @@ void PlanStore::retire(Guard& guard, DeadRecords& dead, Handle record) const noe
   if (++dead.count_ >= tuning::kDeadRecords && flush(guard, dead)) dead.count_ = 0;
 }
 
-bool PlanStore::flush(Guard& guard, DeadRecords& dead) const noexcept {
+[[gnu::noinline]] bool PlanStore::flush(Guard& guard, DeadRecords& dead) const noexcept {
   // Relaxed: a record that this misses comes with a change, which asks for another round.
   if (dead.first_.load(std::memory_order_relaxed) == 0) return true;
   void* memory = guard.allocate(sizeof(DeadBatch));

@@ -26,7 +26,7 @@ PlanChange QueueState::transition(Call& call, KeyId id, const void* context,
   return change;
 }
 
-bool QueueState::keep_entry(Call& call, KeyId id, Priority line) noexcept {
+[[gnu::noinline]] bool QueueState::keep_entry(Call& call, KeyId id, Priority line) noexcept {
   const auto step = [line](const KeyPlan& plan) { return plan.without_stale_entry(line); };
   return transition(call, id, step).after.entries.has(line);
 }
@@ -71,7 +71,7 @@ bool QueueState::relist() noexcept {
   return true;
 }
 
-bool QueueState::pop_unlisted(Call& call, Priority line, KeyId& id) noexcept {
+[[gnu::noinline]] bool QueueState::pop_unlisted(Call& call, Priority line, KeyId& id) noexcept {
   relist();
   bool found = pop(call, line, {&id, 1}).count != 0;
   for (Index::Cursor cursor = 0; !found && cursor != Index::kEnd;) {

@@ -63,7 +63,7 @@ bool ReadyList::drained() const noexcept {
   return drained;
 }
 
-bool ReadyList::select(Guard& guard, LaneCursor& cursor) noexcept {
+[[gnu::noinline]] bool ReadyList::select(Guard& guard, LaneCursor& cursor) noexcept {
   // Relaxed: the era only steers fairness.
   const Fifo::Stamp era = era_.load(std::memory_order_relaxed);
   const std::uint32_t previous = cursor.source == nullptr ? 0 : cursor.source->index_;

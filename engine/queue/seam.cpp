@@ -46,6 +46,11 @@ void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept {
 
 void yield() noexcept { sched_yield(); }
 
+void nap(Nanos time) noexcept {
+  const timespec pause{.tv_sec = 0, .tv_nsec = time};
+  nanosleep(&pause, nullptr);
+}
+
 void relax(unsigned turn) noexcept {
   if (turn < 64) {
     spin_hint();
@@ -53,8 +58,7 @@ void relax(unsigned turn) noexcept {
     sched_yield();
   } else {
     // A yield never lets a thread of lower real-time priority run.
-    const timespec pause{.tv_sec = 0, .tv_nsec = 50'000};
-    nanosleep(&pause, nullptr);
+    nap(50'000);
   }
 }
 

@@ -51,6 +51,8 @@ void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept;
 void relax(unsigned turn) noexcept;
 
 void yield() noexcept;
+/// For under a second. May return early.
+void nap(Nanos time) noexcept;
 
 inline void spin_hint() noexcept {
 #if defined(__x86_64__)

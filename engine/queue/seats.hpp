@@ -77,6 +77,7 @@ struct Seat : Memory::Participant {
   std::uint64_t random_seed;
   std::uint64_t random_draws = 0;
   std::uint8_t yields_left = 0;
+  std::uint8_t collisions = 0;  // Of late, at the scheduler's lock.
   const bool spare;
 
   Counters counters;

@@ -69,6 +69,10 @@ inline constexpr std::size_t kFilingBatch = pick(64U, 3U);
 inline constexpr std::size_t kFiledPerGet = 131072;
 /// The most chunks that a get sifts in search of a key that can start.
 inline constexpr std::size_t kSiftedPerGet = 4096;
+/// Before it blocks on the scheduler's lock, a get spins, or naps if the lock is saturated.
+inline constexpr unsigned kLockSpins = 32;
+inline constexpr unsigned kLockNaps = 4;
+inline constexpr Nanos kLockNap = 200'000;
 
 /// A consumer that is woken sooner than this yields before it next sleeps.
 inline constexpr Nanos kBriefSleep = 50'000;

@@ -20,10 +20,8 @@ void Rounds::file_for_get(Call& call) noexcept {
   }
 }
 
-bool Rounds::catch_up(Call& call, Priority priority) noexcept {
-  if (rounds_[priority].put_off == 0) return false;
+[[gnu::noinline]] void Rounds::catch_up(Call& call, Priority priority) noexcept {
   file(call, priority, tuning::kFiledPerGet, false);
-  return true;
 }
 
 [[gnu::always_inline]] inline void Rounds::file(Call& call, Priority priority, std::size_t most,
@@ -71,7 +69,7 @@ bool Rounds::catch_up(Call& call, Priority priority) noexcept {
   return true;
 }
 
-[[gnu::noinline]] bool Rounds::empty_tray(Call& call, Priority priority) noexcept {
+[[gnu::noinline, gnu::flatten]] bool Rounds::empty_tray(Call& call, Priority priority) noexcept {
   Tray& tray = trays_[priority];
   auto& words = tray.words;
   for (std::size_t i = tray.begin; i < tray.end; ++i) {
@@ -168,13 +166,15 @@ void Rounds::pop(Call& call, TenantLine& line) noexcept {
 }
 
 void Rounds::release(Call& call, Tenant& tenant) noexcept {
-  if (tenant.running != 0 || !tenant.waiting().empty() || &tenant == &tenants_.nobody()) return;
+  const auto empty = [&](Priority priority) { return tenant.lines[priority].ids.empty(); };
+  const bool idle = empty(Priority::low) && empty(Priority::normal) && empty(Priority::high);
+  if (!idle || tenant.running != 0 || &tenant == &tenants_.nobody()) return;
   if (sifting() && &sifted_->tenant == &tenant) sift_from(tenant.next);
   tenants_.drop(call.guard, tenant);
 }
 
-bool Rounds::refile(Call& call, KeyId id, const TenantName& tenant,
-                    const TenantLine& line) noexcept {
+[[gnu::noinline]] bool Rounds::refile(Call& call, KeyId id, const TenantName& tenant,
+                                      const TenantLine& line) noexcept {
   Tenant* owner = tenants_.find_or_make(call.guard, tenant);
   if (owner == nullptr || owner == &line.tenant || !push(call, *owner, line.priority, id)) {
     return false;
@@ -190,7 +190,7 @@ void Rounds::sift_from(Tenant* tenant) noexcept {
   bookmark_ = nullptr;
 }
 
-void Rounds::sift(Call& call) noexcept {
+[[gnu::noinline]] void Rounds::sift(Call& call) noexcept {
   TenantLine& line = *sifted_;
   Tenant& tenant = line.tenant;
   for (const KeyId id : line.ids.next_sifted(bookmark_)) state_.index.prefetch(hash_of(id));

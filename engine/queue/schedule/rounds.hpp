@@ -40,8 +40,11 @@ class Rounds {
   /// As file, for a get. A newcomer to a long round cannot be next, so that priority's arrivals may
   /// wait for an eighth of the round, and are then filed together.
   void file_for_get(Call& call) noexcept;
-  /// Files what that put off. Call it before concluding that a priority has no line to serve.
-  bool catch_up(Call& call, Priority priority) noexcept;
+  /// If it has, catch up before concluding that this priority has no line to serve.
+  [[nodiscard]] bool has_put_off(Priority priority) const noexcept {
+    return rounds_[priority].put_off != 0;
+  }
+  void catch_up(Call& call, Priority priority) noexcept;
 
   /// The line whose turn it is, or null.
   [[nodiscard]] TenantLine* front(Priority priority) const noexcept {

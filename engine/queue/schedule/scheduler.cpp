@@ -1,5 +1,7 @@
 #include "queue/schedule/scheduler.hpp"
 
+#include <algorithm>
+
 namespace reconq::detail {
 namespace {
 
@@ -37,7 +39,8 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
                                            : start_by_priority(call, lease);
 }
 
-bool Scheduler::start_by_priority(Call& call, Lease& lease) noexcept {
+[[gnu::noinline, gnu::flatten]] bool Scheduler::start_by_priority(Call& call,
+                                                                  Lease& lease) noexcept {
   for (;;) {  // Repeats past stale entries, and when other consumers emptied the list.
     PrioritySet able;
 #pragma GCC unroll 3
@@ -57,7 +60,7 @@ bool Scheduler::start_by_priority(Call& call, Lease& lease) noexcept {
   }
 }
 
-bool Scheduler::start_unlisted(Call& call, Lease& lease) noexcept {
+[[gnu::cold, gnu::noinline]] bool Scheduler::start_unlisted(Call& call, Lease& lease) noexcept {
   for (const Priority priority : kHighestFirst) {
     for (KeyId id = 0; state_.pop_unlisted(call, priority, id);) {
       if (starter_.start(call, id, priority, lease)) return true;
@@ -66,8 +69,10 @@ bool Scheduler::start_unlisted(Call& call, Lease& lease) noexcept {
   return false;
 }
 
-bool Scheduler::start_by_tenant(Call& call, Lease& lease, bool file) noexcept {
-  const std::lock_guard lock(mutex_);
+[[gnu::noinline, gnu::flatten]] bool Scheduler::start_by_tenant(Call& call, Lease& lease,
+                                                                bool file) noexcept {
+  lock(call.seat);
+  const std::lock_guard lock(mutex_, std::adopt_lock);
   enter_lines();
   Turnstile::Answer answer{};
   // Repeats while no key can start, and another may be found.
@@ -79,6 +84,27 @@ bool Scheduler::start_by_tenant(Call& call, Lease& lease, bool file) noexcept {
   }
   leave_lines(call);
   return answer == Turnstile::Answer::started;
+}
+
+void Scheduler::lock(Seat& seat) noexcept {
+  if (!mutex_.try_lock()) [[unlikely]] {
+    return wait_for_lock(seat);
+  }
+  if (seat.collisions != 0) --seat.collisions;
+}
+
+// When gets collide all the time, one consumer alone is faster than two that pass the lines between
+// their caches, and wake each other. So one that keeps colliding stays away for a moment.
+[[gnu::noinline]] void Scheduler::wait_for_lock(Seat& seat) noexcept {
+  constexpr unsigned kWeight = 4;
+  constexpr unsigned kSaturated = 16;
+  seat.collisions = static_cast<std::uint8_t>(std::min(seat.collisions + kWeight, kSaturated));
+  const bool saturated = seat.collisions == kSaturated;
+  for (unsigned turn = 0; turn < (saturated ? tuning::kLockNaps : tuning::kLockSpins); ++turn) {
+    saturated ? seam::nap(tuning::kLockNap) : seam::spin_hint();
+    if (mutex_.try_lock()) return;
+  }
+  mutex_.lock();
 }
 
 void Scheduler::enter_lines() noexcept {

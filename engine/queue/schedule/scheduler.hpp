@@ -81,6 +81,8 @@ class Scheduler {
   bool start_by_priority(Call& call, Lease& lease) noexcept;
   bool start_unlisted(Call& call, Lease& lease) noexcept;
   bool start_by_tenant(Call& call, Lease& lease, bool file) noexcept;
+  void lock(Seat& seat) noexcept;
+  void wait_for_lock(Seat& seat) noexcept;
   /// Under the mutex, as are the next two.
   void enter_lines() noexcept;
   void leave_lines(Call& call) noexcept;

@@ -41,7 +41,7 @@ Tenant* Tenants::find_or_make(Guard& guard, const TenantName& name) noexcept {
   return tenant;
 }
 
-void Tenants::drop(Guard& guard, Tenant& tenant) noexcept {
+[[gnu::noinline]] void Tenants::drop(Guard& guard, Tenant& tenant) noexcept {
   index_.update(guard, IdProbe(tenant.name), [](KeyState) { return KeyState(); });
   all_.erase(tenant);
   guard.free(&tenant, sizeof(Tenant));

@@ -29,35 +29,49 @@ Turnstile::Turnstile(QueueState& state, Rounds& rounds, const Starter& starter, 
       bucket_(options.dispatch_rate) {}
 
 Turnstile::Answer Turnstile::start(Call& call, Lease& lease) noexcept {
+  return limits() ? start_within_limits(call, lease) : choose<false>(call, lease);
+}
+
+[[gnu::noinline]] Turnstile::Answer Turnstile::start_within_limits(Call& call,
+                                                                   Lease& lease) noexcept {
   collect_ends(call);
-  const Nanos now = bucket_.limits() ? state_.clock.now() : 0;
+  return choose<true>(call, lease);
+}
+
+template <bool Limits>
+Turnstile::Answer Turnstile::choose(Call& call, Lease& lease) noexcept {
+  const Nanos now = Limits && bucket_.limits() ? state_.clock.now() : 0;
   for (;;) {  // Repeats past entries that are stale or in the wrong line.
-    const PrioritySet choice = able(call);
+    const PrioritySet choice = able<Limits>(call);
     if (choice.empty()) return Answer::no_key;
-    if (now < bucket_.next()) return Answer::no_token;
+    if (Limits && now < bucket_.next()) return Answer::no_token;
 
     Priority priority = rota_.next(choice);
     if (TenantLine* turn = rounds_.front(priority)) {
-      if (!start_from(call, *turn, lease, priority)) continue;
-    } else {
-      if (!starter_.start(call, rounds_.take_stranded(priority), priority, lease)) continue;
-      if (capped_) lease.ticket = count_run(nullptr, priority);
+      if (!start_from<Limits>(call, *turn, lease, priority)) continue;
+    } else if (!start_stranded(call, priority, lease)) {
+      continue;
     }
 
-    bucket_.take(now);
+    if (Limits) bucket_.take(now);
     rota_.record_alone(priority, rounds_.waiting());
     return Answer::started;
   }
 }
 
+template <bool Limits>
 PrioritySet Turnstile::able(Call& call) noexcept {
   PrioritySet set;
 #pragma GCC unroll 3
   for (const Priority priority : kHighestFirst) {
-    if (!under_cap(priority)) continue;
+    if (Limits && !under_cap(priority)) continue;
     TenantLine* line = rounds_.front(priority);
-    while (line == nullptr ? rounds_.catch_up(call, priority) : at_cap(line->tenant)) {
-      if (line != nullptr) rounds_.pass_over(*line);
+    while (line == nullptr ? rounds_.has_put_off(priority) : Limits && at_cap(line->tenant)) {
+      if (line == nullptr) {
+        rounds_.catch_up(call, priority);
+      } else {
+        rounds_.pass_over(*line);
+      }
       line = rounds_.front(priority);
     }
     set = set.with(priority, line != nullptr || rounds_.stranded(priority));
@@ -68,7 +82,6 @@ PrioritySet Turnstile::able(Call& call) noexcept {
 // High turns come so often that they would take each slot that a capped tenant frees. So its lower
 // lines that have been passed over compete for the slot by its own rota.
 TenantLine& Turnstile::stand_in(TenantLine& turn) const noexcept {
-  if (tenant_cap_ == kNoCap || strict_) return turn;
   PrioritySet rivals = PrioritySet().with(turn.priority);
   for (const TenantLine& line : turn.tenant.lines) {
     rivals = rivals.with(line.priority, line.passed_over && line.priority < turn.priority &&
@@ -77,11 +90,12 @@ TenantLine& Turnstile::stand_in(TenantLine& turn) const noexcept {
   return turn.tenant.lines[turn.tenant.rota.next(rivals)];
 }
 
+template <bool Limits>
 bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
                            Priority& priority) noexcept {
   Tenant& tenant = turn.tenant;
   Permit* permit = nullptr;
-  if (tenant_cap_ != kNoCap && &tenant != &rounds_.tenants().nobody()) {
+  if (Limits && tenant_cap_ != kNoCap && &tenant != &rounds_.tenants().nobody()) {
     permit = issue(call, tenant);
     if (permit == nullptr) [[unlikely]] {
       rounds_.pass_over(turn);  // Until one of its runs ends.
@@ -89,14 +103,14 @@ bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
     }
   }
 
-  TenantLine& line = stand_in(turn);
+  TenantLine& line = permit == nullptr || strict_ ? turn : stand_in(turn);
   const bool started = start_front(call, line, lease);
   rounds_.pop(call, line);
   if (started) {
     priority = line.priority;
     line.passed_over = false;
     rounds_.end_turn(line);
-    if (capped_) lease.ticket = count_run(permit, priority);
+    if (Limits && capped_) lease.ticket = count_run(permit, priority);
     rounds_.prefetch(priority);
   } else if (permit != nullptr) {
     revoke(call, *permit);
@@ -116,6 +130,13 @@ bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
     vetted = state_.index.read(call.guard, IdProbe(id));
     if (rounds_.refile(call, id, state_.plans.tenant(vetted), line)) return false;
   }
+}
+
+[[gnu::cold, gnu::noinline]] bool Turnstile::start_stranded(Call& call, Priority priority,
+                                                            Lease& lease) noexcept {
+  if (!starter_.start(call, rounds_.take_stranded(priority), priority, lease)) return false;
+  if (capped_) lease.ticket = count_run(nullptr, priority);
+  return true;
 }
 
 Permit* Turnstile::issue(Call& call, Tenant& tenant) noexcept {
@@ -140,7 +161,7 @@ Ticket Turnstile::count_run(Permit* permit, Priority priority) noexcept {
   return Heap::handle_of(permit);
 }
 
-void Turnstile::end(Ticket ticket) noexcept {
+[[gnu::noinline]] void Turnstile::end(Ticket ticket) noexcept {
   if (const Ticket fixed = ticket - kFirstFixedTicket; fixed < kHighestFirst.size()) {
     ended_runs_[static_cast<Priority>(fixed)].fetch_add(1, std::memory_order_seq_cst);
   } else {
@@ -179,9 +200,9 @@ void Turnstile::collect_ends(Call& call) noexcept {
   }
 }
 
-void Turnstile::call_next(Call& call) noexcept {
+[[gnu::noinline]] void Turnstile::call_next(Call& call) noexcept {
   collect_ends(call);
-  if (able(call).empty() && !rounds_.behind()) return;
+  if (able<true>(call).empty() && !rounds_.behind()) return;
   if (bucket_.limits() && state_.clock.now() < bucket_.next()) {
     state_.doorbell.next_token.set(bucket_.next());
   } else {

@@ -44,6 +44,10 @@ class Turnstile {
   void end(Ticket ticket) noexcept;
 
  private:
+  Answer start_within_limits(Call& call, Lease& lease) noexcept;
+  /// Without `Limits`, it leaves out the checks that could not fail, as do the templates below.
+  template <bool Limits>
+  Answer choose(Call& call, Lease& lease) noexcept;
   void collect_ends(Call& call) noexcept;
   [[nodiscard]] bool at_cap(const Tenant& tenant) const noexcept {
     return tenant.running >= tenant_cap_;
@@ -52,10 +56,13 @@ class Turnstile {
     return running_[priority] < caps_[priority];
   }
   /// The priorities that have an entry to try.
+  template <bool Limits>
   PrioritySet able(Call& call) noexcept;
   /// The line that uses this one's turn.
   TenantLine& stand_in(TenantLine& turn) const noexcept;
+  template <bool Limits>
   bool start_from(Call& call, TenantLine& turn, Lease& lease, Priority& priority) noexcept;
+  bool start_stranded(Call& call, Priority priority, Lease& lease) noexcept;
   bool start_front(Call& call, TenantLine& line, Lease& lease) noexcept;
   /// Null if there is no memory.
   static Permit* issue(Call& call, Tenant& tenant) noexcept;
