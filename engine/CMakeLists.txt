@@ -14,7 +14,8 @@ set(queue_sources
   queue/clock.cpp queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp
   queue/engine_batch.cpp queue/engine_control.cpp queue/engine_quick.cpp queue/engine_run.cpp
   queue/fifo.cpp queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp
-  queue/limiter.cpp queue/memory.cpp queue/pass.cpp queue/plan_store.cpp queue/queue_core.cpp
+  queue/limiter.cpp queue/memory.cpp queue/name_cache.cpp queue/pass.cpp queue/plan_record.cpp
+  queue/plan_store.cpp queue/queue_core.cpp
   queue/queue_state.cpp queue/quiescence.cpp queue/ready_list.cpp queue/schedule/rounds.cpp
   queue/schedule/rules.cpp queue/schedule/scheduler.cpp queue/schedule/tenants.cpp
   queue/schedule/turnstile.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp

@@ -111,14 +111,17 @@ template <class Probe>
     if (const Added refusal = admit(call, probe); refusal != Added::queued) return refusal;
     scheduler_.expect(priority, !tenant.text.empty());
 
-    // Made before it is known to be needed, while the slot is on its way.
-    PlanStore::Draft draft(state_.plans, call.guard, tenant);
-    KeyState ready;
-    if (!draft.write_ready(ready, priority)) return add_planned(key, {options});
+    // Taken before it is known to be needed, while the slot is on its way.
+    NameCache::Hold name(call.seat.names, call.guard, state_.memory, call.seat.dead_records,
+                         tenant);
+    if (name.record() == 0 && !tenant.text.empty()) [[unlikely]] {
+      return add_planned(key, {options});
+    }
+    const KeyState ready = PlanStore::ready_with(priority, name.record());
     const Change change = state_.index.upsert(
         call.guard, probe, [ready](KeyState word) { return word == KeyState() ? ready : word; });
     if (change.before == KeyState()) [[likely]] {
-      draft.publish(change, call.seat.dead_records);
+      name.keep();
       state_.record(call.seat, Step::added);
       state_.enlist(call, change.id, Arrival::fresh, priority);
       return Added::queued;

@@ -1,17 +1,13 @@
 // Packs a KeyPlan into a key's word. Lock-free, apart from the allocator; every call needs a Guard.
 //
 // A plan that adds only a priority to its KeyState fits in the word's spare bits. Any other plan is
-// extended: the deadline's bits then hold flags and the handle of a record with the times, the stop
-// signal and the tenant's name. A record never changes. A transition that needs other contents
-// writes a new one, which the word's seq_cst CAS publishes, and retires the old. The flags say
-// which of its fields count, so dropping one needs no memory.
+// extended: the deadline's bits then hold flags and the handle of a PlanRecord. A transition that
+// needs other contents writes a new record, which the word's seq_cst CAS publishes, and lets go of
+// the old. The flags say which of its fields count, so dropping one needs no memory.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <new>
-#include <span>
 #include <string_view>
 #include <utility>
 
@@ -19,21 +15,9 @@
 #include "queue/key_plan.hpp"
 #include "queue/key_store.hpp"
 #include "queue/memory.hpp"
+#include "queue/plan_record.hpp"
 
 namespace reconq::detail {
-
-struct TenantName {
-  std::string_view text;
-  std::uint32_t hash = 0;
-};
-
-/// The records that one thread has unlinked. Retiring each by itself would write a shared line.
-class DeadRecords {
-  friend class PlanStore;
-
-  Atomic<Handle> first_{0};
-  std::uint32_t count_ = 0;  // Owner only.
-};
 
 class PlanStore {
  public:
@@ -65,9 +49,7 @@ class PlanStore {
   }
 
   [[nodiscard]] TenantName tenant(KeyState word) const noexcept {
-    if (!has_tenant(word)) return {};
-    const Record& record = record_at(record_of(word));
-    return {{record.name(), record.name_size}, record.name_hash};
+    return has_tenant(word) ? PlanRecord::at(heap_, record_of(word)).name() : TenantName();
   }
 
   // For short cuts. A key's label is its priority and its tenant.
@@ -81,40 +63,26 @@ class PlanStore {
   static bool plainly_starts_from(KeyState word, Priority line) noexcept {
     return is_labelled(word, kPlainlyReady) && priority_of(word) == line;
   }
+  /// A key that is ready and has nothing but a label. `tenant` is a record, or 0.
+  static KeyState ready_with(Priority priority, Handle tenant) noexcept {
+    const std::uint64_t named = kExtended | kTenant | std::uint64_t{tenant} << kRecordShift;
+    return KeyState(kPlainlyReady.bits() | priority_bits(priority) | (tenant != 0 ? named : 0));
+  }
   /// `state` with the word's label.
   static KeyState relabelled(KeyState word, KeyState state) noexcept {
     return KeyState((word.bits() & label_mask(word)) | state.bits());
   }
   /// For the thread that has replaced `word` with one that has no use for its record.
   void retire(Guard& guard, DeadRecords& dead, KeyState word) const noexcept {
-    if (const Handle record = record_of(word); record != 0) retire(guard, dead, record);
+    if (const Handle record = record_of(word); record != 0) dead.let_go(guard, heap_, record);
   }
 
   void prefetch(KeyState word) const noexcept {
-    if (const Handle record = record_of(word); record != 0) heap_.prefetch(record);
+    if (const Handle record = record_of(word); record != 0) PlanRecord::prefetch(heap_, record);
   }
 
-  /// Retires a thread's dead records, if there is memory to. Any thread may call it.
-  bool flush(Guard& guard, DeadRecords& dead) const noexcept;
-
  private:
-  // Its numbers follow it, and then the tenant's name.
-  struct Record {
-    enum Number : std::uint8_t { kDeadline, kQuietAt, kDebounceLimit, kSignal, kNumbers };
-
-    Handle next_dead;  // Only the threads that retire it touch this.
-    std::uint32_t name_hash;
-    std::uint16_t name_size;
-    std::uint16_t numbers;
-
-    [[nodiscard]] const char* contents() const noexcept {
-      return reinterpret_cast<const char*>(this + 1);
-    }
-    [[nodiscard]] const char* name() const noexcept {
-      return contents() + numbers * sizeof(std::uint64_t);
-    }
-  };
-  struct DeadBatch;
+  enum Number : std::uint8_t { kDeadlineAt, kQuietAt, kDebounceLimit, kSignalAt, kNumbers };
 
   static constexpr unsigned kNormal = static_cast<unsigned>(Priority::normal);
   static constexpr std::uint64_t kExtended = 4U << KeyState::kPlanShift;
@@ -146,12 +114,7 @@ class PlanStore {
   static Handle record_of(KeyState word) noexcept {
     return (word.bits() & kExtended) != 0 ? static_cast<Handle>(word.bits() >> kRecordShift) : 0;
   }
-  [[nodiscard]] Record& record_at(Handle handle) const noexcept {
-    return *reinterpret_cast<Record*>(heap_.address_of(handle));
-  }
-
   void read_rest(std::uint64_t bits, KeyPlan& plan) const noexcept;
-  void retire(Guard& guard, DeadRecords& dead, Handle record) const noexcept;
 
   Heap& heap_;
   KeyStore names_;
@@ -194,23 +157,11 @@ class PlanStore::Draft {
     return true;
   }
 
-  /// As write, once only, for an idle key that becomes ready with the given tenant.
-  [[gnu::always_inline]] bool write_ready(KeyState& word, Priority priority) noexcept {
-    std::uint64_t bits = kPlainlyReady.bits() | priority_bits(priority);
-    if (!given_.text.empty()) {
-      const Handle record = make({}, given_);
-      if (record == 0) return false;
-      bits |= kExtended | kTenant | std::uint64_t{record} << kRecordShift;
-    }
-    word = KeyState(bits);
-    return true;
-  }
-
   /// Call once the last word that was written has been swapped in.
   [[gnu::always_inline]] void publish(const Change& change, DeadRecords& dead) noexcept {
     fresh_ = nullptr;
-    if (const Handle old = record_of(change.before); old != 0 && old != record_of(change.after)) {
-      store_.retire(guard_, dead, old);
+    if (record_of(change.before) != record_of(change.after)) {
+      store_.retire(guard_, dead, change.before);
     }
   }
 
@@ -223,30 +174,17 @@ class PlanStore::Draft {
             (after.quiet_at == before.quiet_at && after.debounce_limit == before.debounce_limit));
   }
 
-  /// Both return 0 if there is no memory.
+  /// 0 if there is no memory.
   Handle make(KeyState old, const KeyPlan& plan) noexcept;
-  [[gnu::always_inline]] Handle make(std::span<const std::uint64_t> numbers,
-                                     const TenantName& name) noexcept {
-    fresh_size_ = sizeof(Record) + numbers.size_bytes() + name.text.size();
-    fresh_ = guard_.allocate(fresh_size_);
-    if (fresh_ == nullptr) return 0;
-    auto* record = ::new (fresh_) Record{0, name.hash, static_cast<std::uint16_t>(name.text.size()),
-                                         static_cast<std::uint16_t>(numbers.size())};
-    auto* contents = reinterpret_cast<char*>(record + 1);
-    if (!numbers.empty()) std::memcpy(contents, numbers.data(), numbers.size_bytes());
-    name.text.copy(contents + numbers.size_bytes(), name.text.size());
-    return Heap::handle_of(record);
-  }
 
   void discard() noexcept {
-    if (fresh_ != nullptr) guard_.free(std::exchange(fresh_, nullptr), fresh_size_);
+    if (fresh_ != nullptr) std::exchange(fresh_, nullptr)->free();
   }
 
   const PlanStore& store_;
   Guard& guard_;
   const TenantName& given_;
-  void* fresh_ = nullptr;
-  std::size_t fresh_size_ = 0;
+  PlanRecord* fresh_ = nullptr;
 };
 
 }  // namespace reconq::detail

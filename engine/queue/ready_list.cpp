@@ -99,7 +99,7 @@ bool ReadyList::drained() const noexcept {
   return cursor.quota != 0;
 }
 
-bool ReadyList::withdraw_empty_lanes(Guard& guard) noexcept {
+[[gnu::noinline]] bool ReadyList::withdraw_empty_lanes(Guard& guard) noexcept {
   const std::unique_lock role(chores_, std::try_to_lock);
   if (!role) return false;
   active_.for_each([&](std::uint32_t index) {

@@ -69,6 +69,7 @@ struct LaneCursor {
   Fifo::Stamp era = 0;
   std::uint32_t era_pushes = 0;
   std::uint32_t empty_looks = 0;
+  std::uint32_t drained_looks = 0;  // In a row.
   std::uint32_t exits_seen = 0;
   std::uint32_t stride;  // Odd, so it permutes the lanes.
 };
@@ -148,7 +149,15 @@ class ReadyList {
 
   /// False only where pop() would pop nothing.
   bool may_pop(Guard& guard, LaneCursor& cursor) noexcept {
-    return cursor.quota != 0 || (!drained() && select(guard, cursor));
+    if (cursor.quota != 0) return true;
+    if (unused()) return false;
+    if (!drained()) {
+      cursor.drained_looks = 0;
+      return select(guard, cursor);
+    }
+    // A priority that stays empty then costs one load.
+    if (++cursor.drained_looks % tuning::kDrainedLooks == 0) withdraw_empty_lanes(guard);
+    return false;
   }
   /// If so, every lane was empty.
   [[nodiscard]] bool unused() const noexcept { return active_.empty(); }

@@ -15,7 +15,8 @@
 #include "queue/fifo.hpp"
 #include "queue/mapped_array.hpp"
 #include "queue/memory.hpp"
-#include "queue/plan_store.hpp"
+#include "queue/name_cache.hpp"
+#include "queue/plan_record.hpp"
 #include "queue/ready_list.hpp"
 #include "queue/thread_index.hpp"
 #include "queue/tuning.hpp"
@@ -81,6 +82,7 @@ struct Seat : Memory::Participant {
   const bool spare;
 
   Counters counters;
+  NameCache names;
   DeadRecords dead_records;
   ByPriority<Lane> lanes;
   /// Pairs of a key's id and its deadline, for the owner of the wheel.

@@ -86,7 +86,8 @@ void Tidier::sweep() noexcept {
   if (thorough_) {
     Call call = state_.call();
     state_.seats.for_each([&](Seat& seat) {
-      if (!state_.plans.flush(call.guard, seat.dead_records)) state_.doorbell.note_change();
+      seat.names.clear(call.guard);
+      if (!seat.dead_records.flush(call.guard, state_.memory.heap())) state_.doorbell.note_change();
       for (Lane& lane : seat.lanes) lane.shrink(call.guard);
       seat.timers.shrink(call.guard);
     });

@@ -1,4 +1,4 @@
-// A role that one thread holds at a time, and that nobody waits for.
+// A role that one thread holds at a time. It has no way to wait.
 #pragma once
 
 #include "queue/seam.hpp"

@@ -51,6 +51,8 @@ inline constexpr std::uint32_t kLaneQuota = pick(32U, 2U);
 /// Looks at empty lanes after which a consumer withdraws them. Withdrawing a lane, and announcing
 /// it again, write a line that all threads share.
 inline constexpr std::uint32_t kEmptyLooks = pick(32768U, 256U);
+/// The same, where a consumer chooses among priorities and finds one empty each time.
+inline constexpr std::uint32_t kDrainedLooks = pick(1024U, 8U);
 /// How far ahead in its lane a consumer prefetches.
 inline constexpr std::uint32_t kLookAhead = pick(16U, 2U);
 /// Cancelled entries are compacted once they outnumber the ready ones by this many.
@@ -61,6 +63,10 @@ inline constexpr std::uint32_t kCompactStep = pick(16U, 4U);
 // Scheduling.
 /// Records that a thread gathers before it retires them.
 inline constexpr std::uint32_t kDeadRecords = pick(256U, 3U);
+/// Sets of four in a thread's cache of tenants' names, and the holds that it takes on one at a
+/// time.
+inline constexpr std::size_t kNameSets = pick(1024U, 1U);
+inline constexpr std::uint16_t kHoldsAtOnce = pick<std::uint16_t>(16384, 3);
 /// Ids in one piece of a tenant's line, which then takes 128 bytes.
 inline constexpr std::size_t kLineChunkIds = pick(14U, 2U);
 /// Arrivals that are sorted by tenant together, so that their cache misses overlap.
@@ -69,9 +75,7 @@ inline constexpr std::size_t kFilingBatch = pick(64U, 3U);
 inline constexpr std::size_t kFiledPerGet = 131072;
 /// The most chunks that a get sifts in search of a key that can start.
 inline constexpr std::size_t kSiftedPerGet = 4096;
-/// Before it blocks on the scheduler's lock, a get spins, or naps if the lock is saturated.
-inline constexpr unsigned kLockSpins = 32;
-inline constexpr unsigned kLockNaps = 4;
+/// How long a get stays away from the scheduler's lock when that is saturated.
 inline constexpr Nanos kLockNap = 200'000;
 
 /// A consumer that is woken sooner than this yields before it next sleeps.

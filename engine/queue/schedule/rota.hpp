@@ -73,7 +73,8 @@ class alignas(kCacheLine) SharedRota {
   /// As record, for gets that take turns.
   void record_alone(Priority served, PrioritySet waiting) noexcept {
     if (strict_) return;
-    rota_.store(rota_.load(std::memory_order_relaxed).after(served, waiting),
+    const bool alone = waiting.without(served).empty();
+    rota_.store(alone ? Rota() : rota_.load(std::memory_order_relaxed).after(served, waiting),
                 std::memory_order_relaxed);
   }
 

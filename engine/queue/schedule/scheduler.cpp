@@ -1,11 +1,12 @@
 #include "queue/schedule/scheduler.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 namespace reconq::detail {
 namespace {
 
-// What housekeeping does for each hold of the mutex.
+// What housekeeping does for each hold of the lock.
 constexpr std::size_t kFiledPerStep = 4 * tuning::kFilingBatch;
 constexpr int kSiftsPerStep = 16;
 
@@ -71,8 +72,7 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
 
 [[gnu::noinline, gnu::flatten]] bool Scheduler::start_by_tenant(Call& call, Lease& lease,
                                                                 bool file) noexcept {
-  lock(call.seat);
-  const std::lock_guard lock(mutex_, std::adopt_lock);
+  const std::lock_guard lock(take_lock(call.seat), std::adopt_lock);
   enter_lines();
   Turnstile::Answer answer{};
   // Repeats while no key can start, and another may be found.
@@ -86,25 +86,28 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
   return answer == Turnstile::Answer::started;
 }
 
-void Scheduler::lock(Seat& seat) noexcept {
-  if (!mutex_.try_lock()) [[unlikely]] {
-    return wait_for_lock(seat);
+TryLock& Scheduler::take_lock(Seat& seat) noexcept {
+  if (!lock_.try_lock()) [[unlikely]] {
+    wait_for_lock(seat);
+  } else if (seat.collisions != 0) {
+    --seat.collisions;
   }
-  if (seat.collisions != 0) --seat.collisions;
+  return lock_;
 }
 
 // When gets collide all the time, one consumer alone is faster than two that pass the lines between
-// their caches, and wake each other. So one that keeps colliding stays away for a moment.
+// their caches. So one that keeps colliding stays away for a moment.
 [[gnu::noinline]] void Scheduler::wait_for_lock(Seat& seat) noexcept {
   constexpr unsigned kWeight = 4;
   constexpr unsigned kSaturated = 16;
   seat.collisions = static_cast<std::uint8_t>(std::min(seat.collisions + kWeight, kSaturated));
-  const bool saturated = seat.collisions == kSaturated;
-  for (unsigned turn = 0; turn < (saturated ? tuning::kLockNaps : tuning::kLockSpins); ++turn) {
-    saturated ? seam::nap(tuning::kLockNap) : seam::spin_hint();
-    if (mutex_.try_lock()) return;
+  for (unsigned turn = 0; turn == 0 || !lock_.try_lock(); ++turn) {
+    if (seat.collisions == kSaturated) {
+      seam::nap(tuning::kLockNap);
+    } else {
+      seam::relax(turn);
+    }
   }
-  mutex_.lock();
 }
 
 void Scheduler::enter_lines() noexcept {
@@ -132,7 +135,7 @@ bool Scheduler::sift(Call& call) noexcept {
 }
 
 std::size_t Scheduler::begin_pass(Call& call) noexcept {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(take_lock(call.seat), std::adopt_lock);
   enter_lines();
   const Totals totals = state_.seats.totals();
   const std::size_t ready = totals.size(Gauge::ready);
@@ -164,7 +167,7 @@ bool Scheduler::tidy() noexcept {
     return cursor_ != Index::kEnd;
   }
 
-  const std::unique_lock lock(mutex_, std::try_to_lock);
+  const std::unique_lock lock(lock_, std::try_to_lock);
   if (lock) enter_lines();
   if (stage_ == Stage::file && lock) rounds_.file(call, kFiledPerStep);
   if (stage_ == Stage::file && (!lock || !rounds_.behind() || --steps_left_ <= 0)) {

@@ -1,8 +1,8 @@
 // Chooses the next key of a queue that is not plain. Any thread may call it, under a Call.
 //
 // With priorities alone, a get picks among the three ready lists and is lock-free. With tenants,
-// caps or a rate, gets take a mutex and go through the Turnstile. Nothing else here waits for that
-// mutex: housekeeping only tries it.
+// caps or a rate, gets take a lock and go through the Turnstile. Nothing else here waits for that
+// lock: housekeeping only tries it.
 //
 // A bit of the mode is set before the first key that needs it changes state, and a get reads the
 // mode after it pins, and after it registers as a sleeper. All of that is seq_cst.
@@ -10,7 +10,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 
 #include "queue/queue_state.hpp"
@@ -18,6 +17,7 @@
 #include "queue/schedule/rounds.hpp"
 #include "queue/schedule/starter.hpp"
 #include "queue/schedule/turnstile.hpp"
+#include "queue/try_lock.hpp"
 
 namespace reconq::detail {
 
@@ -81,9 +81,9 @@ class Scheduler {
   bool start_by_priority(Call& call, Lease& lease) noexcept;
   bool start_unlisted(Call& call, Lease& lease) noexcept;
   bool start_by_tenant(Call& call, Lease& lease, bool file) noexcept;
-  void lock(Seat& seat) noexcept;
+  TryLock& take_lock(Seat& seat) noexcept;
   void wait_for_lock(Seat& seat) noexcept;
-  /// Under the mutex, as are the next two.
+  /// Under the lock, as are the next two.
   void enter_lines() noexcept;
   void leave_lines(Call& call) noexcept;
   /// Returns whether there was a step to make.
@@ -97,7 +97,7 @@ class Scheduler {
 
   SharedRota rota_;
 
-  alignas(kCacheLine) std::mutex mutex_;  // Owns the two below.
+  alignas(kCacheLine) TryLock lock_;  // Owns the two below.
   Rounds rounds_;
   Turnstile turnstile_;
 

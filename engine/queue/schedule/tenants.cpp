@@ -7,18 +7,15 @@ namespace reconq::detail {
 
 Tenant* Tenants::find_or_make(Guard& guard, const TenantName& name) noexcept {
   if (name.text.empty()) return &nobody_;
-  const KeyRef key{name.text.data(), name.text.size()};
-  if (key.number <= KeyStore::kMaxQuick) [[likely]] {
-    const Index::Spot spot =
-        Index::glance(index_.prefetch(name.hash), BytesProbe{names_, key, name.hash});
-    const KeyState word = spot.marked == 0 ? KeyState() : spot.slot->state();
-    if (word != KeyState()) return std::bit_cast<Tenant*>(word.bits());
+  if (name.memo != nullptr && name.memo->version == version_) [[likely]] {
+    return static_cast<Tenant*>(name.memo->tenant);
   }
-  return find_or_make_in_full(guard, key, name.hash);
+  Tenant* tenant = look_up(guard, {name.text.data(), name.text.size()}, name.hash);
+  if (name.memo != nullptr && tenant != nullptr) *name.memo = {tenant, version_};
+  return tenant;
 }
 
-[[gnu::noinline]] Tenant* Tenants::find_or_make_in_full(Guard& guard, KeyRef key,
-                                                        std::uint32_t hash) noexcept {
+[[gnu::noinline]] Tenant* Tenants::look_up(Guard& guard, KeyRef key, std::uint32_t hash) noexcept {
   KeyProbe probe(names_, key, hash);
   if (const KeyState word = index_.read(guard, probe); word != KeyState()) {
     return std::bit_cast<Tenant*>(word.bits());
@@ -47,6 +44,7 @@ Tenant* Tenants::find_or_make(Guard& guard, const TenantName& name) noexcept {
   guard.free(&tenant, sizeof(Tenant));
   --count_;
   ++dropped_;
+  ++version_;
 }
 
 bool Tenants::take_sweep(bool thorough) noexcept {

@@ -74,12 +74,13 @@ class Tenants {
   bool sweep(Guard& guard, Index::Cursor& cursor) noexcept { return index_.sweep(guard, cursor); }
 
  private:
-  Tenant* find_or_make_in_full(Guard& guard, KeyRef key, std::uint32_t hash) noexcept;
+  Tenant* look_up(Guard& guard, KeyRef key, std::uint32_t hash) noexcept;
 
   const KeyStore& names_;
   Index index_;  // A name's word is its tenant's address. It grows in steps of bounded size.
   Tenant nobody_;
   LinkedList<Tenant> all_;
+  std::uint64_t version_ = 1;  // A memo is good until any tenant is dropped.
   std::size_t count_ = 0;
   std::size_t dropped_ = 0;
 };
