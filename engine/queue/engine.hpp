@@ -168,6 +168,14 @@ class Engine {
   bool try_get_scheduled(Seat& pinned, Lease& lease, bool needs_cell);
 
   // These keep the pin. False if the run needs the general path.
+  [[gnu::always_inline]] bool try_start(Seat& pinned, KeyId id, Lease& lease) noexcept {
+    if (!state_.index.try_swap(id, kPlainlyReady, kPlainlyRunning)) [[unlikely]] {
+      return false;
+    }
+    lease = state_.keys.lease(id, 0);
+    state_.record(pinned, Step::started);
+    return true;
+  }
   bool try_end(Seat& seat, KeyId id, Ticket ticket) noexcept;
   bool try_end_labelled(Seat& pinned, KeyId id, Ticket ticket) noexcept;
 
@@ -201,7 +209,7 @@ class Engine {
                             const std::stop_token& stop);
   void end(Call& call, KeyId id, const Outcome* outcome, Ticket ticket, Phase phase,
            RunObserver* observer) noexcept;
-  PlanChange end_planned(Call& call, KeyId id, Ending& ending) noexcept;
+  PlanChange end_planned(Call& call, KeyId id, const Outcome* outcome, Phase phase) noexcept;
   /// Deletes the engine if that leaves no claim open.
   void add_orphans(std::int64_t count) noexcept;
 

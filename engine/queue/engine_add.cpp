@@ -114,6 +114,7 @@ template <class Probe>
     // Taken before it is known to be needed, while the slot is on its way.
     NameCache::Hold name(call.seat.names, call.guard, state_.memory, call.seat.dead_records,
                          tenant);
+    state_.doorbell.note_change();  // The cache may have grown, even if the add merges.
     if (name.record() == 0 && !tenant.text.empty()) [[unlikely]] {
       return add_planned(key, {options});
     }

@@ -73,7 +73,8 @@ template <class Probe, class Insert, class FallBack>
   const KeyId id = state_.keys.id_of_integer(key);
   const auto fall_back = [&] { return add(ref_of(key)); };
   const auto insert = [&](Seat& seat, Slot& vacancy) {
-    if (vacancy.try_occupy(id) && vacancy.try_swap(KeyState(), kPlainlyReady)) [[likely]] {
+    if (try_insert(seat, vacancy, IdProbe(id)) != 0 && vacancy.try_swap(KeyState(), kPlainlyReady))
+        [[likely]] {
       return finish_add(seat, id);
     }
     Memory::unpin(seat);
@@ -179,12 +180,10 @@ template <class Probe>
     return try_get_in_full(lease, consumer);
   }
   if (popped.upcoming != 0) state_.prefetch(popped.upcoming);
-  if (!state_.index.try_swap(id, kPlainlyReady, kPlainlyRunning)) [[unlikely]] {
+  if (!try_start(*seat, id, lease)) [[unlikely]] {
     return start_in_full(*seat, id, lease, consumer);
   }
-  lease = state_.keys.lease(id, 0);
   if (needs_cell) lease.key = seat->cells.take();
-  state_.record(*seat, Step::started);
   Memory::unpin(*seat);
   return true;
 }
@@ -196,9 +195,9 @@ template <class Probe>
   if (!PlanStore::is_labelled(word, kPlainlyRunning) || !slot->try_swap(word, KeyState())) {
     return false;
   }
-  state_.record(pinned, Step::ended);
   Guard guard(state_.memory, pinned);  // Nested, so this thread's next Call pays for the garbage.
   state_.plans.retire(guard, pinned.dead_records, word);
+  state_.record(pinned, Step::ended);
   scheduler_.end(ticket);
   return true;
 }

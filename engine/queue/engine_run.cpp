@@ -126,7 +126,9 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
   return 0;
 }
 
-[[gnu::noinline]] PlanChange Engine::end_planned(Call& call, KeyId id, Ending& ending) noexcept {
+[[gnu::noinline]] PlanChange Engine::end_planned(Call& call, KeyId id, const Outcome* outcome,
+                                                 Phase phase) noexcept {
+  Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
   scheduler_.expect(ending.priority(), false);
   const PlanChange change = state_.replan<QueueState::Replan::at_least>(
       call, IdProbe(id), [&](const KeyPlan& plan, KeyState) { return rules_.ended(plan, ending); });
@@ -138,22 +140,22 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
 [[gnu::always_inline]] inline void Engine::end(Call& call, KeyId id, const Outcome* outcome,
                                                Ticket ticket, Phase phase,
                                                RunObserver* observer) noexcept {
-  Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
   if (observer != nullptr) [[unlikely]] {
     const std::lock_guard lock(*observer);
-    observer->ended(end_planned(call, id, ending), *outcome);
-  } else if (ticket != 0 || rules_.waits() || ending.priority()) {
-    end_planned(call, id, ending);
-  } else {
-    const auto step = [&](KeyState state) { return ending.of(state); };
+    observer->ended(end_planned(call, id, outcome, phase), *outcome);
+  } else if (ticket == 0 && !rules_.waits() && (outcome == nullptr || !outcome->priority)) {
+    Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
+    const auto step = [&](KeyState state)
+                          __attribute__((always_inline)) { return ending.of(state); };
     const Change change =
         state_.index.update(call.guard, IdProbe(id), QueueState::unless_planned(step));
-    if (change.before.planned()) [[unlikely]] {
-      end_planned(call, id, ending);
-    } else {
+    if (!change.before.planned()) [[likely]] {
       ending.count(call.seat.counters, change.before);
-      state_.commit(call, change, Arrival::requeued);
+      return state_.commit(call, change, Arrival::requeued);
     }
+    end_planned(call, id, outcome, phase);
+  } else {
+    end_planned(call, id, outcome, phase);
   }
   scheduler_.end(ticket);
 }

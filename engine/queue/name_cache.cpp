@@ -6,7 +6,7 @@
 
 namespace reconq::detail {
 
-NameCache::Table::Table(Memory& owner) noexcept
+NameCache::Table::Table(NameCache& owner, Memory& its_memory) noexcept
     : Garbage([](Garbage* garbage) noexcept {
         auto* self = static_cast<Table*>(garbage);
         const Heap& heap = self->memory.heap();
@@ -24,9 +24,12 @@ NameCache::Table::Table(Memory& owner) noexcept
           PlanRecord::free_chain(table->memory.heap(), table->dead);
           delete table;
         };
+        Atomic<std::uint32_t>& clearing = self->cache.clearing_;
         self->memory.retire(*self);
+        clearing.fetch_sub(1, std::memory_order_release);
       }),
-      memory(owner) {}
+      cache(owner),
+      memory(its_memory) {}
 
 [[gnu::noinline]] NameCache::Entry* NameCache::stock(Guard& guard, Memory& memory,
                                                      DeadRecords& dead,
@@ -40,7 +43,7 @@ NameCache::Table::Table(Memory& owner) noexcept
   // seq_cst: as in find(), and the store pairs with the exchange in clear().
   Table* table = table_.load(std::memory_order_seq_cst);
   if (table == nullptr) {
-    table = new (std::nothrow) Table(memory);
+    table = new (std::nothrow) Table(*this, memory);
     if (table == nullptr) return nullptr;
     table_.store(table, std::memory_order_seq_cst);
   }
@@ -60,7 +63,10 @@ NameCache::Table::Table(Memory& owner) noexcept
 void NameCache::clear(Guard& guard) noexcept {
   // seq_cst: unlinks the table from find(). The load only spares a write.
   if (table_.load(std::memory_order_seq_cst) == nullptr) return;
-  if (Table* table = table_.exchange(nullptr, std::memory_order_seq_cst)) guard.retire(*table);
+  if (Table* table = table_.exchange(nullptr, std::memory_order_seq_cst)) {
+    clearing_.fetch_add(1, std::memory_order_relaxed);  // Relaxed: retiring publishes it.
+    guard.retire(*table);
+  }
 }
 
 }  // namespace reconq::detail

@@ -23,8 +23,9 @@ class NameCache {
   };
   struct alignas(32) Set : std::array<Entry, 4> {};
   struct Table : Garbage {
-    explicit Table(Memory& owner) noexcept;
+    Table(NameCache& owner, Memory& its_memory) noexcept;
 
+    NameCache& cache;
     Memory& memory;
     Handle dead = 0;
     std::uint32_t evictions = 0;
@@ -81,6 +82,10 @@ class NameCache {
 
   /// Any thread may call it.
   void clear(Guard& guard) noexcept;
+  /// Whether a cleared table may yet retire records. Acquire: pairs with the table's release.
+  [[nodiscard]] bool clearing() const noexcept {
+    return clearing_.load(std::memory_order_acquire) != 0;
+  }
 
  private:
   static std::uint16_t tag_of(const TenantName& name) noexcept {
@@ -109,6 +114,7 @@ class NameCache {
   Entry* stock(Guard& guard, Memory& memory, DeadRecords& dead, const TenantName& name) noexcept;
 
   Atomic<Table*> table_{nullptr};
+  Atomic<std::uint32_t> clearing_{0};
 };
 
 }  // namespace reconq::detail

@@ -35,7 +35,8 @@ Pass::~Pass() {
 bool Pass::start(Lease& lease) noexcept {
   Call call = engine_.state_.call();
   while (next_ != in_hand_.size() && !engine_.scheduler_.paused()) {
-    if (engine_.start(call, in_hand_[next_++], lease)) return true;
+    const KeyId id = in_hand_[next_++];
+    if (engine_.try_start(call.seat, id, lease) || engine_.start(call, id, lease)) return true;
   }
   if (in_lines_ == 0 || !engine_.scheduler_.start_in_pass(call, lease)) return false;
   --in_lines_;

@@ -136,7 +136,8 @@ class QueueState {
 
   template <class Step>
   static constexpr auto unless_planned(Step step) noexcept {
-    return [step](KeyState state) { return state.planned() ? state : step(state); };
+    return [step](KeyState state)
+               __attribute__((always_inline)) { return state.planned() ? state : step(state); };
   }
 
   template <class Probe>

@@ -59,18 +59,24 @@ void Tidier::step() noexcept {
     case Stage::sweep:
       sweep();
       break;
-    case Stage::collect: {
-      std::size_t budget = 16;
-      const Memory::Progress progress = state_.memory.collect(budget);
-      // Some call is in the way. Ask for another round, and do not wait for it.
-      if (progress == Memory::Progress::blocked) state_.doorbell.note_change();
-      if (progress != Memory::Progress::more) stage_ = Stage::trim;
+    case Stage::collect:
+      collect();
       break;
-    }
     case Stage::trim:
       if (!state_.memory.heap().trim(thorough_ ? 0 : tuning::kWarmChunks)) stage_ = Stage::rest;
       break;
   }
+}
+
+void Tidier::collect() noexcept {
+  bool clearing = false;
+  state_.seats.for_each([&](const Seat& seat) { clearing |= seat.names.clearing(); });
+  std::size_t budget = 16;
+  const Memory::Progress progress = state_.memory.collect(budget);
+  if (progress == Memory::Progress::more) return;
+  // Some call is in the way, or may retire more. Ask for another round, and do not wait for it.
+  if (progress == Memory::Progress::blocked || clearing) state_.doorbell.note_change();
+  stage_ = Stage::trim;
 }
 
 void Tidier::sweep() noexcept {

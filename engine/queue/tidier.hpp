@@ -31,6 +31,7 @@ class Tidier {
   void plan_lines() noexcept;
   void plan_sweep() noexcept;
   void sweep() noexcept;
+  void collect() noexcept;
 
   QueueState& state_;
   Scheduler& scheduler_;

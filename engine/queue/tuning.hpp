@@ -73,6 +73,8 @@ inline constexpr std::size_t kLineChunkIds = pick(14U, 2U);
 inline constexpr std::size_t kFilingBatch = pick(64U, 3U);
 /// The most arrivals of one priority that a get sorts, if some key can start.
 inline constexpr std::size_t kFiledPerGet = 131072;
+/// How often it does that while caps hold back all that it finds.
+inline constexpr std::size_t kFilingsPerGet = 16;
 /// The most chunks that a get sifts in search of a key that can start.
 inline constexpr std::size_t kSiftedPerGet = 4096;
 /// How long a get stays away from the scheduler's lock when that is saturated.

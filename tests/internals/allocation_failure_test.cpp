@@ -12,6 +12,7 @@
 #include <reconq/queue.hpp>
 
 #include "queue/test_seam.hpp"
+#include "support/process.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -144,7 +145,7 @@ TEST_F(AllocationFailure, AnEndWakesAConsumerForKeysBehindAStrandedOne) {
   };
   std::jthread one(consume);
   std::jthread other(consume);
-  std::this_thread::sleep_for(10ms);  // Only makes it likely that both sleep.
+  EXPECT_TRUE(test::others_fall_asleep());
   first->done();
   one.join();
   other.join();

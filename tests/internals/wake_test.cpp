@@ -1,7 +1,7 @@
 // A short cut wakes the threads that sleep on what it changes.
 #include <gtest/gtest.h>
 
-#include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include <future>
 #include <latch>
 #include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -21,15 +22,6 @@
 
 namespace reconq::detail {
 namespace {
-
-bool others_fall_asleep() {
-  const auto deadline = std::chrono::steady_clock::now() + test::kPatience;
-  while (!std::ranges::all_of(test::other_threads(), &test::ThreadStatus::asleep)) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::yield();
-  }
-  return true;
-}
 
 // A woken consumer is held until the last add, so each key but the first lands behind another.
 TEST(ShortCutWakes, OneSleepingConsumerForEachAdd) {
@@ -58,7 +50,7 @@ TEST(ShortCutWakes, OneSleepingConsumerForEachAdd) {
       return claim;
     }));
   }
-  EXPECT_TRUE(others_fall_asleep());
+  EXPECT_TRUE(test::others_fall_asleep());
   adding.store(true, std::memory_order_relaxed);
   for (int key = 0; key < kConsumers; ++key) queue.add(key);
   added.count_down();
@@ -67,6 +59,52 @@ TEST(ShortCutWakes, OneSleepingConsumerForEachAdd) {
   for (const auto& claim : claims) EXPECT_EQ(claim.wait_until(deadline), std::future_status::ready);
   EXPECT_EQ(test::gauges(queue), (test::Gauges{.running = kConsumers, .tracked = kConsumers}));
   queue.shutdown();  // Frees a consumer that was left asleep.
+}
+
+// The clock stands still, so no housekeeping makes up for a lost wake-up.
+TEST(ShortCutWakes, AConsumerThatACapHoldsBackAtAnyStepOfDone) {
+  for (const RunCaps& caps : {RunCaps{.normal = 1}, RunCaps{.tenant = 1}}) {
+    bool more = true;
+    for (std::uint64_t step = 0; more && !HasFailure(); ++step) {
+      ManualClock clock;
+      Queue<int> queue({.clock = &clock, .max_running = caps});
+      std::optional<Claim<int>> claim;
+      std::future<bool> next;
+      more = hold_at(
+          step, [&] { claim->done(); },
+          [&] {
+            next = std::async(std::launch::async,
+                              [&] { return queue.get_for(2 * test::kPatience).has_value(); });
+            EXPECT_TRUE(test::others_fall_asleep());
+          },
+          [&] {
+            for (const int key : {1, 2}) queue.add(key, {.tenant = "a"});
+            claim = queue.try_get();
+          });
+      EXPECT_EQ(next.wait_for(test::kPatience), std::future_status::ready) << "step " << step;
+      EXPECT_TRUE(next.get()) << "step " << step;
+    }
+  }
+}
+
+// With so many tenants in the round, gets put off sorting the last key.
+TEST(ShortCutWakes, AConsumerForAKeyWhoseSortingWasPutOff) {
+  constexpr int kTenants = 128;
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock, .max_running = {.normal = 1}});
+  for (int key = 0; key <= kTenants; ++key) queue.add(key, {.tenant = std::to_string(key)});
+  Claim<int> first = test::take(queue);
+  queue.add(-1);
+  for (int key = 1; key < kTenants; ++key) queue.cancel(key);
+
+  const auto consume = [&] { test::must(queue.get_for(2 * test::kPatience)).done(); };
+  const std::array consumers{std::async(std::launch::async, consume),
+                             std::async(std::launch::async, consume)};
+  EXPECT_TRUE(test::others_fall_asleep());
+  first.done();
+  for (const std::future<void>& consumer : consumers) {
+    EXPECT_EQ(consumer.wait_for(test::kPatience), std::future_status::ready);
+  }
 }
 
 TEST(ShortCutWakes, AWaitForSettledThatBeginsAtAnyStepOfDone) {
@@ -83,7 +121,7 @@ TEST(ShortCutWakes, AWaitForSettledThatBeginsAtAnyStepOfDone) {
           // Longer than the patience, since a wait that times out looks once more.
           settled = std::async(std::launch::async,
                                [&] { return controller.wait_settled(2 * test::kPatience); });
-          EXPECT_TRUE(others_fall_asleep());
+          EXPECT_TRUE(test::others_fall_asleep());
         },
         [&] {
           controller.add(1);

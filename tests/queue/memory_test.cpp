@@ -213,6 +213,17 @@ TEST_P(ScheduledMemory, StaysFlatWhenKeysOfATenantAtItsCapAreCancelled) {
   });
 }
 
+TEST_P(ScheduledMemory, GoesBackAfterAddsThatNameTenantsAndOnlyMerge) {
+  Queue<int> queue(options());
+  queue.add(1);
+  let_time_pass();
+  const std::int64_t before = growth();
+  for (int tenant = 0; tenant < 8'000; ++tenant) {
+    queue.add(1, {.tenant = std::string(1'000, 'x') + std::to_string(tenant)});
+  }
+  EXPECT_LT(growth_at_rest(before + kMegabyte), before + kMegabyte);
+}
+
 TEST_P(ScheduledMemory, StaysFlatWhenOneKeysDebounceAndDeadlineKeepMoving) {
   QueueOptions debounced = options();
   debounced.debounce.quiet = 1h;

@@ -3,12 +3,17 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
+
+#include "support/helpers.hpp"
 
 namespace reconq::test {
 
@@ -43,6 +48,16 @@ inline std::vector<ThreadStatus> other_threads() {
     }
   }
   return threads;
+}
+
+/// Waits until every other thread of the process sleeps.
+inline bool others_fall_asleep() {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (!std::ranges::all_of(other_threads(), &ThreadStatus::asleep)) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
 }
 
 }  // namespace reconq::test

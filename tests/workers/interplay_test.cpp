@@ -11,6 +11,7 @@
 #include <reconq/controller.hpp>
 
 #include "support/helpers.hpp"
+#include "support/process.hpp"
 
 namespace reconq::test {
 namespace {
@@ -51,7 +52,7 @@ TEST(Interplay, TheDestructorReleasesAReconcilerThatWaitsOnABarrier) {
 /// Checks that `release` wakes a thread that waits on the barrier.
 void expect_wakes(const Barrier& barrier, const std::function<void()>& release) {
   const std::jthread waiter([&] { EXPECT_TRUE(barrier.wait(std::chrono::hours::max())); });
-  std::this_thread::sleep_for(5ms);  // Only makes it likely that the waiter sleeps.
+  EXPECT_TRUE(others_fall_asleep());
   release();
 }
 

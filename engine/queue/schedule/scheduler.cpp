@@ -75,12 +75,16 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
   const std::lock_guard lock(take_lock(call.seat), std::adopt_lock);
   enter_lines();
   Turnstile::Answer answer{};
-  // Repeats while no key can start, and another may be found.
-  for (std::size_t sifted = 0;; ++sifted) {
+  // Repeats while no key can start, and another may be found. What it leaves, leave_lines() hands
+  // on.
+  for (std::size_t sifts = 0, filings = 0;;) {
     if (file) rounds_.file_for_get(call);
-    const bool sifting = sift(call) && sifted < tuning::kSiftedPerGet;
+    const bool sifted = sift(call);
     answer = turnstile_.start(call, lease);
-    if (answer != Turnstile::Answer::no_key || !(sifting || (file && rounds_.behind()))) break;
+    if (answer != Turnstile::Answer::no_key) break;
+    const bool again = file && rounds_.behind() ? !limits_ || ++filings < tuning::kFilingsPerGet
+                                                : sifted && ++sifts < tuning::kSiftedPerGet;
+    if (!again) break;
   }
   leave_lines(call);
   return answer == Turnstile::Answer::started;

@@ -174,10 +174,14 @@ Ticket Turnstile::count_run(Permit* permit, Priority priority) noexcept {
                                                    std::memory_order_relaxed));
   }
   if (holding()) state_.consumers.notify();
+  state_.doorbell.note_change();  // If no get follows, housekeeping takes the end in.
 }
 
 void Turnstile::collect_ends(Call& call) noexcept {
   if (!limits()) return;
+  for (const Priority priority : kHighestFirst) {
+    if (rounds_.size() == 0 && rounds_.has_put_off(priority)) rounds_.catch_up(call, priority);
+  }
   if (const bool any = rounds_.size() != 0 || rounds_.behind(); any != holding()) {
     holding_.store(any, std::memory_order_seq_cst);
     if (!any && closed_.load(std::memory_order_seq_cst)) state_.consumers.notify_all();
