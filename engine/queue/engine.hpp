@@ -92,7 +92,7 @@ class Engine {
   /// Lets superseding adds trip `signal`, and returns whether one has come already. The key must be
   /// running. Unless this throws, the caller must unwatch() before the run ends, which frees it.
   bool watch(KeyId id, StopSignal& signal);
-  void unwatch(KeyId id) noexcept;
+  void unwatch(KeyId id, StopSignal& signal) noexcept;
   /// May be null. seq_cst: see RunObserver.
   void observe(RunObserver* observer) noexcept {
     observer_.store(observer, std::memory_order_seq_cst);

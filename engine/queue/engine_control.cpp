@@ -40,13 +40,14 @@ bool Engine::watch(KeyId id, StopSignal& signal) {
   return change.before.superseded;
 }
 
-void Engine::unwatch(KeyId id) noexcept {
+void Engine::unwatch(KeyId id, StopSignal& signal) noexcept {
   Call call = state_.call();
   const auto detach = [](KeyPlan plan) {
     plan.signal = nullptr;
     return plan;
   };
-  call.guard.retire(*state_.transition(call, id, detach).before.signal);
+  state_.transition(call, id, detach);
+  call.guard.retire(signal);
 }
 
 }  // namespace reconq::detail

@@ -6,9 +6,14 @@ namespace reconq::detail {
 
 /// The base of an element, which is in at most one list at a time.
 template <class T>
-struct Links {
+class Links {
+ public:
   T* previous = nullptr;
   T* next = nullptr;
+
+ private:
+  friend T;
+  Links() = default;
 };
 
 template <class T>

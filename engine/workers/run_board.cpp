@@ -30,7 +30,7 @@ void RunSlot::end_watched() noexcept {
   expires_.store(kForever, std::memory_order_relaxed);
   watched_.store(false, std::memory_order_relaxed);
   timed_out_ = false;
-  if (std::exchange(signal_, nullptr) != nullptr) board_.engine_.unwatch(id_);
+  if (signal_ != nullptr) board_.engine_.unwatch(id_, *std::exchange(signal_, nullptr));
 }
 
 StopCause RunSlot::standing_cause() const noexcept {

@@ -33,9 +33,9 @@ KeyPlan random_plan(std::mt19937_64& random) {
   plan.priority = static_cast<Priority>(random() % 3);
   plan.entries = sometimes() ? PrioritySet(random() % 8) : PrioritySet().with(plan.priority);
   plan.tenancy = sometimes() ? Tenancy::given : Tenancy::none;
-  plan.moved = sometimes() && sometimes();
-  plan.superseded = sometimes() && sometimes();
-  plan.urgent = sometimes() && sometimes();
+  plan.moved = random() % 9 == 0;
+  plan.superseded = random() % 9 == 0;
+  plan.urgent = random() % 9 == 0;
   return plan;
 }
 
