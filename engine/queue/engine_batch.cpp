@@ -22,17 +22,16 @@ template <class Probe>
       return false;
     }
   }
-  if (state == KeyState() && spot.slot->try_swap(state, kPlainlyReady)) {
+  const Slot::Add add = spot.slot->try_add(state, true);
+  if (add == Slot::Add::readied) {
     seat.counters.count(Step::added);
     *listed++ = probe.id_from(spot.marked);
     result = Added::queued;
-    return true;
+  } else if (add == Slot::Add::merged) {
+    seat.counters.count(Event::merged);
+    result = Added::merged;
   }
-  // That write publishes the caller's own.
-  if (!state.absorbs_add() || !spot.slot->try_swap(state, state)) return false;
-  seat.counters.count(Event::merged);
-  result = Added::merged;
-  return true;
+  return add != Slot::Add::refused;
 }
 
 }  // namespace

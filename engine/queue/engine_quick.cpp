@@ -51,13 +51,9 @@ template <class Probe, class Insert, class FallBack>
   }
   const Index::Spot spot = phase() == Phase::open ? Index::glance(home, probe) : Index::Spot();
   if (spot.marked != 0) {
-    const KeyState state = spot.slot->state();
-    if (state == KeyState()) {
-      if (state_.readies_new_keys() && spot.slot->try_swap(state, kPlainlyReady)) [[likely]] {
-        return finish_add(*seat, probe.id_from(spot.marked));
-      }
-    } else if (state.absorbs_add() && spot.slot->try_swap(state, state)) [[likely]] {
-      // That write publishes the caller's own.
+    const Slot::Add add = spot.slot->try_add(spot.slot->state(), state_.readies_new_keys());
+    if (add == Slot::Add::readied) return finish_add(*seat, probe.id_from(spot.marked));
+    if (add == Slot::Add::merged) [[likely]] {
       seat->counters.count(Event::merged);
       Memory::unpin(*seat);
       return Added::merged;

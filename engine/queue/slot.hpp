@@ -34,6 +34,16 @@ struct Slot {
                                         std::memory_order_seq_cst);
   }
 
+  enum class Add : std::uint8_t { refused, readied, merged };
+  /// The usual add of the key that has this slot, whose word is thought to be `state`.
+  [[gnu::always_inline]] Add try_add(KeyState state, bool may_ready) noexcept {
+    if (state == KeyState()) {
+      return may_ready && try_swap(state, kPlainlyReady) ? Add::readied : Add::refused;
+    }
+    // That write publishes the caller's own.
+    return state.absorbs_add() && try_swap(state, state) ? Add::merged : Add::refused;
+  }
+
   /// False if the slot is taken.
   bool try_occupy(KeyId key) noexcept {
     KeyId none = 0;
