@@ -46,9 +46,12 @@ class Ending {
 
   [[nodiscard, gnu::always_inline]] KeyState of(KeyState state) noexcept {
     if (outcome_ == nullptr || state.voided()) return plainly(state);
-    if (!delays(outcome_)) return state.forgotten().ended();
-    state = retries() ? state.failed() : state.forgotten();
-    if (!open_) return plainly(state);
+    if (retries()) {
+      state = state.failed();
+    } else if (!outcome_->keeps_failures) {
+      state = state.forgotten();
+    }
+    if (!delays(outcome_) || !open_) return plainly(state);
 
     const Nanos wait = delay(state);
     if (wait <= 0) return state.ended().added();

@@ -32,7 +32,7 @@ class Closer {
   void begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept;
   /// Waits, and returns the report.
   ShutdownCounts finish();
-  /// For a reconciler, which cannot wait for its own run: a thread of ours acts at the timeout.
+  /// For a caller that cannot wait, such as a reconciler: a thread of ours acts at the timeout.
   ShutdownCounts finish_elsewhere();
 
   /// For the destructor: stops everything, with no report and no wait for runs.

@@ -87,6 +87,10 @@ class ControllerCore::Impl {
     engine_.wait_for_calls();  // See Consumer::shift.
   }
 
+  [[nodiscard]] std::size_t running_workers() const noexcept {
+    return started() ? roster_.working(engine_.totals().size(Gauge::running)) : 0;
+  }
+
   std::size_t run_ready() {
     if (started()) throw std::logic_error("reconq: Controller::run_ready: workers have started");
     engine_.housekeeper().run_due();
@@ -108,13 +112,13 @@ class ControllerCore::Impl {
     return engine_.quiescence().wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
   }
 
-  ShutdownCounts shutdown(Shutdown mode, Duration timeout) {
+  ShutdownCounts shutdown(Shutdown mode, Duration timeout, bool waits) {
     require(mode == Shutdown::drain || mode == Shutdown::finish_running,
             "Controller::shutdown: mode must be drain or finish_running");
     // With no workers there is nobody to drain the queue.
     closer_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
-    return InsideRun::of(engine_) || pool_.on_helper() ? closer_.finish_elsewhere()
-                                                       : closer_.finish();
+    const bool may_wait = waits && !InsideRun::of(engine_) && !pool_.on_helper();
+    return may_wait ? closer_.finish() : closer_.finish_elsewhere();
   }
 
  private:
@@ -159,6 +163,8 @@ void ControllerCore::resume() { impl_->resume(); }
 
 void ControllerCore::set_workers(std::size_t workers) { impl_->set_workers(workers); }
 
+std::size_t ControllerCore::running_workers() const { return impl_->running_workers(); }
+
 Barrier ControllerCore::barrier() { return Barrier(impl_->barrier()); }
 
 std::chrono::nanoseconds ControllerCore::longest_run() const {
@@ -170,7 +176,11 @@ bool ControllerCore::wait_settled(Duration timeout) { return impl_->wait(Quiet::
 bool ControllerCore::wait_idle(Duration timeout) { return impl_->wait(Quiet::idle, timeout); }
 
 ShutdownCounts ControllerCore::shutdown(Shutdown mode, Duration timeout) {
-  return impl_->shutdown(mode, timeout);
+  return impl_->shutdown(mode, timeout, true);
+}
+
+void ControllerCore::begin_shutdown(Shutdown mode, Duration timeout) {
+  impl_->shutdown(mode, timeout, false);
 }
 
 }  // namespace reconq::detail

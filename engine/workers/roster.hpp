@@ -4,6 +4,7 @@
 // signs on again when it is next free, and sleeps here if too many are still on duty.
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
@@ -20,6 +21,12 @@ class Roster {
   [[nodiscard]] std::size_t wanted() const noexcept {
     const std::lock_guard lock(mutex_);
     return wanted_;
+  }
+
+  /// Those on duty, as it will be once the idle ones have come and gone.
+  [[nodiscard]] std::size_t working(std::size_t runs_in_flight) const noexcept {
+    const std::lock_guard lock(mutex_);
+    return std::max(stopped_ ? 0 : wanted_, std::min(on_duty_, runs_in_flight));
   }
 
   /// `next_shift` must be fresh. It is an argument so that nothing here can fail.

@@ -118,6 +118,10 @@ class Controller {
   /// changes nothing.
   void set_workers(std::size_t workers) { core_.set_workers(workers); }
 
+  /// The workers on duty, busy or idle: none before start(). One that set_workers or shutdown has
+  /// dismissed counts until its run has ended.
+  [[nodiscard]] std::size_t running_workers() const { return core_.running_workers(); }
+
   /// Takes time and memory in proportion to the live keys.
   [[nodiscard]] Barrier barrier() { return core_.barrier(); }
 
@@ -142,6 +146,10 @@ class Controller {
             .dropped_delayed = counts.dropped_delayed,
             .stuck = counts.complete ? user_.stuck() : std::vector<Key>{}};
   }
+
+  /// As shutdown, without waiting, so that several controllers can stop side by side. A later
+  /// shutdown gives the report.
+  void begin_shutdown(Shutdown mode, Duration timeout) { core_.begin_shutdown(mode, timeout); }
 
  private:
   class UserCode final : public detail::Reconciler {

@@ -15,6 +15,7 @@ struct Outcome {
 
   Kind kind = Kind::done;
   std::optional<Priority> priority{};
+  bool keeps_failures = false;
   Duration delay{};
   Duration not_before{};
   double jitter = 0;
@@ -55,6 +56,14 @@ class Result {
   [[nodiscard]] constexpr Result not_before(Duration delay) const noexcept {
     Result copy = *this;
     copy.outcome_.not_before = delay;
+    return copy;
+  }
+
+  /// Makes done() or after() leave the failure count as it is, so that the next failure goes on
+  /// from there. The key then stays live: see QueueOptions::forget_after.
+  [[nodiscard]] constexpr Result keeping_failures() const noexcept {
+    Result copy = *this;
+    copy.outcome_.keeps_failures = outcome_.kind == Kind::done || outcome_.kind == Kind::after;
     return copy;
   }
 

@@ -241,5 +241,27 @@ TEST_F(BackingOff, CancelEndsTheWait) {
   EXPECT_EQ(runs_until(queue, clock, 2s), Times{0});
 }
 
+TEST(KeepingFailures, LetsABackoffGoOnAfterASuccessUntilItIsForgotten) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock, .forget_after = 1s});
+  queue.add(1);
+  take(queue).finish(Result::retry());
+  EXPECT_TRUE(fires_after(queue, clock, 5ms));
+  take(queue).finish(Result::after(2s).keeping_failures());
+  EXPECT_TRUE(fires_after(queue, clock, 2s));
+  take(queue).finish(Result::retry().keeping_failures());
+  EXPECT_TRUE(fires_after(queue, clock, 10ms));
+  take(queue).finish(Result::done().keeping_failures());
+  clock.advance(999ms);
+  EXPECT_EQ(queue.failures(1), 2U);
+  clock.advance(1ms);
+  EXPECT_EQ(gauges(queue), Gauges{});
+
+  queue.add_rate_limited(1);
+  queue.add(1);
+  take(queue).finish(Result::give_up().keeping_failures());
+  EXPECT_EQ(queue.failures(1), 0U);
+}
+
 }  // namespace
 }  // namespace reconq::test

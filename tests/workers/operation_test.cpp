@@ -280,5 +280,39 @@ TEST_F(LongestRun, SeesABlockedWorkerOnEitherClock) {
   }
 }
 
+TEST(RunningWorkers, CountsThoseOnDutyAndThoseThatFinishARun) {
+  Turnstile turnstile;
+  Controller<int> controller(turnstile.reconciler(), {.workers = 3});
+  EXPECT_EQ(controller.running_workers(), 0U);
+  controller.start();
+  EXPECT_EQ(controller.running_workers(), 3U);
+  controller.set_workers(4);
+  EXPECT_EQ(controller.running_workers(), 4U);
+
+  controller.add_many(Ints{1, 2});
+  turnstile.started(2);
+  controller.set_workers(1);
+  EXPECT_EQ(controller.running_workers(), 2U);
+  controller.begin_shutdown(Shutdown::drain, kPatience);
+  EXPECT_EQ(controller.running_workers(), 2U);
+  turnstile.let_through(2);
+  EXPECT_EQ(controller.shutdown(Shutdown::drain, kPatience).stuck, Ints{});
+  EXPECT_EQ(controller.running_workers(), 0U);
+}
+
+TEST(BeginShutdown, ReturnsAtOnceAndKeepsItsTimeout) {
+  Turnstile turnstile;
+  Controller<int> controller(turnstile.reconciler());
+  controller.add_many(Ints{1, 2});
+  controller.start();
+  turnstile.started(1);
+  controller.begin_shutdown(Shutdown::drain, 1ms);
+  EXPECT_EQ(controller.add(3), Added::closed);
+  ASSERT_TRUE(controller.wait_idle(kPatience));  // Only the timeout fires the run's token.
+  const ShutdownReport<int> report = controller.shutdown(Shutdown::drain, kPatience);
+  EXPECT_EQ(report.stuck, Ints{1});
+  EXPECT_EQ(report.dropped_ready, 1U);
+}
+
 }  // namespace
 }  // namespace reconq::test

@@ -62,11 +62,13 @@ class ControllerCore {
   void pause();
   void resume();
   void set_workers(std::size_t workers);
+  [[nodiscard]] std::size_t running_workers() const;
   Barrier barrier();
   [[nodiscard]] std::chrono::nanoseconds longest_run() const;
   bool wait_settled(Duration timeout);
   bool wait_idle(Duration timeout);
   ShutdownCounts shutdown(Shutdown mode, Duration timeout);
+  void begin_shutdown(Shutdown mode, Duration timeout);
 
  private:
   class Impl;
