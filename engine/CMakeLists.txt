@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(TBB CONFIG QUIET)
+find_package(prometheus-cpp CONFIG QUIET)
 
 # Header-only, and needed only to build reconq.
 find_path(RECONQ_CONCURRENTQUEUE_INCLUDE_DIR
@@ -19,7 +20,8 @@ set(queue_sources
   queue/queue_state.cpp queue/quiescence.cpp queue/ready_list.cpp queue/schedule/rounds.cpp
   queue/schedule/rules.cpp queue/schedule/scheduler.cpp queue/schedule/tenants.cpp
   queue/schedule/turnstile.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp
-  queue/thread_index.cpp queue/tidier.cpp queue/timers.cpp timer/backoff.cpp timer/wheel.cpp)
+  queue/thread_index.cpp queue/tidier.cpp queue/timers.cpp queue/timings.cpp timer/backoff.cpp
+  timer/wheel.cpp)
 set(worker_sources
   workers/barriers.cpp workers/closer.cpp workers/controller_core.cpp workers/run_board.cpp
   workers/runner.cpp workers/runs.cpp workers/worker_pool.cpp)
@@ -57,6 +59,17 @@ if(TBB_FOUND)
   add_library(reconq::reconq ALIAS reconq)
 else()
   message(STATUS "reconq: oneTBB (libtbb-dev) not found, so only reconq::queue is built")
+endif()
+
+if(TARGET prometheus-cpp::pull)
+  reconq_library(reconq_prometheus
+    metrics/families.cpp metrics/metrics.cpp metrics/series.cpp metrics/server.cpp)
+  target_link_libraries(reconq_prometheus PUBLIC reconq_queue prometheus-cpp::pull)
+  set_target_properties(reconq_prometheus PROPERTIES EXPORT_NAME prometheus)
+  add_library(reconq::prometheus ALIAS reconq_prometheus)
+else()
+  message(STATUS
+    "reconq: prometheus-cpp (prometheus-cpp-dev) not found, so reconq::prometheus is not built")
 endif()
 
 # Sanitizers bring an allocator of their own, so the target is empty there.

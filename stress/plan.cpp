@@ -50,6 +50,7 @@ void draw_scheduling(Random& random, Features& features, QueueOptions& options) 
       if (!random.one_in(3)) *cap = 1 + random.below(4);
     }
   }
+  options.measure_times = features.next() && random.one_in(2);
   if (features.next()) caps.tenant = 1 + random.below(3);
   if (features.next() && random.one_in(2)) {
     options.dispatch_rate = {.per_second = 2e5, .burst = 50 + random.below(200)};
@@ -117,6 +118,7 @@ std::string Plan::describe() const {
   note(caps.low != kNoCap || caps.normal != kNoCap || caps.high != kNoCap, "priority caps");
   note(caps.tenant != kNoCap, "tenant cap");
   note(queue.dispatch_rate.burst > 1, "rate");
+  note(queue.measure_times, "times");
   note(adds.priority, "priorities");
   note(adds.tenant, "tenants");
   note(adds.deadline, "deadlines");

@@ -54,6 +54,10 @@ function(reconq_test_program target)
   endif()
 endfunction()
 
+add_library(test_child STATIC support/child.cpp)
+reconq_own_target(test_child)
+target_include_directories(test_child PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
 reconq_test_objects(contract_objects
   queue/model_test.cpp
   queue/queue_test.cpp
@@ -109,4 +113,5 @@ reconq_test_program(resource-tests-tiny LABEL resource PREFIX tiny. LINK seam_ob
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/stress ${PROJECT_BINARY_DIR}/stress)
 add_subdirectory(internals)
+add_subdirectory(metrics)
 add_subdirectory(bench_driver)

@@ -64,6 +64,17 @@ void tenant_cycle(Meter& meter, const Keys& keys) {
   });
 }
 
+/// As warm_cycle, with QueueOptions::measure_times.
+template <class Keys>
+void timed_cycle(Meter& meter, const Keys& keys) {
+  ManualClock clock;
+  QueueFor<Keys> queue({.clock = &clock, .measure_times = true});
+  measure_warm(meter, keys, [&] {
+    add_all(queue, keys);
+    return take_ready(queue);
+  });
+}
+
 /// add_many, get_many and done.
 template <class Keys>
 void batch_cycle(Meter& meter, const Keys& keys) {

@@ -38,6 +38,7 @@ void run_cases() {
   run("warm-cycle", kWarmKeys, warm_cycle<Keys>);
   run("priority-cycle", kWarmKeys, priority_cycle<Keys>);
   run("tenant-cycle", kTenantKeys, tenant_cycle<Keys>);
+  run("timed-cycle", kWarmKeys, timed_cycle<Keys>);
   run("batch-cycle", kWarmKeys, batch_cycle<Keys>);
   run("duplicate-add", kNewKeys, duplicate_add<Keys>);
   run("new-key-add", kNewKeys, new_key_add<Keys>);

@@ -100,6 +100,9 @@ class Engine {
 
   // engine.cpp
   [[nodiscard]] Totals totals() const noexcept { return state_.seats.totals(); }
+  [[nodiscard]] std::size_t bytes_held() noexcept { return state_.memory.heap().bytes_held(); }
+  /// Null unless times are measured.
+  [[nodiscard]] const Timings* timings() const noexcept { return state_.timings.get(); }
   void count(Event event) noexcept;
   void shutdown() noexcept;
   /// After shutdown: withdraws every ready and owed run, and returns how many there were.

@@ -186,6 +186,7 @@ template <class Probe>
 
 [[gnu::noinline, gnu::flatten]] bool Engine::try_end_labelled(Seat& pinned, KeyId id,
                                                               Ticket ticket) noexcept {
+  if (state_.timings) state_.timings->run_ending(id);
   Slot* slot = state_.index.try_find(id);
   const KeyState word = slot == nullptr ? KeyState() : slot->state();
   if (!PlanStore::is_labelled(word, kPlainlyRunning) || !slot->try_swap(word, KeyState())) {

@@ -130,6 +130,7 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
                                                  Phase phase) noexcept {
   Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
   scheduler_.expect(ending.priority(), false);
+  if (state_.timings) state_.timings->run_ending(id);
   const PlanChange change = state_.replan<QueueState::Replan::at_least>(
       call, IdProbe(id), [&](const KeyPlan& plan, KeyState) { return rules_.ended(plan, ending); });
   ending.count(call.seat.counters, change.before.state);

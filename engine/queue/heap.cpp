@@ -192,6 +192,15 @@ Heap::Chunk* Heap::acquire(std::size_t size_class) noexcept {
   return chunk;
 }
 
+std::size_t Heap::bytes_held() const noexcept {
+  // Relaxed: it is an estimate while other calls are in progress.
+  const std::size_t regions = std::min(region_count_.load(std::memory_order_relaxed), kMaxRegions);
+  const std::int64_t held = static_cast<std::int64_t>(regions * (kRegionChunks - 1)) -
+                            pools_[kClean].chunks.load(std::memory_order_relaxed);
+  return regions * kHeaderBytes +
+         static_cast<std::size_t>(std::max<std::int64_t>(held, 0)) * kChunkBytes;
+}
+
 bool Heap::trim(std::size_t keep) noexcept {
   if (pools_[kDirty].chunks.load(std::memory_order_relaxed) <= static_cast<std::int64_t>(keep)) {
     return false;

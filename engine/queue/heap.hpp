@@ -67,6 +67,9 @@ class Heap {
     seam::prefetch_to_read(reinterpret_cast<void*>(region + offset_of(handle)));
   }
 
+  /// The chunks that are in use, or empty but not yet given back.
+  [[nodiscard]] std::size_t bytes_held() const noexcept;
+
   /// Gives the kernel the empty chunks of the next region that has any, unless the heap has no more
   /// than `keep`. Returns whether it did.
   bool trim(std::size_t keep) noexcept;

@@ -29,6 +29,8 @@ struct KeyPlan {
   Tick debounce_limit = 0;
   /// Of the run in progress, if anybody has asked for its token.
   StopSignal* signal = nullptr;
+  /// Of a key that is ready, if the queue measures times: see Timings::stamp.
+  Nanos ready_stamp = 0;
   PrioritySet entries;
   Priority priority = Priority::normal;
   Tenancy tenancy = Tenancy::none;
@@ -120,6 +122,7 @@ struct KeyPlan {
       moved = false;
       if (!live()) *this = {};
     }
+    if (!state.ready()) ready_stamp = 0;
     superseded = superseded && state.running();
     urgent = urgent && state.running() && awaited();
   }

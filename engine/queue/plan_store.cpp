@@ -20,13 +20,17 @@ namespace reconq::detail {
     plan.quiet_at = number(kQuietAt);
     plan.debounce_limit = number(kDebounceLimit);
   }
-  if ((bits & kSignal) != 0) plan.signal = std::bit_cast<StopSignal*>(number(kSignalAt));
+  if ((bits & kNote) == 0) return;
+  if (const std::uint64_t note = number(kNoteAt); (note & 1U) != 0) {
+    plan.ready_stamp = static_cast<Nanos>(note >> 1U);
+  } else {
+    plan.signal = std::bit_cast<StopSignal*>(note);
+  }
 }
 
 Handle PlanStore::Draft::make(KeyState old, const KeyPlan& plan) noexcept {
   const std::array<std::uint64_t, kNumbers> numbers{plan.state.deadline(), plan.quiet_at,
-                                                    plan.debounce_limit,
-                                                    std::bit_cast<std::uint64_t>(plan.signal)};
+                                                    plan.debounce_limit, note_of(plan)};
   std::size_t count = numbers.size();
   while (count != 0 && numbers[count - 1] == 0) --count;
 

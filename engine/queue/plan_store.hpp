@@ -6,6 +6,7 @@
 // the old. The flags say which of its fields count, so dropping one needs no memory.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -82,7 +83,7 @@ class PlanStore {
   }
 
  private:
-  enum Number : std::uint8_t { kDeadlineAt, kQuietAt, kDebounceLimit, kSignalAt, kNumbers };
+  enum Number : std::uint8_t { kDeadlineAt, kQuietAt, kDebounceLimit, kNoteAt, kNumbers };
 
   static constexpr unsigned kNormal = static_cast<unsigned>(Priority::normal);
   static constexpr std::uint64_t kExtended = 4U << KeyState::kPlanShift;
@@ -95,11 +96,11 @@ class PlanStore {
   static constexpr std::uint64_t kUrgent = kMoved << 2U;
   static constexpr std::uint64_t kDeadline = kMoved << 3U;
   static constexpr std::uint64_t kDebounce = kMoved << 4U;
-  static constexpr std::uint64_t kSignal = kMoved << 5U;
+  static constexpr std::uint64_t kNote = kMoved << 5U;
   static constexpr std::uint64_t kTenant = kMoved << 6U;
   static constexpr unsigned kRecordShift = 32;
   static_assert(kTenant << 1U == std::uint64_t{1} << kRecordShift);
-  static constexpr std::uint64_t kRecorded = kDeadline | kDebounce | kSignal | kTenant;
+  static constexpr std::uint64_t kRecorded = kDeadline | kDebounce | kNote | kTenant;
   static constexpr std::uint64_t kRare = kTenant - kMoved;
 
   static std::uint64_t priority_bits(Priority priority) noexcept {
@@ -113,6 +114,11 @@ class PlanStore {
   }
   static Handle record_of(KeyState word) noexcept {
     return (word.bits() & kExtended) != 0 ? static_cast<Handle>(word.bits() >> kRecordShift) : 0;
+  }
+  /// A running key's signal or a ready key's stamp, which is made odd. 0 if it has neither.
+  static std::uint64_t note_of(const KeyPlan& plan) noexcept {
+    return plan.ready_stamp != 0 ? static_cast<std::uint64_t>(plan.ready_stamp) << 1U | 1U
+                                 : std::bit_cast<std::uint64_t>(plan.signal);
   }
   void read_rest(std::uint64_t bits, KeyPlan& plan) const noexcept;
 
@@ -140,8 +146,7 @@ class PlanStore::Draft {
         (listed ? after.state.as_listed() : after.state).bits() | priority_bits(after.priority);
     std::uint64_t flags = others.bits() << kEntriesShift | (after.moved ? kMoved : 0) |
                           (after.superseded ? kSuperseded : 0) | (after.urgent ? kUrgent : 0) |
-                          (after.debouncing() ? kDebounce : 0) |
-                          (after.signal != nullptr ? kSignal : 0) |
+                          (after.debouncing() ? kDebounce : 0) | (note_of(after) != 0 ? kNote : 0) |
                           (after.tenancy != Tenancy::none ? kTenant : 0);
     if (flags != 0) {
       flags |= after.state.deadline() != 0 ? kDeadline : 0;
@@ -169,7 +174,7 @@ class PlanStore::Draft {
   static bool still_serves(const KeyPlan& before, const KeyPlan& after) noexcept {
     return after.tenancy != Tenancy::given &&
            (after.state.deadline() == 0 || after.state.deadline() == before.state.deadline()) &&
-           (after.signal == nullptr || after.signal == before.signal) &&
+           (note_of(after) == 0 || note_of(after) == note_of(before)) &&
            (!after.debouncing() ||
             (after.quiet_at == before.quiet_at && after.debounce_limit == before.debounce_limit));
   }

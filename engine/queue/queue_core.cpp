@@ -10,14 +10,17 @@ void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* o
 }
 
 QueueCore::QueueCore(Unstarted /*tag*/, const QueueOptions& options, const KeyType& type)
-    : engine_(Engine::make(options, type)) {}
+    : lifeline_(std::make_shared<Lifeline>()), engine_(Engine::make(options, type)) {}
 
 QueueCore::QueueCore(const QueueOptions& options, const KeyType& type)
     : QueueCore(Unstarted{}, options, type) {
   engine_->housekeeper().start();
 }
 
-QueueCore::~QueueCore() { engine_->release(); }
+QueueCore::~QueueCore() {
+  lifeline_->cut();
+  engine_->release();
+}
 
 Added QueueCore::add_integer(std::uint64_t key) { return engine_->add_integer(key); }
 
@@ -84,6 +87,14 @@ Stats QueueCore::stats() const noexcept {
           .exceptions = totals[Event::exception],
           .superseded = totals[Event::superseded],
           .timeouts = totals[Event::timeout]};
+}
+
+QueueReading QueueCore::read() const noexcept {
+  const Timings* timings = engine_->timings();
+  return {.stats = stats(),
+          .readied = engine_->totals().entered(Gauge::ready),
+          .bytes = engine_->bytes_held(),
+          .times = timings == nullptr ? std::nullopt : std::optional(timings->read())};
 }
 
 void QueueCore::shutdown() { engine_->shutdown(); }

@@ -12,11 +12,12 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
       index(keys, options.expected_keys),
       seats(memory, ready),
       clock(options.clock, options.tick.nanoseconds().count()),
+      timings(options.measure_times ? std::make_unique<Timings>(clock) : nullptr),
       max_keys_(static_cast<std::int64_t>(
           std::min<std::size_t>(options.max_keys, std::numeric_limits<std::int64_t>::max()))),
+      timers_per_key_(options.debounce.quiet > Duration() ? 2 : 1),
       bounded_(max_keys_ != std::numeric_limits<std::int64_t>::max()),
-      debounced_(options.debounce.quiet > Duration()),
-      readies_new_keys_(!bounded_ && !debounced_) {}
+      readies_new_keys_(!bounded_ && timers_per_key_ == 1 && !timings) {}
 
 PlanChange QueueState::transition(Call& call, KeyId id, const void* context,
                                   PlanStep step) noexcept {

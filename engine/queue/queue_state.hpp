@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <span>
 
@@ -27,6 +28,7 @@
 #include "queue/plan_store.hpp"
 #include "queue/ready_list.hpp"
 #include "queue/seats.hpp"
+#include "queue/timings.hpp"
 
 namespace reconq::detail {
 
@@ -96,6 +98,9 @@ class QueueState {
       change.before = plans.read(word);
       change.after = step(change.before, word);
       change.after.settle();
+      if (timings && change.after.state.ready() && change.after.ready_stamp == 0) [[unlikely]] {
+        change.after.ready_stamp = timings->stamp();
+      }
       if (!draft.write(word, change.before, change.after)) [[unlikely]] {
         if constexpr (Kind != Replan::at_least) throw std::bad_alloc();
         change.after = change.after.bare();
@@ -196,7 +201,7 @@ class QueueState {
 
   /// No more timers than this can be valid.
   [[nodiscard]] std::int64_t most_timers(std::int64_t live_keys) const noexcept {
-    return debounced_ ? 2 * live_keys : live_keys;
+    return timers_per_key_ * live_keys;
   }
 
   /// Whether an add of an idle key just makes it ready.
@@ -216,6 +221,8 @@ class QueueState {
   ByPriority<ReadyList> ready;
   Seats seats;
   Clock clock;
+  /// Null unless times are measured. If they are, only replan() may make a key ready.
+  const std::unique_ptr<Timings> timings;
 
  private:
   using PlanStep = KeyPlan (*)(const void* context, const KeyPlan& plan) noexcept;
@@ -223,8 +230,8 @@ class QueueState {
                                           PlanStep step) noexcept;
 
   std::int64_t max_keys_;
+  std::int64_t timers_per_key_;
   bool bounded_;
-  bool debounced_;
   bool readies_new_keys_;
   alignas(kCacheLine) Atomic<std::int64_t> live_keys_{0};  // Kept only if bounded.
 

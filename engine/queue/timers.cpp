@@ -13,6 +13,7 @@ class Timers::Host final : public WheelHost {
 
   void fire(std::span<const Timer> timers) noexcept override {
     for (const Timer& timer : timers) state_.index.prefetch(hash_of(timer.id));
+    if (state_.timings) return fire_timed(timers);
     std::array<KeyId, kChunkTimers> ready;
     std::size_t count = 0;
     for (const Timer& timer : timers) {
@@ -39,6 +40,17 @@ class Timers::Host final : public WheelHost {
   }
 
  private:
+  void fire_timed(std::span<const Timer> timers) noexcept {
+    for (const Timer& timer : timers) {
+      const auto step = [&](const KeyPlan& plan) { return plan.fired(timer.deadline); };
+      const KeyPlan before = state_.transition(call_, timer.id, step).before;
+      if (before.quiet_at == timer.deadline ||
+          (before.state.delayed() && before.state.deadline() == timer.deadline)) {
+        state_.timings->timer_fired(timer.deadline);
+      }
+    }
+  }
+
   QueueState& state_;
   Call& call_;
   Tick now_;

@@ -108,6 +108,12 @@ class ControllerCore::Impl {
 
   [[nodiscard]] Nanos longest_run() const noexcept { return runs_->board.longest_run(); }
 
+  [[nodiscard]] ControllerReading read() const noexcept {
+    return {.results = runs_->board.results(),
+            .most_runs = runs_->reconciler.is_async() ? runs_->most_async_runs : roster_.wanted(),
+            .running_workers = running_workers()};
+  }
+
   bool wait(Quiet quiet, Duration timeout) noexcept {
     return engine_.quiescence().wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
   }
@@ -151,7 +157,10 @@ ControllerCore::ControllerCore(Engine& engine, Reconciler& reconciler,
     : impl_(std::make_unique<Impl>(engine, reconciler, options)) {}
 
 // Before impl_ is destroyed, since a reconciler may call the controller until it returns.
-ControllerCore::~ControllerCore() { impl_->stop(); }
+ControllerCore::~ControllerCore() {
+  lifeline_->cut();
+  impl_->stop();
+}
 
 void ControllerCore::start() { impl_->start(); }
 
@@ -170,6 +179,8 @@ Barrier ControllerCore::barrier() { return Barrier(impl_->barrier()); }
 std::chrono::nanoseconds ControllerCore::longest_run() const {
   return std::chrono::nanoseconds(impl_->longest_run());
 }
+
+ControllerReading ControllerCore::read() const { return impl_->read(); }
 
 bool ControllerCore::wait_settled(Duration timeout) { return impl_->wait(Quiet::settled, timeout); }
 

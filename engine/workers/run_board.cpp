@@ -33,6 +33,16 @@ void RunSlot::end_watched() noexcept {
   if (signal_ != nullptr) board_.engine_.unwatch(id_, *std::exchange(signal_, nullptr));
 }
 
+void RunSlot::add_results_to(RunResults& total) const noexcept {
+  const auto count = [this](Outcome::Kind kind) {
+    return results_[static_cast<std::size_t>(kind)].load(std::memory_order_relaxed);
+  };
+  total.done += count(Outcome::Kind::done);
+  total.retry += count(Outcome::Kind::retry);
+  total.after += count(Outcome::Kind::after);
+  total.give_up += count(Outcome::Kind::give_up);
+}
+
 StopCause RunSlot::standing_cause() const noexcept {
   if (timed_out_) return StopCause::timeout;
   return board_.shutdown_.stop_requested() ? StopCause::shutdown : StopCause::none;
@@ -100,6 +110,7 @@ void RunBoard::join(RunSlot& async_run, const Lease& lease) noexcept {
 void RunBoard::leave(RunSlot& slot) noexcept {
   const std::lock_guard lock(mutex_);
   slots_.erase(slot);
+  slot.add_results_to(results_);
 }
 
 template <class Visit>
@@ -148,6 +159,17 @@ Nanos RunBoard::longest_run() noexcept {
     if (slot->in_order_ && began != kForever) break;
   }
   return std::max<Nanos>(engine_.clock().now() - oldest, 0);
+}
+
+RunResults RunBoard::results() noexcept {
+  const std::lock_guard lock(mutex_);
+  RunResults total = results_;
+  // An async run leaves as it ends, so only the workers' slots need a look.
+  for (const RunSlot* slot = slots_.front(); slot != nullptr && !slot->in_order_;
+       slot = slot->next) {
+    slot->add_results_to(total);
+  }
+  return total;
 }
 
 }  // namespace detail

@@ -1,9 +1,11 @@
-// The runs in progress: their ages, their timeouts and their stop tokens. Any thread may call it.
+// The runs in progress: their ages, timeouts, stop tokens and results. Any thread may call it.
 //
 // A run that has no timeout, and whose reconciler never asks for its token, takes no lock here. The
 // board's mutex comes before a slot's, and no token fires under either.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <stop_token>
@@ -26,7 +28,7 @@ class RunSlot : public Links<RunSlot> {
 
   inline void begin(const Lease& lease) noexcept;
   /// Call before the engine ends the run.
-  inline void end() noexcept;
+  inline void end(const Result& result) noexcept;
 
   std::stop_token token() noexcept;
   StopCause cause() noexcept;
@@ -36,6 +38,7 @@ class RunSlot : public Links<RunSlot> {
 
   void begin_timed() noexcept;
   void end_watched() noexcept;
+  void add_results_to(RunResults& total) const noexcept;
   /// Under the mutex. The signal stays null if there is no memory.
   void make_signal() noexcept;
   [[nodiscard]] StopCause standing_cause() const noexcept;
@@ -50,6 +53,8 @@ class RunSlot : public Links<RunSlot> {
   Atomic<Nanos> began_{kForever};    // Relaxed: it publishes nothing.
   Atomic<Nanos> expires_{kForever};  // seq_cst: see Alarm. Its store publishes the run.
   Atomic<bool> watched_{false};      // Relaxed: each use of the context precedes the run's end.
+  // By Outcome::Kind. Relaxed: one thread at a time writes them, and they publish nothing.
+  std::array<Atomic<std::uint64_t>, 4> results_{};
 
   std::mutex mutex_;  // Owns the fields below.
   StopSignal* signal_ = nullptr;
@@ -72,6 +77,7 @@ class RunBoard {
   void stop_all() noexcept;
 
   [[nodiscard]] Nanos longest_run() noexcept;
+  [[nodiscard]] RunResults results() noexcept;
 
  private:
   friend class RunSlot;
@@ -83,8 +89,9 @@ class RunBoard {
   Engine& engine_;
   const Nanos timeout_;
   const std::stop_token shutdown_;
-  alignas(kCacheLine) std::mutex mutex_;  // Owns the list.
+  alignas(kCacheLine) std::mutex mutex_;  // Owns the fields below.
   LinkedList<RunSlot> slots_;
+  RunResults results_;  // Of the slots that have left.
 };
 
 void RunSlot::begin(const Lease& lease) noexcept {
@@ -94,7 +101,9 @@ void RunSlot::begin(const Lease& lease) noexcept {
   began_.store(board_.engine_.clock().coarse_now(), std::memory_order_relaxed);
 }
 
-void RunSlot::end() noexcept {
+void RunSlot::end(const Result& result) noexcept {
+  auto& count = results_[static_cast<std::size_t>(ResultAccess::outcome(result).kind)];
+  count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (watched_.load(std::memory_order_relaxed)) end_watched();
   began_.store(kForever, std::memory_order_relaxed);
 }

@@ -61,7 +61,7 @@ std::size_t Runner::run_ready() {
   slot_.begin(lease);
   Result result = reconcile(lease);
   runs_.reporter.review(lease, result);
-  slot_.end();
+  slot_.end(result);
   engine_.end(lease.id, ResultAccess::outcome(result), lease.ticket);
 }
 

@@ -44,7 +44,7 @@ class OpenRun {
       runs.leave_hooks();
     }
     // These come first, so that whoever sees the run end sees them too.
-    slot.end();
+    slot.end(result);
     runs.board.leave(slot);
     runs.unreserve();
     runs.engine.end_elsewhere(lease.id, ResultAccess::outcome(result), lease.ticket);
@@ -68,8 +68,9 @@ Runs::Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions
     : engine(shared_engine),
       reconciler(user_code),
       reporter(shared_engine, user_code, options),
+      most_async_runs(options.max_async_runs.value_or(kDefaultAsyncRuns)),
       board(shared_engine, options.timeout, std::move(shutdown)),
-      room_(options.max_async_runs.value_or(kDefaultAsyncRuns)) {}
+      room_(most_async_runs) {}
 
 bool Runs::reserve(const std::stop_token& stop) noexcept {
   std::unique_lock lock(mutex_);

@@ -152,6 +152,8 @@ class Controller {
   void begin_shutdown(Shutdown mode, Duration timeout) { core_.begin_shutdown(mode, timeout); }
 
  private:
+  friend struct detail::Access;
+
   class UserCode final : public detail::Reconciler {
    public:
     UserCode(std::function<Result(KeyView, Context&)> function, Hooks<Key> hooks)

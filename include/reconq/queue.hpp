@@ -156,6 +156,7 @@ class Queue {
 
  private:
   friend class Controller<Key, Hash, Equal>;
+  friend struct detail::Access;
   using Traits = detail::KeyTraits<Key, Hash, Equal>;
 
   static constexpr Duration kForever = std::chrono::nanoseconds::max();

@@ -75,6 +75,8 @@ struct QueueOptions {
   bool strict_priority = false;
   RunCaps max_running{};
   DispatchRate dispatch_rate{};
+  /// Times each key's wait and run, and each timer, for the metrics. docs/metrics.md has the cost.
+  bool measure_times = false;
 };
 
 }  // namespace reconq

@@ -24,6 +24,7 @@ needs_of() {
       echo "header gtest/gtest.h libgtest-dev"
       echo "header gmock/gmock.h libgmock-dev"
       echo "command git git"
+      echo "header prometheus/exposer.h prometheus-cpp-dev"
       ;;
     benchmarks)
       echo "header benchmark/benchmark.h libbenchmark-dev"
@@ -134,4 +135,24 @@ require() {
   hash -r
   missing=$(missing_from "$@")
   [[ -z $missing ]] || die_of_missing "installing the packages did not help" "$missing"
+}
+
+# Puts promtool in build/tools, unless the machine has one. Its package is only unpacked, because
+# installing it would start a Prometheus server.
+require_promtool() {
+  local tools=$1/build/tools
+  if have_command promtool || [[ -x $tools/promtool ]]; then return; fi
+  is_debian_like || die_of_missing "packages are fetched only on Debian and Ubuntu" "prometheus promtool"
+  say "unpacking promtool"
+  local scratch=$tools/prometheus
+  rm -rf -- "$scratch" && mkdir -p "$scratch/lists/partial"
+  (
+    cd "$scratch" || exit
+    # Lists of our own need no root, and are never out of date.
+    local apt=(apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch")
+    "${apt[@]}" update || say "apt-get update failed; trying the lists at hand"
+    "${apt[@]}" download prometheus && dpkg-deb --extract prometheus_*.deb .
+  ) </dev/null >&2 || die_of_missing "apt-get download failed" "prometheus promtool"
+  mv "$scratch/usr/bin/promtool" "$tools/"
+  rm -rf -- "$scratch"
 }

@@ -1,8 +1,8 @@
 # Tests of the engine's parts, on the build with tiny constants and the test seam.
 reconq_test_objects(internals_objects
   allocation_failure_test.cpp arithmetic_test.cpp closing_test.cpp fifo_test.cpp heap_test.cpp
-  index_test.cpp key_plan_test.cpp key_state_test.cpp progress_test.cpp schedule_race_test.cpp
-  short_cut_test.cpp wake_test.cpp wheel_test.cpp)
+  index_test.cpp key_plan_test.cpp key_state_test.cpp progress_test.cpp reading_test.cpp
+  schedule_race_test.cpp short_cut_test.cpp wake_test.cpp wheel_test.cpp)
 target_include_directories(internals_objects SYSTEM PRIVATE ${RECONQ_XXHASH_INCLUDE_DIR})
 target_link_libraries(internals_objects PUBLIC reconq_tiny)
 set_target_properties(internals_objects PROPERTIES UNITY_BUILD ${RECONQ_UNITY_BUILD})

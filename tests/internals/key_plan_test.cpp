@@ -16,8 +16,8 @@ namespace {
 
 auto fields_of(const KeyPlan& plan) {
   return std::tuple(plan.state.bits(), plan.quiet_at, plan.debounce_limit, plan.signal,
-                    plan.entries.bits(), plan.priority, plan.tenancy != Tenancy::none, plan.moved,
-                    plan.superseded, plan.urgent);
+                    plan.ready_stamp, plan.entries.bits(), plan.priority,
+                    plan.tenancy != Tenancy::none, plan.moved, plan.superseded, plan.urgent);
 }
 
 KeyPlan random_plan(std::mt19937_64& random) {
@@ -30,6 +30,7 @@ KeyPlan random_plan(std::mt19937_64& random) {
   if (sometimes()) plan.state = plan.state.delayed_until(tick()).as_backoff();
   if (sometimes()) std::tie(plan.quiet_at, plan.debounce_limit) = std::tuple{tick(), tick()};
   if (sometimes()) plan.signal = std::bit_cast<StopSignal*>(8 + random() % 2 * 8);
+  if (plan.signal == nullptr && sometimes()) plan.ready_stamp = sometimes() ? kForever : 4;
   plan.priority = static_cast<Priority>(random() % 3);
   plan.entries = sometimes() ? PrioritySet(random() % 8) : PrioritySet().with(plan.priority);
   plan.tenancy = sometimes() ? Tenancy::given : Tenancy::none;

@@ -5,8 +5,12 @@ set(environment
     "VERSION=${PROJECT_VERSION}"
     "WITH_JEMALLOC=$<TARGET_EXISTS:reconq::jemalloc>")
 
-foreach(case IN ITEMS readme_example find_package no_leaked_paths version queue_only
-                      missing_component shared_object fetch_content)
+set(cases readme_example find_package no_leaked_paths version queue_only missing_component
+          shared_object fetch_content)
+if(TARGET reconq::prometheus)
+  list(APPEND cases metrics)
+endif()
+foreach(case IN LISTS cases)
   add_test(NAME packaging.${case}
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/packaging_test.sh
                    ${case} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

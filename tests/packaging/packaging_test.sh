@@ -92,7 +92,7 @@ test_no_leaked_paths() {
   if grep -Ei "$absolute_path_in_property|concurrentqueue|moodycamel|xxhash" "${configs[@]}"; then
     fail "the package config depends on the machine that built it"
   fi
-  if grep -REi '#include *<(concurrentqueue|xxhash|tbb|oneapi|jemalloc)' "$prefix"; then
+  if grep -REi '#include *<(concurrentqueue|xxhash|tbb|oneapi|jemalloc|prometheus)' "$prefix"; then
     fail "a public header includes a dependency"
   fi
 }
@@ -118,6 +118,14 @@ test_missing_component() {
     expect_refusal "reconq::jemalloc needs jemalloc" '-DWANTED=COMPONENTS;jemalloc' \
       "${hide_libraries[@]}"
   fi
+}
+
+test_metrics() {
+  install_and_move
+  build metrics "$hide_tbb"
+  [[ $("$out/metrics") == *'workqueue_depth{name="jobs"} 1'* ]] || fail "the scrape has no depth"
+  expect_refusal "reconq::prometheus needs prometheus-cpp" '-DWANTED=COMPONENTS;prometheus' \
+    -DCMAKE_DISABLE_FIND_PACKAGE_prometheus-cpp=ON
 }
 
 test_shared_object() {

@@ -192,7 +192,8 @@ class Comparison {
         .during_backoff = options_.waits_for_backoff ? DuringBackoff::wait : DuringBackoff::run_now,
         .debounce = {.quiet = ms(options_.quiet), .max_wait = ms(options_.max_wait)},
         .strict_priority = options_.order.strict,
-        .max_running = options_.order.caps};
+        .max_running = options_.order.caps,
+        .measure_times = draw_feature() && one_in(2)};
     if (options_.order.interval.count() != 0) {
       options.dispatch_rate = {
           .per_second = static_cast<double>(std::chrono::seconds(1) / options_.order.interval),

@@ -21,7 +21,8 @@ add_executable(replay_unit_tests
   options_test.cpp
   report_test.cpp)
 
-add_executable(replay_program_tests process.cpp program_test.cpp scheduling_test.cpp)
+add_executable(replay_program_tests program_test.cpp scheduling_test.cpp)
+target_link_libraries(replay_program_tests PRIVATE test_child)
 target_compile_definitions(replay_program_tests PRIVATE
   RECONQ_REPLAY="$<TARGET_FILE:reconq-replay>" RECONQ_VERSION="${PROJECT_VERSION}")
 add_dependencies(replay_program_tests reconq-replay)

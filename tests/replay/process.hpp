@@ -1,53 +1,27 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "support/child.hpp"
 
 namespace reconq::replay::test {
 
-struct Exit {
-  int status = 0;  ///< The signal's number, negated, if one ended it.
-  std::string out;
-  std::string err;
-};
+using reconq::test::Exit;
+using reconq::test::Wiring;
 
-enum class Wiring : std::uint8_t {
-  pipes,
-  terminal_stderr,
-  closed_stdin,
-  closed_stdout,
-  unread_stdout,  ///< A pipe whose reader has gone.
-};
-
-/// reconq-replay, running as a child. Its output must fit in a pipe.
-class Process {
+/// reconq-replay, running as a child.
+class Process : public reconq::test::Child {
  public:
-  explicit Process(std::vector<std::string> arguments, Wiring wiring = Wiring::pipes);
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-  ~Process();
-
-  void send(std::string_view bytes) const;
-  void close_input();
-  void signal(int number) const;
-  /// Waits until standard error has shown `text`. False if it ends first.
-  bool await_error_output(std::string_view text);
-  /// Waits for the exit, leaving standard input as it is.
-  Exit wait();
-
- private:
-  pid_t pid_ = -1;
-  int in_ = -1;
-  int out_ = -1;
-  int err_ = -1;
-  Exit exit_;
+  explicit Process(std::vector<std::string> arguments, Wiring wiring = Wiring::pipes)
+      : Child(RECONQ_REPLAY, std::move(arguments), wiring) {}
 };
 
-Exit run_program(std::vector<std::string> arguments, std::string_view input = {},
-                 Wiring wiring = Wiring::pipes);
+inline Exit run_program(std::vector<std::string> arguments, std::string_view input = {},
+                        Wiring wiring = Wiring::pipes) {
+  return reconq::test::run_child(RECONQ_REPLAY, std::move(arguments), input, wiring);
+}
 
 }  // namespace reconq::replay::test

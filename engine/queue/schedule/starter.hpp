@@ -54,6 +54,7 @@ class Starter {
         });
     state_.record(call, change);
     if (!change.started()) return change.after.entries.has(line) ? Attempt::moved : Attempt::stale;
+    if (change.before.ready_stamp != 0) state_.timings->run_started(id, change.before.ready_stamp);
     lease = state_.keys.lease(id, change.before.state.failures());
     lease.ticket = planned ? kPlannedRun : 0;
     return Attempt::started;

@@ -70,8 +70,14 @@ class ControllerCore {
   ShutdownCounts shutdown(Shutdown mode, Duration timeout);
   void begin_shutdown(Shutdown mode, Duration timeout);
 
+  /// Takes no lock that an add or a get takes, and costs nothing for each key.
+  [[nodiscard]] ControllerReading read() const;
+  /// It is cut before the queue's.
+  [[nodiscard]] SharedLifeline lifeline() const noexcept { return lifeline_; }
+
  private:
   class Impl;
+  std::shared_ptr<Lifeline> lifeline_ = std::make_shared<Lifeline>();
   std::unique_ptr<Impl> impl_;
 };
 

@@ -3,10 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stop_token>
 
+#include <reconq/detail/lifeline.hpp>
+#include <reconq/detail/readings.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/key_info.hpp>
 #include <reconq/queue_options.hpp>
@@ -16,6 +19,8 @@
 namespace reconq::detail {
 
 class Engine;
+/// The way in for reconq's other components.
+struct Access;
 
 enum class KeyKind : std::uint8_t { integer, bytes, object };
 
@@ -99,9 +104,14 @@ class QueueCore {
   [[nodiscard]] Stats stats() const noexcept;
   void shutdown();
 
+  /// Lock-free, and costs nothing for each key.
+  [[nodiscard]] QueueReading read() const noexcept;
+  [[nodiscard]] SharedLifeline lifeline() const noexcept { return lifeline_; }
+
   [[nodiscard]] Engine& engine() const noexcept { return *engine_; }
 
  private:
+  std::shared_ptr<Lifeline> lifeline_;
   Engine* engine_;  // Shared with open claims; the last to let go deletes it.
 };
 

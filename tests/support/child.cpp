@@ -1,4 +1,4 @@
-#include "process.hpp"
+#include "support/child.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -12,9 +12,7 @@
 #include <system_error>
 #include <utility>
 
-#include "driver/process.hpp"
-
-namespace reconq::replay::test {
+namespace reconq::test {
 namespace {
 
 struct Channel {
@@ -54,8 +52,16 @@ bool read_some(int descriptor, std::string& text) {
   return count > 0;
 }
 
-pid_t spawn(std::vector<std::string> arguments, const posix_spawn_file_actions_t& actions) {
-  arguments.insert(arguments.begin(), RECONQ_REPLAY);
+bool read_until(int descriptor, std::string& seen, std::string_view text) {
+  while (seen.find(text) == std::string::npos) {
+    if (!read_some(descriptor, seen)) return false;
+  }
+  return true;
+}
+
+pid_t spawn(const std::string& program, std::vector<std::string> arguments,
+            const posix_spawn_file_actions_t& actions) {
+  arguments.insert(arguments.begin(), program);
   std::vector<char*> argv(arguments.size() + 1);
   for (std::size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
 
@@ -69,16 +75,16 @@ pid_t spawn(std::vector<std::string> arguments, const posix_spawn_file_actions_t
   posix_spawnattr_setsigdefault(&attributes, &defaults);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
   pid_t pid = -1;
-  const int error = posix_spawn(&pid, RECONQ_REPLAY, &actions, &attributes, argv.data(), environ);
+  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);
-  if (error != 0) throw std::system_error(error, std::generic_category(), RECONQ_REPLAY);
+  if (error != 0) throw std::system_error(error, std::generic_category(), program);
   return pid;
 }
 
 }  // namespace
 
-Process::Process(std::vector<std::string> arguments, Wiring wiring) {
-  guard_standard_streams();  // The child may exit without reading its input.
+Child::Child(const std::string& program, std::vector<std::string> arguments, Wiring wiring) {
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // The child may not read its input.
   const Channel in = open_pipe();
   const Channel out = open_pipe();
   const Channel err = wiring == Wiring::terminal_stderr ? open_terminal() : open_pipe();
@@ -94,12 +100,12 @@ Process::Process(std::vector<std::string> arguments, Wiring wiring) {
   posix_spawn_file_actions_adddup2(&actions, err.write_end, STDERR_FILENO);
   if (wiring == Wiring::closed_stdin) posix_spawn_file_actions_addclose(&actions, STDIN_FILENO);
   if (wiring == Wiring::closed_stdout) posix_spawn_file_actions_addclose(&actions, STDOUT_FILENO);
-  pid_ = spawn(std::move(arguments), actions);
+  pid_ = spawn(program, std::move(arguments), actions);
   posix_spawn_file_actions_destroy(&actions);
   for (const int theirs : {in.read_end, out.write_end, err.write_end}) ::close(theirs);
 }
 
-Process::~Process() {
+Child::~Child() {
   if (pid_ > 0) {
     ::kill(pid_, SIGKILL);
     ::waitpid(pid_, nullptr, 0);
@@ -109,22 +115,24 @@ Process::~Process() {
   close_once(err_);
 }
 
-void Process::send(std::string_view bytes) const { write_all(in_, bytes); }
+void Child::send(std::string_view bytes) const {
+  for (ssize_t count = 0;
+       !bytes.empty() && (count = ::write(in_, bytes.data(), bytes.size())) > 0;) {
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
 
-void Process::close_input() { close_once(in_); }
+void Child::close_input() { close_once(in_); }
 
-void Process::signal(int number) const {
+void Child::signal(int number) const {
   if (pid_ > 0) checked(::kill(pid_, number));
 }
 
-bool Process::await_error_output(std::string_view text) {
-  while (exit_.err.find(text) == std::string::npos) {
-    if (!read_some(err_, exit_.err)) return false;
-  }
-  return true;
-}
+bool Child::await_error_output(std::string_view text) { return read_until(err_, exit_.err, text); }
 
-Exit Process::wait() {
+bool Child::await_output(std::string_view text) { return read_until(out_, exit_.out, text); }
+
+Exit Child::wait() {
   while (read_some(err_, exit_.err)) {
   }
   while (read_some(out_, exit_.out)) {
@@ -135,11 +143,12 @@ Exit Process::wait() {
   return exit_;
 }
 
-Exit run_program(std::vector<std::string> arguments, std::string_view input, Wiring wiring) {
-  Process process(std::move(arguments), wiring);
+Exit run_child(const std::string& program, std::vector<std::string> arguments,
+               std::string_view input, Wiring wiring) {
+  Child process(program, std::move(arguments), wiring);
   process.send(input);
   process.close_input();
   return process.wait();
 }
 
-}  // namespace reconq::replay::test
+}  // namespace reconq::test

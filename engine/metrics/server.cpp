@@ -1,0 +1,38 @@
+#include "metrics/server.hpp"
+
+#include <arpa/inet.h>
+#include <netinet/in.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "timer/require.hpp"
+
+namespace reconq::detail {
+namespace {
+
+// The server would read more into free text: further ports, or every interface.
+std::string endpoint_of(const ServeOptions& options) {
+  in6_addr parsed{};
+  const bool whole = options.address.find('\0') == std::string::npos;
+  const bool is_v4 = inet_pton(AF_INET, options.address.c_str(), &parsed) == 1;
+  require(whole && (is_v4 || inet_pton(AF_INET6, options.address.c_str(), &parsed) == 1),
+          "ServeOptions::address must be an IPv4 or IPv6 address, such as 127.0.0.1 or ::1");
+  require(options.port >= 0 && options.port <= 65535, "ServeOptions::port must be from 0 to 65535");
+  return (is_v4 ? options.address : '[' + options.address + ']') + ':' +
+         std::to_string(options.port);
+}
+
+}  // namespace
+
+std::unique_ptr<prometheus::Exposer> start_server(const ServeOptions& options) {
+  const std::string endpoint = endpoint_of(options);
+  try {
+    return std::make_unique<prometheus::Exposer>(endpoint);
+  } catch (const std::runtime_error&) {
+    throw std::runtime_error("reconq: Metrics::serve: cannot listen on " + endpoint +
+                             ": the port is taken or forbidden, or the address is not local");
+  }
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,96 @@
+// Prometheus metrics of queues, controllers and dispatchers. It needs the target
+// reconq::prometheus. docs/metrics.md lists the series.
+//
+// Any thread may call any function but the destructor. A scrape costs nothing for each key, and
+// takes no lock that an add or a get takes. A subject and its Metrics may go in either order: the
+// subject's destructor waits for a scrape that is reading it, and then its series are gone.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <reconq/detail/access.hpp>
+#include <reconq/detail/lifeline.hpp>
+#include <reconq/detail/readings.hpp>
+#include <reconq/queue.hpp>
+
+namespace prometheus {
+class Collectable;
+}
+
+namespace reconq {
+
+namespace detail {
+/// Each function may be called only through the lifeline. Those that do not apply are empty.
+struct Subject {
+  std::string name;
+  SharedLifeline lifeline;
+  std::function<QueueReading()> queue;
+  std::function<ControllerReading()> controller{};
+};
+}  // namespace detail
+
+struct ServeOptions {
+  /// An IPv4 or IPv6 address of this machine. "0.0.0.0" lets other machines scrape.
+  std::string address = "127.0.0.1";
+  /// 0 means any free port.
+  int port = 8080;
+};
+
+class Metrics {
+ public:
+  Metrics();
+  Metrics(const Metrics&) = delete;
+  Metrics& operator=(const Metrics&) = delete;
+  ~Metrics();
+
+  /// `name` is any UTF-8 text. Throws std::invalid_argument if it is empty, is not UTF-8, or is
+  /// that of a subject that still exists.
+  template <class Key, class Hash, class Equal>
+  void add(std::string_view name, const Queue<Key, Hash, Equal>& queue) {
+    add(subject_of(name, queue));
+  }
+  template <class Key, class Hash, class Equal>
+  void add(std::string_view name, const Controller<Key, Hash, Equal>& controller) {
+    add(subject_of(name, controller));
+  }
+
+  /// One scrape, in Prometheus's text format.
+  [[nodiscard]] std::string text() const;
+
+  /// Serves /metrics over HTTP until the destructor, and returns the port. Throws
+  /// std::invalid_argument for bad options, and std::runtime_error if it cannot listen.
+  /// The server makes the process ignore SIGPIPE.
+  int serve(const ServeOptions& options = {});
+
+  /// For a program that has a prometheus::Exposer or Gateway of its own.
+  [[nodiscard]] std::shared_ptr<prometheus::Collectable> collectable() const noexcept;
+
+ private:
+  class Impl;
+
+  template <class Key, class Hash, class Equal>
+  static detail::Subject subject_of(std::string_view name, const Queue<Key, Hash, Equal>& queue) {
+    const auto& core = detail::Access::core(queue);
+    return {std::string(name), core.lifeline(), [&core] { return core.read(); }};
+  }
+
+  template <class Key, class Hash, class Equal>
+  static detail::Subject subject_of(std::string_view name,
+                                    const Controller<Key, Hash, Equal>& controller) {
+    const auto& core = detail::Access::core(controller);
+    detail::Subject subject = subject_of(name, controller.queue());
+    subject.lifeline = core.lifeline();
+    subject.controller = [&core] { return core.read(); };
+    return subject;
+  }
+
+  void add(detail::Subject subject);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace reconq

@@ -1,0 +1,104 @@
+// What a scrape costs, and that it and the timing of runs hold nobody up.
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include <reconq/controller.hpp>
+#include <reconq/detail/access.hpp>
+
+#include "hold.hpp"
+
+namespace reconq::detail {
+namespace {
+
+std::uint64_t count_of(const TimeHistogram& histogram) {
+  std::uint64_t total = 0;
+  for (const std::uint64_t count : histogram.counts) total += count;
+  return total;
+}
+
+struct Reading : testing::Test {
+  void scrape() const {
+    Access::core(controller).lifeline()->read([&] {
+      static_cast<void>(Access::core(controller.queue()).read());
+      static_cast<void>(Access::core(controller).read());
+    });
+  }
+
+  [[nodiscard]] TimeReading times() const {
+    return Access::core(controller.queue()).read().times.value_or(TimeReading());
+  }
+
+  void cycle(int key) {
+    controller.add(key);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it throws, which fails the test.
+    controller.queue().try_get().value().finish(Result::done());
+  }
+
+  ManualClock clock;
+  Controller<int> controller{[](int, Context&) { return Result::done(); },
+                             {.queue = {.clock = &clock, .measure_times = true}}};
+};
+
+TEST_F(Reading, MakesAsManyAccessesForManyKeysAsForTen) {
+  const auto accesses_with = [&](int keys) {
+    for (int key = 0; key < keys; ++key) {
+      controller.add_after(key, std::chrono::seconds(key % 2));
+    }
+    const std::uint64_t before = seam::atomic_accesses();
+    scrape();
+    return seam::atomic_accesses() - before;
+  };
+  cycle(0);
+  const std::uint64_t few = accesses_with(10);
+  EXPECT_EQ(accesses_with(20'000), few);
+}
+
+TEST_F(Reading, FrozenAnywhereHoldsUpNoCall) {
+  cycle(0);
+  std::uint64_t cycles = 1;
+  const auto others = [&] { cycle(static_cast<int>(++cycles)); };
+  // Most steps are alike: each reads one bucket.
+  for (std::uint64_t step = 0; hold_at(step, [&] { scrape(); }, others);) step += 1 + step / 64;
+  EXPECT_GT(cycles, 100U);
+  EXPECT_EQ(count_of(times().runs), cycles);
+}
+
+TEST_F(Reading, AnEndFrozenAnywhereLeavesOtherRunsTimed) {
+  std::uint64_t step = 0;
+  for (bool held = true; held; ++step) {
+    controller.add(1);
+    std::optional<Claim<int>> claim = controller.queue().try_get();
+    const auto others = [&] {
+      controller.add(1);  // Its next run may begin while this end is still in its call.
+      controller.add(2);
+      while (auto next = controller.queue().try_get()) next->done();
+    };
+    held = hold_at(step, [&] { claim.reset(); }, others);
+    controller.run_ready();
+    controller.cancel(1);
+    clock.advance(std::chrono::seconds(1));
+    ASSERT_EQ(times().unfinished_seconds, 0) << step;
+    ASSERT_EQ(count_of(times().runs), controller.stats().runs) << step;
+    ASSERT_EQ(count_of(times().waits), controller.stats().runs) << step;
+  }
+  EXPECT_GT(step, 10U);
+}
+
+TEST_F(Reading, AKeyWithNoMemoryForItsStampStillRuns) {
+  cycle(0);
+  controller.add_after(1, std::chrono::seconds(1));
+  seam::fail_allocations(true);
+  clock.advance(std::chrono::seconds(1));
+  seam::fail_allocations(false);
+  clock.advance(std::chrono::seconds(1));
+  EXPECT_EQ(controller.run_ready(), 1U);
+  clock.advance(std::chrono::seconds(1));
+  EXPECT_EQ(times().unfinished_seconds, 0);
+  EXPECT_EQ(controller.stats().tracked_keys, 0U);
+}
+
+}  // namespace
+}  // namespace reconq::detail

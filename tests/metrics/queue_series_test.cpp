@@ -1,0 +1,218 @@
+// The series of a queue: what each counts, and when.
+#include <cstddef>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "metrics/scrape.hpp"
+#include "support/runs.hpp"
+
+namespace reconq::test {
+namespace {
+
+struct QueueSeries : testing::Test {
+  explicit QueueSeries(QueueOptions options = {}) : queue(timed(std::move(options))) {
+    metrics.add("q", queue);
+  }
+
+  QueueOptions timed(QueueOptions options) {
+    options.clock = &clock;
+    options.measure_times = true;
+    return options;
+  }
+
+  [[nodiscard]] double value(const std::string& name, const std::string& more = "") const {
+    return Scrape(metrics)[of_queue(name, more)];
+  }
+
+  ManualClock clock;
+  Queue<int> queue;
+  Metrics metrics;
+};
+
+TEST_F(QueueSeries, AddsCountWhenAKeyBecomesReady) {
+  queue.add(1);
+  queue.add(1);
+  queue.add_after(2, 1s);
+  EXPECT_EQ(value("workqueue_adds_total"), 1);
+  EXPECT_EQ(value("workqueue_depth"), 1);
+  EXPECT_EQ(value("reconq_merged_adds_total"), 1);
+  EXPECT_EQ(value("reconq_delayed_keys"), 1);
+
+  Claim<int> claim = take(queue);
+  queue.add(1);
+  EXPECT_EQ(value("workqueue_depth"), 0);
+  claim.done();
+  clock.advance(1s);
+  EXPECT_EQ(value("workqueue_adds_total"), 3);
+  EXPECT_EQ(value("workqueue_depth"), 2);
+  EXPECT_EQ(value("reconq_delayed_keys"), 0);
+  EXPECT_EQ(value("reconq_live_keys"), 2);
+
+  queue.shutdown();
+  queue.add(3);
+  EXPECT_EQ(value("workqueue_adds_total"), 3);
+  EXPECT_EQ(value("reconq_refused_adds_total"), 1);
+}
+
+TEST_F(QueueSeries, RetriesCountFailuresAndNotHealthyDelays) {
+  queue.add_many(Ints{1, 2});
+  take(queue).finish(Result::retry());
+  take(queue).finish(Result::after(1s));
+  queue.add_rate_limited(3);
+  queue.add_after(4, 1s);
+  EXPECT_EQ(value("workqueue_retries_total"), 2);
+}
+
+TEST_F(QueueSeries, AWaitRunsFromReadyAndLeavesOutTheDelay) {
+  queue.add_after(1, 1h);
+  clock.advance(1h);
+  clock.advance(1s);
+  queue.add(1, {.priority = Priority::high});  // Neither merging nor raising restarts it.
+  clock.advance(2s);
+  take(queue).done();
+  EXPECT_EQ(value("workqueue_queue_duration_seconds_sum"), 3);
+  EXPECT_EQ(value("workqueue_queue_duration_seconds_bucket", R"(,le="1")"), 0);
+  EXPECT_EQ(value("workqueue_queue_duration_seconds_bucket", R"(,le="10")"), 1);
+}
+
+TEST_F(QueueSeries, EveryWayToBecomeReadyIsTimed) {
+  queue.add_many(Ints{1, 2, 3});
+  Claim<int> owed = take(queue);
+  queue.add(1);
+  owed.done();
+  take(queue).finish(Result::after(0s));
+  take(queue).finish(Result::retry());
+  queue.add(4, {.tenant = "t"});
+  queue.add_rate_limited(5);
+  queue.add(6);
+  clock.advance(5ms);
+  queue.cancel(6);
+  queue.add(6);
+  clock.advance(1s);
+  std::vector<Claim<int>> claims;
+  ASSERT_EQ(queue.try_get_many(claims, 9), 6U);
+  EXPECT_EQ(value("workqueue_queue_duration_seconds_count"), 9);
+  EXPECT_DOUBLE_EQ(value("workqueue_queue_duration_seconds_sum"), 6.015);
+}
+
+TEST_F(QueueSeries, RunsAreTimedWhileOpenAndWhenTheyEnd) {
+  queue.add_many(Ints{1, 2, 3});
+  Claim<int> first = take(queue);
+  clock.advance(9s);
+  Claim<int> second = take(queue);
+  clock.advance(1s);
+  EXPECT_EQ(value("workqueue_unfinished_work_seconds"), 11);
+  EXPECT_EQ(value("workqueue_longest_running_processor_seconds"), 10);
+  EXPECT_EQ(value("workqueue_work_duration_seconds_count"), 0);
+
+  first.finish(Result::done());
+  EXPECT_EQ(value("workqueue_longest_running_processor_seconds"), 1);
+  queue.cancel(2);
+  second.finish(Result::retry());
+  queue.shutdown();
+  {
+    const Claim<int> dropped = take(queue);
+    clock.advance(2000s);
+  }
+  EXPECT_EQ(value("workqueue_unfinished_work_seconds"), 0);
+  EXPECT_EQ(value("workqueue_work_duration_seconds_sum"), 2011);
+  EXPECT_EQ(value("workqueue_work_duration_seconds_bucket", R"(,le="1")"), 1);
+  EXPECT_EQ(value("workqueue_work_duration_seconds_bucket", R"(,le="1000")"), 2);
+  EXPECT_EQ(value("workqueue_work_duration_seconds_bucket", R"(,le="+Inf")"), 3);
+  EXPECT_EQ(Scrape(metrics).after("workqueue_work_duration_seconds_bucket").size(), 13U);
+}
+
+TEST_F(QueueSeries, ManyRunsInFlightAreAllTimed) {
+  constexpr int kRuns = 20'000;
+  std::vector<Claim<int>> claims;
+  for (int key = 0; key < kRuns; ++key) queue.add(key);
+  ASSERT_EQ(queue.try_get_many(claims, kRuns), std::size_t{kRuns});
+  clock.advance(1s);
+  EXPECT_EQ(value("workqueue_unfinished_work_seconds"), kRuns);
+  finish_all(claims);
+  EXPECT_EQ(value("workqueue_unfinished_work_seconds"), 0);
+  EXPECT_EQ(value("workqueue_work_duration_seconds_sum"), kRuns);
+}
+
+TEST_F(QueueSeries, LatenessCountsOnlyTimersThatStillStand) {
+  queue.add_after(1, 10ms);
+  queue.add_after(2, 10ms);
+  queue.cancel(2);
+  queue.add_after(3, 11ms);
+  queue.add_after(3, 8ms);
+  clock.advance(12ms);
+  EXPECT_EQ(value("reconq_timer_lateness_seconds_count"), 2);
+  EXPECT_DOUBLE_EQ(value("reconq_timer_lateness_seconds_sum"), 0.006);
+  EXPECT_EQ(value("reconq_timer_lateness_seconds_bucket", R"(,le="0.0025")"), 1);
+}
+
+struct DebouncedSeries : QueueSeries {
+  DebouncedSeries() : QueueSeries({.debounce = {.quiet = 1s}}) {}
+};
+
+TEST_F(DebouncedSeries, ADebounceIsADelay) {
+  queue.add(1);
+  clock.advance(1s);
+  clock.advance(2s);
+  take(queue).done();
+  EXPECT_EQ(value("workqueue_queue_duration_seconds_sum"), 2);
+  EXPECT_EQ(value("reconq_timer_lateness_seconds_count"), 1);
+}
+
+TEST_F(QueueSeries, HeldBytesFollowTheKeys) {
+  const int keys = rounds(400'000, 40'000);
+  for (int key = 0; key < keys; ++key) queue.add(key);
+  const double full = value("reconq_held_bytes");
+  EXPECT_GT(full, 70.0 * keys);
+  EXPECT_LT(full, 250.0 * keys);
+  drain(queue);
+  clock.advance(1s);
+  clock.advance(1s);
+  EXPECT_LT(value("reconq_held_bytes"), full / 4);
+}
+
+TEST(UntimedQueue, HasNoSeriesThatItCannotFill) {
+  Queue<int> queue;
+  Metrics metrics;
+  metrics.add("q", queue);
+  queue.add(1);
+  const Scrape scrape(metrics);
+  EXPECT_EQ(scrape[of_queue("workqueue_depth")], 1);
+  EXPECT_EQ(scrape.after("workqueue_").size(), 3U);
+}
+
+TEST(RacingScrapes, MissNoRunAndLeaveNoneOpen) {
+  Queue<int> queue({.measure_times = true});
+  Metrics metrics;
+  metrics.add("q", queue);
+  {
+    const std::jthread scraper([&](const std::stop_token& stop) {
+      for (double before = 0; !stop.stop_requested();) {
+        const double ended = Scrape(metrics)[of_queue("workqueue_work_duration_seconds_count")];
+        EXPECT_GE(ended, std::exchange(before, ended));
+      }
+    });
+    std::vector<std::jthread> threads(3);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < rounds(60'000, 6'000); ++i) {
+          queue.add(i % 7);
+          if (auto claim = queue.try_get()) {
+            claim->finish(i % 5 == 0 ? Result::after(0s) : Result::done());
+          }
+        }
+      });
+    }
+  }
+  drain(queue);
+  const Scrape scrape(metrics);
+  const auto runs = static_cast<double>(queue.stats().runs);
+  EXPECT_EQ(scrape[of_queue("workqueue_adds_total")], runs);
+  EXPECT_EQ(scrape[of_queue("workqueue_queue_duration_seconds_count")], runs);
+  EXPECT_EQ(scrape[of_queue("workqueue_work_duration_seconds_count")], runs);
+  EXPECT_EQ(scrape[of_queue("workqueue_unfinished_work_seconds")], 0);
+}
+
+}  // namespace
+}  // namespace reconq::test
