@@ -29,10 +29,9 @@ void Tidier::plan_lines() noexcept {
 void Tidier::plan_sweep() noexcept {
   stage_ = Stage::sweep;
 
-  // A walk visits every live key, so it waits for garbage in proportion to them.
   const Totals totals = state_.seats.totals();
   const std::int64_t live = totals[Gauge::live];
-  const std::int64_t tolerated = thorough_ ? live / 8 : live / 2 + tuning::kGarbageSlack;
+  const std::int64_t tolerated = tuning::tolerated_garbage(live, thorough_);
 
   // A cancelled key becomes idle only when its stale entry goes.
   const std::uint64_t gone = totals.left(Gauge::live) + totals.left(Gauge::stale);

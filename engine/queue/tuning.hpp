@@ -91,6 +91,10 @@ inline constexpr std::uint8_t kYieldsPerSleep = 8;
 inline constexpr std::size_t kTimersPerTurn = pick(4096U, 8U);
 /// Void timers, and idle keys, that a busy queue tolerates however few keys are live.
 inline constexpr std::int64_t kGarbageSlack = pick(4096, 4);
+/// A walk that frees garbage visits all that is `live`, so it waits for garbage in proportion.
+constexpr std::int64_t tolerated_garbage(std::int64_t live, bool thorough) noexcept {
+  return thorough ? live / 8 : live / 2 + kGarbageSlack;
+}
 inline constexpr Nanos kTidyPeriod = pick<Nanos>(250'000'000, 2'000'000);
 /// While allocation fails, repairs are this far apart.
 inline constexpr Nanos kRepairPeriod = 10'000'000;

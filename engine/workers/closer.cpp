@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "workers/reporter.hpp"
+#include "workers/lease_storage.hpp"
 
 namespace reconq::detail {
 

@@ -2,12 +2,9 @@
 // Any thread may call it.
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <optional>
-#include <utility>
 
 #include <reconq/detail/controller_core.hpp>
 
@@ -57,44 +54,6 @@ class Reporter {
   Engine& engine_;
   Reconciler& reconciler_;
   std::optional<std::uint32_t> max_retries_;
-};
-
-/// While it lives, this thread runs the user's code for `engine`, and so must not wait for its
-/// runs.
-class InsideRun {
- public:
-  explicit InsideRun(const Engine& engine) noexcept
-      : engine_(engine), outer_(std::exchange(innermost_, this)) {}
-  InsideRun(const InsideRun&) = delete;
-  InsideRun& operator=(const InsideRun&) = delete;
-  ~InsideRun() { innermost_ = outer_; }
-
-  static bool of(const Engine& engine) noexcept {
-    for (const InsideRun* run = innermost_; run != nullptr; run = run->outer_) {
-      if (&run->engine_ == &engine) return true;
-    }
-    return false;
-  }
-
- private:
-  static inline constinit thread_local const InsideRun* innermost_ = nullptr;
-
-  const Engine& engine_;
-  const InsideRun* outer_;  // A reconciler may call run_ready, on any controller.
-};
-
-/// While it lives, gives an integer key's lease the storage that Reconciler needs.
-class LeaseStorage {
- public:
-  explicit LeaseStorage(Lease& lease) noexcept {
-    if (lease.key == nullptr) lease.key = bytes_.data();
-  }
-  LeaseStorage(const LeaseStorage&) = delete;
-  LeaseStorage& operator=(const LeaseStorage&) = delete;
-  ~LeaseStorage() = default;
-
- private:
-  alignas(std::uint64_t) std::array<std::byte, sizeof(std::uint64_t)> bytes_{};
 };
 
 }  // namespace reconq::detail

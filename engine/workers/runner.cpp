@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "queue/pass.hpp"
+#include "workers/lease_storage.hpp"
 
 namespace reconq::detail {
 

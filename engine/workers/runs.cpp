@@ -5,6 +5,9 @@
 #include <new>
 #include <utility>
 
+#include "workers/inside_run.hpp"
+#include "workers/lease_storage.hpp"
+
 namespace reconq::detail {
 namespace {
 

@@ -54,7 +54,7 @@ class IdLine {
 
   /// The ids that sift() would look at.
   [[nodiscard]] std::span<const KeyId> next_sifted(Bookmark bookmark) const noexcept {
-    const Chunk* chunk = bookmark == nullptr ? first_ : bookmark->next;
+    const Chunk* chunk = after(bookmark);
     return chunk == nullptr ? std::span<const KeyId>() : chunk->held();
   }
 
@@ -62,7 +62,7 @@ class IdLine {
   /// pass is over. `keep` must not change this line.
   template <class Keep>
   bool sift(Guard& guard, Bookmark& bookmark, Keep keep) noexcept {
-    Chunk* chunk = bookmark == nullptr ? first_ : bookmark->next;
+    Chunk* chunk = after(bookmark);
     if (chunk == nullptr) {
       bookmark = nullptr;
       return false;
@@ -94,6 +94,10 @@ class IdLine {
       return std::span(ids).subspan(begin, end - begin);
     }
   };
+
+  [[nodiscard]] Chunk* after(Bookmark bookmark) const noexcept {
+    return bookmark == nullptr ? first_ : bookmark->next;
+  }
 
   void erase_after(Guard& guard, Chunk* previous) noexcept {
     Chunk*& link = previous == nullptr ? first_ : previous->next;

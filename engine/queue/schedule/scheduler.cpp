@@ -175,10 +175,8 @@ bool Scheduler::tidy() noexcept {
   if (lock) enter_lines();
   if (stage_ == Stage::file && lock) rounds_.file(call, kFiledPerStep);
   if (stage_ == Stage::file && (!lock || !rounds_.behind() || --steps_left_ <= 0)) {
-    // A sift visits every entry, so it waits for garbage in proportion to them.
     const Totals totals = state_.seats.totals();
-    const std::int64_t ready = totals[Gauge::ready];
-    if (totals[Gauge::stale] > (thorough_ ? ready / 8 : ready / 2 + tuning::kGarbageSlack)) {
+    if (totals[Gauge::stale] > tuning::tolerated_garbage(totals[Gauge::ready], thorough_)) {
       sift_wanted_.raise();
     }
     stage_ = Stage::sift;

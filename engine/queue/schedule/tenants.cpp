@@ -48,7 +48,7 @@ Tenant* Tenants::find_or_make(Guard& guard, const TenantName& name) noexcept {
 }
 
 bool Tenants::take_sweep(bool thorough) noexcept {
-  const bool due = dropped_ > (thorough ? count_ / 8 : count_ / 2 + tuning::kGarbageSlack);
+  const bool due = dropped_ > tuning::tolerated_garbage(count_, thorough);
   if (due) dropped_ = 0;
   return due;
 }

@@ -81,8 +81,8 @@ class Tenants {
   Tenant nobody_;
   LinkedList<Tenant> all_;
   std::uint64_t version_ = 1;  // A memo is good until any tenant is dropped.
-  std::size_t count_ = 0;
-  std::size_t dropped_ = 0;
+  std::int64_t count_ = 0;
+  std::int64_t dropped_ = 0;
 };
 
 }  // namespace reconq::detail
