@@ -37,3 +37,7 @@ if(NOT RECONQ_SANITIZE)
 endif()
 
 add_subdirectory(sharing)
+
+if(TARGET reconq::prometheus)
+  add_subdirectory(metrics)
+endif()
