@@ -85,7 +85,7 @@ class QueueState {
   enum class Replan : std::uint8_t {
     upsert,   ///< Inserts an absent key, and throws std::bad_alloc with no effect.
     update,   ///< Throws likewise.
-    at_least  ///< Never throws: with no memory, it keeps KeyPlan::bare().
+    at_least  ///< Never throws: with no memory, it drops a new stamp, or all but KeyPlan::bare().
   };
 
   /// Replaces the key's plan with `step` of it, as Index::update does. The caller must commit that.
@@ -101,10 +101,12 @@ class QueueState {
       if (timings && change.after.state.ready() && change.after.ready_stamp == 0) [[unlikely]] {
         change.after.ready_stamp = timings->stamp();
       }
-      if (!draft.write(word, change.before, change.after)) [[unlikely]] {
+      // Repeats at most twice: a bare plan needs no memory.
+      while (!draft.write(word, change.before, change.after)) [[unlikely]] {
         if constexpr (Kind != Replan::at_least) throw std::bad_alloc();
-        change.after = change.after.bare();
-        draft.write(word, change.before, change.after);
+        const bool stamped = change.after.ready_stamp != 0 && change.before.ready_stamp == 0;
+        change.after.ready_stamp = 0;
+        if (!stamped) change.after = change.after.bare();
       }
       return word;
     };

@@ -20,7 +20,7 @@ class Timings {
   explicit Timings(const Clock& clock) : clock_(clock) {}
 
   /// What a key that becomes ready now keeps until it starts. Never 0.
-  [[nodiscard]] Nanos stamp() const noexcept { return clock_.now() + 1; }
+  [[nodiscard]] Nanos stamp() const noexcept { return saturating_add(clock_.now(), 1); }
 
   /// Call after the key has changed state, with the stamp that it had.
   void run_started(KeyId id, Nanos stamp) noexcept;

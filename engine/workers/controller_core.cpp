@@ -124,6 +124,8 @@ class ControllerCore::Impl {
             "Controller::shutdown: mode must be drain or finish_running");
     // With no workers there is nobody to drain the queue.
     closer_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
+    // One that never started has nothing to wait for, and must start no thread.
+    waits = waits || (!started() && engine_.totals()[Gauge::running] == 0);
     const bool may_wait = waits && !InsideRun::of(engine_) && !pool_.on_helper();
     return may_wait ? closer_.finish() : closer_.finish_elsewhere();
   }

@@ -113,6 +113,11 @@ void RunBoard::leave(RunSlot& slot) noexcept {
   slot.add_results_to(results_);
 }
 
+void RunBoard::count_unbegun_run() noexcept {
+  const std::lock_guard lock(mutex_);
+  ++results_.retry;
+}
+
 template <class Visit>
 void RunBoard::fire(Visit visit) noexcept {
   for (bool again = true; again;) {  // Repeats if there was no memory to gather them all.

@@ -70,6 +70,8 @@ class RunBoard {
   /// Also begins the run.
   void join(RunSlot& async_run, const Lease& lease) noexcept;
   void leave(RunSlot& slot) noexcept;
+  /// For an async run that had no memory for a slot, and so is a retry.
+  void count_unbegun_run() noexcept;
 
   /// For the housekeeper: fires the timeouts that are due, and sets the alarm for the next.
   void expire(Nanos now) noexcept;

@@ -100,6 +100,7 @@ void Runs::launch(Lease& lease) noexcept {
   if (run == nullptr) {
     unreserve();
     engine.count(Event::exception);
+    board.count_unbegun_run();
     return engine.end_elsewhere(lease.id, ResultAccess::outcome(Result::retry()), lease.ticket);
   }
   board.join(run->slot, run->lease);

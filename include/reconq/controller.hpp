@@ -147,8 +147,8 @@ class Controller {
             .stuck = counts.complete ? user_.stuck() : std::vector<Key>{}};
   }
 
-  /// As shutdown, without waiting, so that several controllers can stop side by side. A later
-  /// shutdown gives the report.
+  /// As shutdown, without waiting for runs, so that several controllers can stop side by side.
+  /// A later shutdown gives the report.
   void begin_shutdown(Shutdown mode, Duration timeout) { core_.begin_shutdown(mode, timeout); }
 
  private:

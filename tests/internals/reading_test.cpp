@@ -4,11 +4,13 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
 
-#include "hold.hpp"
+#include "internals/hold.hpp"
+#include "support/helpers.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -33,8 +35,7 @@ struct Reading : testing::Test {
 
   void cycle(int key) {
     controller.add(key);
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it throws, which fails the test.
-    controller.queue().try_get().value().finish(Result::done());
+    test::take(controller.queue()).finish(Result::done());
   }
 
   ManualClock clock;
@@ -98,6 +99,34 @@ TEST_F(Reading, AKeyWithNoMemoryForItsStampStillRuns) {
   clock.advance(std::chrono::seconds(1));
   EXPECT_EQ(times().unfinished_seconds, 0);
   EXPECT_EQ(controller.stats().tracked_keys, 0U);
+}
+
+TEST_F(Reading, AStampGivesWayBeforeATenantAndComesBack) {
+  Queue<int>& queue = controller.queue();
+  for (const int key : {1, 2}) {
+    const std::string tenant = key == 1 ? "" : "t";
+    queue.add(key, {.tenant = tenant});
+    Claim<int> claim = test::take(queue);
+    queue.add(key);
+    seam::fail_allocations(true);
+    claim.done();
+    seam::fail_allocations(false);
+    EXPECT_EQ(queue.inspect(key).value_or(KeyInfo()).tenant, tenant);
+
+    claim = test::take(queue);
+    queue.add(key);
+    claim.done();
+    claim = test::take(queue);
+    clock.advance(std::chrono::seconds(1));
+    EXPECT_EQ(times().longest_seconds, 1) << key;
+    claim.done();
+  }
+}
+
+TEST_F(Reading, GoesOnAtTheEndOfTime) {
+  clock.advance(std::chrono::hours::max());
+  cycle(1);
+  EXPECT_EQ(count_of(times().runs), 1U);
 }
 
 }  // namespace

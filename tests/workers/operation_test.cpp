@@ -300,7 +300,17 @@ TEST(RunningWorkers, CountsThoseOnDutyAndThoseThatFinishARun) {
   EXPECT_EQ(controller.running_workers(), 0U);
 }
 
-TEST(BeginShutdown, ReturnsAtOnceAndKeepsItsTimeout) {
+TEST(BeginShutdown, StartsNoThreadBeforeStart) {
+  Turnstile turnstile;
+  Controller<int> controller(turnstile.reconciler());
+  controller.add(1);
+  const std::size_t before = other_threads().size();
+  controller.begin_shutdown(Shutdown::drain, kPatience);
+  EXPECT_LE(other_threads().size(), before);
+  EXPECT_EQ(controller.shutdown(Shutdown::drain, 0s).dropped_ready, 1U);
+}
+
+TEST(BeginShutdown, WaitsForNoRunAndKeepsItsTimeout) {
   Turnstile turnstile;
   Controller<int> controller(turnstile.reconciler());
   controller.add_many(Ints{1, 2});
