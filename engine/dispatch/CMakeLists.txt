@@ -1,0 +1,2 @@
+target_sources(reconq PRIVATE
+  attempt.cpp call_types.cpp closing.cpp dispatcher_core.cpp intake.cpp object_table.cpp state.cpp)

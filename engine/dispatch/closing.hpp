@@ -1,0 +1,45 @@
+// A dispatcher's start and close. Any number of threads may close it at once, in either mode.
+//
+// The controller stays open during a drain, since its shutdown would drop the backoffs, and refuse
+// the runs of calls that wait behind others. Every close ends in a cancel, which shuts it down.
+#pragma once
+
+#include <mutex>
+#include <thread>
+
+#include <reconq/controller.hpp>
+#include <reconq/dispatcher_options.hpp>
+
+#include "dispatch/state.hpp"
+
+namespace reconq::detail::dispatch {
+
+class Closing {
+ public:
+  Closing(State& state, Controller<RunId>& controller) noexcept
+      : state_(state), controller_(controller) {}
+
+  void start();
+  bool close(Close mode, Nanos deadline);
+  /// For the destructor: cancels, and waits for no call.
+  void abort() noexcept;
+
+ private:
+  void begin_drain();
+  /// For a call or a callback, which cannot wait for itself: a thread of ours ends the drain.
+  void drain_elsewhere(Nanos deadline);
+  void cancel() noexcept;
+  void sweep(Shard& shard) noexcept;
+
+  State& state_;
+  Controller<RunId>& controller_;
+
+  std::mutex start_mutex_;  // Owns the field below.
+  bool started_ = false;
+
+  // State::mutex owns these. No deputy starts once the stage is cancelled.
+  Nanos deputy_deadline_ = kForever;
+  std::thread deputy_;
+};
+
+}  // namespace reconq::detail::dispatch

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <exception>
+#include <utility>
+
+#include <reconq/context.hpp>
+#include <reconq/result.hpp>
+
+namespace reconq {
+
+namespace detail::dispatch {
+class OpenCall;
+
+Context& context_of(OpenCall& call) noexcept;
+/// Call one of these, once. `error` may be null, and the dispatcher may be gone.
+void finish_call(OpenCall& call, const Result& result, std::exception_ptr error) noexcept;
+void drop_call(OpenCall& call) noexcept;
+}  // namespace detail::dispatch
+
+/// One attempt of an async call. The attempt ends once this has been finished and execute has
+/// returned. Until then, the call that was given it stays alive, and its object runs no other.
+///
+/// One thread uses it at a time. It may move between threads and finish on any of them, even after
+/// its dispatcher is gone. Finishing it again, or finishing a moved-from one, does nothing.
+class AsyncCall {
+ public:
+  AsyncCall(AsyncCall&& other) noexcept : call_(std::exchange(other.call_, nullptr)) {}
+
+  /// An attempt that this one still holds is dropped.
+  AsyncCall& operator=(AsyncCall&& other) noexcept {
+    const AsyncCall dropped(std::exchange(call_, std::exchange(other.call_, nullptr)));
+    return *this;
+  }
+
+  AsyncCall(const AsyncCall&) = delete;
+  AsyncCall& operator=(const AsyncCall&) = delete;
+
+  /// An attempt that was not finished fails, with std::future_errc::broken_promise.
+  ~AsyncCall() {
+    if (call_ != nullptr) detail::dispatch::drop_call(*call_);
+  }
+
+  /// Valid until this is finished, however often it moves.
+  [[nodiscard]] Context& context() const noexcept { return detail::dispatch::context_of(*call_); }
+
+  /// May run the call's callback.
+  void finish(Result result) noexcept { end(result, nullptr); }
+
+  /// Finishes as an execute that throws does: a retry, whose outcome has `error`.
+  void fail(std::exception_ptr error) noexcept { end(Result::retry(), std::move(error)); }
+
+ private:
+  friend class detail::dispatch::OpenCall;
+
+  explicit AsyncCall(detail::dispatch::OpenCall* call) noexcept : call_(call) {}
+
+  void end(const Result& result, std::exception_ptr error) noexcept {
+    if (call_ == nullptr) return;
+    detail::dispatch::finish_call(*std::exchange(call_, nullptr), result, std::move(error));
+  }
+
+  detail::dispatch::OpenCall* call_;  // Null once finished.
+};
+
+}  // namespace reconq

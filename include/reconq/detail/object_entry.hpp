@@ -1,0 +1,99 @@
+// A dispatcher's record of one object, and the typed half of finding it by its key.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <type_traits>
+
+#include <reconq/detail/key_traits.hpp>
+#include <reconq/detail/stored_call.hpp>
+
+namespace reconq::detail::dispatch {
+
+/// An object's key in the controller. The high half is the hash of the user's key.
+using RunId = std::uint64_t;
+
+/// Its shard's mutex owns every field. The controller owes it a run, or is in one, exactly while it
+/// has a call.
+struct Entry {
+  [[nodiscard]] StoredCall* newest() const noexcept {
+    return waiting.call ? waiting.call.get() : executing.get();
+  }
+
+  Entry* next = nullptr;
+  /// Renewed whenever it gets a call while it has none, so that a run left over finds nothing.
+  RunId id = 0;
+  /// What later adds and syncs see of the call in flight. Its attempt owes the outcome.
+  CallRef executing{};
+  [[no_unique_address]] Owed waiting{};
+  bool backs_off = false;  // Its last attempt failed, and the next has yet to begin.
+  bool held = false;       // A thread is in merge or sync for it, and keeps it in the table.
+  bool awaited = false;    // Another waits for that to end.
+  bool ran = false;        // A call was in flight at some time since the hold began.
+};
+
+template <class Key>
+struct KeyedEntry : Entry {
+  explicit KeyedEntry(KeyView<Key> view) : key(view) {}
+
+  static void destroy(Entry* entry) noexcept { delete static_cast<KeyedEntry*>(entry); }
+
+  const Key key;
+};
+
+using DestroyEntry = void (*)(Entry*) noexcept;
+
+/// A key that a caller has named.
+class KeyProbe {
+ public:
+  KeyProbe() = default;
+  KeyProbe(const KeyProbe&) = delete;
+  KeyProbe& operator=(const KeyProbe&) = delete;
+  virtual ~KeyProbe() = default;
+
+  [[nodiscard]] virtual std::uint64_t hash(std::uint64_t seed) const = 0;
+  [[nodiscard]] virtual bool matches(const Entry& entry) const = 0;
+  [[nodiscard]] virtual Entry* new_entry() const = 0;
+};
+
+std::uint64_t hash_bytes(std::string_view bytes, std::uint64_t seed) noexcept;
+std::uint64_t hash_number(std::uint64_t number, std::uint64_t seed) noexcept;
+
+template <class Key, class Hash, class Equal>
+class TypedProbe final : public KeyProbe {
+  static_assert(!std::is_same_v<Key, std::string_view>,
+                "the dispatcher keeps its keys: use std::string, whose calls take a string_view");
+
+ public:
+  TypedProbe(KeyView<Key> key, const Hash& hash, const Equal& equal) noexcept
+      : key_(key), hash_(hash), equal_(equal) {}
+
+  [[nodiscard]] std::uint64_t hash(std::uint64_t seed) const override {
+    if constexpr (kIsString<Key> && std::is_same_v<Hash, std::hash<Key>>) {
+      return hash_bytes(key_, seed);
+    } else if constexpr (std::is_invocable_v<const Hash&, KeyView<Key>>) {
+      return hash_number(static_cast<std::uint64_t>(hash_(key_)), seed);
+    } else {
+      return hash_number(static_cast<std::uint64_t>(hash_(Key(key_))), seed);
+    }
+  }
+
+  [[nodiscard]] bool matches(const Entry& entry) const override {
+    const Key& stored = static_cast<const KeyedEntry<Key>&>(entry).key;
+    if constexpr (std::is_invocable_v<const Equal&, const Key&, KeyView<Key>>) {
+      return equal_(stored, key_);
+    } else {
+      return equal_(stored, Key(key_));
+    }
+  }
+
+  [[nodiscard]] Entry* new_entry() const override { return new KeyedEntry<Key>(key_); }
+
+ private:
+  KeyView<Key> key_;
+  const Hash& hash_;
+  const Equal& equal_;
+};
+
+}  // namespace reconq::detail::dispatch

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace reconq {
+
+struct CallTypeStats {
+  std::string type{};
+  std::size_t pending = 0;      ///< Calls that wait: for a worker, another call or a backoff.
+  std::size_t executing = 0;    ///< Calls in flight.
+  std::uint64_t successes = 0;  ///< Attempts that ended with Result::done().
+  std::uint64_t errors = 0;     ///< Attempts that ended in any other way.
+};
+
+/// Exact whenever nothing is being added, started or finished.
+struct DispatcherStats {
+  /// Each type that has been added or is in the relevance table, in order of name.
+  std::vector<CallTypeStats> types{};
+  /// Objects that have a call.
+  std::size_t objects = 0;
+  /// Exceptions that no outcome could carry: from a callback, or from an async execute whose call
+  /// succeeded all the same, or had an error of its own.
+  std::uint64_t exceptions = 0;
+};
+
+}  // namespace reconq
