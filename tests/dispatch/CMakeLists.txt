@@ -1,0 +1,22 @@
+reconq_test_objects(dispatcher_objects model_test.cpp)
+reconq_test_unit(dispatcher_objects rules
+  call_traits_test.cpp options_test.cpp retry_test.cpp rules_test.cpp stats_test.cpp)
+reconq_test_unit(dispatcher_objects threads
+  async_test.cpp close_test.cpp exception_test.cpp hold_test.cpp)
+reconq_test_program(dispatcher-tests LABEL sanitize LINK dispatcher_objects reconq::reconq)
+
+# A program of its own, since it replaces operator new.
+reconq_test_objects(dispatcher_memory_objects memory_test.cpp)
+reconq_test_program(dispatcher-memory-tests LABEL resource
+  LINK dispatcher_memory_objects reconq::reconq)
+
+if(RECONQ_BUILD_EXAMPLES)
+  reconq_test_objects(dispatcher_example_objects
+    example_test.cpp ../replay/process.cpp ${PROJECT_SOURCE_DIR}/bench/replay/driver/process.cpp)
+  target_include_directories(dispatcher_example_objects PRIVATE ${PROJECT_SOURCE_DIR}/bench/replay)
+  # The program that process.cpp runs.
+  target_compile_definitions(dispatcher_example_objects PRIVATE
+    RECONQ_REPLAY="$<TARGET_FILE:api_dispatcher>")
+  reconq_test_program(dispatcher-example-tests LABEL contract LINK dispatcher_example_objects)
+  add_dependencies(dispatcher-example-tests api_dispatcher)
+endif()

@@ -1,0 +1,157 @@
+// The dispatcher's rules as plain sequential code, with time in milliseconds.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "dispatch/support.hpp"
+
+namespace reconq::test {
+
+class ReferenceDispatcher {
+ public:
+  struct Call {
+    int id = 0;
+    int type = 0;  ///< Only type 0 has merge, sync and is_no_op, as Patch does.
+    int relevance = 0;
+    Letters wanted{};
+    Letters known{};
+    bool merge_throws = false;
+    std::uint32_t attempts = 0;
+
+    [[nodiscard]] bool no_op() const {
+      return type == 0 && wanted.find_first_not_of(known) == Letters::npos;
+    }
+  };
+
+  enum class End : std::uint8_t { done, retry, after, give_up };
+
+  ReferenceDispatcher(std::uint32_t max_retries, std::size_t max_objects)
+      : max_retries_(max_retries), max_objects_(max_objects) {}
+
+  Admission add(int key, Call call) {
+    if (closed_) return refuse(call, "closed", Admission::closed);
+    const auto found = objects_.find(key);
+    if (found == objects_.end()) {
+      if (call.no_op()) return refuse(call, "skipped", Admission::skipped);
+      if (objects_.size() == max_objects_) return refuse(call, "failed", Admission::full);
+      objects_[key].waiting = call;
+      return Admission::accepted;
+    }
+    Object& object = found->second;
+    const Call& newest = object.waiting ? *object.waiting : *object.executing;
+    if (call.relevance < newest.relevance) return refuse(call, "skipped", Admission::skipped);
+    if (call.type == 0 && newest.type == 0) {
+      if (call.merge_throws) return refuse(call, "failed", Admission::failed);
+      call.wanted.insert(0, newest.wanted);
+    }
+    dismiss(object, "overwritten");
+    if (call.no_op() && !object.executing && !object.backs_off) {
+      objects_.erase(found);
+      return refuse(call, "skipped", Admission::skipped);
+    }
+    object.waiting = call;
+    return Admission::accepted;
+  }
+
+  Letters sync(int key, Letters fresh) {
+    const auto found = objects_.find(key);
+    if (found == objects_.end()) return fresh;
+    Object& object = found->second;
+    Call& newest = object.waiting ? *object.waiting : *object.executing;
+    if (newest.type != 0) return fresh;
+    newest.known = fresh;
+    for (const char letter : newest.wanted) {
+      if (fresh.find(letter) == Letters::npos) fresh += letter;
+    }
+    if (newest.no_op() && !object.executing) {
+      dismiss(object, "skipped");
+      objects_.erase(found);
+    }
+    return fresh;
+  }
+
+  /// Returns what each object that starts a call sends.
+  std::map<int, Letters> run_ready() {
+    std::map<int, Letters> sent;
+    for (auto& [key, object] : objects_) {
+      if (object.executing || object.due > now_) continue;
+      object.executing = std::exchange(object.waiting, {});
+      ++object.executing->attempts;
+      object.backs_off = false;
+      sent[key] = object.executing->wanted;
+    }
+    return sent;
+  }
+
+  /// `delay` is that of after(), or the floor of retry(). The backoff doubles from 2 to 16.
+  void finish(int key, End end, int delay) {
+    Object& object = objects_.at(key);
+    const Call call = *std::exchange(object.executing, {});
+    const bool may_retry = end == End::retry || end == End::after;
+    object.backs_off = may_retry && max_retries_ != 0;
+    object.failures = object.backs_off && end == End::retry ? object.failures + 1 : 0;
+    const int backoff = object.failures == 0 ? 0 : 1 << std::min(object.failures, 4);
+    object.due = now_ + (may_retry ? std::max(delay, backoff) : 0);
+    if (may_retry && call.attempts <= max_retries_ && !object.waiting && !closed_) {
+      object.waiting = call;
+      return;
+    }
+    report(call, end == End::done ? "succeeded" : "failed");
+    if (!object.waiting) objects_.erase(key);
+  }
+
+  void cancel() {
+    closed_ = true;
+    for (auto& [key, object] : objects_) dismiss(object, "closed");
+    std::erase_if(objects_, [](const auto& entry) { return !entry.second.executing; });
+  }
+
+  void advance(int step) { now_ += step; }
+  [[nodiscard]] std::size_t objects() const { return objects_.size(); }
+  [[nodiscard]] std::size_t pending() const {
+    return static_cast<std::size_t>(std::ranges::count_if(
+        objects_, [](const auto& entry) { return entry.second.waiting.has_value(); }));
+  }
+  Lines take_outcomes() { return std::exchange(outcomes_, {}); }
+
+ private:
+  struct Object {
+    std::optional<Call> executing;
+    std::optional<Call> waiting;
+    int due = 0;
+    int failures = 0;
+    bool backs_off = false;
+  };
+
+  void report(const Call& call, const char* status) {
+    std::string& line = outcomes_.emplace_back(std::to_string(call.id));
+    line.append(" ").append(status);
+    if (call.attempts != 0) line.append(" ").append(std::to_string(call.attempts));
+  }
+
+  Admission refuse(const Call& call, const char* status, Admission admission) {
+    report(call, status);
+    return admission;
+  }
+
+  void dismiss(Object& object, const char* status) {
+    if (object.waiting) report(*object.waiting, object.waiting->attempts == 0 ? status : "failed");
+    object.waiting.reset();
+  }
+
+  std::uint32_t max_retries_;
+  std::size_t max_objects_;
+  std::map<int, Object> objects_;
+  Lines outcomes_;
+  int now_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace reconq::test
