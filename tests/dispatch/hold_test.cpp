@@ -75,6 +75,7 @@ TEST_F(DispatcherHold, AnAsyncCallFinishesDuringAMergeAndFreesItsSlot) {
   expect_another_object_to_pass();
   EXPECT_EQ(outcomes.take(), Lines{"a succeeded 1"});
   gate.open();
+  EXPECT_EQ(added.get(), Admission::accepted);
   EXPECT_EQ(outcomes.take(1), Lines{"merging succeeded 1"});
 }
 

@@ -82,7 +82,7 @@ class ReferenceDispatcher {
     std::map<int, Letters> sent;
     for (auto& [key, object] : objects_) {
       if (object.executing || object.due > now_) continue;
-      object.executing = std::exchange(object.waiting, {});
+      object.executing.swap(object.waiting);
       ++object.executing->attempts;
       object.backs_off = false;
       sent[key] = object.executing->wanted;
@@ -93,7 +93,8 @@ class ReferenceDispatcher {
   /// `delay` is that of after(), or the floor of retry(). The backoff doubles from 2 to 16.
   void finish(int key, End end, int delay) {
     Object& object = objects_.at(key);
-    const Call call = *std::exchange(object.executing, {});
+    const Call call = *object.executing;
+    object.executing.reset();
     const bool may_retry = end == End::retry || end == End::after;
     object.backs_off = may_retry && max_retries_ != 0;
     object.failures = object.backs_off && end == End::retry ? object.failures + 1 : 0;

@@ -34,7 +34,8 @@ template <class Call>
 concept NamesNoOp = Derivable<Call> && !requires { &WithOptionalNames<Call>::is_no_op; };
 
 template <class Call>
-concept ValidType = requires { requires !std::string_view(Call::type).empty(); };
+concept ValidType = std::is_pointer_v<decltype(&Call::type)> &&
+                    requires { requires !std::string_view(Call::type).empty(); };
 
 template <class Call>
 concept Blocking = requires(Call& call, Context& context) {
