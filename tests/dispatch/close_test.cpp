@@ -22,6 +22,7 @@ Result until_stopped(Context& context) {
 
 /// Returns once the drain waits.
 std::future<bool> drain_in_background(Subject& subject) {
+  EXPECT_TRUE(others_fall_asleep());  // So that it cannot sleep on a lock that a worker holds.
   auto drained =
       std::async(std::launch::async, [&] { return subject.close(Close::drain, kPatience); });
   EXPECT_TRUE(others_fall_asleep());
@@ -102,6 +103,7 @@ TEST_F(DispatcherClose, ACancelOverridesADrain) {
   Subject subject(options());
   subject.add(1, Bind{&server, until_stopped}, as("bind"));
   std::future<bool> drained = drain_in_background(subject);
+  server.received.take(1);
   EXPECT_TRUE(subject.close(Close::cancel, kPatience));
   EXPECT_TRUE(drained.get());
   EXPECT_EQ(outcomes.take(), Lines{"bind failed 1"});
