@@ -11,3 +11,7 @@ if(RECONQ_BUILD_TESTS)
     TIMEOUT 120 LABELS contract
     ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 suppressions='${reconq_TSAN_SUPPRESSIONS}'")
 endif()
+
+add_executable(api_dispatcher api_dispatcher.cpp)
+target_link_libraries(api_dispatcher PRIVATE reconq::reconq)
+reconq_own_target(api_dispatcher)

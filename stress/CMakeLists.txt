@@ -17,3 +17,5 @@ endfunction()
 
 reconq_stress_program(reconq-stress reconq::reconq)
 reconq_stress_program(reconq-stress-tiny reconq_tiny)
+
+add_subdirectory(dispatch)

@@ -112,6 +112,7 @@ target_link_libraries(seam_objects PUBLIC reconq_tiny)
 reconq_test_program(resource-tests-tiny LABEL resource PREFIX tiny. LINK seam_objects)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/stress ${PROJECT_BINARY_DIR}/stress)
+add_subdirectory(dispatch)
 add_subdirectory(internals)
 add_subdirectory(metrics)
 add_subdirectory(bench_driver)

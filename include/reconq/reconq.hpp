@@ -8,6 +8,7 @@
 #include <reconq/context.hpp>
 #include <reconq/controller.hpp>
 #include <reconq/controller_options.hpp>
+#include <reconq/dispatcher.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/key_info.hpp>
 #include <reconq/manual_clock.hpp>
