@@ -1,13 +1,15 @@
-add_library(stress_objects OBJECT
-  controls.cpp ledger.cpp main.cpp plan.cpp producer.cpp round.cpp subject.cpp)
-reconq_own_target(stress_objects)
-target_include_directories(stress_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(stress_objects PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+function(reconq_stress_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  reconq_own_target(${target})
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endfunction()
 
-function(reconq_stress_program target library)
+function(reconq_stress_program target objects library)
   add_executable(${target})
   reconq_own_target(${target})
-  target_link_libraries(${target} PRIVATE stress_objects ${library} reconq::jemalloc)
+  target_link_libraries(${target} PRIVATE stress_driver ${objects} ${library} reconq::jemalloc)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_dependencies(sanitize-tests ${target})
   add_test(NAME ${target} COMMAND ${target} --seconds 4)
@@ -15,7 +17,10 @@ function(reconq_stress_program target library)
     TIMEOUT 180 LABELS sanitize ENVIRONMENT "${RECONQ_TEST_ENVIRONMENT}")
 endfunction()
 
-reconq_stress_program(reconq-stress reconq::reconq)
-reconq_stress_program(reconq-stress-tiny reconq_tiny)
+reconq_stress_objects(stress_driver driver.cpp)
+reconq_stress_objects(stress_objects
+  controls.cpp ledger.cpp main.cpp plan.cpp producer.cpp round.cpp subject.cpp)
+reconq_stress_program(reconq-stress stress_objects reconq::reconq)
+reconq_stress_program(reconq-stress-tiny stress_objects reconq_tiny)
 
 add_subdirectory(dispatch)
