@@ -36,9 +36,9 @@ if(NOT RECONQ_SANITIZE)
   add_subdirectory(guard)
 endif()
 
+add_subdirectory(dispatch)
 add_subdirectory(sharing)
 
 if(TARGET reconq::prometheus)
   add_subdirectory(metrics)
 endif()
-add_subdirectory(dispatch)

@@ -11,13 +11,13 @@ namespace reconq::detail::dispatch {
 void TimeRecorder::record(Nanos time) noexcept {
   const std::chrono::nanoseconds elapsed(time);
   std::size_t bucket = 0;
-  while (bucket < TimeHistogram::kBounds && elapsed > TimeHistogram::bound(bucket)) ++bucket;
+  while (bucket < CallHistogram::kBounds && elapsed > CallHistogram::bound(bucket)) ++bucket;
   counts_[bucket].fetch_add(1, std::memory_order_relaxed);
   seconds_.fetch_add(std::chrono::duration<double>(elapsed).count(), std::memory_order_relaxed);
 }
 
-TimeHistogram TimeRecorder::read() const noexcept {
-  TimeHistogram histogram;
+CallHistogram TimeRecorder::read() const noexcept {
+  CallHistogram histogram;
   for (std::size_t bucket = 0; bucket < counts_.size(); ++bucket) {
     histogram.counts[bucket] = counts_[bucket].load(std::memory_order_relaxed);
   }
@@ -26,7 +26,7 @@ TimeHistogram TimeRecorder::read() const noexcept {
 }
 
 std::uint64_t TimeRecorder::count() const noexcept {
-  const TimeHistogram histogram = read();
+  const CallHistogram histogram = read();
   return std::accumulate(histogram.counts.begin(), histogram.counts.end(), std::uint64_t{0});
 }
 

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-#include <reconq/detail/dispatcher_core.hpp>
+#include <reconq/detail/readings.hpp>
 
 #include "timer/ticks.hpp"
 
@@ -22,11 +22,11 @@ namespace reconq::detail::dispatch {
 class TimeRecorder {
  public:
   void record(Nanos time) noexcept;
-  [[nodiscard]] TimeHistogram read() const noexcept;
+  [[nodiscard]] CallHistogram read() const noexcept;
   [[nodiscard]] std::uint64_t count() const noexcept;
 
  private:
-  std::array<std::atomic<std::uint64_t>, TimeHistogram::kBounds + 1> counts_{};
+  std::array<std::atomic<std::uint64_t>, CallHistogram::kBounds + 1> counts_{};
   // Thousands of calls in flight would overflow a count of nanoseconds within months.
   std::atomic<double> seconds_{0};
 };

@@ -23,7 +23,9 @@ ControllerOptions controller_options(const DispatcherOptions& options) {
   require(options.max_objects >= 1, "DispatcherOptions::max_objects must be at least 1");
   return {.name = options.name,
           .workers = options.workers,
-          .queue = {.backoff = options.backoff, .clock = options.clock},
+          .queue = {.backoff = options.backoff,
+                    .clock = options.clock,
+                    .measure_times = options.measure_times},
           .timeout = options.timeout,
           .max_async_runs = options.max_in_flight};
 }
@@ -92,11 +94,13 @@ bool DispatcherCore::close(Close mode, Duration timeout) {
 
 DispatcherStats DispatcherCore::stats() const { return impl_->state->stats(); }
 
-std::vector<ExecutionTimes> DispatcherCore::execution_times() const {
-  std::vector<ExecutionTimes> times;
+std::vector<CallReading> DispatcherCore::read() const {
+  std::vector<CallReading> times;
   for (const CallType* type : impl_->state->types.by_name()) {
-    times.push_back(
-        {.type = type->name, .successes = type->successes.read(), .errors = type->errors.read()});
+    times.push_back({.type = type->name,
+                     .pending = type->pending.read(),
+                     .successes = type->successes.read(),
+                     .errors = type->errors.read()});
   }
   return times;
 }

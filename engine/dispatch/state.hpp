@@ -15,6 +15,7 @@
 #include <reconq/call_outcome.hpp>
 #include <reconq/detail/object_entry.hpp>
 #include <reconq/dispatcher_options.hpp>
+#include <reconq/dispatcher_stats.hpp>
 
 #include "dispatch/call_types.hpp"
 #include "dispatch/object_table.hpp"

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <numeric>
 #include <string>
 #include <utility>
+
+#include "metrics/utf8.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -17,6 +21,13 @@ constexpr std::array kReconcileBounds{0.005, 0.01, 0.025, 0.05, 0.1,  0.15, 0.2,
                                       8.0,   9.0,  10.0,  15.0, 20.0, 25.0, 30.0, 40.0, 50.0, 60.0};
 constexpr std::array kLatenessBounds{1e-5, 1e-4,  2.5e-4, 5e-4, 0.001, 0.0025, 0.005,
                                      0.01, 0.025, 0.05,   0.1,  1.0,   10.0};
+constexpr auto kCallBounds = [] {
+  std::array<double, CallHistogram::kBounds> bounds{};
+  for (std::size_t i = 0; i < bounds.size(); ++i) {
+    bounds[i] = std::chrono::duration<double>(CallHistogram::bound(i)).count();
+  }
+  return bounds;
+}();
 static_assert(std::ranges::includes(kTimeBounds, kQueueBounds) &&
               std::ranges::includes(kTimeBounds, kReconcileBounds) &&
               std::ranges::includes(kTimeBounds, kLatenessBounds));
@@ -92,6 +103,21 @@ void add_controller(Families& out, const Labels& labels, const QueueReading& que
   }
 }
 
+void add_calls(Families& out, const std::string& name, const CallReading& calls) {
+  const Labels of_type{{"call_type", as_utf8(calls.type)}, {"name", name}};
+  out.gauge({"scheduler_pending_async_api_calls", "Calls that wait to execute."}, of_type,
+            calls.pending);
+  for (const auto& [result, times] :
+       {std::pair{"success", &calls.successes}, {"error", &calls.errors}}) {
+    const Labels labels = with(of_type, "result", result);
+    out.counter({"scheduler_async_api_call_execution_total", "Attempts that ended."}, labels,
+                std::accumulate(times->counts.begin(), times->counts.end(), std::uint64_t{0}));
+    out.histogram(
+        {"scheduler_async_api_call_execution_duration_seconds", "The length of an attempt."},
+        labels, {kCallBounds, times->counts, times->sum.count()}, kCallBounds);
+  }
+}
+
 }  // namespace
 
 void add_series(Families& out, const Subject& subject) {
@@ -99,6 +125,8 @@ void add_series(Families& out, const Subject& subject) {
   const Labels labels = subject.controller ? Labels{{"controller", subject.name}} : Labels();
   add_queue(out, with(labels, "name", subject.name), queue);
   if (subject.controller) add_controller(out, labels, queue, subject.controller());
+  if (!subject.calls) return;
+  for (const CallReading& calls : subject.calls()) add_calls(out, subject.name, calls);
 }
 
 }  // namespace reconq::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace reconq::detail {
@@ -25,6 +26,19 @@ constexpr bool is_utf8(std::string_view text) noexcept {
     text.remove_prefix(length);
   }
   return true;
+}
+
+/// For a name that it is too late to refuse: unless it is UTF-8, bytes past ASCII become %XX.
+inline std::string as_utf8(std::string_view text) {
+  if (is_utf8(text)) return std::string(text);
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string escaped;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    escaped += byte < 0x80 ? std::string{letter}
+                           : std::string{'%', kDigits[byte / 16], kDigits[byte % 16]};
+  }
+  return escaped;
 }
 
 }  // namespace reconq::detail

@@ -43,10 +43,6 @@
 
 namespace reconq {
 
-namespace detail {
-struct Access;
-}
-
 template <class Key, class Object = std::monostate, class Hash = std::hash<Key>,
           class Equal = std::equal_to<>>
 class Dispatcher {

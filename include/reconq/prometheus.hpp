@@ -6,11 +6,12 @@
 // subject's destructor waits for a scrape that is reading it, and then its series are gone.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include <reconq/detail/access.hpp>
 #include <reconq/detail/lifeline.hpp>
@@ -23,6 +24,9 @@ class Collectable;
 
 namespace reconq {
 
+template <class Key, class Object, class Hash, class Equal>
+class Dispatcher;
+
 namespace detail {
 /// Each function may be called only through the lifeline. Those that do not apply are empty.
 struct Subject {
@@ -30,6 +34,7 @@ struct Subject {
   SharedLifeline lifeline;
   std::function<QueueReading()> queue;
   std::function<ControllerReading()> controller{};
+  std::function<std::vector<CallReading>()> calls{};
 };
 }  // namespace detail
 
@@ -56,6 +61,15 @@ class Metrics {
   template <class Key, class Hash, class Equal>
   void add(std::string_view name, const Controller<Key, Hash, Equal>& controller) {
     add(subject_of(name, controller));
+  }
+  template <class Key, class Object, class Hash, class Equal>
+  void add(std::string_view name, const Dispatcher<Key, Object, Hash, Equal>& dispatcher) {
+    // Its controller is the first of its parts to go. That one's results are not the calls'.
+    const auto& core = detail::Access::core(dispatcher);
+    detail::Subject subject = subject_of(name, core.controller());
+    subject.controller = nullptr;
+    subject.calls = [&core] { return core.read(); };
+    add(std::move(subject));
   }
 
   /// One scrape, in Prometheus's text format.

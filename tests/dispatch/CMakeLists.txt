@@ -11,12 +11,10 @@ reconq_test_program(dispatcher-memory-tests LABEL resource
   LINK dispatcher_memory_objects reconq::reconq)
 
 if(RECONQ_BUILD_EXAMPLES)
-  reconq_test_objects(dispatcher_example_objects
-    example_test.cpp ../replay/process.cpp ${PROJECT_SOURCE_DIR}/bench/replay/driver/process.cpp)
-  target_include_directories(dispatcher_example_objects PRIVATE ${PROJECT_SOURCE_DIR}/bench/replay)
-  # The program that process.cpp runs.
+  reconq_test_objects(dispatcher_example_objects example_test.cpp)
   target_compile_definitions(dispatcher_example_objects PRIVATE
-    RECONQ_REPLAY="$<TARGET_FILE:api_dispatcher>")
-  reconq_test_program(dispatcher-example-tests LABEL contract LINK dispatcher_example_objects)
+    RECONQ_EXAMPLE="$<TARGET_FILE:api_dispatcher>")
+  reconq_test_program(dispatcher-example-tests LABEL contract
+    LINK dispatcher_example_objects test_child)
   add_dependencies(dispatcher-example-tests api_dispatcher)
 endif()

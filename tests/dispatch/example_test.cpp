@@ -5,13 +5,13 @@
 
 #include <gtest/gtest.h>
 
-#include "replay/process.hpp"
+#include "support/child.hpp"
 
 namespace reconq::test {
 namespace {
 
 TEST(DispatcherExample, TheServerGetsOnlyTheRequestsThatMatter) {
-  const replay::test::Exit exit = replay::test::run_program({});
+  const Exit exit = run_child(RECONQ_EXAMPLE, {});
   EXPECT_EQ(exit.status, 0);
   EXPECT_EQ(exit.err, "");
 

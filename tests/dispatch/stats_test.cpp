@@ -62,7 +62,7 @@ TEST_F(DispatcherCounts, AttemptsAreTimedByResultUnderBoundsThatDouble) {
   run(7ms, Result::retry());
 
   using Counts = std::array<std::uint64_t, 16>;
-  const std::vector<dispatch::ExecutionTimes> times = core.execution_times();
+  const std::vector<detail::CallReading> times = core.read();
   ASSERT_EQ(times.size(), 1U);
   EXPECT_EQ(times[0].type, "bind");
   EXPECT_EQ(times[0].successes.counts, (Counts{1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1}));

@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include <reconq/dispatcher.hpp>
+
 #include "metrics/scrape.hpp"
 #include "support/child.hpp"
 #include "support/runs.hpp"
@@ -61,7 +63,9 @@ TEST(MetricsServer, GivesAScrapeThatPromtoolAccepts) {
   Queue<int> queue({.measure_times = true});
   Controller<int> controller([](int, Context&) { return Result::done(); },
                              {.queue = {.measure_times = true}});
+  const Dispatcher<int> dispatcher({.relevance = {{"patch", 1}}});
   Metrics metrics;
+  metrics.add("d", dispatcher);
   metrics.add("\"quoted\"\n# TYPE \\", queue);
   metrics.add("c", controller);
   const int port = metrics.serve({.port = 0});
@@ -73,7 +77,7 @@ TEST(MetricsServer, GivesAScrapeThatPromtoolAccepts) {
   ASSERT_TRUE(reply.starts_with("HTTP/1.1 200")) << reply;
   const std::string body = reply.substr(reply.find("\r\n\r\n") + 4);
   EXPECT_EQ(Scrape(body)[of_controller("controller_runtime_reconcile_time_seconds_count")], 1);
-  EXPECT_EQ(Scrape(body).after("workqueue_depth").size(), 2U);
+  EXPECT_EQ(Scrape(body).after("workqueue_depth").size(), 3U);
   EXPECT_EQ(http_get(port, "/CMakeCache.txt").substr(9, 3), "404");
 
   if (std::string_view(RECONQ_PROMTOOL).ends_with("NOTFOUND")) GTEST_SKIP() << "no promtool";

@@ -4,7 +4,7 @@
 namespace reconq::detail {
 
 struct Access {
-  /// Of a Queue or a Controller.
+  /// Of a Queue, a Controller or a Dispatcher.
   static const auto& core(const auto& subject) noexcept { return subject.core_; }
 };
 

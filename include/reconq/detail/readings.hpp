@@ -1,10 +1,12 @@
-// What the metrics exporter reads of a queue and a controller, beyond their Stats.
+// What the metrics exporter reads of a queue, a controller and a dispatcher, beyond their Stats.
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include <reconq/stats.hpp>
 
@@ -51,6 +53,28 @@ struct ControllerReading {
   RunResults results;
   std::size_t most_runs = 0;
   std::size_t running_workers = 0;
+};
+
+/// How long attempts took, on the dispatcher's clock.
+struct CallHistogram {
+  static constexpr std::size_t kBounds = 15;
+
+  /// From 1 ms to 16.384 s.
+  static constexpr std::chrono::milliseconds bound(std::size_t index) noexcept {
+    return std::chrono::milliseconds(std::int64_t{1} << index);
+  }
+
+  /// Not cumulative: each attempt counts under the first bound that it did not exceed, or last.
+  std::array<std::uint64_t, kBounds + 1> counts{};
+  std::chrono::duration<double> sum{};
+};
+
+/// Of one type of call.
+struct CallReading {
+  std::string type{};
+  std::size_t pending = 0;
+  CallHistogram successes{};
+  CallHistogram errors{};
 };
 
 }  // namespace reconq::detail
