@@ -3,9 +3,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <array>
 #include <fstream>
 #include <string>
+#include <utility>
 
 #include "program.hpp"
 

@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <functional>
 #include <string>
 
 #include "program.hpp"
@@ -186,6 +188,17 @@ TEST_F(Unprivileged, RepairsATargetThatItMayNotRead) {
   }
   program->thaw();
   EXPECT_TRUE(converges());
+}
+
+TEST_F(Unprivileged, CanReadItsCopyOfAFileThatOnlyOthersMayRead) {
+  if (::getuid() != 0) GTEST_SKIP() << "needs a second user";
+  must(::seteuid(0));
+  write_file(source + "/file", "text");
+  set_mode(source + "/file", 0044);
+  must(::seteuid(kNobody));
+  start();
+  EXPECT_TRUE(program->falls_idle());
+  EXPECT_EQ(read_file(target + "/file"), "text");
 }
 
 TEST_F(Unprivileged, KeepsTheCopyOfWhatItCannotReadAndSaysSoOnce) {
