@@ -28,8 +28,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kForever = std::chrono::hours::max();
-constexpr auto kChangeDelay = 20ms;    // The events of one save merge into one run.
-constexpr auto kRemovalDelay = 500ms;  // A short `rm -r SOURCE` reaches the root, and stops us.
+constexpr auto kChangeDelay = 20ms;  // The events of one save merge into one run.
 
 class Mirror {
  public:
@@ -52,7 +51,9 @@ class Mirror {
  private:
   reconq::Result reconcile(const std::string& key, const reconq::Context& context) {
     try {
-      if (reconciler_.sync(key, context.stop_token()) == Reconciler::Outcome::skipped) {
+      const Reconciler::Outcome outcome = reconciler_.sync(key, context.stop_token());
+      if (outcome == Reconciler::Outcome::held) return reconq::Result::after(Grace::kQuiet);
+      if (outcome == Reconciler::Outcome::skipped) {
         console_.complain(key, "skipped: not a file, a directory or a symbolic link");
       } else {
         console_.clear_complaint(key);
@@ -94,7 +95,9 @@ class Mirror {
     if ((mask & IN_ISDIR) && (mask & (IN_MOVE | IN_DELETE))) reconciler_.relist(path);
 
     const bool in_source = &tree == &source_;
-    const auto delay = in_source && (mask & IN_DELETE) ? kRemovalDelay : kChangeDelay;
+    const bool removed = in_source && (mask & IN_DELETE);
+    if (removed) grace_.on_removal();
+    const auto delay = removed ? Grace::kQuiet : kChangeDelay;
     controller_.add_after(path, delay);
     if (mask & (IN_CREATE | IN_DELETE | IN_MOVE)) controller_.add_after(parent_of(path), delay);
     if (!in_source) return;
@@ -118,7 +121,8 @@ class Mirror {
   Tree source_;
   Tree target_;
   HardLinks links_;
-  Reconciler reconciler_{source_, target_, links_,
+  Grace grace_;
+  Reconciler reconciler_{source_, target_, links_, grace_,
                          [this](const std::string& key) { controller_.add(key); }};
   reconq::Controller<std::string> controller_{
       [this](std::string_view key, reconq::Context& context) {

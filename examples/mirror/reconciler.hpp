@@ -17,6 +17,7 @@
 
 #include "contents.hpp"
 #include "entry.hpp"
+#include "grace.hpp"
 #include "hard_links.hpp"
 #include "tree.hpp"
 #include "writer.hpp"
@@ -25,11 +26,11 @@ namespace mirror {
 
 class Reconciler {
  public:
-  enum class Outcome : std::uint8_t { mirrored, skipped };
+  enum class Outcome : std::uint8_t { mirrored, skipped, held };
 
-  Reconciler(Tree& source, Tree& target, HardLinks& links,
+  Reconciler(Tree& source, Tree& target, HardLinks& links, const Grace& grace,
              std::function<void(const std::string&)> add)
-      : source_(source), target_(target), links_(links), add_(std::move(add)) {}
+      : source_(source), target_(target), links_(links), grace_(grace), add_(std::move(add)) {}
 
   Outcome sync(const std::string& key, const std::stop_token& stop) {
     if (HardLinks::is_key(key)) {
@@ -42,6 +43,7 @@ class Reconciler {
       sync_directory(key, *from, *to);
       return Outcome::mirrored;
     }
+    if (!from && grace_.holds() && target_.find(key)) return Outcome::held;
     const bool special = from && !from->is_directory() && !from->is_file() && !from->is_link();
     if (special) from.reset();
     note(key, from);
@@ -158,6 +160,7 @@ class Reconciler {
   Tree& source_;
   Tree& target_;
   HardLinks& links_;
+  const Grace& grace_;
   std::function<void(const std::string&)> add_;
   Writer writer_;
   std::atomic<std::uint64_t> discoveries_{0};

@@ -8,8 +8,10 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "program.hpp"
 
@@ -57,6 +59,27 @@ TEST_F(Failures, ASourceThatIsRemovedOrReplacedLeavesTheTargetAlone) {
     expect_fatal("SOURCE " + source + " was removed, moved or unmounted");
     EXPECT_EQ(differences(before, snapshot(target)), "");
   }
+}
+
+TEST_F(Failures, ASourceThatIsRemovedSlowlyLeavesTheTargetAlone) {
+  constexpr int kFiles = 120;
+  const auto path = [&](int file) { return source + "/" + std::to_string(file); };
+  for (int file = 0; file < kFiles; ++file) write_file(path(file), "text");
+  start();
+  ASSERT_TRUE(program->falls_idle());
+  // One for each recheck, so over a second in all: longer than the delay of a single removal.
+  int removed = 0;
+  bool stalled = false;
+  auto last = std::chrono::steady_clock::now();
+  eventually([&] {
+    remove_tree(removed < kFiles ? path(removed) : source);
+    const auto now = std::chrono::steady_clock::now();
+    stalled |= now - std::exchange(last, now) > std::chrono::milliseconds(80);
+    return ++removed > kFiles;
+  });
+  expect_fatal("was removed, moved or unmounted");
+  if (stalled) GTEST_SKIP() << "the machine is too busy to remove files at a steady pace";
+  EXPECT_EQ(snapshot(target).size(), kFiles + 1);
 }
 
 TEST_F(Failures, ATargetThatIsMovedStopsIt) {
