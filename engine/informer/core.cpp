@@ -1,0 +1,250 @@
+// An informer's life cycle: it runs the source, and adds, removes and waits for handlers.
+//
+// A handler is removed in two steps. Closing it takes no time. Retiring it waits for its last call,
+// which the user's own code must not do, so for that code the informer's second worker does.
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <stop_token>
+#include <utility>
+
+#include <reconq/controller.hpp>
+#include <reconq/detail/informer_core.hpp>
+
+#include "informer/feed.hpp"
+#include "informer/shared.hpp"
+#include "informer/subscriber.hpp"
+#include "queue/clock.hpp"
+#include "queue/limiter.hpp"
+#include "timer/require.hpp"
+
+namespace reconq::detail::cache {
+namespace {
+
+class InformerCore final : public Core {
+ public:
+  explicit InformerCore(Setup setup)
+      : setup_(std::move(setup)),
+        shared_(setup_),
+        feed_(shared_, subscribers_, stop_.get_token(), setup_.same_version),
+        clock_(setup_.clock, 1),
+        backoff_(setup_.backoff),
+        jobs_([this](int job, Context&) { return run(job); },
+              {.name = setup_.name.empty() ? "reconq-source" : setup_.name,
+               .workers = 2,
+               .queue = {.clock = setup_.clock}}) {
+    require(setup_.healthy_after >= Duration(),
+            "InformerOptions::healthy_after must not be negative");
+  }
+
+  void start() override {
+    const std::lock_guard lock(shared_.state_mutex);
+    if (started_) throw std::logic_error("reconq: Informer::start: already started");
+    if (stopped_) return;
+    for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) subscriber->start();
+    jobs_.add(kRunSource);
+    jobs_.start();
+    started_ = true;
+  }
+
+  void stop() override {
+    {
+      const std::lock_guard lock(shared_.state_mutex);
+      stopped_ = true;
+      for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) subscriber->close();
+      shared_.state_changed.notify_all();
+    }
+    const bool inside = shared_.user_code.runs_here();
+    {
+      const UserCode::Inside callbacks(shared_.user_code);
+      stop_.request_stop();
+    }
+    if (inside) return;
+    jobs_.shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
+    retire_closed();
+  }
+
+  [[nodiscard]] bool has_synced() const noexcept override { return feed_.synced(); }
+
+  bool wait_for_sync(const std::stop_token& stop, Duration timeout) override {
+    const Nanos deadline = real_deadline(shared_.user_code.runs_here() ? Duration() : timeout);
+    std::unique_lock lock(shared_.state_mutex);
+    std::vector<SyncFlag> awaited;
+    for (const auto& subscriber : subscribers_) awaited.push_back(subscriber->flag());
+    const auto behind = [&](const std::shared_ptr<Subscriber>& subscriber) {
+      return !subscriber->synced() && !subscriber->closed() &&
+             std::ranges::find(awaited, subscriber->flag()) != awaited.end();
+    };
+    const auto over = [&] {
+      return stopped_ || (feed_.synced() && std::ranges::none_of(subscribers_, behind));
+    };
+    const std::chrono::steady_clock::time_point until{std::chrono::nanoseconds(deadline)};
+    const bool in_time = deadline == kForever
+                             ? shared_.state_changed.wait(lock, stop, over)
+                             : shared_.state_changed.wait_until(lock, stop, until, over);
+    return in_time && !stopped_;
+  }
+
+  bool wait_settled(Duration timeout) override {
+    if (shared_.user_code.runs_here()) return false;
+    const Nanos deadline = real_deadline(timeout);
+    // A change that a reader has already seen may still be on its way to the handlers.
+    if (!shared_.writer.wait_for_holders(deadline)) return false;
+    Subscribers subscribers;
+    {
+      const std::lock_guard lock(shared_.state_mutex);
+      subscribers = subscribers_;
+    }
+    return std::ranges::all_of(subscribers, [&](const std::shared_ptr<Subscriber>& subscriber) {
+      const Nanos left = deadline == kForever ? kForever : deadline - real_deadline({});
+      return subscriber->wait_settled(std::chrono::nanoseconds(left));
+    });
+  }
+
+  SyncFlag add_handler(Subscription subscription) override {
+    const auto subscriber = std::make_shared<Subscriber>(shared_, std::move(subscription));
+    const UserCode::Inside inside(shared_.user_code);
+    const std::lock_guard turn(shared_.writer);
+    {
+      const std::lock_guard lock(shared_.state_mutex);
+      if (stopped_) throw std::logic_error("reconq: Informer::add_handler: already stopped");
+      if (started_) subscriber->start();
+      subscribers_.push_back(subscriber);
+    }
+    feed_.catch_up(*subscriber);
+    return subscriber->flag();
+  }
+
+  void remove_handler(const SyncFlag& flag) override {
+    const auto subscriber = find([&](const Subscriber& each) { return each.flag() == flag; });
+    if (!subscriber) return;
+    subscriber->close();
+    shared_.announce();
+    if (shared_.user_code.runs_here()) {
+      jobs_.add(kRetireClosed);  // Refused only by a stop(), which retires them all.
+    } else {
+      retire(subscriber);
+    }
+  }
+
+  void add_index(std::string name, IndexFunction function) override {
+    const UserCode::Inside inside(shared_.user_code);
+    const std::lock_guard turn(shared_.writer);
+    shared_.store.add_index(std::move(name), function);
+  }
+
+  [[nodiscard]] InformerStats stats() const override {
+    const UserCode& code = shared_.user_code;
+    InformerStats stats{.objects = size(),
+                        .snapshots = shared_.snapshots.get(),
+                        .merged = shared_.merged.get(),
+                        .resyncs = shared_.resyncs.get(),
+                        .source_errors = code.errors(ErrorOrigin::source),
+                        .version_errors = code.errors(ErrorOrigin::version),
+                        .index_errors = code.errors(ErrorOrigin::index),
+                        .handler_errors = code.errors(ErrorOrigin::handler),
+                        .refused_adds = code.errors(ErrorOrigin::refused_add)};
+    feed_.count(stats);
+    const std::lock_guard lock(shared_.state_mutex);
+    for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) {
+      if (subscriber->closed()) continue;
+      ++stats.handlers;
+      stats.backlog += subscriber->backlog();
+    }
+    return stats;
+  }
+
+  [[nodiscard]] Erased get(RawKey key) const override { return shared_.store.get(key); }
+  [[nodiscard]] std::size_t size() const override { return shared_.store.size(); }
+  void list(Collector& out) const override { shared_.store.list(out); }
+  void list(std::string_view index, std::string_view value, Collector& out) const override {
+    shared_.store.list(index, value, out);
+  }
+
+  void replace(std::shared_ptr<Table> table) override { feed_.replace(std::move(table)); }
+  void upsert(RawKey key, Erased object) override { feed_.upsert(key, std::move(object)); }
+  void erase(RawKey key, const Erased& final_state) override { feed_.erase(key, final_state); }
+  void report(const Error& error) noexcept override { shared_.user_code.report(error); }
+  [[nodiscard]] bool writing_here() const noexcept override { return shared_.writer.held_here(); }
+
+ private:
+  static constexpr int kRunSource = 0;
+  static constexpr int kRetireClosed = 1;
+
+  Result run(int job) {
+    const UserCode::Inside inside(shared_.user_code);
+    if (job == kRunSource) {
+      run_source();
+    } else {
+      retire_closed();
+    }
+    return Result::done();
+  }
+
+  void run_source() {
+    if (stop_.stop_requested()) return;
+    const Nanos began = clock_.now();
+    try {
+      setup_.source(*this, stop_.get_token());
+      if (!feed_.synced()) throw std::logic_error("reconq: Source::run returned with no snapshot");
+    } catch (...) {
+      if (stop_.stop_requested()) return;
+      const Nanos now = clock_.now();
+      if (now - began >= setup_.healthy_after.nanoseconds().count()) failures_ = 0;
+      failures_ = std::min(failures_ + 1, max_failures);
+      // Not Result::retry, whose delay would begin after the report: a test that hears of the
+      // error may advance its clock at once.
+      jobs_.add_after(kRunSource, std::chrono::nanoseconds(backoff_.delay(failures_, now)));
+      report({ErrorOrigin::source, {}, std::nullopt, std::current_exception()});
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<Subscriber> find(const auto& wanted) const {
+    const std::lock_guard lock(shared_.state_mutex);
+    for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) {
+      if (wanted(*subscriber)) return subscriber;
+    }
+    return nullptr;
+  }
+
+  void retire_closed() {
+    while (const auto subscriber = find([](const Subscriber& each) { return each.closed(); })) {
+      retire(subscriber);
+    }
+  }
+
+  // Any number of threads may retire one handler. Their references keep its worker from holding
+  // the last, and its destructor from running under a lock.
+  void retire(const std::shared_ptr<Subscriber>& subscriber) {
+    subscriber->join();
+    const std::lock_guard turn(shared_.writer);
+    const std::lock_guard lock(shared_.state_mutex);
+    std::erase(subscribers_, subscriber);
+  }
+
+  const Setup setup_;
+  Shared shared_;
+  std::stop_source stop_;
+
+  bool started_ = false;  // The state mutex owns these two.
+  bool stopped_ = false;
+  Subscribers subscribers_;
+  Feed feed_;
+
+  Clock clock_;
+  Limiter backoff_;
+  std::uint32_t failures_ = 0;  // Owned by the run of kRunSource.
+  Controller<int> jobs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Core> Core::make(Setup setup) {
+  return std::make_unique<InformerCore>(std::move(setup));
+}
+
+}  // namespace reconq::detail::cache

@@ -1,0 +1,136 @@
+#include "informer/feed.hpp"
+
+#include <array>
+#include <cstddef>
+#include <mutex>
+#include <stdexcept>
+
+#include "timer/require.hpp"
+
+namespace reconq::detail::cache {
+namespace {
+
+/// How a snapshot relates to the table that it replaces.
+struct Difference {
+  std::vector<const Entry*> before;  // By position in the snapshot. Null for a new key.
+  std::vector<bool> survives;        // By position in the old table.
+};
+
+Difference compare(const Table& old, const Table& fresh) {
+  const Members& all = fresh.all();
+  Difference difference{std::vector<const Entry*>(all.size()), std::vector<bool>(old.all().size())};
+  if (old.all().empty()) return difference;
+  // In batches, whose cache misses overlap.
+  std::array<Hash, 16> hashes{};
+  for (std::size_t first = 0; first < all.size(); first += hashes.size()) {
+    const std::size_t count = std::min(hashes.size(), all.size() - first);
+    for (std::size_t i = 0; i < count; ++i) {
+      hashes[i] = old.entries().hash(key_of(*all[first + i]));
+      old.entries().prefetch(hashes[i]);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      const Entry* before = old.entries().find(key_of(*all[first + i]), hashes[i]);
+      difference.before[first + i] = before;
+      if (before != nullptr) difference.survives[before->position] = true;
+    }
+  }
+  return difference;
+}
+
+}  // namespace
+
+void Feed::replace(std::shared_ptr<Table> table) {
+  const UserCode::Inside inside(shared_.user_code);
+  // Outlives the lock, since it ends up with the old objects.
+  std::shared_ptr<Table> other = table ? std::move(table) : make_table(shared_.key_ops);
+  const std::lock_guard turn(shared_.writer);
+  if (stop_.stop_requested()) return;
+  const Difference difference = compare(shared_.store.table(), *other);
+  shared_.store.replace(other);
+  shared_.snapshots.add();
+  // Release: pairs with synced(). Only the writer changes it.
+  const bool first = !synced_.exchange(true, std::memory_order_release);
+
+  const Members& old = other->all();
+  for (std::size_t i = 0; i < old.size(); ++i) {
+    if (!difference.survives[i]) tell_erase(*old[i], {});
+  }
+  const Members& all = shared_.store.table().all();
+  const Erased none;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const Entry* before = difference.before[i];
+    tell_upsert(*all[i], before == nullptr ? none : before->object, first);
+  }
+  if (!first) return;
+  for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) subscriber->seal_initial();
+  shared_.announce();
+}
+
+void Feed::upsert(RawKey key, Erased object) {
+  require(object != nullptr, "Sink::upsert: object is null");
+  const UserCode::Inside inside(shared_.user_code);
+  Erased other = std::move(object);  // Outlives the lock, since it ends up as the old object.
+  const std::lock_guard turn(shared_.writer);
+  if (!admits_change()) return;
+  const Entry& entry = shared_.store.upsert(key, other);
+  tell_upsert(entry, other, false);
+}
+
+void Feed::erase(RawKey key, const Erased& final_state) {
+  const UserCode::Inside inside(shared_.user_code);
+  Table::Owned entry;  // Outlives the lock.
+  const std::lock_guard turn(shared_.writer);
+  if (!admits_change()) return;
+  entry = shared_.store.erase(key);
+  if (entry) tell_erase(*entry, final_state);
+}
+
+void Feed::catch_up(Subscriber& subscriber) const noexcept {
+  if (!synced()) return;
+  const Erased none;
+  for (const Entry* entry : shared_.store.table().all()) {
+    subscriber.tell({Change::Kind::add, key_of(*entry), none, entry->object, true});
+  }
+  subscriber.seal_initial();
+}
+
+void Feed::count(InformerStats& stats) const noexcept {
+  stats.added = added_.get();
+  stats.updated = updated_.get();
+  stats.unchanged = unchanged_.get();
+  stats.deleted = deleted_.get();
+  stats.tombstones = tombstones_.get();
+}
+
+bool Feed::admits_change() const {
+  if (stop_.stop_requested()) return false;
+  if (!synced()) throw std::logic_error("reconq: Sink: a change came before the first snapshot");
+  return true;
+}
+
+void Feed::tell_upsert(const Entry& entry, const Erased& before, bool initial) noexcept {
+  const RawKey key = key_of(entry);
+  if (!before) {
+    added_.add();
+    return tell({Change::Kind::add, key, before, entry.object, initial});
+  }
+  bool same = before == entry.object;
+  if (!same && same_version_) {
+    shared_.user_code.guarded(ErrorOrigin::version, {}, key,
+                              [&] { same = same_version_(before.get(), entry.object.get()); });
+  }
+  (same ? unchanged_ : updated_).add();
+  tell({Change::Kind::update, key, before, entry.object, same});
+}
+
+void Feed::tell_erase(const Entry& entry, const Erased& final_state) noexcept {
+  deleted_.add();
+  if (!final_state) tombstones_.add();
+  tell({Change::Kind::erase, key_of(entry), entry.object, final_state, !final_state});
+}
+
+void Feed::tell(const Change& change) const noexcept {
+  for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) subscriber->tell(change);
+}
+
+}  // namespace reconq::detail::cache

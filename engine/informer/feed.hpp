@@ -1,0 +1,61 @@
+// Applies a source's changes to the store, and then tells the handlers. Any thread may call it:
+// each change happens whole under the writer lock, so every handler gets the same sequence.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include <reconq/detail/informer_core.hpp>
+
+#include "informer/shared.hpp"
+#include "informer/subscriber.hpp"
+
+namespace reconq::detail::cache {
+
+/// Changed under both the writer lock and the state mutex, and read under either.
+using Subscribers = std::vector<std::shared_ptr<Subscriber>>;
+
+class Feed {
+ public:
+  Feed(Shared& shared, const Subscribers& subscribers, std::stop_token stop,
+       std::function<bool(const void*, const void*)> same_version)
+      : shared_(shared),
+        subscribers_(subscribers),
+        stop_(std::move(stop)),
+        same_version_(std::move(same_version)) {}
+
+  void replace(std::shared_ptr<Table> table);
+  void upsert(RawKey key, Erased object);
+  void erase(RawKey key, const Erased& final_state);
+
+  /// For the writer: gives a new handler the objects that it has missed.
+  void catch_up(Subscriber& subscriber) const noexcept;
+
+  // Acquire: pairs with the store in replace().
+  [[nodiscard]] bool synced() const noexcept { return synced_.load(std::memory_order_acquire); }
+  void count(InformerStats& stats) const noexcept;
+
+ private:
+  /// Whether a change should be applied. Throws if it comes too early.
+  [[nodiscard]] bool admits_change() const;
+  void tell_upsert(const Entry& entry, const Erased& before, bool initial) noexcept;
+  void tell_erase(const Entry& entry, const Erased& final_state) noexcept;
+  void tell(const Change& change) const noexcept;
+
+  Shared& shared_;
+  const Subscribers& subscribers_;
+  std::stop_token stop_;
+  std::function<bool(const void*, const void*)> same_version_;
+  std::atomic<bool> synced_{false};
+  Tally added_;
+  Tally updated_;
+  Tally unchanged_;
+  Tally deleted_;
+  Tally tombstones_;
+};
+
+}  // namespace reconq::detail::cache

@@ -1,0 +1,189 @@
+// A hash table of nodes, each of which has its key in the same allocation. Nodes never move, so
+// everything else refers to a key by its node. Sequential code.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <new>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <reconq/backoff.hpp>
+#include <reconq/detail/erased.hpp>
+
+namespace reconq::detail::cache {
+
+/// Never zero.
+using Hash = std::uint32_t;
+
+Hash hash_key(const KeyOps* ops, RawKey key, std::uint64_t seed);
+
+/// The key comes first, where it has the allocator's alignment, and its node follows.
+constexpr std::size_t key_room(std::size_t size) noexcept {
+  return (size + alignof(void*) - 1) / alignof(void*) * alignof(void*);
+}
+
+template <class Node>
+RawKey key_of(const Node& node) noexcept {
+  return {reinterpret_cast<const char*>(&node) - key_room(node.key_size), node.key_size};
+}
+
+/// `Node` has a `std::uint32_t key_size`. The table owns its nodes.
+template <class Node>
+class KeyTable {
+ public:
+  struct Free {
+    void operator()(Node* node) const noexcept {
+      char* const block = reinterpret_cast<char*>(node) - key_room(node->key_size);
+      node->~Node();
+      if (ops != nullptr) ops->destroy(block);
+      ::operator delete(block);
+    }
+
+    const KeyOps* ops = nullptr;
+  };
+  using Owned = std::unique_ptr<Node, Free>;
+
+  explicit KeyTable(const KeyOps* ops) noexcept : ops_(ops) {}
+  KeyTable(const KeyTable&) = delete;
+  KeyTable& operator=(const KeyTable&) = delete;
+  ~KeyTable() {
+    for (Node* node : nodes_) {
+      if (node != nullptr) Free{ops_}(node);
+    }
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] Hash hash(RawKey key) const { return hash_key(ops_, key, seed_); }
+
+  [[nodiscard]] Node* find(RawKey key, Hash hash) const {
+    return find_if(hash, [&](const Node& node) {
+      return ops_ == nullptr ? key_of(node) == key : ops_->equal(key_of(node).data(), key.data());
+    });
+  }
+
+  /// Any node with this hash.
+  [[nodiscard]] Node* find(Hash hash) const noexcept {
+    return find_if(hash, [](const Node&) { return true; });
+  }
+
+  /// Begins to fetch what a find of `hash` will read first.
+  void prefetch(Hash hash) const noexcept {
+    if (size_ == 0) return;
+    __builtin_prefetch(&hashes_[hash & mask()]);
+    __builtin_prefetch(&nodes_[hash & mask()]);
+  }
+
+  [[nodiscard]] Owned make(RawKey key) const {
+    static_assert(alignof(Node) <= alignof(void*));
+    if (key.size() > std::numeric_limits<std::uint32_t>::max()) {
+      throw std::length_error("reconq: Informer: a key or index value is over 4 GiB");
+    }
+    const std::size_t room = key_room(key.size());
+    char* const block = static_cast<char*>(::operator new(room + sizeof(Node)));
+    if (ops_ == nullptr) {
+      key.copy(block, key.size());
+    } else {
+      try {
+        ops_->copy(block, key.data());
+      } catch (...) {
+        ::operator delete(block);
+        throw;
+      }
+    }
+    Owned node(::new (block + room) Node(), Free{ops_});
+    node->key_size = static_cast<std::uint32_t>(key.size());
+    return node;
+  }
+
+  /// Must come before each insert.
+  void make_room() {
+    if (size_ < nodes_.size() / 4 * 3) return;
+    if (size_ >= kMostNodes) throw std::length_error("reconq: Informer: too many objects");
+    resize(std::max(kFewestSlots, 2 * nodes_.size()));
+  }
+
+  /// The key must be absent.
+  Node& insert(Owned node, Hash hash) noexcept {
+    ++size_;
+    place(node.get(), hash);
+    return *node.release();
+  }
+
+  Owned extract(Node& node, Hash hash) noexcept {
+    std::size_t hole = hash & mask();
+    while (nodes_[hole] != &node) hole = next(hole);
+    // Later nodes of the run move back, so that a delete leaves no marker behind.
+    for (std::size_t at = next(hole); hashes_[at] != 0; at = next(at)) {
+      if (((at - hashes_[at]) & mask()) < ((at - hole) & mask())) continue;
+      hashes_[hole] = hashes_[at];
+      nodes_[hole] = nodes_[at];
+      hole = at;
+    }
+    hashes_[hole] = 0;
+    nodes_[hole] = nullptr;
+    if (--size_ < nodes_.size() / 8 && nodes_.size() > kFewestSlots) shrink();
+    return Owned(&node, Free{ops_});
+  }
+
+  /// For the destructor of an owner that lists every node. Its order is nearer that of their
+  /// addresses, which makes freeing them several times faster.
+  void free_in_order(const std::vector<Node*>& all) noexcept {
+    for (Node* node : all) Free{ops_}(node);
+    nodes_.clear();
+  }
+
+ private:
+  static constexpr std::size_t kFewestSlots = 16;
+  static constexpr std::size_t kMostNodes = std::size_t{3} << 29U;
+
+  [[nodiscard]] std::size_t mask() const noexcept { return nodes_.size() - 1; }
+  [[nodiscard]] std::size_t next(std::size_t slot) const noexcept { return (slot + 1) & mask(); }
+
+  [[nodiscard]] Node* find_if(Hash hash, const auto& matches) const {
+    if (size_ == 0) return nullptr;
+    __builtin_prefetch(&nodes_[hash & mask()]);
+    for (std::size_t at = hash & mask(); hashes_[at] != 0; at = next(at)) {
+      if (hashes_[at] == hash && matches(*nodes_[at])) return nodes_[at];
+    }
+    return nullptr;
+  }
+
+  void place(Node* node, Hash hash) noexcept {
+    std::size_t at = hash & mask();
+    while (hashes_[at] != 0) at = next(at);
+    hashes_[at] = hash;
+    nodes_[at] = node;
+  }
+
+  void resize(std::size_t slots) {
+    std::vector<Hash> hashes(slots);
+    std::vector<Node*> nodes(slots);
+    hashes_.swap(hashes);
+    nodes_.swap(nodes);
+    for (std::size_t at = 0; at < nodes.size(); ++at) {
+      if (hashes[at] != 0) place(nodes[at], hashes[at]);
+    }
+  }
+
+  void shrink() noexcept {
+    try {
+      resize(nodes_.size() / 2);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next delete tries again.
+    }
+  }
+
+  const KeyOps* ops_;
+  std::uint64_t seed_ = random_seed();
+  std::size_t size_ = 0;
+  // Linear probing, over a power of two of slots. An empty one has zero and null.
+  std::vector<Hash> hashes_;
+  std::vector<Node*> nodes_;
+};
+
+}  // namespace reconq::detail::cache

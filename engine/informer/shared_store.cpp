@@ -1,0 +1,148 @@
+#include "informer/shared_store.hpp"
+
+#include <exception>
+#include <stdexcept>
+#include <utility>
+
+#include "timer/require.hpp"
+
+namespace reconq::detail::cache {
+namespace {
+
+// The most entries that a list reads before it lets the writer in.
+constexpr std::size_t kListStep = 256;
+
+[[noreturn]] void reject_index(std::string_view name, std::string_view problem) {
+  throw std::invalid_argument(
+      std::string("reconq: Informer: the index \"").append(name).append("\" ").append(problem));
+}
+
+}  // namespace
+
+Erased SharedStore::get(RawKey key) const {
+  const std::shared_lock lock(mutex_);
+  const Entry* entry = table_->entries().find(key, table_->entries().hash(key));
+  return entry == nullptr ? nullptr : entry->object;
+}
+
+std::size_t SharedStore::size() const {
+  const std::shared_lock lock(mutex_);
+  return table_->all().size();
+}
+
+void SharedStore::list(Collector& out) const {
+  std::shared_lock lock(mutex_);
+  list(lock, nullptr, out);
+}
+
+void SharedStore::list(std::string_view index, std::string_view value, Collector& out) const {
+  std::shared_lock lock(mutex_);
+  const Index* found = table_->index(index);
+  if (found == nullptr) reject_index(index, "does not exist");
+  if (const Bucket* bucket = found->buckets.find(value, found->buckets.hash(value))) {
+    list(lock, bucket, out);
+  }
+}
+
+void SharedStore::list(std::shared_lock<tbb::rw_mutex>& lock, const Bucket* bucket,
+                       Collector& out) const {
+  const Members& members = bucket == nullptr ? table_->all() : bucket->members;
+  out.reserve(members.size());
+  if (members.size() <= kListStep) {
+    for (const Entry* entry : members) out.take(key_of(*entry), entry->object);
+    return;
+  }
+
+  Scan scan{.out = out, .bucket = bucket, .unreached = members.size(), .owed = members.size()};
+  {
+    const std::lock_guard scans(scans_mutex_);
+    table_->begin(scan);
+  }
+  const std::shared_ptr<Table> table = table_;
+  while (!table->advance(scan, kListStep)) {
+    lock.unlock();
+    lock.lock();
+  }
+  {
+    const std::lock_guard scans(scans_mutex_);
+    table->end(scan);
+  }
+  lock.unlock();  // Before `table` goes, which a snapshot may have left to this list alone.
+  if (scan.error) std::rethrow_exception(scan.error);
+}
+
+const Entry& SharedStore::upsert(RawKey key, Erased& object) {
+  const KeyTable<Entry>& entries = table_->entries();
+  const Hash hash = entries.hash(key);
+  entries.prefetch(hash);
+  const IndexValues& values = values_of(key, object);
+  if (Entry* entry = entries.find(key, hash)) {
+    const std::lock_guard lock(mutex_);
+    table_->update(*entry, object, values);
+    return *entry;
+  }
+  Table::Owned entry = entries.make(key);
+  entry->object = std::move(object);
+  const std::lock_guard lock(mutex_);
+  return table_->insert(entry, hash, values);
+}
+
+Table::Owned SharedStore::erase(RawKey key) {
+  const Hash hash = table_->entries().hash(key);
+  Entry* entry = table_->entries().find(key, hash);
+  if (entry == nullptr) return nullptr;
+  const std::lock_guard lock(mutex_);
+  return table_->extract(*entry, hash);
+}
+
+void SharedStore::replace(std::shared_ptr<Table>& table) {
+  for (const Indexer& indexer : indexers_) {
+    auto index = std::make_unique<Index>();
+    index->name = indexer.name;
+    table->publish(std::move(index));
+  }
+  if (!indexers_.empty()) {
+    for (Entry* entry : table->all()) {
+      table->refile(*entry, values_of(key_of(*entry), entry->object));
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  table_.swap(table);
+}
+
+void SharedStore::add_index(std::string name, IndexFunction& function) {
+  require(!name.empty(), "Informer::add_index: name is empty");
+  if (table_->index(name) != nullptr) reject_index(name, "already exists");
+  indexers_.push_back({name, std::move(function)});
+  try {
+    Table::Draft draft =
+        table_->draft_index(std::move(name), [this](const Entry& entry) -> const IndexValues& {
+          return values_of(key_of(entry), entry.object, indexers_.size() - 1);
+        });
+    {
+      const std::lock_guard lock(mutex_);
+      table_->publish(std::move(draft.index));
+    }
+    table_->adopt(draft.links);
+  } catch (...) {
+    function = std::move(indexers_.back().function);
+    indexers_.pop_back();
+    throw;
+  }
+}
+
+const IndexValues& SharedStore::values_of(RawKey key, const Erased& object,
+                                          std::size_t first) noexcept {
+  values_.values.clear();
+  values_.text.clear();
+  for (std::size_t i = first; i < indexers_.size(); ++i) {
+    values_.current_index = i;
+    const bool whole = user_code_.guarded(ErrorOrigin::index, indexers_[i].name, key, [&] {
+      indexers_[i].function(key, object.get(), values_);
+    });
+    if (!whole) std::erase_if(values_.values, [i](const auto& value) { return value.index == i; });
+  }
+  return values_;
+}
+
+}  // namespace reconq::detail::cache

@@ -1,0 +1,145 @@
+#include "informer/subscriber.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <utility>
+
+#include "timer/require.hpp"
+
+namespace reconq::detail::cache {
+namespace {
+
+// The most objects that a resync replays before it lets the source in.
+constexpr std::size_t kResyncStep = 512;
+
+}  // namespace
+
+Subscriber::Subscriber(Shared& shared, Subscription subscription)
+    : shared_(shared), subscription_(std::move(subscription)), backlog_(shared.key_ops) {
+  const Delivery delivery = subscription_.delivery;
+  require(delivery == Delivery::queued || delivery == Delivery::direct,
+          "Handler::delivery must be queued or direct");
+  require(subscription_.resync_period >= Duration(), "resync_period must not be negative");
+  if (delivery == Delivery::direct && subscription_.resync_period == Duration()) return;
+  worker_.emplace(
+      [this](Hash hash, Context&) {
+        const UserCode::Inside inside(shared_.user_code);
+        return hash == kResync ? resync() : deliver(hash);
+      },
+      ControllerOptions{.name = subscription_.name.empty() ? "reconq-handler" : subscription_.name,
+                        .queue = {.clock = shared.clock}});
+}
+
+void Subscriber::start() {
+  if (worker_ && !started_) worker_->start();
+  started_ = true;
+}
+
+void Subscriber::join() {
+  if (worker_) worker_->shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
+}
+
+void Subscriber::tell(const Change& change) noexcept {
+  if (closed()) return;
+  if (subscription_.delivery == Delivery::direct) {
+    filter_and_call(change);
+  } else {
+    post(change);
+  }
+}
+
+void Subscriber::post(const Change& change) noexcept {
+  shared_.user_code.guarded(ErrorOrigin::handler, subscription_.name, change.key, [&] {
+    const Backlog::Posted posted = backlog_.post(change);
+    // Relaxed: the count cannot reach zero until this thread has sealed it.
+    if (change.kind == Change::Kind::add && change.flag) {
+      unfinished_.fetch_add(1, std::memory_order_relaxed);
+    }
+    if (posted.dropped_initial) finish_initial(1);
+    if (posted.merged) shared_.merged.add();
+    if (posted.waiting) {
+      worker_->add(posted.hash);
+    } else {
+      worker_->cancel(posted.hash);
+    }
+  });
+}
+
+Result Subscriber::deliver(Hash hash) {
+  const Backlog::Taken taken = backlog_.take(hash);
+  if (!taken.event) return Result::done();
+  const Backlog::Event& event = *taken.event;
+  filter_and_call({event.kind, key_of(event), event.before, event.after, event.flag});
+  if (event.kind == Change::Kind::add && event.flag) finish_initial(1);
+  return taken.more ? Result::after({}) : Result::done();
+}
+
+void Subscriber::seal_initial() noexcept {
+  if (subscription_.resync_period > Duration()) {
+    shared_.user_code.guarded(ErrorOrigin::handler, subscription_.name, std::nullopt,
+                              [&] { worker_->add_after(kResync, subscription_.resync_period); });
+  }
+  finish_initial(kUnsealed);
+}
+
+void Subscriber::finish_initial(std::size_t count) noexcept {
+  // acq_rel: the last to finish sees all that the others did.
+  if (unfinished_.fetch_sub(count, std::memory_order_acq_rel) != count || closed()) return;
+  // Release: pairs with synced() and Registration::has_synced.
+  synced_->store(true, std::memory_order_release);
+  shared_.announce();
+}
+
+// Downwards, because entries only ever move down: none is missed, and a few may come twice.
+Result Subscriber::resync() {
+  const std::lock_guard turn(shared_.writer);
+  if (closed()) return Result::done();
+  const Members& all = shared_.store.table().all();
+  if (!resync_) resync_ = {shared_.snapshots.get(), all.size()};
+  // A new snapshot has told the handler of every object.
+  if (resync_->snapshots != shared_.snapshots.get()) resync_->unreached = 0;
+
+  std::size_t& unreached = resync_->unreached;
+  unreached = std::min(unreached, all.size());
+  for (std::size_t step = 0; step < kResyncStep && unreached != 0; ++step) {
+    const Entry& entry = *all[--unreached];
+    tell({Change::Kind::update, key_of(entry), entry.object, entry.object, true});
+  }
+  if (unreached != 0) return Result::after({});
+  resync_.reset();
+  shared_.resyncs.add();
+  return Result::after(subscription_.resync_period);
+}
+
+void Subscriber::filter_and_call(const Change& change) noexcept {
+  using Kind = Change::Kind;
+  if (!subscription_.filter) return call(change);
+  // What the handler knows decides a delete, not the final state.
+  const bool was = change.kind != Kind::add && passes(change.key, change.before);
+  const bool is = change.kind != Kind::erase &&
+                  (change.after == change.before ? was : passes(change.key, change.after));
+  if (change.kind != Kind::update || was == is) {
+    if (was || is) call(change);
+  } else if (is) {
+    call({Kind::add, change.key, {}, change.after, false});
+  } else {
+    call({Kind::erase, change.key, change.before, {}, false});
+  }
+}
+
+bool Subscriber::passes(RawKey key, const Erased& object) noexcept {
+  bool passed = false;
+  if (closed()) return passed;
+  shared_.user_code.guarded(ErrorOrigin::handler, subscription_.name, key,
+                            [&] { passed = subscription_.filter(object.get()); });
+  return passed;
+}
+
+void Subscriber::call(const Change& change) noexcept {
+  if (closed()) return;
+  shared_.user_code.guarded(ErrorOrigin::handler, subscription_.name, change.key,
+                            [&] { subscription_.call(change); });
+}
+
+}  // namespace reconq::detail::cache

@@ -1,0 +1,75 @@
+// One handler: its filter, its backlog, its resyncs and whether it has synced.
+//
+// A queued handler has a Controller with one worker, as does a direct one with a resync period. A
+// resync is one more key of it, which replays a few objects and goes to the back of the line. So
+// the source gets its turn in between, and a slow handler slows its resync down.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include <reconq/controller.hpp>
+#include <reconq/detail/informer_core.hpp>
+
+#include "informer/backlog.hpp"
+#include "informer/shared.hpp"
+
+namespace reconq::detail::cache {
+
+class Subscriber {
+ public:
+  /// Bad options throw std::invalid_argument.
+  Subscriber(Shared& shared, Subscription subscription);
+
+  /// Under the state mutex. Does nothing if it has already succeeded.
+  void start();
+
+  /// These two are for the writer. The second follows the last initial add.
+  void tell(const Change& change) noexcept;
+  void seal_initial() noexcept;
+
+  /// No call of the handler is begun after this. Follow it with Shared::announce.
+  void close() noexcept { closed_.store(true, std::memory_order_release); }
+  /// Waits for the worker. Not for the user's code, nor under a lock.
+  void join();
+  bool wait_settled(Duration timeout) { return !worker_ || worker_->wait_settled(timeout); }
+
+  // Acquire: pairs with close() and finish_initial().
+  [[nodiscard]] bool closed() const noexcept { return closed_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool synced() const noexcept { return synced_->load(std::memory_order_acquire); }
+
+  [[nodiscard]] SyncFlag flag() const noexcept { return synced_; }
+  [[nodiscard]] std::size_t backlog() const { return backlog_.size(); }
+
+ private:
+  static constexpr Hash kResync = 0;
+  static constexpr std::size_t kUnsealed = std::size_t{1} << 62U;
+
+  struct Resync {
+    std::uint64_t snapshots;  // How many the store had had when it began.
+    std::size_t unreached;
+  };
+
+  void post(const Change& change) noexcept;
+  Result deliver(Hash hash);
+  Result resync();
+  void filter_and_call(const Change& change) noexcept;
+  bool passes(RawKey key, const Erased& object) noexcept;
+  void call(const Change& change) noexcept;
+  void finish_initial(std::size_t count) noexcept;
+
+  Shared& shared_;
+  const Subscription subscription_;
+  const std::shared_ptr<std::atomic<bool>> synced_ = std::make_shared<std::atomic<bool>>(false);
+  std::atomic<bool> closed_{false};
+  std::atomic<std::size_t> unfinished_{kUnsealed};  // Initial adds, plus that until sealed.
+  bool started_ = false;                            // Owned by the state mutex.
+  std::optional<Resync> resync_;                    // The worker's.
+  Backlog backlog_;
+  std::optional<Controller<Hash>> worker_;  // Last, so that it stops before the rest goes.
+};
+
+}  // namespace reconq::detail::cache

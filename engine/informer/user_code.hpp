@@ -1,0 +1,82 @@
+// What an informer keeps about its user's code: the errors, and whether this thread is running it.
+// Any thread may call it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <reconq/detail/informer_core.hpp>
+
+namespace reconq::detail::cache {
+
+/// A statistic. Relaxed, since it publishes nothing else.
+class Tally {
+ public:
+  void add(std::uint64_t count = 1) noexcept { count_.fetch_add(count, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t get() const noexcept {
+    return count_.load(std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<std::uint64_t> count_{0};
+};
+
+class UserCode {
+ public:
+  /// While it lives, this thread may run the user's code, and so must not wait for any of it.
+  class Inside {
+   public:
+    explicit Inside(const UserCode& code) noexcept
+        : code_(code), outer_(std::exchange(innermost_, this)) {}
+    Inside(const Inside&) = delete;
+    Inside& operator=(const Inside&) = delete;
+    ~Inside() { innermost_ = outer_; }
+
+   private:
+    friend class UserCode;
+
+    const UserCode& code_;
+    const Inside* outer_;  // One informer's handler may feed another.
+  };
+
+  UserCode(std::string name, std::function<void(const Error&)> on_error)
+      : name_(std::move(name)), on_error_(std::move(on_error)) {}
+
+  [[nodiscard]] bool runs_here() const noexcept;
+
+  /// An error with no name gets the informer's.
+  void report(Error error) noexcept;
+
+  /// Calls `step`. If that throws, reports it and returns false.
+  bool guarded(ErrorOrigin origin, std::string_view name, std::optional<RawKey> key,
+               const auto& step) noexcept {
+    try {
+      step();
+      return true;
+    } catch (...) {
+      report({origin, name, key, std::current_exception()});
+      return false;
+    }
+  }
+
+  [[nodiscard]] std::uint64_t errors(ErrorOrigin origin) const noexcept {
+    return errors_[static_cast<std::size_t>(origin)].get();
+  }
+
+ private:
+  static inline constinit thread_local const Inside* innermost_ = nullptr;
+
+  std::string name_;
+  std::function<void(const Error&)> on_error_;
+  std::array<Tally, static_cast<std::size_t>(ErrorOrigin::refused_add) + 1> errors_;
+};
+
+}  // namespace reconq::detail::cache

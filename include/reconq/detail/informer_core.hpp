@@ -1,0 +1,147 @@
+// The untyped informer that Informer, Store, Sink and Snapshot forward to. They state the contract.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <reconq/backoff.hpp>
+#include <reconq/detail/erased.hpp>
+#include <reconq/duration.hpp>
+#include <reconq/handler.hpp>
+#include <reconq/informer_options.hpp>
+#include <reconq/manual_clock.hpp>
+
+namespace reconq::detail::cache {
+
+/// Keyed objects, off to the side until they replace the store's.
+class Table;
+std::shared_ptr<Table> make_table(const KeyOps* ops);
+void table_upsert(Table& table, RawKey key, Erased object);
+void table_erase(Table& table, RawKey key);
+
+/// Receives the result of a list, under the store's lock.
+class Collector {
+ public:
+  /// Comes first, with the number of calls to take.
+  virtual void reserve(std::size_t count) = 0;
+  virtual void take(RawKey key, const Erased& object) = 0;
+
+  Collector() = default;
+  Collector(const Collector&) = delete;
+  Collector& operator=(const Collector&) = delete;
+  virtual ~Collector() = default;
+};
+
+/// What the index functions say of one object. It is reused, so that it seldom allocates.
+struct IndexValues {
+  struct Value {
+    std::size_t index;
+    std::size_t offset;
+    std::size_t size;
+  };
+
+  void add(std::string_view value) {
+    values.push_back({current_index, text.size(), value.size()});
+    text.append(value);
+  }
+
+  std::size_t current_index = 0;
+  std::vector<Value> values;
+  std::string text;
+};
+
+using IndexFunction = std::function<void(RawKey key, const void* object, IndexValues& out)>;
+
+/// An event, which borrows all that it names.
+struct Change {
+  enum class Kind : std::uint8_t { add, update, erase };
+
+  Kind kind;
+  RawKey key;
+  const Erased& before;  ///< Null for an add.
+  const Erased& after;   ///< For a delete, the final state or null.
+  bool flag;             ///< By kind: initial, resync or possibly stale.
+};
+
+struct Subscription {
+  std::function<void(const Change&)> call;
+  std::function<bool(const void* object)> filter;
+  Delivery delivery;
+  std::string name;
+  Duration resync_period;
+};
+
+struct Error {
+  ErrorOrigin origin;
+  std::string_view name;
+  std::optional<RawKey> key;
+  std::exception_ptr exception;
+};
+
+/// The exception's what(), if it has one.
+std::string message_of(const std::exception_ptr& exception);
+
+class Core;
+
+struct Setup {
+  const KeyOps* key_ops;
+  std::function<void(Core&, std::stop_token)> source;
+  std::function<bool(const void* before, const void* after)> same_version;
+  std::function<void(const Error&)> on_error;
+  std::string name;
+  Backoff backoff;
+  Duration healthy_after;
+  ManualClock* clock;
+};
+
+/// Whether a handler has synced. Its address also names the handler.
+using SyncFlag = std::shared_ptr<const std::atomic<bool>>;
+
+class Core {
+ public:
+  static std::unique_ptr<Core> make(Setup setup);
+
+  virtual void start() = 0;
+  virtual void stop() = 0;
+  [[nodiscard]] virtual bool has_synced() const noexcept = 0;
+  virtual bool wait_for_sync(const std::stop_token& stop, Duration timeout) = 0;
+  virtual bool wait_settled(Duration timeout) = 0;
+  virtual SyncFlag add_handler(Subscription subscription) = 0;
+  virtual void remove_handler(const SyncFlag& flag) = 0;
+  virtual void add_index(std::string name, IndexFunction function) = 0;
+  [[nodiscard]] virtual InformerStats stats() const = 0;
+
+  [[nodiscard]] virtual Erased get(RawKey key) const = 0;
+  [[nodiscard]] virtual std::size_t size() const = 0;
+  virtual void list(Collector& out) const = 0;
+  virtual void list(std::string_view index, std::string_view value, Collector& out) const = 0;
+
+  /// Null stands for an empty table.
+  virtual void replace(std::shared_ptr<Table> table) = 0;
+  virtual void upsert(RawKey key, Erased object) = 0;
+  virtual void erase(RawKey key, const Erased& final_state) = 0;
+  virtual void report(const Error& error) noexcept = 0;
+  /// Whether this thread is in the middle of one of this informer's changes.
+  [[nodiscard]] virtual bool writing_here() const noexcept = 0;
+
+  Core() = default;
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  virtual ~Core() = default;
+};
+
+/// Opens the public classes to each other's headers.
+struct Access {
+  static Core& core(auto& owner) noexcept { return *owner.core_; }
+};
+
+}  // namespace reconq::detail::cache

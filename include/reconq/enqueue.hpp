@@ -1,0 +1,63 @@
+// Handlers that turn an informer's events into keys for a Queue, a Controller, or anything else
+// with `Added add(key, AddOptions)`. The target must last until the handler is removed or the
+// informer has stopped.
+//
+// They are always direct: a reconciler may have seen any version in the store, so no version may
+// be merged away. Initial adds and resyncs go in at Priority::low, and all else at
+// Priority::normal, which lifts a low key. Each refusal and each exception is reported to the
+// informer, and the remaining keys are still added.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <reconq/detail/each_value.hpp>
+#include <reconq/detail/enqueuer.hpp>
+#include <reconq/enqueue_options.hpp>
+#include <reconq/handler.hpp>
+#include <reconq/informer.hpp>
+
+namespace reconq {
+
+namespace detail::cache {
+template <template <class> class Shape, class Key, class Object, class Target, class Map>
+Registration add_enqueuer(Informer<Key, Object>& informer, Target& target, Map map,
+                          EnqueueOptions<Key, Object> options) {
+  const auto on = [enqueuer = std::make_shared<const Enqueuer<Key, Object, Target, Map, Shape>>(
+                       Access::core(informer), target, std::move(map), options.name,
+                       std::move(options.predicates))](const auto& event) { enqueuer->on(event); };
+  return informer.add_handler(
+      {.on_add = on, .on_update = on, .on_delete = on, .delivery = Delivery::direct},
+      {.name = std::move(options.name),
+       .filter = std::move(options.filter),
+       .resync_period = options.resync_period});
+}
+}  // namespace detail::cache
+
+/// Adds the key of each object that changes.
+template <class Key, class Object, class Target>
+Registration enqueue_key(Informer<Key, Object>& informer, Target& target,
+                         EnqueueOptions<Key, Object> options = {}) {
+  return detail::cache::add_enqueuer<detail::cache::AtMostOne>(
+      informer, target, detail::cache::OwnKey{}, std::move(options));
+}
+
+/// Adds the owner of each object that changes, and its former owner. `owner_of` takes the object,
+/// or its key and the object, and returns a key of the target's, or an optional one.
+template <class Key, class Object, class Target, class Function>
+Registration enqueue_owner(Informer<Key, Object>& informer, Target& target, Function owner_of,
+                           EnqueueOptions<Key, Object> options = {}) {
+  return detail::cache::add_enqueuer<detail::cache::AtMostOne>(
+      informer, target, std::move(owner_of), std::move(options));
+}
+
+/// As enqueue_owner, but `keys_of` may return a range of keys. Each distinct key, over the old
+/// object and the new, is added once.
+template <class Key, class Object, class Target, class Function>
+Registration enqueue_mapped(Informer<Key, Object>& informer, Target& target, Function keys_of,
+                            EnqueueOptions<Key, Object> options = {}) {
+  return detail::cache::add_enqueuer<detail::cache::AnyNumber>(informer, target, std::move(keys_of),
+                                                               std::move(options));
+}
+
+}  // namespace reconq

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <reconq/duration.hpp>
+#include <reconq/handler.hpp>
+#include <reconq/stats.hpp>
+
+namespace reconq {
+
+/// Says which events are worth a run. An empty function passes. So does one that throws, which is
+/// reported.
+template <class Key, class Object>
+struct Predicate {
+  std::function<bool(const AddEvent<Key, Object>&)> on_add{};
+  std::function<bool(const UpdateEvent<Key, Object>&)> on_update{};
+  std::function<bool(const DeleteEvent<Key, Object>&)> on_delete{};
+};
+
+namespace detail::cache {
+template <class Field>
+struct FieldChanged {
+  template <class Key, class Object>
+  // NOLINTNEXTLINE(google-explicit-constructor): converting is this type's purpose.
+  operator Predicate<Key, Object>() const {
+    return {.on_update = [read = field](const UpdateEvent<Key, Object>& event) {
+      return std::invoke(read, *event.old_object) != std::invoke(read, *event.object);
+    }};
+  }
+
+  Field field;
+};
+}  // namespace detail::cache
+
+/// A Predicate that passes adds and deletes, and the updates in which `field` differs, so no
+/// resync. `field` is a pointer to a member, or a function of the object.
+template <class Field>
+[[nodiscard]] detail::cache::FieldChanged<Field> field_changed(Field field) {
+  return {std::move(field)};
+}
+
+template <class Key, class Object>
+struct EnqueueOptions {
+  /// These three are as in HandlerOptions.
+  std::string name{};
+  std::function<bool(const Object&)> filter{};
+  Duration resync_period{};
+  /// An event that the filter lets through must pass all of these.
+  std::vector<Predicate<Key, Object>> predicates{};
+};
+
+/// What InformerOptions::on_error gets when a target refuses a key. `TargetKey` is the type that
+/// the mapping gave, or std::string for any kind of string.
+template <class TargetKey>
+class AddRefused : public std::runtime_error {
+ public:
+  AddRefused(TargetKey key, Added reason)
+      : std::runtime_error(reason == Added::full ? "reconq: add refused: the queue is full"
+                                                 : "reconq: add refused: the queue is closed"),
+        key_(std::move(key)),
+        reason_(reason) {}
+
+  [[nodiscard]] const TargetKey& key() const noexcept { return key_; }
+  /// Added::full or Added::closed.
+  [[nodiscard]] Added reason() const noexcept { return reason_; }
+
+ private:
+  TargetKey key_;
+  Added reason_;
+};
+
+}  // namespace reconq

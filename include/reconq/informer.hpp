@@ -1,0 +1,175 @@
+// Keeps a store of immutable objects equal to a source, and tells handlers what changed.
+//
+// Any thread may call any function. So may the informer's own code (its source, handlers, index
+// functions and hooks), but no call from there waits for a handler. The destructor is the
+// exception: it stops the informer and waits, so it must not be called from that code, nor overlap
+// any other call from outside it. No thread starts before start().
+//
+// A key is an integer, a std::string, or any copyable type with std::hash and ==.
+// docs/informer.md has the whole contract.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <reconq/detail/each_value.hpp>
+#include <reconq/detail/erased.hpp>
+#include <reconq/detail/informer_core.hpp>
+#include <reconq/duration.hpp>
+#include <reconq/handler.hpp>
+#include <reconq/informer_options.hpp>
+#include <reconq/source.hpp>
+#include <reconq/store.hpp>
+
+namespace reconq {
+
+template <class Key, class Object>
+class Informer {
+ public:
+  /// A null source and bad options throw std::invalid_argument that names the field.
+  explicit Informer(std::shared_ptr<Source<Key, Object>> source,
+                    InformerOptions<Key, Object> options = {})
+      : core_(detail::cache::Core::make(setup(std::move(source), std::move(options)))),
+        store_(*core_) {}
+
+  Informer(const Informer&) = delete;
+  Informer& operator=(const Informer&) = delete;
+  // Before the members go, since a handler may call the informer until it returns.
+  ~Informer() { core_->stop(); }
+
+  [[nodiscard]] const Store<Key, Object>& store() const noexcept { return store_; }
+
+  /// Files each object, stored or to come, under the strings that `values_of` gives for it. That
+  /// takes the object, or its key and the object, and returns a string, an optional one, or a range
+  /// of them. A name that is empty or taken throws std::invalid_argument.
+  template <class Function>
+  void add_index(std::string name, Function values_of) {
+    namespace cache = detail::cache;
+    core_->add_index(
+        std::move(name), [values_of = std::move(values_of)](cache::RawKey key, const void* object,
+                                                            cache::IndexValues& out) {
+          auto&& values = cache::derive(values_of, cache::typed_key<Key>(key), object_at(object));
+          cache::AnyNumber<std::remove_cvref_t<decltype(values)>>::each(
+              values, [&](std::string_view value) { out.add(value); });
+        });
+  }
+
+  /// The handler gets an initial add for each stored object, then every later change. A direct
+  /// handler gets those adds inside this call.
+  ///
+  /// Throws std::logic_error after stop. So do this and add_index from a direct handler or an index
+  /// function.
+  Registration add_handler(Handler<Key, Object> handler, HandlerOptions<Object> options = {}) {
+    const Delivery delivery = handler.delivery;
+    detail::cache::Subscription subscription{
+        .call = [handler = std::move(handler)](const Change& change) { tell(handler, change); },
+        .filter = {},
+        .delivery = delivery,
+        .name = std::move(options.name),
+        .resync_period = options.resync_period};
+    if (options.filter) {
+      subscription.filter = [filter = std::move(options.filter)](const void* object) {
+        return filter(object_at(object));
+      };
+    }
+    return Registration(core_->add_handler(std::move(subscription)));
+  }
+
+  /// Drops the handler's waiting events, and waits until it does not run. Does nothing if this
+  /// informer does not have it.
+  void remove_handler(const Registration& registration) {
+    core_->remove_handler(registration.synced_);
+  }
+
+  /// Throws std::logic_error if already started, and does nothing after stop. If a thread cannot
+  /// start, it throws with the source not run, and may be called again.
+  void start() { core_->start(); }
+
+  /// Fires the source's stop token, drops the waiting events, and waits until neither the source
+  /// nor a handler runs. It may be called again. The store stays as it is.
+  void stop() { core_->stop(); }
+
+  /// Whether the first snapshot is in the store. It never turns false again.
+  [[nodiscard]] bool has_synced() const noexcept { return core_->has_synced(); }
+
+  /// Waits until has_synced(), and each handler added so far has synced or been removed. False if
+  /// `stop` fires or `timeout`, in real time, passes first, and once the informer has stopped.
+  bool wait_for_sync(const std::stop_token& stop = {},
+                     Duration timeout = std::chrono::nanoseconds::max()) {
+    return core_->wait_for_sync(stop, timeout);
+  }
+
+  /// Waits until each handler has had the changes made so far and the resyncs that are due, and
+  /// has none waiting. False if `timeout`, in real time, passes first.
+  bool wait_settled(Duration timeout) { return core_->wait_settled(timeout); }
+
+  [[nodiscard]] InformerStats stats() const { return core_->stats(); }
+
+ private:
+  friend struct detail::cache::Access;
+  using Change = detail::cache::Change;
+
+  static const Object& object_at(const void* object) noexcept {
+    return *static_cast<const Object*>(object);
+  }
+
+  static void tell(const Handler<Key, Object>& handler, const Change& change) {
+    const detail::KeyView<Key> key = detail::cache::typed_key<Key>(change.key);
+    constexpr auto typed = detail::cache::typed_object<Object>;
+    if (change.kind == Change::Kind::add) {
+      if (handler.on_add) handler.on_add({key, typed(change.after), change.flag});
+    } else if (change.kind == Change::Kind::update) {
+      if (!handler.on_update) return;
+      handler.on_update({key, typed(change.before), typed(change.after), change.flag});
+    } else if (handler.on_delete) {
+      handler.on_delete({key, typed(change.before), typed(change.after), change.flag});
+    }
+  }
+
+  static detail::cache::Setup setup(std::shared_ptr<Source<Key, Object>> source,
+                                    InformerOptions<Key, Object> options) {
+    namespace cache = detail::cache;
+    if (!source) throw std::invalid_argument("reconq: Informer: source is null");
+    const auto run = [source = std::move(source)](cache::Core& core, std::stop_token stop) {
+      Sink<Key, Object> sink(core);
+      source->run(sink, std::move(stop));
+    };
+    cache::Setup result{.key_ops = cache::key_ops<Key>(),
+                        .source = run,
+                        .same_version = {},
+                        .on_error = {},
+                        .name = std::move(options.name),
+                        .backoff = options.backoff,
+                        .healthy_after = options.healthy_after,
+                        .clock = options.clock};
+    if (options.same_version) {
+      result.same_version = [same = std::move(options.same_version)](const void* stored,
+                                                                     const void* arrived) {
+        return same(object_at(stored), object_at(arrived));
+      };
+    }
+    if (options.on_error) {
+      result.on_error = [hook = std::move(options.on_error)](const cache::Error& error) {
+        InformerError<Key> typed{.origin = error.origin,
+                                 .name = std::string(error.name),
+                                 .exception = error.exception,
+                                 .message = cache::message_of(error.exception)};
+        if (error.key) typed.key.emplace(cache::typed_key<Key>(*error.key));
+        hook(typed);
+      };
+    }
+    return result;
+  }
+
+  std::unique_ptr<detail::cache::Core> core_;
+  Store<Key, Object> store_;
+};
+
+}  // namespace reconq

@@ -1,0 +1,106 @@
+// Where an informer's objects come from: a snapshot, then changes, and a new snapshot after a gap.
+//
+// A source may call its sink from any thread, until its run() returns. The calls take turns. When
+// one returns, the store has changed and the direct handlers have been told. One that throws has
+// no effect, and once the informer has stopped, none has.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <utility>
+
+#include <reconq/detail/erased.hpp>
+#include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/key_traits.hpp>
+
+namespace reconq {
+
+template <class Key, class Object>
+class Sink;
+
+/// All the objects that exist at one moment. One thread fills it, page by page if need be, and no
+/// reader sees it until Sink::replace, which takes it over without copying. Dropping it is free of
+/// consequence.
+template <class Key, class Object>
+class Snapshot {
+ public:
+  using KeyView = detail::KeyView<Key>;
+
+  Snapshot() = default;
+  Snapshot(Snapshot&&) noexcept = default;
+  Snapshot& operator=(Snapshot&&) noexcept = default;
+  ~Snapshot() = default;
+
+  /// The last object given for a key stands. Null throws std::invalid_argument.
+  void upsert(KeyView key, std::shared_ptr<const Object> object) {
+    if (!table_) table_ = detail::cache::make_table(detail::cache::key_ops<Key>());
+    detail::cache::table_upsert(*table_, detail::cache::raw_key<Key>(key), std::move(object));
+  }
+
+  void erase(KeyView key) {
+    if (table_) detail::cache::table_erase(*table_, detail::cache::raw_key<Key>(key));
+  }
+
+ private:
+  friend class Sink<Key, Object>;
+
+  std::shared_ptr<detail::cache::Table> table_;  // Null while empty.
+};
+
+/// An informer, as its source sees it. A change before the informer's first snapshot throws
+/// std::logic_error, as does one from its own direct handlers or index functions.
+template <class Key, class Object>
+class Sink {
+ public:
+  using KeyView = detail::KeyView<Key>;
+
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  ~Sink() = default;
+
+  /// Makes the store equal to `snapshot`, in one step. Each object that it lacks is a tombstone.
+  void replace(Snapshot<Key, Object> snapshot) { core_->replace(std::move(snapshot.table_)); }
+
+  /// An add, or an update if the key is stored. Null throws std::invalid_argument.
+  void upsert(KeyView key, std::shared_ptr<const Object> object) {
+    core_->upsert(detail::cache::raw_key<Key>(key), std::move(object));
+  }
+
+  /// With no final state, the delete is a tombstone. A key that is not stored is ignored.
+  void erase(KeyView key, std::shared_ptr<const Object> final_state = nullptr) {
+    core_->erase(detail::cache::raw_key<Key>(key), std::move(final_state));
+  }
+
+  /// Reports an error that the source gets over by itself.
+  void report(std::exception_ptr exception) noexcept {
+    core_->report({ErrorOrigin::source, {}, std::nullopt, std::move(exception)});
+  }
+
+ private:
+  friend class Informer<Key, Object>;
+  friend struct detail::cache::Access;
+
+  explicit Sink(detail::cache::Core& core) noexcept : core_(&core) {}
+
+  detail::cache::Core* core_;
+};
+
+template <class Key, class Object>
+class Source {
+ public:
+  /// Feeds `sink` until `stop` fires, and then returns or throws promptly.
+  ///
+  /// If it throws before then, that is reported, and it is run again after a backoff. The store
+  /// stays as it is, so the next run may go on with changes, or start with a snapshot. If it
+  /// returns, it has no more to say, and is not run again; that is an error before any snapshot.
+  virtual void run(Sink<Key, Object>& sink, std::stop_token stop) = 0;
+
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+};
+
+}  // namespace reconq

@@ -1,0 +1,82 @@
+// An informer's objects, by key and by index.
+//
+// Any thread may call any function, handlers and index functions included, also after the informer
+// has stopped. Each call returns the store as it was at one moment of that call: it sees all of a
+// snapshot or none of it, and an index never disagrees with the objects that it returns.
+//
+// Readers share a lock, which a waiting writer gets first. A long list gives it up every few
+// hundred objects.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <reconq/detail/erased.hpp>
+#include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/key_traits.hpp>
+
+namespace reconq {
+
+template <class Key, class Object>
+class Store {
+ public:
+  using KeyView = detail::KeyView<Key>;
+  using Pointer = std::shared_ptr<const Object>;
+
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store() = default;
+
+  /// Null if the key is not stored.
+  [[nodiscard]] Pointer get(KeyView key) const {
+    return detail::cache::typed_object<Object>(core_.get(detail::cache::raw_key<Key>(key)));
+  }
+
+  [[nodiscard]] std::size_t size() const { return core_.size(); }
+
+  /// Lists are in no particular order.
+  [[nodiscard]] std::vector<Pointer> list() const { return collect<Pointer>(); }
+  [[nodiscard]] std::vector<Key> keys() const { return collect<Key>(); }
+
+  /// Those that `index` files under `value`. An unknown index throws std::invalid_argument.
+  [[nodiscard]] std::vector<Pointer> list(std::string_view index, std::string_view value) const {
+    return collect<Pointer>(index, value);
+  }
+  [[nodiscard]] std::vector<Key> keys(std::string_view index, std::string_view value) const {
+    return collect<Key>(index, value);
+  }
+
+ private:
+  friend class Informer<Key, Object>;
+
+  template <class Item>
+  struct Collector final : detail::cache::Collector {
+    void reserve(std::size_t count) override { items.reserve(count); }
+    void take(detail::cache::RawKey key, const detail::cache::Erased& object) override {
+      if constexpr (std::is_same_v<Item, Key>) {
+        items.emplace_back(detail::cache::typed_key<Key>(key));
+      } else {
+        items.emplace_back(object, static_cast<const Object*>(object.get()));
+      }
+    }
+
+    std::vector<Item> items;
+  };
+
+  explicit Store(const detail::cache::Core& core) noexcept : core_(core) {}
+
+  template <class Item, class... Where>
+  [[nodiscard]] std::vector<Item> collect(Where... where) const {
+    Collector<Item> collector;
+    core_.list(where..., collector);
+    return std::move(collector.items);
+  }
+
+  const detail::cache::Core& core_;
+};
+
+}  // namespace reconq
