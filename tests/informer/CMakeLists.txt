@@ -1,0 +1,31 @@
+reconq_test_objects(informer_objects)
+reconq_test_unit(informer_objects informer
+  enqueue_test.cpp
+  handler_test.cpp
+  lifecycle_test.cpp
+  model_test.cpp
+  queued_test.cpp
+  resync_test.cpp
+  source_test.cpp
+  store_test.cpp)
+reconq_test_program(informer-tests LABEL sanitize PREFIX informer.
+  LINK informer_objects reconq::reconq)
+
+# It replaces operator new, which a sanitizer needs for itself.
+if(NOT RECONQ_SANITIZE)
+  reconq_test_objects(informer_resource_objects resource_test.cpp)
+  reconq_test_program(informer-resource-tests LABEL resource PREFIX informer.
+    LINK informer_resource_objects reconq::reconq)
+endif()
+
+# As in examples/, which is read after this folder.
+find_package(simdjson QUIET)
+find_package(ZLIB QUIET)
+if(RECONQ_BUILD_EXAMPLES AND RECONQ_BUILD_REPLAY AND simdjson_FOUND AND ZLIB_FOUND)
+  reconq_test_objects(pod_cache_objects pod_cache_test.cpp ../replay/process.cpp)
+  target_link_libraries(pod_cache_objects PUBLIC replay_test_support)
+  # process.cpp runs whichever program this names.
+  target_compile_definitions(pod_cache_objects PRIVATE RECONQ_REPLAY="$<TARGET_FILE:pod_cache>")
+  reconq_test_program(pod-cache-tests LABEL contract PREFIX examples. LINK pod_cache_objects)
+  add_dependencies(pod-cache-tests pod_cache)
+endif()

@@ -1,0 +1,164 @@
+// The ready-made handlers that add keys to a queue.
+#include <optional>
+#include <stdexcept>
+
+#include <reconq/controller.hpp>
+
+#include "informer/support.hpp"
+
+namespace reconq::test {
+namespace {
+
+class Enqueue : public InformerTest {
+ protected:
+  /// A target that writes "key priority" for each add, and refuses a few keys.
+  struct Target {
+    Added add(std::string_view key, const AddOptions& options) const {
+      if (key == "throws") throw std::runtime_error("no add");
+      if (key == "full") return Added::full;
+      const Lines names{" low", " normal", " high"};
+      journal.write(std::string(key) +
+                    names.at(static_cast<std::size_t>(options.priority.value())));
+      return Added::merged;
+    }
+
+    Journal& journal;
+  };
+
+  void TearDown() override { informer.stop(); }
+
+  Lines after_upsert(std::string_view key, PodPointer object) {
+    sink().upsert(key, std::move(object));
+    return journal.take();
+  }
+
+  Target target{journal};
+  Queue<std::string> queue{{.max_keys = 2, .clock = &clock}};
+};
+
+TEST_F(Enqueue, InitialAddsAndResyncsAreLowAndAllElseIsNormal) {
+  enqueue_key(informer, target, {.resync_period = 1s});
+  start_with({{"a", pod(1)}, {"b", pod(1)}});
+  EXPECT_EQ(journal.take(), (Lines{"a low", "b low"}));
+  EXPECT_EQ(after_upsert("c", pod(1)), Lines{"c normal"});
+  EXPECT_EQ(after_upsert("c", pod(2)), Lines{"c normal"});
+  sink().erase("c", pod(3));
+  sink().replace(snapshot_of({{"a", pod(1)}, {"d", pod(1)}}));
+  EXPECT_EQ(journal.take(), (Lines{"c normal", "b normal", "a low", "d normal"}));
+  clock.advance(1s);
+  EXPECT_EQ(sorted(events()), (Lines{"a low", "d low"}));
+}
+
+TEST_F(Enqueue, AChangeLiftsAListedKeyAndAResyncDoesNotLowerIt) {
+  enqueue_key(informer, queue);
+  start_with({{"a", pod(1)}, {"b", pod(1)}});
+  sink().upsert("b", pod(2));
+  sink().upsert("b", pod(2));
+  EXPECT_EQ(queue.inspect("a")->priority, Priority::low);
+  EXPECT_EQ(queue.inspect("b")->priority, Priority::normal);
+}
+
+TEST_F(Enqueue, EveryOwnerThatTheStoreEverShowedIsAdded) {
+  enqueue_owner(informer, target, [](const Pod& object) {
+    return object.node.empty() ? std::nullopt : std::optional<std::string_view>(object.node);
+  });
+  start_with();
+  EXPECT_EQ(after_upsert("a", pod(1)), Lines{});
+  EXPECT_EQ(after_upsert("a", pod(2, "x")), Lines{"x normal"});
+  EXPECT_EQ(after_upsert("a", pod(3, "x")), Lines{"x normal"});
+  EXPECT_EQ(after_upsert("a", pod(4, "y")), (Lines{"x normal", "y normal"}));
+  sink().erase("a", pod(5, "z"));
+  EXPECT_EQ(journal.take(), (Lines{"y normal", "z normal"}));
+  after_upsert("b", pod(1, "x"));
+  sink().replace({});
+  EXPECT_EQ(journal.take(), Lines{"x normal"});
+}
+
+TEST_F(Enqueue, EachDistinctMappedKeyIsAddedOnce) {
+  enqueue_mapped(informer, target, &Pod::tags);
+  start_with();
+  EXPECT_EQ(after_upsert("a", pod(1, "", {"p", "q", "p"})), (Lines{"p normal", "q normal"}));
+  EXPECT_EQ(after_upsert("a", pod(2, "", {"r", "q"})), (Lines{"p normal", "q normal", "r normal"}));
+  Lines many;
+  for (int i = 0; i < 200; ++i) many.push_back(std::to_string(i % 100));
+  EXPECT_EQ(after_upsert("b", pod(1, "", many)).size(), 100);
+  EXPECT_EQ(after_upsert("b", pod(2, "", many)).size(), 100);
+}
+
+TEST_F(Enqueue, AMappingMayUseTheKeyAndGiveAnotherTypeToAController) {
+  Ints ran;
+  Controller<int> controller([&](int key, Context&) {
+    ran.push_back(key);
+    return Result::done();
+  });
+  const Registration registration =
+      enqueue_mapped(informer, controller, [](std::string_view key, const Pod& object) {
+        return Ints{static_cast<int>(key.size()), object.version};
+      });
+  start_with({{"abc", pod(7)}});
+  informer.remove_handler(registration);
+  controller.run_ready();
+  EXPECT_EQ(ran, (Ints{3, 7}));
+}
+
+TEST_F(Enqueue, AllPredicatesMustPassAndAnEmptyOneDoes) {
+  enqueue_key(
+      informer, target,
+      {.predicates = {field_changed(&Pod::node),
+                      {},
+                      {.on_add = [](const auto& event) { return !event.initial; },
+                       .on_update = [](const auto& event) { return event.object->version < 4; },
+                       .on_delete = [](const auto& event) { return event.possibly_stale; }}}});
+  start_with({{"a", pod(1, "x")}});
+  EXPECT_EQ(journal.take(), Lines{});
+  EXPECT_EQ(after_upsert("b", pod(1)), Lines{"b normal"});
+  EXPECT_EQ(after_upsert("a", pod(2, "x")), Lines{});
+  EXPECT_EQ(after_upsert("a", pod(3, "y")), Lines{"a normal"});
+  EXPECT_EQ(after_upsert("a", pod(4, "z")), Lines{});
+  sink().erase("a", pod(5));
+  sink().erase("b");
+  EXPECT_EQ(journal.take(), Lines{"b normal"});
+}
+
+TEST_F(Enqueue, AnObjectThatLeavesTheFilterIsAddedOnceMore) {
+  enqueue_key(informer, target, {.filter = [](const Pod& object) { return object.node == "x"; }});
+  start_with({{"a", pod(1, "x")}, {"b", pod(1)}});
+  EXPECT_EQ(journal.take(), Lines{"a low"});
+  EXPECT_EQ(after_upsert("a", pod(2)), Lines{"a normal"});
+  EXPECT_EQ(after_upsert("a", pod(3)), Lines{});
+}
+
+TEST_F(Enqueue, NoRefusalOrExceptionStopsTheRemainingKeys) {
+  const auto tags = [](const Pod& object) {
+    return object.tags.empty() ? throw std::runtime_error("no tags") : object.tags;
+  };
+  const auto fail = [](const auto&) -> bool { throw std::runtime_error("no verdict"); };
+  enqueue_mapped(informer, target, tags, {.name = "e", .predicates = {{.on_update = fail}}});
+  start_with({{"a", pod(1)}});
+  EXPECT_EQ(errors.take(), Lines{"handler e a: no tags"});
+  EXPECT_EQ(after_upsert("a", pod(2, "", {"full", "throws", "p"})), Lines{"p normal"});
+  EXPECT_EQ(errors.take(), (Lines{"handler e a: no verdict", "handler e a: no tags",
+                                  "refused_add e a: reconq: add refused: the queue is full",
+                                  "handler e a: no add"}));
+  EXPECT_EQ(informer.stats().refused_adds, 1);
+}
+
+TEST_F(Enqueue, ARefusalNamesItsKeyAndReason) {
+  PodInformer other(
+      tap, {.on_error = [&](const InformerError<std::string>& error) {
+        try {
+          std::rethrow_exception(error.exception);
+        } catch (const AddRefused<std::string>& refused) {
+          journal.write(refused.key() + ' ' + testing::PrintToString(refused.reason()));
+        }
+      }});
+  enqueue_key(other, queue);
+  other.start();
+  sink().replace(snapshot_of({{"a", pod(1)}, {"b", pod(1)}, {"c", pod(1)}}));
+  queue.shutdown();
+  sink().erase("a");
+  EXPECT_EQ(journal.take(), (Lines{"c full", "a closed"}));
+}
+
+}  // namespace
+}  // namespace reconq::test

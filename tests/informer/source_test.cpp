@@ -1,0 +1,219 @@
+// What a source may do, what happens when it fails, and MemorySource.
+#include <stdexcept>
+#include <thread>
+
+#include "informer/support.hpp"
+#include "support/keys.hpp"
+#include "support/runs.hpp"
+
+namespace reconq::test {
+namespace {
+
+using Sinks = InformerTest;
+
+TEST_F(Sinks, RejectChangesBeforeTheFirstSnapshotAndNullObjects) {
+  informer.start();
+  EXPECT_THROW(sink().upsert("a", pod(1)), std::logic_error);
+  EXPECT_THROW(sink().erase("a"), std::logic_error);
+  EXPECT_FALSE(informer.has_synced());
+  sink().replace({});
+  EXPECT_TRUE(informer.has_synced());
+  EXPECT_TRUE(rejects("object is null", [&] { sink().upsert("a", nullptr); }));
+  EXPECT_TRUE(rejects("object is null", [&] { snapshot_of({{"a", nullptr}}); }));
+  EXPECT_EQ(informer.store().size(), 0);
+}
+
+TEST_F(Sinks, SeeOnlyTheLastWordOfASnapshotAndNothingOfOneThatIsDropped) {
+  informer.add_handler(journal.handler());
+  informer.start();
+  snapshot_of({{"dropped", pod(1)}});
+  Snapshot<std::string, Pod> snapshot;
+  snapshot.erase("a");
+  snapshot.upsert("b", pod(1));
+  snapshot.upsert("a", pod(1));
+  snapshot.upsert("a", pod(2));
+  snapshot.erase("b");
+  sink().replace(std::move(snapshot));
+  EXPECT_EQ(events(), Lines{"add a 2 initial"});
+}
+
+TEST_F(Sinks, ReportErrorsWithoutEndingTheRun) {
+  start_with();
+  sink().report(std::make_exception_ptr(std::runtime_error("skipped an event")));
+  sink().report(nullptr);
+  EXPECT_EQ(errors.take(),
+            (Lines{"source pods -: skipped an event", "source pods -: no exception"}));
+  EXPECT_EQ(informer.stats().source_errors, 2);
+}
+
+class Failing : public testing::Test {
+ protected:
+  void start(Scripted<std::string, Pod>::Script script) {
+    informer.emplace(std::make_shared<Scripted<std::string, Pod>>(std::move(script)),
+                     InformerOptions<std::string, Pod>{.on_error = errors.error_hook(),
+                                                       .backoff = Backoff::exponential(1s, 4s),
+                                                       .healthy_after = 1min,
+                                                       .clock = &clock});
+    informer->start();
+  }
+
+  /// Checks that the next failure comes after exactly `delay`.
+  void expect_failure_after(std::chrono::milliseconds delay) {
+    clock.advance(delay - 1ms);
+    await_others_asleep();
+    EXPECT_EQ(errors.take(), Lines{});
+    clock.advance(1ms);
+    EXPECT_EQ(errors.take(1).size(), 1);
+  }
+
+  ManualClock clock;
+  Journal errors;
+  int runs = 0;
+  std::optional<PodInformer> informer;
+};
+
+TEST_F(Failing, ASourceIsRunAgainWithABackoffThatOnlyALongRunResets) {
+  start([&](PodSink& sink, const std::stop_token&) {
+    sink.replace({});
+    if (++runs == 5) clock.advance(1min);
+    throw std::runtime_error("refused");
+  });
+  EXPECT_EQ(errors.take(1), Lines{"source  -: refused"});
+  for (const auto delay : {1s, 2s, 4s, 4s, 1s, 2s}) expect_failure_after(delay);
+  EXPECT_EQ(informer->stats().source_errors, 7);
+}
+
+TEST_F(Failing, TheNextRunMayGoOnWithoutASnapshot) {
+  start([&](PodSink& sink, const std::stop_token&) {
+    if (++runs == 1) sink.replace(snapshot_of({{"a", pod(1)}}));
+    sink.upsert(std::to_string(runs), pod(1));
+    throw std::runtime_error("dropped");
+  });
+  errors.take(1);
+  expect_failure_after(1s);
+  EXPECT_EQ(sorted(informer->store().keys()), (Lines{"1", "2", "a"}));
+}
+
+TEST_F(Failing, ReturningIsAnErrorBeforeASnapshotAndTheEndAfterOne) {
+  start([&](PodSink& sink, const std::stop_token&) {
+    if (++runs == 2) sink.replace({});
+  });
+  EXPECT_EQ(errors.take(1), Lines{"source  -: reconq: Source::run returned with no snapshot"});
+  clock.advance(1s);
+  ASSERT_TRUE(informer->wait_for_sync());
+  await_others_asleep();
+  clock.advance(1h);
+  await_others_asleep();
+  informer->stop();
+  EXPECT_EQ(runs, 2);
+  EXPECT_EQ(errors.take(), Lines{});
+}
+
+TEST_F(Failing, WhatASourceDoesAfterStopIsIgnored) {
+  start([&](PodSink& sink, const std::stop_token& stop) {
+    sink.replace(snapshot_of({{"a", pod(1)}}));
+    wait_for(stop);
+    sink.upsert("b", pod(1));
+    sink.erase("a");
+    sink.replace({});
+    throw std::runtime_error("cancelled");
+  });
+  ASSERT_TRUE(informer->wait_for_sync());
+  informer->stop();
+  EXPECT_EQ(informer->store().keys(), Lines{"a"});
+  EXPECT_EQ(errors.take(), Lines{});
+}
+
+class InMemory : public testing::Test {
+ protected:
+  void start() {
+    informer.add_handler(journal.handler());
+    informer.start();
+    ASSERT_TRUE(informer.wait_for_sync());
+    journal.take();
+  }
+
+  Journal journal;
+  std::shared_ptr<MemorySource<std::string, Pod>> source =
+      std::make_shared<MemorySource<std::string, Pod>>();
+  PodInformer informer{source};
+};
+
+TEST_F(InMemory, ChangesHaveArrivedWhenTheyReturn) {
+  start();
+  source->upsert("a", Pod{.version = 1});
+  EXPECT_TRUE(source->erase("a"));
+  EXPECT_FALSE(source->erase("a"));
+  EXPECT_TRUE(rejects("object is null", [&] { source->upsert("a", PodPointer()); }));
+  EXPECT_EQ(journal.take(), (Lines{"add a 1", "delete a 1 final 1"}));
+}
+
+TEST_F(InMemory, AGapEndsInTombstones) {
+  for (const char* key : {"gone", "replaced", "same"}) source->upsert(key, pod(1));
+  start();
+  source->disconnect();
+  source->upsert("gone", pod(2));
+  source->erase("gone");
+  source->erase("replaced");
+  source->upsert("replaced", pod(3));
+  EXPECT_EQ(journal.take(), Lines{});
+  source->reconnect();
+  EXPECT_EQ(sorted(journal.take()),
+            (Lines{"delete gone 1 stale", "update replaced 1 3", "update same 1 1 resync"}));
+}
+
+TEST_F(InMemory, AGapHoldsBackTheFirstSnapshot) {
+  source->disconnect();
+  informer.start();
+  await_others_asleep();
+  EXPECT_FALSE(informer.has_synced());
+  source->reconnect();
+  EXPECT_TRUE(informer.wait_for_sync());
+}
+
+TEST_F(InMemory, SeveralInformersShareOneAndStopApart) {
+  start();
+  {
+    PodInformer second(source);
+    second.start();
+    ASSERT_TRUE(second.wait_for_sync());
+    source->upsert("a", pod(1));
+    EXPECT_EQ(second.store().keys(), Lines{"a"});
+  }
+  source->upsert("b", pod(1));
+  EXPECT_EQ(journal.take(), (Lines{"add a 1", "add b 1"}));
+}
+
+TEST_F(InMemory, AQueuedHandlerMayChangeItAndADirectOneGetsAnError) {
+  source->upsert("a", pod(1));
+  start();
+  informer.add_handler(
+      {.on_add = [&](const auto&) { EXPECT_THROW(source->erase("a"), std::logic_error); },
+       .delivery = Delivery::direct});
+  informer.add_handler({.on_add = [&](const auto& event) { source->erase(event.key); }});
+  ASSERT_TRUE(informer.wait_for_sync());
+  EXPECT_EQ(journal.take(), Lines{"delete a 1 final 1"});
+}
+
+TEST(InMemoryFailure, AChangeThatAnInformerCouldNotTakeArrivesByRelist) {
+  ManualClock clock;
+  std::latch failed(1);
+  std::latch added(1);
+  const auto source = std::make_shared<MemorySource<TrackedKey, int>>();
+  Informer<TrackedKey, int> informer(
+      source, {.on_error = [&](const auto&) { failed.count_down(); }, .clock = &clock});
+  informer.add_handler({.on_add = [&](const auto&) { added.count_down(); }});
+  informer.start();
+  ASSERT_TRUE(informer.wait_for_sync());
+  TrackedKey::arm(TrackedKey::Fault::copy, 2);  // The source makes two copies of a new key.
+  source->upsert(TrackedKey(1), 1);
+  TrackedKey::arm(TrackedKey::Fault::none);
+  failed.wait();
+  EXPECT_EQ(informer.store().size(), 0);
+  clock.advance(1min);
+  added.wait();
+  EXPECT_EQ(informer.store().size(), 1);
+}
+
+}  // namespace
+}  // namespace reconq::test
