@@ -1,5 +1,6 @@
 #include "informer/feed.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <mutex>

@@ -53,7 +53,7 @@ void SharedStore::list(std::shared_lock<tbb::rw_mutex>& lock, const Bucket* buck
     return;
   }
 
-  Scan scan{.out = out, .bucket = bucket, .unreached = members.size(), .owed = members.size()};
+  Scan scan{.out = out, .bucket = bucket};
   {
     const std::lock_guard scans(scans_mutex_);
     table_->begin(scan);

@@ -184,6 +184,8 @@ void Table::adopt(std::vector<Links>& links) noexcept {
 void Table::begin(Scan& scan) {
   scans_.push_back(&scan);
   scan.epoch = epoch_++;
+  scan.owed = (scan.bucket == nullptr ? all_ : scan.bucket->members).size();
+  scan.unreached = scan.owed;
 }
 
 void Table::end(Scan& scan) noexcept { std::erase(scans_, &scan); }

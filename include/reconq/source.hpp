@@ -21,8 +21,8 @@ template <class Key, class Object>
 class Sink;
 
 /// All the objects that exist at one moment. One thread fills it, page by page if need be, and no
-/// reader sees it until Sink::replace, which takes it over without copying. Dropping it is free of
-/// consequence.
+/// reader sees it until Sink::replace, which takes it over without copying. One that is dropped
+/// has no effect.
 template <class Key, class Object>
 class Snapshot {
  public:

@@ -6,8 +6,10 @@ reconq_test_unit(informer_objects informer
   model_test.cpp
   queued_test.cpp
   resync_test.cpp
+  scan_test.cpp
   source_test.cpp
   store_test.cpp)
+target_include_directories(informer_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(informer-tests LABEL sanitize PREFIX informer.
   LINK informer_objects reconq::reconq)
 
