@@ -11,7 +11,7 @@ Hash hash_key(const KeyOps* ops, RawKey key, std::uint64_t seed) {
   if (ops == nullptr) {
     return static_cast<Hash>(XXH3_64bits_withSeed(key.data(), key.size(), seed)) | kInUse;
   }
-  const std::size_t theirs = ops->hash(key.data());
+  const std::size_t theirs = ops->hash(key);
   return static_cast<Hash>(XXH3_64bits_withSeed(&theirs, sizeof theirs, seed)) | kInUse;
 }
 

@@ -40,8 +40,9 @@ class KeyTable {
   struct Free {
     void operator()(Node* node) const noexcept {
       char* const block = reinterpret_cast<char*>(node) - key_room(node->key_size);
+      const RawKey key = key_of(*node);
       node->~Node();
-      if (ops != nullptr) ops->destroy(block);
+      if (ops != nullptr) ops->destroy(key);
       ::operator delete(block);
     }
 
@@ -63,7 +64,7 @@ class KeyTable {
 
   [[nodiscard]] Node* find(RawKey key, Hash hash) const {
     return find_if(hash, [&](const Node& node) {
-      return ops_ == nullptr ? key_of(node) == key : ops_->equal(key_of(node).data(), key.data());
+      return ops_ == nullptr ? key_of(node) == key : ops_->equal(key_of(node), key);
     });
   }
 
@@ -76,7 +77,7 @@ class KeyTable {
   void prefetch(Hash hash) const noexcept {
     if (size_ == 0) return;
     __builtin_prefetch(&hashes_[hash & mask()]);
-    __builtin_prefetch(&nodes_[hash & mask()]);
+    __builtin_prefetch(static_cast<const void*>(&nodes_[hash & mask()]));
   }
 
   [[nodiscard]] Owned make(RawKey key) const {
@@ -90,7 +91,7 @@ class KeyTable {
       key.copy(block, key.size());
     } else {
       try {
-        ops_->copy(block, key.data());
+        ops_->copy(block, key);
       } catch (...) {
         ::operator delete(block);
         throw;
@@ -147,7 +148,7 @@ class KeyTable {
 
   [[nodiscard]] Node* find_if(Hash hash, const auto& matches) const {
     if (size_ == 0) return nullptr;
-    __builtin_prefetch(&nodes_[hash & mask()]);
+    __builtin_prefetch(static_cast<const void*>(&nodes_[hash & mask()]));
     for (std::size_t at = hash & mask(); hashes_[at] != 0; at = next(at)) {
       if (hashes_[at] == hash && matches(*nodes_[at])) return nodes_[at];
     }

@@ -13,10 +13,14 @@ std::span<Link> links_of(const Entry& entry) noexcept {
   return {entry.links.get(), entry.links ? entry.links[0].count : 0};
 }
 
-Link* link_to(const Entry& entry, const Bucket* bucket) noexcept {
-  const std::span<Link> links = links_of(entry);
-  const auto found = std::ranges::lower_bound(links, bucket, std::less<>(), &Link::bucket);
-  return found != links.end() && found->bucket == bucket ? &*found : nullptr;
+auto search_links(const Entry& entry, const Bucket* bucket) noexcept {
+  return std::ranges::lower_bound(links_of(entry), bucket, std::less<>(), &Link::bucket);
+}
+
+/// Null if the entry is not in the bucket.
+const Link* link_to(const Entry& entry, const Bucket* bucket) noexcept {
+  const auto found = search_links(entry, bucket);
+  return found != links_of(entry).end() && found->bucket == bucket ? &*found : nullptr;
 }
 
 void make_room(Members& members) {
@@ -146,7 +150,7 @@ void Table::leave(const Link& link) noexcept {
 void Table::leave(Members& members, const Bucket* bucket, std::uint32_t position) noexcept {
   Entry& last = *members.back();
   stamp(last);
-  (bucket == nullptr ? last.position : link_to(last, bucket)->position) = position;
+  (bucket == nullptr ? last.position : search_links(last, bucket)->position) = position;
   members[position] = &last;
   members.pop_back();
   if (members.size() >= members.capacity() / 4) return;
@@ -158,7 +162,9 @@ void Table::leave(Members& members, const Bucket* bucket, std::uint32_t position
 
 Table::Draft Table::draft_index(
     std::string name, const std::function<const IndexValues&(const Entry&)>& values_of) const {
-  Draft draft{std::make_unique<Index>(), std::vector<Links>(all_.size())};
+  Draft draft;
+  draft.links.resize(all_.size());
+  draft.index = std::make_unique<Index>();
   draft.index->name = std::move(name);
   std::vector<Bucket*> buckets;
   for (Entry* entry : all_) {

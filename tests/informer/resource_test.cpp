@@ -18,7 +18,8 @@ thread_local int allocations_until_failure = -1;
 }  // namespace
 
 [[gnu::noinline]] void* operator new(std::size_t size) {
-  const bool fail = allocations_until_failure >= 0 && allocations_until_failure-- == 0;
+  const bool fail = allocations_until_failure == 0;
+  if (allocations_until_failure >= 0) --allocations_until_failure;
   void* block = fail ? nullptr : std::malloc(size);
   if (block == nullptr) throw std::bad_alloc();
   bytes_in_use += static_cast<std::int64_t>(malloc_usable_size(block));

@@ -18,38 +18,6 @@ using Erased = std::shared_ptr<const void>;
 /// A string's characters, or the bytes that any other key occupies. It borrows them.
 using RawKey = std::string_view;
 
-/// For keys that are more than their bytes.
-struct KeyOps {
-  std::size_t (*hash)(const void* key);
-  bool (*equal)(const void* left, const void* right);
-  void (*copy)(void* place, const void* key);
-  void (*destroy)(const void* key) noexcept;
-};
-
-template <class Key>
-inline constexpr KeyOps kKeyOps{
-    .hash = [](const void* key) -> std::size_t {
-      return std::hash<Key>()(*static_cast<const Key*>(key));
-    },
-    .equal = [](const void* left, const void* right) -> bool {
-      return *static_cast<const Key*>(left) == *static_cast<const Key*>(right);
-    },
-    .copy = [](void* place, const void* key) { ::new (place) Key(*static_cast<const Key*>(key)); },
-    .destroy = [](const void* key) noexcept { static_cast<const Key*>(key)->~Key(); }};
-
-/// Null for strings and integers, which are hashed, compared and copied as bytes.
-template <class Key>
-constexpr const KeyOps* key_ops() noexcept {
-  static_assert(!std::is_same_v<Key, std::string_view>,
-                "the store keeps its keys: use std::string, whose calls take a string_view");
-  static_assert(alignof(Key) <= alignof(std::max_align_t), "a key must not be over-aligned");
-  if constexpr (kIsString<Key> || std::is_integral_v<Key>) {
-    return nullptr;
-  } else {
-    return &kKeyOps<Key>;
-  }
-}
-
 template <class Key>
 RawKey raw_key(KeyView<Key> key) noexcept {
   if constexpr (kIsString<Key>) {
@@ -64,7 +32,35 @@ KeyView<Key> typed_key(RawKey key) noexcept {
   if constexpr (kIsString<Key>) {
     return key;
   } else {
-    return *static_cast<const Key*>(static_cast<const void*>(key.data()));
+    return *reinterpret_cast<const Key*>(key.data());
+  }
+}
+
+/// For keys that are more than their bytes.
+struct KeyOps {
+  std::size_t (*hash)(RawKey key);
+  bool (*equal)(RawKey left, RawKey right);
+  void (*copy)(void* place, RawKey key);
+  void (*destroy)(RawKey key) noexcept;
+};
+
+template <class Key>
+inline constexpr KeyOps kKeyOps{
+    .hash = [](RawKey key) -> std::size_t { return std::hash<Key>()(typed_key<Key>(key)); },
+    .equal = [](RawKey a, RawKey b) -> bool { return typed_key<Key>(a) == typed_key<Key>(b); },
+    .copy = [](void* place, RawKey key) { ::new (place) Key(typed_key<Key>(key)); },
+    .destroy = [](RawKey key) noexcept { typed_key<Key>(key).~Key(); }};
+
+/// Null for strings and integers, which are hashed, compared and copied as bytes.
+template <class Key>
+constexpr const KeyOps* key_ops() noexcept {
+  static_assert(!std::is_same_v<Key, std::string_view>,
+                "the store keeps its keys: use std::string, whose calls take a string_view");
+  static_assert(alignof(Key) <= alignof(std::max_align_t), "a key must not be over-aligned");
+  if constexpr (kIsString<Key> || std::is_integral_v<Key>) {
+    return nullptr;
+  } else {
+    return &kKeyOps<Key>;
   }
 }
 
