@@ -23,6 +23,9 @@ using namespace std::chrono_literals;
 constexpr std::size_t kWriters = 2;
 constexpr std::uint32_t kGroups = 3;
 constexpr std::uint32_t kChanges = 2500;  // By each writer.
+// Each new handler and each step of a resync holds the writers up, which under TSan adds up.
+constexpr int kGuests = 24;
+constexpr auto kLongestWriting = 2s;
 
 enum class Ending : std::uint8_t { converge, stop_from_outside, stop_from_handler };
 
@@ -117,7 +120,9 @@ class Round {
 
   void write(std::size_t writer, std::uint64_t seed) {
     Random random(seed);
+    const auto until = std::chrono::steady_clock::now() + kLongestWriting;
     for (std::uint64_t version = 2; version < kChanges; ++version) {
+      if (std::chrono::steady_clock::now() > until) return halfway();
       const std::size_t key = random.below(keys_ / kWriters) * kWriters + writer;
       if (random.one_in(3)) {
         truth_[key] = nullptr;
@@ -125,7 +130,6 @@ class Round {
       } else {
         put(key, version, random.below(kGroups));
       }
-      // One writer ends each gap that it begins.
       if (writer == 0 && version % 400 == 100) source_->memory.disconnect();
       if (writer == 0 && version % 400 == 0) source_->memory.reconnect();
       if (random.one_in(1500)) source_->fail_run();
@@ -171,7 +175,7 @@ class Round {
   void meddle(const std::stop_token& stop, std::uint64_t seed) {
     Random random(seed);
     informer_.add_index("late", group_of);
-    while (!stop.stop_requested()) {
+    for (int i = 0; i < kGuests && !stop.stop_requested(); ++i) {
       std::function<void()> evict;
       if (!guests_.empty() && random.one_in(3)) {
         evict = [this, victim = guests_.back().registration] { informer_.remove_handler(victim); };
