@@ -37,6 +37,7 @@ if(NOT RECONQ_SANITIZE)
 endif()
 
 add_subdirectory(dispatch)
+add_subdirectory(informer)
 add_subdirectory(sharing)
 
 if(TARGET reconq::prometheus)

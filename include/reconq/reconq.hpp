@@ -10,8 +10,11 @@
 #include <reconq/controller_options.hpp>
 #include <reconq/dispatcher.hpp>
 #include <reconq/duration.hpp>
+#include <reconq/enqueue.hpp>
+#include <reconq/informer.hpp>
 #include <reconq/key_info.hpp>
 #include <reconq/manual_clock.hpp>
+#include <reconq/memory_source.hpp>
 #include <reconq/queue.hpp>
 #include <reconq/queue_options.hpp>
 #include <reconq/result.hpp>
