@@ -1,0 +1,17 @@
+# The Manager, and the classes of the examples.
+reconq_test_objects(pattern_objects)
+reconq_test_unit(pattern_objects patterns
+  federated_worker_test.cpp from_go_test.cpp manager_start_test.cpp manager_stop_test.cpp
+  operated_controller_test.cpp periodic_sync_test.cpp)
+target_include_directories(pattern_objects PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+reconq_test_program(pattern-tests LABEL sanitize PREFIX patterns.
+  LINK pattern_objects reconq::reconq)
+
+if(RECONQ_BUILD_EXAMPLES)
+  reconq_test_objects(pattern_program_objects programs_test.cpp)
+  target_compile_definitions(pattern_program_objects PRIVATE
+    RECONQ_EXAMPLES_DIR="$<TARGET_FILE_DIR:operated_controller>")
+  reconq_test_program(pattern-program-tests LABEL contract PREFIX patterns.
+    LINK pattern_program_objects test_child GTest::gmock)
+  add_dependencies(pattern-program-tests federated_worker operated_controller periodic_sync)
+endif()
