@@ -23,8 +23,8 @@ set(queue_sources
   queue/thread_index.cpp queue/tidier.cpp queue/timers.cpp queue/timings.cpp timer/backoff.cpp
   timer/wheel.cpp)
 set(worker_sources
-  workers/barriers.cpp workers/closer.cpp workers/controller_core.cpp workers/run_board.cpp
-  workers/runner.cpp workers/runs.cpp workers/worker_pool.cpp)
+  workers/barriers.cpp workers/closer.cpp workers/controller_core.cpp workers/manager.cpp
+  workers/run_board.cpp workers/runner.cpp workers/runs.cpp workers/worker_pool.cpp)
 
 function(reconq_library target)
   add_library(${target} STATIC ${ARGN})
