@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <latch>
+#include <optional>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -252,6 +253,24 @@ TEST(PeriodicThreads, ARemovalRacesWithAnUpdateOrAnAdd) {
     if (key) {
       EXPECT_EQ(key->due, clock.now() + 1s) << round;
       EXPECT_EQ(key->failures, 0U) << round;
+    }
+  }
+}
+
+TEST(PeriodicThreads, ARemovalNeverCancelsALaterAdd) {
+  ManualClock clock;
+  PeriodicSync services([](const Service&, const std::stop_token&) { return true; }, &clock);
+  const Service service = service_at("up");
+  const std::jthread adder([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (!services.update(service)) services.add(service);
+    }
+  });
+  for (int removals = 0; removals < 200;) {
+    if (services.remove("a")) ++removals;
+    // Only this thread removes, so a service that is in the table stays for the inspect.
+    if (services.update(service)) {
+      ASSERT_TRUE(services.controller().inspect("a")) << removals;
     }
   }
 }
