@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <exception>
 #include <stdexcept>
+#include <utility>
 
 #include <reconq/manager.hpp>
 

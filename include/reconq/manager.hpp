@@ -13,7 +13,7 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
-#include <utility>
+#include <string_view>
 #include <vector>
 
 #include <reconq/controller.hpp>
@@ -66,8 +66,8 @@ class Manager {
   /// Both adds throw std::invalid_argument for a name that is empty, or that another of the same
   /// kind has, and std::logic_error once run() has been called.
   template <detail::Syncable Cache>
-  void add_informer(std::string name, Cache& informer) {
-    add(InformerEntry{.name = std::move(name),
+  void add_informer(std::string_view name, Cache& informer) {
+    add(InformerEntry{.name = std::string(name),
                       .start = [&informer] { informer.start(); },
                       .stop = [&informer] { informer.stop(); },
                       .wait_for_sync = [&informer](const std::stop_token& stop, Duration timeout)
@@ -75,9 +75,9 @@ class Manager {
   }
 
   template <class Key, class Hash, class Equal>
-  void add_controller(std::string name, Controller<Key, Hash, Equal>& controller) {
+  void add_controller(std::string_view name, Controller<Key, Hash, Equal>& controller) {
     using Managed = Controller<Key, Hash, Equal>;
-    add(ControllerEntry{.name = std::move(name),
+    add(ControllerEntry{.name = std::string(name),
                         .start = [&controller] { controller.start(); },
                         .begin_shutdown = std::bind_front(&Managed::begin_shutdown, &controller),
                         .shutdown =

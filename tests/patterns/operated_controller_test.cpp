@@ -115,7 +115,10 @@ TEST_F(Operated, ARunThatFindsNoBucketOrADyingOneSucceeds) {
 
 TEST_F(Operated, AControllerThatIsGoneLeavesNoHandler) {
   EXPECT_TRUE(rejects("reconcile", [&] { BucketController(buckets, 1, nullptr); }));
-  BucketController(buckets, 1, [](std::string_view, const Bucket&) { return Result::done(); });
+  {
+    const BucketController other(buckets, 1, [](auto, const auto&) { return Result::done(); });
+    EXPECT_EQ(buckets.stats().handlers, 2U);
+  }
   EXPECT_EQ(buckets.stats().handlers, 1U);
 }
 
