@@ -24,3 +24,4 @@ reconq_stress_program(reconq-stress stress_objects reconq::reconq)
 reconq_stress_program(reconq-stress-tiny stress_objects reconq_tiny)
 
 add_subdirectory(dispatch)
+add_subdirectory(informer)

@@ -269,6 +269,7 @@ class Round {
 }  // namespace
 
 std::uint64_t play_round(std::uint64_t number, std::uint64_t seed) {
+  current_round = "informer round " + std::to_string(number);
   const Ending early = number % 4 == 1 ? Ending::stop_from_outside : Ending::stop_from_handler;
   return Round(number % 2 == 0 ? Ending::converge : early, seed).play();
 }

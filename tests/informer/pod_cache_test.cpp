@@ -11,11 +11,17 @@
 #include <string>
 #include <vector>
 
-#include "replay/process.hpp"
 #include "replay/support.hpp"
+#include "support/child.hpp"
 
 namespace reconq::replay::test {
 namespace {
+
+using reconq::test::Exit;
+
+Exit run_program(std::vector<std::string> arguments) {
+  return reconq::test::run_child(RECONQ_EXAMPLE, std::move(arguments));
+}
 
 /// The string after the first `"name":`. In the recording, that is the pod's own for each name
 /// below.
