@@ -6,6 +6,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include <reconq/detail/access.hpp>
+
+#include "workers/inside_run.hpp"
+
 namespace reconq::detail::dispatch {
 
 void Closing::start() {
@@ -22,7 +26,7 @@ bool Closing::close(Close mode, Nanos deadline) {
   } else {
     cancel();
   }
-  if (Inside::of(state_)) {
+  if (!may_wait()) {
     drain_elsewhere(deadline);
     return false;
   }
@@ -34,6 +38,10 @@ bool Closing::close(Close mode, Nanos deadline) {
 void Closing::abort() noexcept {
   cancel();
   if (deputy_.joinable()) deputy_.join();
+}
+
+bool Closing::may_wait() const noexcept {
+  return !Inside::of(state_) && !InsideRun::of(Access::core(controller_.queue()).engine());
 }
 
 void Closing::begin_drain() {

@@ -23,6 +23,8 @@ class Closing {
   bool close(Close mode, Nanos deadline);
   /// For the destructor: cancels, and waits for no call.
   void abort() noexcept;
+  /// False in a call or a callback, and in a stop callback, which the end of its call may wait for.
+  [[nodiscard]] bool may_wait() const noexcept;
 
  private:
   void begin_drain();

@@ -79,7 +79,7 @@ std::size_t DispatcherCore::run_ready() {
 }
 
 bool DispatcherCore::wait_idle(Duration timeout) {
-  if (Inside::of(*impl_->state)) {
+  if (!impl_->closing.may_wait()) {
     throw std::logic_error("reconq: Dispatcher::wait_idle: called from a call or a callback");
   }
   return impl_->state->wait_idle(real_deadline(timeout));

@@ -158,6 +158,19 @@ TEST_F(DispatcherClose, ADrainFromACallKeepsTheEarlierTimeout) {
   EXPECT_EQ(sorted(outcomes.take(2)), (Lines{"b closed", "bind failed 1"}));
 }
 
+TEST_F(DispatcherClose, TheStopCallbackOfATimeoutNeverWaits) {
+  Subject subject(options({.timeout = 50ms}));
+  AsyncCall running = launch(subject, 1, "a");
+  subject.add(1, patch("b"), as("b"));
+  const std::stop_callback on_stop(running.context().stop_token(), [&] {
+    EXPECT_THROW(subject.wait_idle(0s), std::logic_error);
+    EXPECT_FALSE(subject.close(Close::drain, kPatience));
+  });
+  clock.advance(50ms);
+  running.finish(Result::done());
+  EXPECT_EQ(sorted(outcomes.take(2)), (Lines{"b succeeded 1", "running succeeded 1"}));
+}
+
 TEST_F(DispatcherClose, EveryCallbackMayCancel) {
   Subject subject(options());
   int closed = 0;
