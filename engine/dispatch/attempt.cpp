@@ -22,6 +22,7 @@ class Attempt {
     std::unique_lock lock(shard_.mutex);
     entry_ = shard_.find(run_.key());
     if (entry_ == nullptr || !entry_->waiting.call || state_.stage() == Stage::cancelled) {
+      if (entry_ != nullptr) entry_->backs_off = entry_->keeps_run = false;
       lock.unlock();
       run_.finish(Result::done());
       return false;
@@ -48,7 +49,7 @@ class Attempt {
     owed_.error = std::move(error);
 
     const bool may_retry = !succeeded && kind != Outcome::Kind::give_up;
-    if (!leave_entry(may_retry && state_.max_retries != 0)) {
+    if (!leave_entry(may_retry)) {
       run_.finish(succeeded ? Result::done() : Result::give_up());
     } else {
       run_.finish(may_retry ? pause_for(result) : Result::after(Duration()));
@@ -60,9 +61,10 @@ class Attempt {
   }
 
  private:
-  /// With `back_off`, a call with a retry left waits again, unless a newer one does. Returns
-  /// whether any call waits.
-  bool leave_entry(bool back_off) noexcept {
+  /// With `may_retry`, a call with a retry left waits again, unless a newer one does. Returns
+  /// whether the object needs another run: for a call that waits, or one that a merge may bring.
+  bool leave_entry(bool may_retry) noexcept {
+    const bool back_off = may_retry && state_.max_retries != 0;
     const bool retry = back_off && owed_.attempts <= state_.max_retries;
     std::unique_lock lock(shard_.mutex);
     owed_.call->type->executing.lower();
@@ -72,11 +74,12 @@ class Attempt {
       put_waiting(*entry_, std::move(owed_));
       state_.begin_work();
     }
-    const bool waits = entry_->waiting.call != nullptr;
-    entry_->backs_off = back_off && waits;
+    entry_->keeps_run = may_retry && entry_->held && !entry_->waiting.call;
+    const bool runs_again = entry_->waiting.call || entry_->keeps_run;
+    entry_->backs_off = back_off && runs_again;
     const EntryPtr unused = state_.erase_if_unused(shard_, *entry_);
     lock.unlock();
-    return waits;
+    return runs_again;
   }
 
   /// Without retries there is no backoff, though a delay that the call names still holds.

@@ -26,6 +26,7 @@ class Stay {
   ~Stay() {
     const EntryPtr unused =
         entry_ != nullptr ? state_.erase_if_unused(shard_, *entry_) : state_.own(nullptr);
+    if (unused && unused->keeps_run) needless_run_ = unused->id;
     if (lock_) lock_.unlock();
     if (needless_run_) cancel(*needless_run_);
     seen_.reset();
@@ -140,7 +141,7 @@ class Stay {
   }
 
   Admission accept(Owed& call) {
-    if (entry_ == nullptr || entry_->newest() == nullptr) {
+    if (entry_ == nullptr || (entry_->newest() == nullptr && !entry_->keeps_run)) {
       const RunId id = shard_.fresh_id(hash_);
       if (entry_ == nullptr) {
         if (!state_.admit_object()) return Admission::full;
@@ -153,6 +154,7 @@ class Stay {
       // refused, a cancel has yet to come to this shard, and will find the call.
       controller_.add(id);
     }
+    entry_->keeps_run = false;
     displaced_ = take_waiting(*entry_);
     put_waiting(*entry_, std::move(call));
     state_.begin_work();

@@ -33,6 +33,16 @@ class DispatcherHold : public DispatcherTest {
     return probed(call, step, [this] { gate.pass(); });
   }
 
+  /// Of a call for object 1 that has failed once, and whose sync waits for the gate.
+  AsyncCall launch_last_attempt() {
+    subject.add(1, gated(slow("a"), Step::sync));
+    subject.run_ready();
+    server.handles.only().finish(Result::retry());
+    clock.advance(5ms);
+    subject.run_ready();
+    return server.handles.only();
+  }
+
   void expect_another_object_to_pass() {
     EXPECT_EQ(subject.sync_object(2, "x"), "x");
     EXPECT_EQ(describe(subject.add_with_future(2, Bind{&server}).get()), "succeeded 1");
@@ -109,6 +119,42 @@ TEST_F(DispatcherHold, AFailureDuringAMergeStillBacksOff) {
   EXPECT_EQ(subject.run_ready(), 0U);
   clock.advance(5ms);
   EXPECT_EQ(subject.run_ready(), 1U);
+}
+
+TEST_F(DispatcherHold, ALastFailureDuringAMergeStillDelaysTheNewCall) {
+  AsyncCall running = launch_last_attempt();
+  auto added = begin_merge(slow("b"));
+  running.finish(Result::retry().not_before(40ms));
+  gate.open();
+  EXPECT_EQ(added.get(), Admission::accepted);
+  clock.advance(39ms);
+  EXPECT_EQ(subject.run_ready(), 0U);
+  clock.advance(1ms);
+  subject.run_ready();
+  EXPECT_EQ(server.handles.only().context().failures(), 2U);
+}
+
+TEST_F(DispatcherHold, AMergeThatOutlastsTheDelayOfALastFailureStillExecutes) {
+  AsyncCall running = launch_last_attempt();
+  auto added = begin_merge(patch("b"));
+  running.finish(Result::retry());
+  clock.advance(1s);
+  subject.run_ready();
+  gate.open();
+  added.get();
+  subject.run_ready();
+  EXPECT_EQ(outcomes.take(), Lines{"merging succeeded 1"});
+}
+
+TEST_F(DispatcherHold, ALastFailureDuringASyncLeavesNothingBehind) {
+  AsyncCall running = launch_last_attempt();
+  auto synced = begin_sync("");
+  running.finish(Result::retry());
+  gate.open();
+  synced.get();
+  clock.advance(1s);
+  EXPECT_EQ(subject.run_ready(), 0U);
+  EXPECT_EQ(subject.stats().objects, 0U);
 }
 
 TEST_F(DispatcherHold, AnAddForTheSameObjectWaitsItsTurnAndLosesNothing) {

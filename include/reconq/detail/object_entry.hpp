@@ -15,22 +15,23 @@ namespace reconq::detail::dispatch {
 using RunId = std::uint64_t;
 
 /// Its shard's mutex owns every field. The controller owes it a run, or is in one, exactly while it
-/// has a call.
+/// has a call or keeps its run.
 struct Entry {
   [[nodiscard]] StoredCall* newest() const noexcept {
     return waiting.call ? waiting.call.get() : executing.get();
   }
 
   Entry* next = nullptr;
-  /// Renewed whenever it gets a call while it has none, so that a run left over finds nothing.
+  /// Renewed whenever it needs a new run, so that a run left over finds nothing.
   RunId id = 0;
   /// What later adds and syncs see of the call in flight. Its attempt owes the outcome.
   CallRef executing{};
   [[no_unique_address]] Owed waiting{};
-  bool backs_off = false;  // Its last attempt failed, and the next has yet to begin.
-  bool held = false;       // A thread is in merge or sync for it, and keeps it in the table.
-  bool awaited = false;    // Another waits for that to end.
-  bool ran = false;        // A call was in flight at some time since the hold began.
+  bool backs_off = false;      // Its last attempt failed, and the next has yet to begin.
+  bool held = false;           // A thread is in merge or sync for it, and keeps it in the table.
+  bool awaited = false;        // Another waits for that to end.
+  bool ran : 1 = false;        // A call was in flight at some time since the hold began.
+  bool keeps_run : 1 = false;  // Its last call failed during the hold, and the delay is pending.
 };
 
 template <class Key>
