@@ -80,6 +80,18 @@ constexpr bool kAllWrong =
     ((!ValidMerge<Calls> && !ValidSync<Calls, Object> && !ValidNoOp<Calls>) && ...);
 static_assert(kAllWrong<Mutating, Returning, Overloaded, Private, Data>);
 
+struct Qualified : Bare {
+  void sync(Object) &;
+};
+struct ConstQualified : Bare {
+  void sync(Object) const&;
+};
+struct Static : Bare {
+  static void sync(Object);
+};
+static_assert(!ValidSync<Qualified, Object> && !ValidSync<ConstQualified, Object> &&
+              !ValidSync<Static, Object>);
+
 struct Unique : Whole {
   std::unique_ptr<int> owned;
 };

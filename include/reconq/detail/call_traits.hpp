@@ -63,7 +63,10 @@ concept ValidMerge = !NamesMerge<Call> || requires(Call& call, const Call& older
 /// What such a sync wrote to the object would be lost.
 template <class Call, class Object>
 concept SyncsByValue = requires { static_cast<void (Call::*)(Object)>(&Call::sync); } ||
-                       requires { static_cast<void (Call::*)(Object) const>(&Call::sync); };
+                       requires { static_cast<void (Call::*)(Object) const>(&Call::sync); } ||
+                       requires { static_cast<void (Call::*)(Object)&>(&Call::sync); } ||
+                       requires { static_cast<void (Call::*)(Object) const&>(&Call::sync); } ||
+                       requires { static_cast<void (*)(Object)>(&Call::sync); };
 
 template <class Call, class Object>
 concept ValidSync =
