@@ -2,7 +2,9 @@
 #pragma once
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -50,8 +52,12 @@ class Tree {
   using Identity = std::tuple<dev_t, ino_t, std::int64_t, std::uint32_t>;
 
   static Identity identify(const Entry& entry) {
+    struct statfs system{};
+    check(::fstatfs(entry.fd.get(), &system), "cannot stat");
     struct statx more{};
-    check(::statx(entry.fd.get(), "", AT_EMPTY_PATH, STATX_BTIME, &more), "cannot stat");
+    if (system.f_type != OVERLAYFS_SUPER_MAGIC) {  // There, the first write is a new birth.
+      check(::statx(entry.fd.get(), "", AT_EMPTY_PATH, STATX_BTIME, &more), "cannot stat");
+    }
     return {entry.status.st_dev, entry.status.st_ino, more.stx_btime.tv_sec,
             more.stx_btime.tv_nsec};
   }

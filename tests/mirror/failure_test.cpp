@@ -133,6 +133,28 @@ TEST_F(Failures, ATimeThatTheTargetCannotHoldCausesNoLoop) {
   expect_fatal("was removed, moved or unmounted");
 }
 
+TEST_F(Failures, RootsFromAContainersImageAreNotLostAtTheirFirstWrite) {
+  if (!mount_privately(outside)) GTEST_SKIP() << "needs the right to mount";
+  for (const char* path : {"/image/source", "/image/target", "/upper", "/work"}) {
+    make_directory(outside + path);
+  }
+  const std::string merged = source;
+  const std::string layers =
+      "lowerdir=" + outside + "/image,upperdir=" + outside + "/upper,workdir=" + outside + "/work";
+  const bool mounted = ::mount("overlay", merged.c_str(), "overlay", 0, layers.c_str()) == 0;
+  must(::umount2(outside.c_str(), MNT_DETACH));
+  if (!mounted) GTEST_SKIP() << "needs overlayfs";
+  source = merged + "/source";
+  target = merged + "/target";
+  start();
+  EXPECT_TRUE(program->falls_idle());
+  write_file(source + "/file", "text");
+  EXPECT_TRUE(converges());
+  program->signal(SIGTERM);
+  EXPECT_EQ(program->wait(), 0);
+  must(::umount2(merged.c_str(), MNT_DETACH));
+}
+
 TEST_F(Failures, RunningOutOfWatchesNamesTheSysctl) {
   launch([] { fail_system_call(SYS_inotify_add_watch, ~0U, ENOSPC); });
   program->wait();
