@@ -85,7 +85,6 @@ struct Entry {
     const long found = ::syscall(SYS_openat2, fd.get(), head.c_str(), &how, sizeof how);
     if (found < 0) {
       if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return std::nullopt;
-      if (errno == ENOSYS) throw Fatal("openat2 is missing: Linux 5.6 or later is needed");
       check(found, errno == EXDEV ? "will not enter a mount point" : "cannot look up");
     }
     Entry entry{Fd(static_cast<int>(found))};

@@ -3,11 +3,14 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -89,6 +92,11 @@ inline void prepare_roots(fs::path& source, fs::path& target, bool overwrite) {
     check(::access(root.path().c_str(), F_OK), "/proc must be mounted");
   };
   require_readable("SOURCE", source);
+  // An openat2 that works rejects a size of 0 with EINVAL.
+  const open_how how{};
+  if (::syscall(SYS_openat2, AT_FDCWD, ".", &how, std::size_t{0}) < 0 && errno != EINVAL) {
+    check(-1, "needs openat2 (Linux 5.6 or later, and a seccomp profile that allows it)");
+  }
   source = fs::canonical(source);
   // Twice, since the first turns missing/../link into a link that it does not resolve.
   target = fs::weakly_canonical(fs::weakly_canonical(fs::absolute(target)));

@@ -155,6 +155,15 @@ TEST_F(Failures, RootsFromAContainersImageAreNotLostAtTheirFirstWrite) {
   must(::umount2(merged.c_str(), MNT_DETACH));
 }
 
+TEST_F(Failures, AMissingOrRefusedOpenat2StopsItBeforeAnyChange) {
+  write_file(source + "/file", "text");
+  for (const int error : {ENOSYS, EPERM}) {
+    launch([&] { fail_system_call(SYS_openat2, ~0U, error); });
+    expect_fatal("needs openat2");
+    ASSERT_FALSE(exists(target));
+  }
+}
+
 TEST_F(Failures, RunningOutOfWatchesNamesTheSysctl) {
   launch([] { fail_system_call(SYS_inotify_add_watch, ~0U, ENOSPC); });
   program->wait();
