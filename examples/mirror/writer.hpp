@@ -18,8 +18,8 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <tuple>
 #include <unordered_map>
-#include <utility>
 
 #include "contents.hpp"
 #include "entry.hpp"
@@ -115,7 +115,7 @@ class Writer {
     const std::lock_guard lock(mutex_of(to));
     to.refresh();
     const Attributes before = Attributes::of(to);
-    if (before == wanted || is_best_effort(path, {wanted, before})) return;
+    if (before == wanted || is_best_effort(path, effort(wanted, to))) return;
     if (before.mode != wanted.mode && !to.is_link()) {
       check(::chmod(to.fd.path().c_str(), wanted.mode), "cannot set the permissions");
     }
@@ -125,7 +125,7 @@ class Writer {
     if (Attributes::of(to) != before) return;
     // The file system rounds the time, or drops a bit of the mode.
     const std::lock_guard efforts_lock(efforts_mutex_);
-    best_efforts_[path] = {wanted, before};
+    best_efforts_[path] = effort(wanted, to);
   }
 
   void forget(const std::string& path) {
@@ -134,7 +134,13 @@ class Writer {
   }
 
  private:
-  using Effort = std::pair<Attributes, Attributes>;  // What was wanted, and what came of it.
+  /// What was wanted, what came of it, and when. Another program that undoes a change at once looks
+  /// like a file system that cannot make it, so an effort counts only until the next change.
+  using Effort = std::tuple<Attributes, Attributes, std::time_t, long>;
+
+  static Effort effort(const Attributes& wanted, const Entry& to) {
+    return {wanted, Attributes::of(to), to.status.st_ctim.tv_sec, to.status.st_ctim.tv_nsec};
+  }
 
   /// Locks a directory, and makes it writable meanwhile.
   class Editing {

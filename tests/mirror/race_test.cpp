@@ -167,6 +167,17 @@ TEST_F(Races, ConvergesAfterAStormInBothTrees) {
   expect_each_directory_watched();
 }
 
+TEST_F(Races, RepairsAModeThatAnotherProgramKeptPuttingBack) {
+  constexpr int kFiles = 4;
+  const auto name = [](int file) { return "/" + std::to_string(file % kFiles); };
+  for (int file = 0; file < kFiles; ++file) write_file(source + name(file), "text");
+  start();
+  for (int i = 0; i < 4 * kStorm; ++i) set_mode(target + name(i), 0777);
+  ASSERT_TRUE(program->falls_idle());
+  for (int file = 0; file < kFiles; ++file) set_mode(target + name(file), 0777);
+  EXPECT_TRUE(converges());
+}
+
 TEST_F(Races, ConvergesWhereTemporaryFilesHaveNames) {
   for (int i = 0; i < 8; ++i) {
     write_file(source + "/large" + std::to_string(i), std::string(2'000'000, 'x'));
