@@ -13,6 +13,7 @@
 #include <string>
 #include <utility>
 
+#include "../../examples/mirror/grace.hpp"
 #include "program.hpp"
 
 namespace reconq::mirror_test {
@@ -80,6 +81,22 @@ TEST_F(Failures, ASourceThatIsRemovedSlowlyLeavesTheTargetAlone) {
   expect_fatal("was removed, moved or unmounted");
   if (stalled) GTEST_SKIP() << "the machine is too busy to remove files at a steady pace";
   EXPECT_EQ(snapshot(target).size(), kFiles + 1);
+}
+
+TEST(Grace, LetsAHeldKeyGoAtAnyPaceOfRemovals) {
+  using mirror::Grace;
+  using std::chrono::milliseconds;
+  const auto start = Grace::Clock::time_point{} + std::chrono::hours(1);
+  for (milliseconds pace{1}; pace < 4 * Grace::kQuiet; ++pace) {
+    Grace grace;
+    auto removal = start;
+    auto run = start + Grace::kQuiet / 2;
+    for (;; run += Grace::kQuiet) {
+      for (; removal <= run; removal += pace) grace.on_removal(removal);
+      if (!grace.holds(run)) break;
+      ASSERT_TRUE(run < start + Grace::kLongest) << "a removal every " << pace.count() << " ms";
+    }
+  }
 }
 
 TEST_F(Failures, ATargetThatIsMovedStopsIt) {
