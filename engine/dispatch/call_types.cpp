@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "timer/require.hpp"
+
 namespace reconq::detail::dispatch {
 
 void TimeRecorder::record(Nanos time) noexcept {
@@ -31,8 +33,12 @@ std::uint64_t TimeRecorder::count() const noexcept {
 }
 
 // It delegates so that the destructor runs if it throws.
-CallTypes::CallTypes(const std::map<std::string_view, int>& relevance) : CallTypes() {
-  for (const auto& [name, value] : relevance) find(name, value);
+CallTypes::CallTypes(const std::vector<Relevance>& table) : CallTypes() {
+  for (const auto& [name, value] : table) {
+    require(!name.empty(), "DispatcherOptions::relevance must have no empty name");
+    find(name, value);
+  }
+  require(by_name().size() == table.size(), "DispatcherOptions::relevance must have no name twice");
 }
 
 CallTypes::~CallTypes() {

@@ -8,12 +8,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <reconq/detail/readings.hpp>
+#include <reconq/dispatcher_options.hpp>
 
 #include "timer/ticks.hpp"
 
@@ -60,7 +60,8 @@ class CallType {
 class CallTypes {
  public:
   CallTypes() = default;
-  explicit CallTypes(const std::map<std::string_view, int>& relevance);
+  /// Throws std::invalid_argument for a bad table.
+  explicit CallTypes(const std::vector<Relevance>& table);
   CallTypes(const CallTypes&) = delete;
   CallTypes& operator=(const CallTypes&) = delete;
   ~CallTypes();

@@ -18,7 +18,6 @@ ControllerOptions controller_options(const DispatcherOptions& options) {
   require(options.workers >= 1 && options.workers <= 4096,
           "DispatcherOptions::workers must be from 1 to 4096");
   require(options.max_in_flight >= 1, "DispatcherOptions::max_in_flight must be at least 1");
-  require(!options.relevance.contains(""), "DispatcherOptions::relevance must have no empty name");
   require(options.timeout > Duration(), "DispatcherOptions::timeout must be positive");
   require(options.max_objects >= 1, "DispatcherOptions::max_objects must be at least 1");
   return {.name = options.name,

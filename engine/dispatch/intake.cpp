@@ -3,6 +3,7 @@
 #include <exception>
 #include <mutex>
 #include <optional>
+#include <stdexcept>
 #include <utility>
 
 namespace reconq::detail::dispatch {
@@ -44,7 +45,9 @@ class Stay {
       if (closed()) return Admission::closed;
       if (const StoredCall* newest = entry_ != nullptr ? entry_->newest() : nullptr) {
         if (fresh.type->relevance < newest->type->relevance) return Admission::skipped;
-        if (fresh.kind().merges && &fresh.kind() == &newest->kind()) return merge(call);
+        if (fresh.type == newest->type && fresh.kind().merges && newest->kind().merges) {
+          return &fresh.kind() == &newest->kind() ? merge(call) : refuse_namesake(call);
+        }
       }
       const bool known = entry_ != nullptr;
       if (no_op && *no_op && !(known && (entry_->executing || entry_->backs_off))) return drop();
@@ -124,6 +127,14 @@ class Stay {
     if (call.error) return Admission::failed;
     if (closed()) return Admission::closed;
     return no_op && !entry_->ran && !entry_->backs_off ? drop() : accept(call);
+  }
+
+  /// Overwriting would lose what was meant to be merged.
+  static Admission refuse_namesake(Owed& call) {
+    call.error = std::make_exception_ptr(
+        std::logic_error("reconq: Dispatcher::add: two C++ types that merge are both named " +
+                         call.call->type->name));
+    return Admission::failed;
   }
 
   /// For a no-op. Not while a call is in flight or has just failed, which may have changed the

@@ -26,7 +26,7 @@ struct CallOutcome {
 enum class Admission : std::uint8_t {
   accepted,
   skipped,
-  failed,  ///< Its merge or is_no_op threw.
+  failed,  ///< Its merge or is_no_op threw, or another C++ type that merges has its name.
   full,    ///< Its object had no call, and max_objects others had. It fails with DispatcherFull.
   closed,
 };

@@ -4,15 +4,23 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <reconq/backoff.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/manual_clock.hpp>
 
 namespace reconq {
+
+/// A call is skipped if its object's newest has a higher value.
+struct Relevance {
+  Relevance(std::string_view type_name, int type_value) : type(type_name), value(type_value) {}
+
+  std::string type;
+  int value;
+};
 
 struct DispatcherOptions {
   /// Names the worker threads, for debuggers and top.
@@ -21,8 +29,8 @@ struct DispatcherOptions {
   std::size_t workers = 1;
   /// The most calls that execute at once, blocking and async together.
   std::size_t max_in_flight = 1024;
-  /// By the name of a call's type. A type that is not here has 0. The dispatcher copies the names.
-  std::map<std::string_view, int> relevance{};
+  /// By the name of a call's type, each once. A type that is not here has 0.
+  std::vector<Relevance> relevance{};
   /// How often a call that fails is executed again.
   std::uint32_t max_retries = 0;
   /// By the failures of an object in a row, over all its calls. Unused if max_retries is 0.

@@ -17,6 +17,7 @@ TEST_F(DispatcherSetup, BadOptionsAreNamed) {
   EXPECT_TRUE(rejects("DispatcherOptions::workers", [] { const Subject bad({.workers = 4097}); }));
   EXPECT_TRUE(rejects("max_in_flight", [] { const Subject bad({.max_in_flight = 0}); }));
   EXPECT_TRUE(rejects("relevance", [] { const Subject bad({.relevance = {{"", 1}}}); }));
+  EXPECT_TRUE(rejects("relevance", [] { const Subject bad({.relevance = {{"a", 1}, {"a", 2}}}); }));
   EXPECT_TRUE(rejects("DispatcherOptions::timeout", [] { const Subject bad({.timeout = 0s}); }));
   EXPECT_TRUE(rejects("max_objects", [] { const Subject bad({.max_objects = 0}); }));
   EXPECT_TRUE(rejects("mode", [] { Subject().close(Close{7}, 0s); }));

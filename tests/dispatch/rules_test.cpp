@@ -179,13 +179,15 @@ struct Impostor {
   void merge(const Impostor& /*older*/) const { server->received.put("merged"); }
 };
 
-TEST_F(DispatcherRules, TwoTypesOfOneNameOverwriteEachOther) {
+TEST_F(DispatcherRules, ACallThatCannotMergeItsNamesakeFails) {
   subject.add(1, patch("a"), as("a"));
-  subject.add(1, Impostor{&server}, as("impostor"));
+  const CallOutcome impostor = subject.add_with_future(1, Impostor{&server}).get();
+  EXPECT_EQ(impostor.status, CallStatus::failed);
+  EXPECT_THROW(std::rethrow_exception(impostor.error), std::logic_error);
   subject.add(1, patch("b"));
   subject.run_ready();
-  EXPECT_EQ(server.received.take(), Lines{"b"});
-  EXPECT_EQ(outcomes.take(), (Lines{"a overwritten", "impostor overwritten"}));
+  EXPECT_EQ(server.received.take(), Lines{"ab"});
+  EXPECT_EQ(outcomes.take(), Lines{"a overwritten"});
 }
 
 struct MoveOnly {
