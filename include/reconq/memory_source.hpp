@@ -7,13 +7,13 @@
 
 #include <condition_variable>
 #include <exception>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
 #include <stop_token>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include <reconq/detail/informer_core.hpp>
 #include <reconq/detail/key_traits.hpp>
@@ -62,63 +62,75 @@ class MemorySource final : public Source<Key, Object> {
     feed([&](Sink<Key, Object>& sink) { sink.replace(snapshot()); });
   }
 
+  // Ending waits for no turn, whose holder may be another informer's handler that stops this one.
   void run(Sink<Key, Object>& sink, std::stop_token stop) override {
-    Watcher watcher{sink};
-    {
-      const auto turn = take_turn();
-      watch(watcher);
-      if (connected_) feed(watcher, [&](Sink<Key, Object>&) { sink.replace(snapshot()); });
+    std::unique_lock lock(mutex_);
+    if (!freed_.wait(lock, stop, [&] { return !turn_taken_; })) return;
+    const auto watcher = watchers_.insert(watchers_.end(), Watcher{&sink});
+    if (connected_) {
+      turn_taken_ = true;
+      feed(lock, *watcher, [&](Sink<Key, Object>&) { sink.replace(snapshot()); });
+      turn_taken_ = false;
+      freed_.notify_all();
     }
-    {
-      std::unique_lock lock(watchers_mutex_);
-      failed_.wait(lock, stop, [&] { return watcher.failure != nullptr; });
-    }
-    const std::lock_guard turn(turn_mutex_);
-    const std::lock_guard lock(watchers_mutex_);
-    std::erase(watchers_, &watcher);
-    if (watcher.failure) std::rethrow_exception(watcher.failure);
+    failed_.wait(lock, stop, [&] { return watcher->failure != nullptr; });
+    freed_.wait(lock, [&] { return !watcher->being_fed; });
+    const std::exception_ptr failure = watcher->failure;
+    watchers_.erase(watcher);
+    if (failure) std::rethrow_exception(failure);
   }
 
  private:
   using Objects = std::unordered_map<Key, Pointer>;
 
   struct Watcher {
-    Sink<Key, Object>& sink;
+    Sink<Key, Object>* sink;
+    bool being_fed = false;
     std::exception_ptr failure{};
   };
 
-  [[nodiscard]] std::unique_lock<std::mutex> take_turn() {
-    {
-      const std::lock_guard lock(watchers_mutex_);
-      for (Watcher* watcher : watchers_) {
-        if (detail::cache::Access::core(watcher->sink).writing_here()) {
-          throw std::logic_error("reconq: MemorySource: changed from one of its direct handlers");
-        }
+  struct EndTurn {
+    void operator()(MemorySource* source) const noexcept {
+      const std::lock_guard lock(source->mutex_);
+      source->turn_taken_ = false;
+      source->freed_.notify_all();
+    }
+  };
+  using Turn = std::unique_ptr<MemorySource, EndTurn>;
+
+  [[nodiscard]] Turn take_turn() {
+    std::unique_lock lock(mutex_);
+    for (const Watcher& watcher : watchers_) {
+      if (detail::cache::Access::core(*watcher.sink).writing_here()) {
+        throw std::logic_error("reconq: MemorySource: changed from one of its direct handlers");
       }
     }
-    return std::unique_lock(turn_mutex_);
-  }
-
-  void watch(Watcher& watcher) {
-    const std::lock_guard lock(watchers_mutex_);
-    watchers_.push_back(&watcher);
+    freed_.wait(lock, [&] { return !turn_taken_; });
+    turn_taken_ = true;
+    return Turn(this);
   }
 
   void feed(const auto& change) {
     if (!connected_) return;
-    for (Watcher* watcher : watchers_) feed(*watcher, change);
+    std::unique_lock lock(mutex_);
+    for (Watcher& watcher : watchers_) feed(lock, watcher, change);
   }
 
   // An informer that could not take a change has a gap. Its run ends, and the next one relists.
-  void feed(Watcher& watcher, const auto& change) {
+  void feed(std::unique_lock<std::mutex>& lock, Watcher& watcher, const auto& change) {
     if (watcher.failure) return;
+    watcher.being_fed = true;
+    lock.unlock();
     try {
-      change(watcher.sink);
+      change(*watcher.sink);
+      lock.lock();
     } catch (...) {
-      const std::lock_guard lock(watchers_mutex_);
+      lock.lock();
       watcher.failure = std::current_exception();
       failed_.notify_all();
     }
+    watcher.being_fed = false;
+    freed_.notify_all();
   }
 
   [[nodiscard]] Snapshot<Key, Object> snapshot() const {
@@ -127,14 +139,14 @@ class MemorySource final : public Source<Key, Object> {
     return result;
   }
 
-  std::mutex turn_mutex_;  // Owns the next two.
-  Objects objects_;
+  Objects objects_;  // The turn owns these two.
   bool connected_ = true;
 
-  // The watchers change under both mutexes, and are read under either. This one is the inner.
-  std::mutex watchers_mutex_;
+  std::mutex mutex_;  // Owns the rest. No user code runs under it.
+  bool turn_taken_ = false;
+  std::list<Watcher> watchers_;        // Any may leave during a feed, but the one being fed.
+  std::condition_variable_any freed_;  // The turn, or a watcher.
   std::condition_variable_any failed_;
-  std::vector<Watcher*> watchers_;
 };
 
 }  // namespace reconq

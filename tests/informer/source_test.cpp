@@ -184,6 +184,29 @@ TEST_F(InMemory, SeveralInformersShareOneAndStopApart) {
   EXPECT_EQ(journal.take(), (Lines{"add a 1", "add b 1"}));
 }
 
+TEST_F(InMemory, ADirectHandlerMayStopOtherInformersOfTheSameSource) {
+  PodInformer before(source);
+  PodInformer after(source);
+  PodInformer starting(source);
+  before.start();
+  ASSERT_TRUE(before.wait_for_sync());
+  start();
+  after.start();
+  ASSERT_TRUE(after.wait_for_sync());
+  informer.add_handler({.on_add =
+                            [&](const auto&) {
+                              starting.start();
+                              await_others_asleep();  // It waits for this change to end.
+                              for (PodInformer* other : {&before, &after, &starting}) other->stop();
+                            },
+                        .delivery = Delivery::direct});
+  source->upsert("a", pod(1));
+  EXPECT_EQ(before.store().size(), 1);
+  EXPECT_EQ(after.store().size(), 0);
+  EXPECT_FALSE(starting.has_synced());
+  EXPECT_EQ(starting.stats().source_errors, 0);
+}
+
 TEST_F(InMemory, AQueuedHandlerMayChangeItAndADirectOneGetsAnError) {
   source->upsert("a", pod(1));
   start();
