@@ -52,13 +52,15 @@ class Informer {
   template <class Function>
   void add_index(std::string name, Function values_of) {
     namespace cache = detail::cache;
-    core_->add_index(
-        std::move(name), [values_of = std::move(values_of)](cache::RawKey key, const void* object,
-                                                            cache::IndexValues& out) {
-          auto&& values = cache::derive(values_of, cache::typed_key<Key>(key), object_at(object));
-          cache::AnyNumber<std::remove_cvref_t<decltype(values)>>::each(
-              values, [&](std::string_view value) { out.add(value); });
-        });
+    core_->add_index(std::move(name), [values_of = std::move(values_of)](cache::RawKey key,
+                                                                         const void* object,
+                                                                         cache::IndexValues& out) {
+      auto&& values = cache::derive(values_of, cache::typed_key<Key>(key), object_at(object));
+      using Reader = cache::AnyNumber<std::remove_cvref_t<decltype(values)>>;
+      static_assert(cache::kIsText<typename Reader::Value>,
+                    "an index function must return a string, an optional one, or a range of them");
+      Reader::each(values, [&](std::string_view value) { out.add(value); });
+    });
   }
 
   /// The handler gets an initial add for each stored object, then every later change. A direct

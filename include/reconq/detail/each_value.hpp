@@ -28,6 +28,9 @@ decltype(auto) derive(const Function& function, const View& key, const Object& o
   if constexpr (std::is_invocable_v<const Function&, const View&, const Object&>) {
     return std::invoke(function, key, object);
   } else {
+    static_assert(std::is_invocable_v<const Function&, const Object&>,
+                  "an index function or a mapping must take (const Object&) or (key, const "
+                  "Object&), and must not be mutable. A std::string key comes as a string_view");
     return std::invoke(function, object);
   }
 }

@@ -56,6 +56,9 @@ template <class Key>
 constexpr const KeyOps* key_ops() noexcept {
   static_assert(!std::is_same_v<Key, std::string_view>,
                 "the store keeps its keys: use std::string, whose calls take a string_view");
+  static_assert(
+      std::is_default_constructible_v<std::hash<Key>> && requires(const Key& key) { key == key; },
+      "an informer's key needs std::hash and ==");
   static_assert(alignof(Key) <= alignof(std::max_align_t), "a key must not be over-aligned");
   if constexpr (kIsString<Key> || std::is_integral_v<Key>) {
     return nullptr;
