@@ -11,7 +11,6 @@
 #include <cstddef>
 #include <memory>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -39,39 +38,43 @@ class Store {
   [[nodiscard]] std::size_t size() const { return core_.size(); }
 
   /// Lists are in no particular order.
-  [[nodiscard]] std::vector<Pointer> list() const { return collect<Pointer>(); }
-  [[nodiscard]] std::vector<Key> keys() const { return collect<Key>(); }
+  [[nodiscard]] std::vector<Pointer> list() const { return collect<Objects>(); }
+  [[nodiscard]] std::vector<Key> keys() const { return collect<Keys>(); }
 
   /// Those that `index` files under `value`. An unknown index throws std::invalid_argument.
   [[nodiscard]] std::vector<Pointer> list(std::string_view index, std::string_view value) const {
-    return collect<Pointer>(index, value);
+    return collect<Objects>(index, value);
   }
   [[nodiscard]] std::vector<Key> keys(std::string_view index, std::string_view value) const {
-    return collect<Key>(index, value);
+    return collect<Keys>(index, value);
   }
 
  private:
   friend class Informer<Key, Object>;
 
-  template <class Item>
-  struct Collector final : detail::cache::Collector {
+  struct Keys final : detail::cache::Collector {
     void reserve(std::size_t count) override { items.reserve(count); }
-    void take(detail::cache::RawKey key, const detail::cache::Erased& object) override {
-      if constexpr (std::is_same_v<Item, Key>) {
-        items.emplace_back(detail::cache::typed_key<Key>(key));
-      } else {
-        items.emplace_back(object, static_cast<const Object*>(object.get()));
-      }
+    void take(detail::cache::RawKey key, const detail::cache::Erased&) override {
+      items.emplace_back(detail::cache::typed_key<Key>(key));
     }
 
-    std::vector<Item> items;
+    std::vector<Key> items;
+  };
+
+  struct Objects final : detail::cache::Collector {
+    void reserve(std::size_t count) override { items.reserve(count); }
+    void take(detail::cache::RawKey, const detail::cache::Erased& object) override {
+      items.emplace_back(object, static_cast<const Object*>(object.get()));
+    }
+
+    std::vector<Pointer> items;
   };
 
   explicit Store(const detail::cache::Core& core) noexcept : core_(core) {}
 
-  template <class Item, class... Where>
-  [[nodiscard]] std::vector<Item> collect(Where... where) const {
-    Collector<Item> collector;
+  template <class Collector, class... Where>
+  [[nodiscard]] decltype(Collector::items) collect(Where... where) const {
+    Collector collector;
     core_.list(where..., collector);
     return std::move(collector.items);
   }

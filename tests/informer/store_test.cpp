@@ -57,6 +57,16 @@ TEST_F(Objects, AreDestroyedUnderNoLockThatAReaderTakes) {
   EXPECT_EQ(destroyed, 3);
 }
 
+TEST(PointerKeys, AreNotListedAsObjects) {
+  const auto source = std::make_shared<MemorySource<PodPointer, Pod>>();
+  source->upsert(pod(1), pod(2));
+  Informer<PodPointer, Pod> informer(source);
+  informer.start();
+  ASSERT_TRUE(informer.wait_for_sync());
+  EXPECT_EQ(informer.store().keys().at(0)->version, 1);
+  EXPECT_EQ(informer.store().list().at(0)->version, 2);
+}
+
 TEST_F(Indexes, FollowAddsUpdatesAndDeletes) {
   informer.add_index("node", &Pod::node);
   start_with({{"a", pod(1, "n1")}, {"b", pod(1, "n1")}});
