@@ -68,6 +68,15 @@ class InformerCore final : public Core {
     retire_closed();
   }
 
+  void drop_objects() noexcept override {
+    try {
+      std::shared_ptr<Table> other = make_table(shared_.key_ops);
+      shared_.store.replace(other);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): with no memory, the objects go with the store.
+    }
+    setup_.source = nullptr;
+  }
+
   [[nodiscard]] bool has_synced() const noexcept override { return feed_.synced(); }
 
   bool wait_for_sync(const std::stop_token& stop, Duration timeout) override {
@@ -226,7 +235,7 @@ class InformerCore final : public Core {
     std::erase(subscribers_, subscriber);
   }
 
-  const Setup setup_;
+  Setup setup_;
   Shared shared_;
   std::stop_source stop_;
 

@@ -41,8 +41,12 @@ class Informer {
 
   Informer(const Informer&) = delete;
   Informer& operator=(const Informer&) = delete;
-  // Before the members go, since a handler may call the informer until it returns.
-  ~Informer() { core_->stop(); }
+  // Before the members go, since a handler may call the informer until it returns, and an
+  // object's destructor may read the store.
+  ~Informer() {
+    core_->stop();
+    core_->drop_objects();
+  }
 
   [[nodiscard]] const Store<Key, Object>& store() const noexcept { return store_; }
 

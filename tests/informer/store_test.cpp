@@ -57,6 +57,29 @@ TEST_F(Objects, AreDestroyedUnderNoLockThatAReaderTakes) {
   EXPECT_EQ(destroyed, 3);
 }
 
+TEST(LastObjects, FindTheStoreEmptyAsTheInformerIsDestroyed) {
+  int destroyed = 0;
+  {
+    auto source = std::make_shared<MemorySource<std::string, Pod>>();
+    PodInformer informer(source);
+    informer.add_index("node", &Pod::node);
+    const auto reading = [&destroyed, &store = informer.store()](const Pod* object) {
+      EXPECT_EQ(store.keys(), Lines{});
+      EXPECT_EQ(store.keys("node", ""), Lines{});
+      ++destroyed;
+      delete object;
+    };
+    informer.start();
+    ASSERT_TRUE(informer.wait_for_sync());
+    for (const char* key : {"a", "b", "c"}) source->upsert(key, PodPointer(new Pod, reading));
+    source->disconnect();
+    source->erase("a");
+    source->erase("b");
+    source.reset();  // The store has the last references to those two, and the source to "c".
+  }
+  EXPECT_EQ(destroyed, 3);
+}
+
 TEST(PointerKeys, AreNotListedAsObjects) {
   const auto source = std::make_shared<MemorySource<PodPointer, Pod>>();
   source->upsert(pod(1), pod(2));

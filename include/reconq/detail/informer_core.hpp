@@ -112,6 +112,8 @@ class Core {
 
   virtual void start() = 0;
   virtual void stop() = 0;
+  /// After stop: empties the store and lets the source go, while the store can still be read.
+  virtual void drop_objects() noexcept = 0;
   [[nodiscard]] virtual bool has_synced() const noexcept = 0;
   virtual bool wait_for_sync(const std::stop_token& stop, Duration timeout) = 0;
   virtual bool wait_settled(Duration timeout) = 0;
