@@ -124,7 +124,7 @@ class OpenCall {
   void let_go() noexcept {
     // acq_rel: the later holder sees all that the earlier one did.
     if (holders_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-    const Inside inside(*state_);
+    const InsideCall inside(*state_);
     call_.reset();
     attempt_.end(result_, take_error());
     delete this;
@@ -167,7 +167,7 @@ void finish_call(OpenCall& call, const Result& result, std::exception_ptr error)
 void drop_call(OpenCall& call) noexcept { call.let_go(); }
 
 void attempt_call(const std::shared_ptr<State>& state, AsyncRun<RunId> run) noexcept {
-  const Inside inside(*state);
+  const InsideCall inside(*state);
   Attempt attempt(*state, std::move(run));
   if (!attempt.begin()) return;
   Result result = Result::retry();

@@ -8,7 +8,7 @@
 
 #include <reconq/detail/access.hpp>
 
-#include "workers/inside_run.hpp"
+#include "workers/inside.hpp"
 
 namespace reconq::detail::dispatch {
 
@@ -41,7 +41,7 @@ void Closing::abort() noexcept {
 }
 
 bool Closing::may_wait() const noexcept {
-  return !Inside::of(state_) && !InsideRun::of(Access::core(controller_.queue()).engine());
+  return !InsideCall::of(state_) && !InsideRun::of(Access::core(controller_.queue()).engine());
 }
 
 void Closing::begin_drain() {
@@ -70,7 +70,7 @@ void Closing::drain_elsewhere(Nanos deadline) {
 
 void Closing::cancel() noexcept {
   if (!state_.advance(Stage::cancelled)) return;
-  const Inside inside(state_);
+  const InsideCall inside(state_);
   try {
     controller_.shutdown(Shutdown::finish_running, Duration());
   } catch (...) {  // NOLINT(bugprone-empty-catch): only its report can fail, which nobody reads.

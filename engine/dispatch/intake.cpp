@@ -97,7 +97,7 @@ class Stay {
   }
 
   std::exception_ptr consult(const auto& rules) noexcept {
-    const Inside inside(state_, Inside::Code::rules);
+    const InsideRules inside(state_.table);
     try {
       rules();
       return nullptr;
@@ -203,7 +203,7 @@ CallStatus status_of(Admission refusal) noexcept {
 }  // namespace
 
 Admission add_call(State& state, Controller<RunId>& controller, const KeyProbe& key, Owed&& call) {
-  const Inside inside(state);
+  const InsideCall inside(state);
   call.call->type = &state.types.find(call.call->kind().name);
   const Admission admission = Stay(state, controller, key).add(call);
   if (admission == Admission::accepted) return admission;
@@ -213,7 +213,7 @@ Admission add_call(State& state, Controller<RunId>& controller, const KeyProbe& 
 }
 
 void sync_call(State& state, Controller<RunId>& controller, const KeyProbe& key, void* object) {
-  const Inside inside(state);
+  const InsideCall inside(state);
   CallRef leftover;
   const std::exception_ptr error = Stay(state, controller, key).sync(object, leftover);
   if (error) std::rethrow_exception(error);

@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <utility>
 
 #include <reconq/call_outcome.hpp>
 #include <reconq/detail/object_entry.hpp>
@@ -20,6 +19,7 @@
 #include "dispatch/call_types.hpp"
 #include "dispatch/object_table.hpp"
 #include "queue/clock.hpp"
+#include "workers/inside.hpp"
 
 namespace reconq::detail::dispatch {
 
@@ -95,32 +95,9 @@ class State {
   std::condition_variable changed;  // The work has ended, or the stage or a deadline has moved.
 };
 
-/// While it lives, this thread may be running the user's code for `state`, and so must not wait for
-/// its calls. With Code::rules, which are merge, sync and is_no_op, it may also hold an object.
-class Inside {
- public:
-  enum class Code : std::uint8_t { other, rules };
-
-  explicit Inside(const State& state, Code code = Code::other) noexcept
-      : state_(&state), code_(code), outer_(std::exchange(innermost_, this)) {}
-  Inside(const Inside&) = delete;
-  Inside& operator=(const Inside&) = delete;
-  ~Inside() { innermost_ = outer_; }
-
-  /// Whether this thread is in `code`, or for Code::other in any.
-  static bool of(const State& state, Code code = Code::other) noexcept {
-    for (const Inside* inside = innermost_; inside != nullptr; inside = inside->outer_) {
-      if (inside->state_ == &state && inside->code_ >= code) return true;
-    }
-    return false;
-  }
-
- private:
-  static inline constinit thread_local const Inside* innermost_ = nullptr;
-
-  const State* state_;
-  Code code_;
-  const Inside* outer_;
-};
+/// The thread may be running the user's code, and so must not wait for calls.
+using InsideCall = Inside<State>;
+/// That code is merge, sync or is_no_op, and the thread may hold an object of this table.
+using InsideRules = Inside<ObjectTable>;
 
 }  // namespace reconq::detail::dispatch

@@ -60,7 +60,7 @@ class InformerCore final : public Core {
     }
     const bool inside = shared_.user_code.runs_here();
     {
-      const UserCode::Inside callbacks(shared_.user_code);
+      const Inside callbacks(shared_.user_code);
       stop_.request_stop();
     }
     if (inside) return;
@@ -116,7 +116,7 @@ class InformerCore final : public Core {
 
   SyncFlag add_handler(Subscription subscription) override {
     const auto subscriber = std::make_shared<Subscriber>(shared_, std::move(subscription));
-    const UserCode::Inside inside(shared_.user_code);
+    const Inside inside(shared_.user_code);
     const std::lock_guard turn(shared_.writer);
     {
       const std::lock_guard lock(shared_.state_mutex);
@@ -141,7 +141,7 @@ class InformerCore final : public Core {
   }
 
   void add_index(std::string name, IndexFunction function) override {
-    const UserCode::Inside inside(shared_.user_code);
+    const Inside inside(shared_.user_code);
     const std::lock_guard turn(shared_.writer);
     shared_.store.add_index(std::move(name), function);
   }
@@ -185,7 +185,7 @@ class InformerCore final : public Core {
   static constexpr int kRetireClosed = 1;
 
   Result run(int job) {
-    const UserCode::Inside inside(shared_.user_code);
+    const Inside inside(shared_.user_code);
     if (job == kRunSource) {
       run_source();
     } else {

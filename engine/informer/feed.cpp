@@ -41,7 +41,7 @@ Difference compare(const Table& old, const Table& fresh) {
 }  // namespace
 
 void Feed::replace(std::shared_ptr<Table> table) {
-  const UserCode::Inside inside(shared_.user_code);
+  const Inside inside(shared_.user_code);
   // Outlives the lock, since it ends up with the old objects.
   std::shared_ptr<Table> other = table ? std::move(table) : make_table(shared_.key_ops);
   const std::lock_guard turn(shared_.writer);
@@ -69,7 +69,7 @@ void Feed::replace(std::shared_ptr<Table> table) {
 
 void Feed::upsert(RawKey key, Erased object) {
   require(object != nullptr, "Sink::upsert: object is null");
-  const UserCode::Inside inside(shared_.user_code);
+  const Inside inside(shared_.user_code);
   Erased other = std::move(object);  // Outlives the lock, since it ends up as the old object.
   const std::lock_guard turn(shared_.writer);
   if (!admits_change()) return;
@@ -78,7 +78,7 @@ void Feed::upsert(RawKey key, Erased object) {
 }
 
 void Feed::erase(RawKey key, const Erased& final_state) {
-  const UserCode::Inside inside(shared_.user_code);
+  const Inside inside(shared_.user_code);
   Table::Owned entry;  // Outlives the lock.
   const std::lock_guard turn(shared_.writer);
   if (!admits_change()) return;

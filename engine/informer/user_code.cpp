@@ -13,13 +13,6 @@ std::string message_of(const std::exception_ptr& exception) {
   }
 }
 
-bool UserCode::runs_here() const noexcept {
-  for (const Inside* inside = innermost_; inside != nullptr; inside = inside->outer_) {
-    if (&inside->code_ == this) return true;
-  }
-  return false;
-}
-
 void UserCode::report(Error error) noexcept {
   errors_[static_cast<std::size_t>(error.origin)].add();
   if (!on_error_) return;

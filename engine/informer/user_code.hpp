@@ -15,6 +15,8 @@
 
 #include <reconq/detail/informer_core.hpp>
 
+#include "workers/inside.hpp"
+
 namespace reconq::detail::cache {
 
 /// A statistic. Relaxed, since it publishes nothing else.
@@ -31,26 +33,10 @@ class Tally {
 
 class UserCode {
  public:
-  /// While it lives, this thread may run the user's code, and so must not wait for any of it.
-  class Inside {
-   public:
-    explicit Inside(const UserCode& code) noexcept
-        : code_(code), outer_(std::exchange(innermost_, this)) {}
-    Inside(const Inside&) = delete;
-    Inside& operator=(const Inside&) = delete;
-    ~Inside() { innermost_ = outer_; }
-
-   private:
-    friend class UserCode;
-
-    const UserCode& code_;
-    const Inside* outer_;  // One informer's handler may feed another.
-  };
-
   UserCode(std::string name, std::function<void(const Error&)> on_error)
       : name_(std::move(name)), on_error_(std::move(on_error)) {}
 
-  [[nodiscard]] bool runs_here() const noexcept;
+  [[nodiscard]] bool runs_here() const noexcept { return Inside<UserCode>::of(*this); }
 
   /// An error with no name gets the informer's.
   void report(Error error) noexcept;
@@ -72,8 +58,6 @@ class UserCode {
   }
 
  private:
-  static inline constinit thread_local const Inside* innermost_ = nullptr;
-
   std::string name_;
   std::function<void(const Error&)> on_error_;
   std::array<Tally, static_cast<std::size_t>(ErrorOrigin::refused_add) + 1> errors_;

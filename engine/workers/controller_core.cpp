@@ -9,7 +9,7 @@
 #include "timer/require.hpp"
 #include "workers/barriers.hpp"
 #include "workers/closer.hpp"
-#include "workers/inside_run.hpp"
+#include "workers/inside.hpp"
 #include "workers/roster.hpp"
 #include "workers/runner.hpp"
 #include "workers/worker_pool.hpp"

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <stop_token>
 
-#include "workers/inside_run.hpp"
+#include "workers/inside.hpp"
 #include "workers/runs.hpp"
 
 namespace reconq::detail {

@@ -5,7 +5,7 @@
 #include <new>
 #include <utility>
 
-#include "workers/inside_run.hpp"
+#include "workers/inside.hpp"
 #include "workers/lease_storage.hpp"
 
 namespace reconq::detail {
