@@ -199,7 +199,8 @@ class InformerCore final : public Core {
     const Nanos began = clock_.now();
     try {
       setup_.source(*this, stop_.get_token());
-      if (!feed_.synced()) throw std::logic_error("reconq: Source::run returned with no snapshot");
+      // Or the store would go stale with nobody told.
+      throw std::runtime_error("reconq: Source::run returned before its stop token fired");
     } catch (...) {
       if (stop_.stop_requested()) return;
       const Nanos now = clock_.now();

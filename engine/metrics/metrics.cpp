@@ -23,7 +23,7 @@ class SubjectList final : public prometheus::Collectable {
     require(!subject.name.empty(), "Metrics::add: name must not be empty");
     require(is_utf8(subject.name), "Metrics::add: name must be UTF-8");
     const std::lock_guard lock(mutex_);
-    std::erase_if(subjects_, [](const Subject& old) { return !old.lifeline->read([] {}); });
+    std::erase_if(subjects_, [](const Subject& old) { return !old.lifeline->use([] {}); });
     if (std::ranges::find(subjects_, subject.name, &Subject::name) != subjects_.end()) {
       throw std::invalid_argument("reconq: Metrics::add: name is already in use: " + subject.name);
     }
@@ -34,7 +34,7 @@ class SubjectList final : public prometheus::Collectable {
     Families families;
     const std::lock_guard lock(mutex_);
     for (const Subject& subject : subjects_) {
-      subject.lifeline->read([&] { add_series(families, subject); });
+      subject.lifeline->use([&] { add_series(families, subject); });
     }
     return families.take();
   }

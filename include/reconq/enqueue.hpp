@@ -1,6 +1,7 @@
 // Handlers that turn an informer's events into keys for a Queue, a Controller, or anything else
-// with `Added add(key, AddOptions)`. The target must last until the handler is removed or the
-// informer has stopped.
+// with `Added add(key, AddOptions)`. A Queue or a Controller may be destroyed first, and then
+// counts as closed. Any other target must last until the handler is removed or the informer has
+// stopped.
 //
 // They are always direct: a reconciler may have seen any version in the store, so no version may
 // be merged away. Initial adds and resyncs go in at Priority::low, and all else at

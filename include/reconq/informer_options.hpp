@@ -15,7 +15,7 @@
 namespace reconq {
 
 enum class ErrorOrigin : std::uint8_t {
-  source,       ///< It threw, or called Sink::report.
+  source,       ///< It threw, returned early, or called Sink::report.
   version,      ///< InformerOptions::same_version threw. The object counts as changed.
   index,        ///< An index function threw. That version of the object is left out of its index.
   handler,      ///< A handler threw, or its filter, predicate or mapping did.
@@ -43,7 +43,7 @@ struct InformerOptions {
   std::function<bool(const Object& stored, const Object& arrived)> same_version{};
   /// Runs on the thread that met the error, so on several at once. An exception from it is ignored.
   std::function<void(const InformerError<Key>&)> on_error{};
-  /// The wait before a source that threw is run again.
+  /// The wait before a source that failed is run again.
   Backoff backoff =
       Backoff::exponential(std::chrono::seconds(1), std::chrono::seconds(30)).with_jitter(0.25);
   /// A run of the source that lasts this long starts the backoff afresh.

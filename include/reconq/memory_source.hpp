@@ -28,16 +28,17 @@ class MemorySource final : public Source<Key, Object> {
   using Pointer = std::shared_ptr<const Object>;
 
   /// Null throws std::invalid_argument.
-  void upsert(KeyView key, Pointer object) {
-    if (!object) throw std::invalid_argument("reconq: MemorySource::upsert: object is null");
-    Pointer old;  // Outlives the lock.
-    const auto turn = take_turn();
-    old = std::exchange(objects_[Key(key)], object);
-    feed([&](Sink<Key, Object>& sink) { sink.upsert(key, object); });
+  template <detail::PointerTo<Object> Given>
+  void upsert(KeyView key, Given&& object) {
+    store(Key(key), Pointer(std::forward<Given>(object)));
   }
 
-  void upsert(KeyView key, Object object) {
-    upsert(key, std::make_shared<const Object>(std::move(object)));
+  void upsert(KeyView key, const Object& object) { upsert(key, Object(object)); }
+
+  /// `key` may be part of the object.
+  void upsert(KeyView key, Object&& object) {
+    const Key copy(key);
+    store(copy, std::make_shared<const Object>(std::move(object)));
   }
 
   /// The final state is the object as it stands. False if there is none.
@@ -108,6 +109,14 @@ class MemorySource final : public Source<Key, Object> {
     freed_.wait(lock, [&] { return !turn_taken_; });
     turn_taken_ = true;
     return Turn(this);
+  }
+
+  void store(const Key& key, const Pointer& object) {
+    if (!object) throw std::invalid_argument("reconq: MemorySource::upsert: object is null");
+    Pointer old;  // Outlives the lock.
+    const auto turn = take_turn();
+    old = std::exchange(objects_[key], object);
+    feed([&](Sink<Key, Object>& sink) { sink.upsert(key, object); });
   }
 
   void feed(const auto& change) {

@@ -5,6 +5,8 @@
 // no effect, and once the informer has stopped, none has.
 #pragma once
 
+#include <concepts>
+#include <cstddef>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -20,6 +22,12 @@ namespace reconq {
 template <class Key, class Object>
 class Sink;
 
+namespace detail {
+/// Taken by reference, so that in `upsert(pod->name, std::move(pod))` the move comes second.
+template <class Pointer, class Object>
+concept PointerTo = std::convertible_to<Pointer, std::shared_ptr<const Object>>;
+}  // namespace detail
+
 /// All the objects that exist at one moment. One thread fills it, page by page if need be, and no
 /// reader sees it until Sink::replace, which takes it over without copying. One that is dropped
 /// has no effect.
@@ -34,9 +42,11 @@ class Snapshot {
   ~Snapshot() = default;
 
   /// The last object given for a key stands. Null throws std::invalid_argument.
-  void upsert(KeyView key, std::shared_ptr<const Object> object) {
+  template <detail::PointerTo<Object> Pointer>
+  void upsert(KeyView key, Pointer&& object) {
     if (!table_) table_ = detail::cache::make_table(detail::cache::key_ops<Key>());
-    detail::cache::table_upsert(*table_, detail::cache::raw_key<Key>(key), std::move(object));
+    detail::cache::table_upsert(*table_, detail::cache::raw_key<Key>(key),
+                                std::shared_ptr<const Object>(std::forward<Pointer>(object)));
   }
 
   void erase(KeyView key) {
@@ -64,13 +74,17 @@ class Sink {
   void replace(Snapshot<Key, Object> snapshot) { core_->replace(std::move(snapshot.table_)); }
 
   /// An add, or an update if the key is stored. Null throws std::invalid_argument.
-  void upsert(KeyView key, std::shared_ptr<const Object> object) {
-    core_->upsert(detail::cache::raw_key<Key>(key), std::move(object));
+  template <detail::PointerTo<Object> Pointer>
+  void upsert(KeyView key, Pointer&& object) {
+    core_->upsert(detail::cache::raw_key<Key>(key),
+                  std::shared_ptr<const Object>(std::forward<Pointer>(object)));
   }
 
   /// With no final state, the delete is a tombstone. A key that is not stored is ignored.
-  void erase(KeyView key, std::shared_ptr<const Object> final_state = nullptr) {
-    core_->erase(detail::cache::raw_key<Key>(key), std::move(final_state));
+  template <detail::PointerTo<Object> Pointer = std::nullptr_t>
+  void erase(KeyView key, Pointer&& final_state = nullptr) {
+    core_->erase(detail::cache::raw_key<Key>(key),
+                 std::shared_ptr<const Object>(std::forward<Pointer>(final_state)));
   }
 
   /// Reports an error that the source gets over by itself.
@@ -92,9 +106,8 @@ class Source {
  public:
   /// Feeds `sink` until `stop` fires, and then returns or throws promptly.
   ///
-  /// If it throws before then, that is reported, and it is run again after a backoff. The store
-  /// stays as it is, so the next run may go on with changes, or start with a snapshot. If it
-  /// returns, it has no more to say, and is not run again; that is an error before any snapshot.
+  /// If it throws or returns before then, that is reported, and it is run again after a backoff.
+  /// The store stays as it is, so the next run may go on with changes, or start with a snapshot.
   virtual void run(Sink<Key, Object>& sink, std::stop_token stop) = 0;
 
   Source() = default;

@@ -1,10 +1,13 @@
 // The ready-made handlers that add keys to a queue.
+#include <memory>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 
 #include <reconq/controller.hpp>
 
 #include "informer/support.hpp"
+#include "support/runs.hpp"
 
 namespace reconq::test {
 namespace {
@@ -141,6 +144,25 @@ TEST_F(Enqueue, NoRefusalOrExceptionStopsTheRemainingKeys) {
                                   "refused_add e a: reconq: add refused: the queue is full",
                                   "handler e a: no add"}));
   EXPECT_EQ(informer.stats().refused_adds, 1);
+}
+
+TEST_F(Enqueue, AQueueOrControllerThatIsDestroyedUnderItCountsAsClosed) {
+  start_with();
+  const std::jthread feeder([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) sink().upsert("a", pod(1));
+  });
+  for (int round = 0; round < 20; ++round) {
+    auto controller = std::make_unique<Controller<std::string>>(
+        [](std::string_view, Context&) { return Result::done(); });
+    const Registration handler = round % 2 == 0 ? enqueue_key(informer, *controller)
+                                                : enqueue_key(informer, controller->queue());
+    controller->start();
+    const std::uint64_t before = informer.stats().refused_adds;
+    controller.reset();
+    await([&] { return informer.stats().refused_adds > before + 2; });
+    informer.remove_handler(handler);
+  }
+  EXPECT_EQ(errors.take().back(), "refused_add pods a: reconq: add refused: the queue is closed");
 }
 
 TEST_F(Enqueue, ARefusalNamesItsKeyAndReason) {

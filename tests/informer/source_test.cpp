@@ -1,4 +1,5 @@
 // What a source may do, what happens when it fails, and MemorySource.
+#include <array>
 #include <stdexcept>
 #include <thread>
 
@@ -36,6 +37,29 @@ TEST_F(Sinks, SeeOnlyTheLastWordOfASnapshotAndNothingOfOneThatIsDropped) {
   sink().replace(std::move(snapshot));
   EXPECT_EQ(events(), Lines{"add a 2 initial"});
 }
+
+// NOLINTBEGIN(bugprone-use-after-move): the calls take references, and move once they have the key.
+TEST_F(Sinks, TakeAKeyFromTheObjectThatTheCallMoves) {
+  const auto on = [](const char* node) { return std::make_shared<Pod>(Pod{.node = node}); };
+  std::array objects{on("a"), on("b"), on("c"), on("c")};
+  informer.start();
+  Snapshot<std::string, Pod> snapshot;
+  snapshot.upsert(objects[0]->node, std::move(objects[0]));
+  sink().replace(std::move(snapshot));
+  sink().upsert(objects[1]->node, std::move(objects[1]));
+  sink().upsert(objects[2]->node, std::move(objects[2]));
+  sink().erase(objects[3]->node, std::move(objects[3]));
+  EXPECT_EQ(sorted(informer.store().keys()), (Lines{"a", "b"}));
+
+  MemorySource<std::string, Pod> source;
+  Pod value{.node = "d"};
+  auto pointer = on("e");
+  source.upsert(value.node, std::move(value));
+  source.upsert(pointer->node, std::move(pointer));
+  EXPECT_TRUE(source.erase("d"));
+  EXPECT_TRUE(source.erase("e"));
+}
+// NOLINTEND(bugprone-use-after-move)
 
 TEST_F(Sinks, ReportErrorsWithoutEndingTheRun) {
   start_with();
@@ -94,18 +118,20 @@ TEST_F(Failing, TheNextRunMayGoOnWithoutASnapshot) {
   EXPECT_EQ(sorted(informer->store().keys()), (Lines{"1", "2", "a"}));
 }
 
-TEST_F(Failing, ReturningIsAnErrorBeforeASnapshotAndTheEndAfterOne) {
-  start([&](PodSink& sink, const std::stop_token&) {
+TEST_F(Failing, ASourceThatReturnsEarlyIsReportedAndRunAgain) {
+  start([&](PodSink& sink, const std::stop_token& stop) {
     if (++runs == 2) sink.replace({});
+    if (runs == 3) wait_for(stop);
   });
-  EXPECT_EQ(errors.take(1), Lines{"source  -: reconq: Source::run returned with no snapshot"});
+  const Lines early{"source  -: reconq: Source::run returned before its stop token fired"};
+  EXPECT_EQ(errors.take(1), early);
   clock.advance(1s);
-  ASSERT_TRUE(informer->wait_for_sync());
-  await_others_asleep();
-  clock.advance(1h);
+  EXPECT_EQ(errors.take(1), early);
+  EXPECT_TRUE(informer->has_synced());
+  clock.advance(2s);
   await_others_asleep();
   informer->stop();
-  EXPECT_EQ(runs, 2);
+  EXPECT_EQ(runs, 3);
   EXPECT_EQ(errors.take(), Lines{});
 }
 

@@ -23,7 +23,7 @@ std::uint64_t count_of(const TimeHistogram& histogram) {
 
 struct Reading : testing::Test {
   void scrape() const {
-    Access::core(controller).lifeline()->read([&] {
+    Access::core(controller).lifeline()->use([&] {
       static_cast<void>(Access::core(controller.queue()).read());
       static_cast<void>(Access::core(controller).read());
     });

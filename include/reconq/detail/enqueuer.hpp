@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <unordered_set>
@@ -12,17 +13,30 @@
 #include <vector>
 
 #include <reconq/add_options.hpp>
+#include <reconq/detail/access.hpp>
 #include <reconq/detail/each_value.hpp>
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/lifeline.hpp>
 #include <reconq/enqueue_options.hpp>
 #include <reconq/handler.hpp>
+#include <reconq/queue.hpp>
 #include <reconq/stats.hpp>
 
 namespace reconq::detail::cache {
 
 /// Stands for a mapping from an object to its own key.
 struct OwnKey {};
+
+template <template <class, class, class> class Ours, class Key, class Hash, class Equal>
+  requires std::is_same_v<Ours<Key, Hash, Equal>, Queue<Key, Hash, Equal>> ||
+           std::is_same_v<Ours<Key, Hash, Equal>, Controller<Key, Hash, Equal>>
+SharedLifeline lifeline_of(const Ours<Key, Hash, Equal>* target) noexcept {
+  return detail::Access::core(*target).lifeline();
+}
+
+/// Nobody cuts that of any other target.
+inline SharedLifeline lifeline_of(const void* /*target*/) { return std::make_shared<Lifeline>(); }
 
 /// Calls `visit` with the first of each set of equal values, in order.
 template <class Value>
@@ -52,6 +66,7 @@ class Enqueuer {
            std::vector<Predicate<Key, Object>> predicates)
       : core_(core),
         target_(target),
+        lifeline_(lifeline_of(std::addressof(target))),
         map_(std::move(map)),
         name_(std::move(name)),
         predicates_(std::move(predicates)) {}
@@ -104,7 +119,8 @@ class Enqueuer {
   template <class Value>
   void add(KeyView<Key> key, const Value& value, const AddOptions& options) const {
     guarded(key, [&] {
-      const Added added = target_.add(value, options);
+      Added added = Added::closed;
+      lifeline_->use([&] { added = target_.add(value, options); });
       if (added != Added::full && added != Added::closed) return;
       report(ErrorOrigin::refused_add, key,
              std::make_exception_ptr(AddRefused<Owning<Value>>(Owning<Value>(value), added)));
@@ -125,6 +141,7 @@ class Enqueuer {
 
   Core& core_;
   Target& target_;
+  SharedLifeline lifeline_;
   Map map_;
   std::string name_;
   std::vector<Predicate<Key, Object>> predicates_;
