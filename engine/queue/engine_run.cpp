@@ -144,8 +144,7 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
   if (observer != nullptr) [[unlikely]] {
     const std::lock_guard lock(*observer);
     observer->ended(end_planned(call, id, outcome, phase), *outcome);
-  } else if (ticket == 0 && !state_.timings && !rules_.waits() &&
-             (outcome == nullptr || !outcome->priority)) {
+  } else if (ticket == 0 && !rules_.shape_ends() && (outcome == nullptr || !outcome->priority)) {
     Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
     const auto step = [&](KeyState state)
                           __attribute__((always_inline)) { return ending.of(state); };

@@ -95,7 +95,8 @@ Rules::Rules(const QueueOptions& options, const TickScale& scale) noexcept
       quiet_(options.debounce.quiet.nanoseconds().count()),
       max_wait_(max_wait_of(options.debounce)),
       waits_(options.during_backoff == DuringBackoff::wait),
-      shape_adds_(debounces() || waits() || options.measure_times) {}
+      shape_ends_(waits() || options.measure_times),
+      shape_adds_(debounces() || shape_ends_) {}
 
 KeyPlan Rules::added(KeyPlan plan, const AddRequest& request, Nanos now, Limiter::Draw& backoff,
                      AddVerdict& verdict) const noexcept {

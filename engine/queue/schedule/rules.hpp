@@ -42,6 +42,8 @@ class Rules {
   [[nodiscard]] bool waits() const noexcept { return waits_; }
   /// Whether even an add with no options needs added().
   [[nodiscard]] bool shape_adds() const noexcept { return shape_adds_; }
+  /// Whether even the end of a run with a plain word needs ended().
+  [[nodiscard]] bool shape_ends() const noexcept { return shape_ends_; }
 
   /// `now` is needed only for a backoff or a debounce.
   [[nodiscard]] KeyPlan added(KeyPlan plan, const AddRequest& request, Nanos now,
@@ -55,6 +57,7 @@ class Rules {
   Nanos quiet_;
   Nanos max_wait_;
   bool waits_;
+  bool shape_ends_;
   bool shape_adds_;
 };
 
