@@ -144,12 +144,21 @@ class Engine {
   Added add_until(Call& call, KeyRef key, Tick deadline);
   /// Any add with no delay, of checked options. A short cut serves those that only set a label.
   Added add_labelled(KeyRef key, const AddOptions& options);
+  /// The swap of that short cut, without and with measure_times. Any word but an idle one is
+  /// written back as it is. Nothing if there is no memory for the tenant's name.
+  template <class Probe>
+  std::optional<Change> ready_if_idle(Call& call, Probe& probe, Priority priority,
+                                      const TenantName& tenant);
+  template <class Probe>
+  Change stamp_if_idle(Call& call, Probe& probe, Priority priority, const TenantName& tenant);
+  /// An add with no options that a bare KeyState cannot serve.
+  Added add_shaped(KeyRef key);
   /// Any add of any key, by the Rules.
   Added add_planned(KeyRef key, AddRequest request);
   template <class Probe>
   Added add_planned(Probe& probe, AddRequest& request, std::stop_source& superseded);
   /// One key of a batch. If it gets listed, `*listed++` is its id, which the caller must push.
-  /// Nothing if the key needs add_planned().
+  /// Nothing if the key needs add_shaped().
   std::optional<Added> add_unpushed(Call& call, KeyRef key, std::uint32_t hash, KeyId*& listed);
   /// Pushes the ids from `first` to `listed`, and rewinds that.
   void push_listed(Call& call, KeyId* first, KeyId*& listed) noexcept;

@@ -1,4 +1,6 @@
 // The calls that name a key: the adds, forget, cancel, failures and inspect.
+#include <new>
+
 #include "queue/compaction.hpp"
 #include "queue/engine.hpp"
 
@@ -98,8 +100,44 @@ template <class Probe>
   return added;
 }
 
+template <class Probe>
+[[gnu::always_inline]] inline std::optional<Change> Engine::ready_if_idle(
+    Call& call, Probe& probe, Priority priority, const TenantName& tenant) {
+  // Taken before it is known to be needed, while the slot is on its way.
+  NameCache::Hold name(call.seat.names, call.guard, state_.memory, call.seat.dead_records, tenant);
+  state_.doorbell.note_change();  // The cache may have grown, even if the add merges.
+  if (name.record() == 0 && !tenant.text.empty()) [[unlikely]] {
+    return std::nullopt;
+  }
+  const KeyState ready = PlanStore::ready_with(priority, name.record());
+  const Change change = state_.index.upsert(
+      call.guard, probe, [ready](KeyState word) { return word == KeyState() ? ready : word; });
+  if (change.before == KeyState()) [[likely]] {
+    name.keep();
+  }
+  return change;
+}
+
+template <class Probe>
+[[gnu::noinline]] Change Engine::stamp_if_idle(Call& call, Probe& probe, Priority priority,
+                                               const TenantName& tenant) {
+  PlanStore::Draft draft(state_.plans, call.guard, tenant);
+  const Change change = state_.index.upsert(call.guard, probe, [&](KeyState word) {
+    if (word != KeyState()) return word;
+    const KeyPlan ready{.state = kPlainlyReady.unlisted(),
+                        .ready_stamp = state_.timings->stamp(),
+                        .entries = PrioritySet().with(priority),
+                        .priority = priority,
+                        .tenancy = tenant.text.empty() ? Tenancy::none : Tenancy::given};
+    if (!draft.write(word, KeyPlan(), ready)) throw std::bad_alloc();
+    return word;
+  });
+  if (change.before == KeyState()) draft.publish(change, call.seat.dead_records);
+  return change;
+}
+
 [[gnu::noinline]] Added Engine::add_labelled(KeyRef key, const AddOptions& options) {
-  if (!state_.readies_new_keys() || options.deadline != Deadline::earliest ||
+  if (state_.bounded() || rules_.debounces() || options.deadline != Deadline::earliest ||
       options.reset_backoff || options.supersede) {
     return add_planned(key, {options});
   }
@@ -111,30 +149,29 @@ template <class Probe>
     if (const Added refusal = admit(call, probe); refusal != Added::queued) return refusal;
     scheduler_.expect(priority, !tenant.text.empty());
 
-    // Taken before it is known to be needed, while the slot is on its way.
-    NameCache::Hold name(call.seat.names, call.guard, state_.memory, call.seat.dead_records,
-                         tenant);
-    state_.doorbell.note_change();  // The cache may have grown, even if the add merges.
-    if (name.record() == 0 && !tenant.text.empty()) [[unlikely]] {
+    const std::optional<Change> change = state_.timings
+                                             ? stamp_if_idle(call, probe, priority, tenant)
+                                             : ready_if_idle(call, probe, priority, tenant);
+    if (!change) [[unlikely]] {
       return add_planned(key, {options});
     }
-    const KeyState ready = PlanStore::ready_with(priority, name.record());
-    const Change change = state_.index.upsert(
-        call.guard, probe, [ready](KeyState word) { return word == KeyState() ? ready : word; });
-    if (change.before == KeyState()) [[likely]] {
-      name.keep();
+    if (change->before == KeyState()) [[likely]] {
       state_.record(call.seat, Step::added);
-      state_.enlist(call, change.id, Arrival::fresh, priority);
+      state_.enlist(call, change->id, Arrival::fresh, priority);
       return Added::queued;
     }
-    const bool raises = options.priority > PlanStore::priority_of(change.before);
-    return change.before.absorbs_add() && !raises ? counted(call, true)
-                                                  : add_planned(key, {options});
+    const bool raises = options.priority > PlanStore::priority_of(change->before);
+    return change->before.absorbs_add() && !raises ? counted(call, true)
+                                                   : add_planned(key, {options});
   });
 }
 
+Added Engine::add_shaped(KeyRef key) {
+  return state_.timings ? add_labelled(key, kNoOptions) : add_planned(key, {kNoOptions});
+}
+
 [[gnu::noinline]] Added Engine::add(KeyRef key) {
-  if (rules_.shape_adds()) return add_planned(key, {kNoOptions});
+  if (rules_.shape_adds()) return add_shaped(key);
   return with_probe(key, [&](auto& probe) {
     Call call = state_.call();
     if (const Added verdict = admit(call, probe); verdict != Added::queued) return verdict;

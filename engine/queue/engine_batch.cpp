@@ -65,7 +65,7 @@ template <KeyKind Kind>
       results[i] = *added;
     } else {
       push_listed(call, first, listed);  // Those keys came first.
-      results[i] = add_planned(keys[i], {kNoOptions});
+      results[i] = add_shaped(keys[i]);
     }
     usual = usual && results[i] != Added::closed;  // No later key may be accepted either.
   }

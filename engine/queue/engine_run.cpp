@@ -7,6 +7,7 @@ namespace reconq::detail {
 
 bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   const Starter& starter = scheduler_.starter();
+  if (state_.timings) return starter.start(call, id, Priority::normal, lease);
   const auto step = [&](KeyState state) { return state.started(starter.drops_delay()); };
   const Change change =
       state_.index.update(call.guard, IdProbe(id), QueueState::unless_planned(step));

@@ -49,6 +49,9 @@ class PlanStore {
     return plan;
   }
 
+  static bool has_tenant(KeyState word) noexcept {
+    return (word.bits() & (kExtended | kTenant)) == (kExtended | kTenant);
+  }
   [[nodiscard]] TenantName tenant(KeyState word) const noexcept {
     return has_tenant(word) ? PlanRecord::at(heap_, record_of(word)).name() : TenantName();
   }
@@ -72,6 +75,17 @@ class PlanStore {
   /// `state` with the word's label.
   static KeyState relabelled(KeyState word, KeyState state) noexcept {
     return KeyState((word.bits() & label_mask(word)) | state.bits());
+  }
+  /// The stamp of a word that would plainly start from `line` without it. Otherwise 0.
+  [[nodiscard]] Nanos plain_stamp(KeyState word, Priority line) const noexcept {
+    const bool noted = (word.bits() & (kExtended | kNote)) == (kExtended | kNote);
+    if (!noted || !plainly_starts_from(KeyState(word.bits() & ~kNote), line)) return 0;
+    return static_cast<Nanos>(PlanRecord::at(heap_, record_of(word)).number(kNoteAt) >> 1U);
+  }
+  /// What such a word becomes when it starts. It keeps its record only if that names a tenant.
+  static KeyState started_from_stamp(KeyState word) noexcept {
+    return has_tenant(word) ? relabelled(word, kPlainlyRunning)
+                            : KeyState(kPlainlyRunning.bits() | priority_bits(priority_of(word)));
   }
   /// For the thread that has replaced `word` with one that has no use for its record.
   void retire(Guard& guard, DeadRecords& dead, KeyState word) const noexcept {
@@ -108,9 +122,6 @@ class PlanStore {
   }
   static std::uint64_t label_mask(KeyState word) noexcept {
     return KeyState::kPlanMask | ((word.bits() & kExtended) != 0 ? ~(kTenant - 1) : 0);
-  }
-  static bool has_tenant(KeyState word) noexcept {
-    return (word.bits() & (kExtended | kTenant)) == (kExtended | kTenant);
   }
   static Handle record_of(KeyState word) noexcept {
     return (word.bits() & kExtended) != 0 ? static_cast<Handle>(word.bits() >> kRecordShift) : 0;

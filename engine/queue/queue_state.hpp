@@ -223,7 +223,7 @@ class QueueState {
   ByPriority<ReadyList> ready;
   Seats seats;
   Clock clock;
-  /// Null unless times are measured. If they are, only replan() may make a key ready.
+  /// Null unless times are measured. If they are, whoever makes a key ready must stamp it.
   const std::unique_ptr<Timings> timings;
 
  private:

@@ -1,8 +1,10 @@
 // What a scrape costs, and that it and the timing of runs hold nobody up.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -86,6 +88,38 @@ TEST_F(Reading, AnEndFrozenAnywhereLeavesOtherRunsTimed) {
     ASSERT_EQ(count_of(times().waits), controller.stats().runs) << step;
   }
   EXPECT_GT(step, 10U);
+}
+
+TEST_F(Reading, AnAddOrAStartFrozenAnywhereLosesNoKeyAndNoTime) {
+  Queue<int>& queue = controller.queue();
+  const auto add_and_run = [&](const AddOptions& options) {
+    queue.add(1, options);
+    while (auto claim = queue.try_get()) claim->done();
+  };
+  const std::array<std::function<void()>, 3> rivals{
+      [&] { queue.add(1); }, [&] { queue.add(1, {.priority = Priority::high}); },
+      [&] {
+        queue.cancel(1);
+        queue.add(1, {.tenant = "rival"});
+      }};
+  for (const AddOptions& options : {AddOptions(), AddOptions{.tenant = "t"}}) {
+    for (const std::function<void()>& rival : rivals) {
+      bool held = true;
+      for (std::uint64_t step = 0; held; ++step) {
+        std::uint64_t runs_before_rival = 0;
+        const auto others = [&] {
+          rival();
+          runs_before_rival = count_of(times().runs);
+        };
+        held = hold_at(step, [&] { add_and_run(options); }, others, [&] { add_and_run(options); });
+        controller.run_ready();
+        ASSERT_GT(count_of(times().runs), runs_before_rival) << step;
+        ASSERT_EQ(count_of(times().waits), queue.stats().runs) << step;
+        ASSERT_EQ(count_of(times().runs), queue.stats().runs) << step;
+        ASSERT_EQ(queue.stats().tracked_keys, 0U) << step;
+      }
+    }
+  }
 }
 
 TEST_F(Reading, AKeyWithNoMemoryForItsStampStillRuns) {

@@ -37,11 +37,27 @@ class Starter {
         lease.ticket = word.planned() ? kPlannedRun : 0;
         return Attempt::started;
       }
+      if (state_.timings && try_start_stamped(call, *slot, word, id, line, lease)) {
+        return Attempt::started;
+      }
     }
     return attempt_in_full(call, id, line, lease, vetted);
   }
 
  private:
+  /// False if the key needs the general path.
+  [[gnu::noinline]] bool try_start_stamped(Call& call, Slot& slot, KeyState word, KeyId id,
+                                           Priority line, Lease& lease) const noexcept {
+    const Nanos stamp = state_.plans.plain_stamp(word, line);
+    if (stamp == 0 || !slot.try_swap(word, PlanStore::started_from_stamp(word))) return false;
+    if (!PlanStore::has_tenant(word)) state_.plans.retire(call.guard, call.seat.dead_records, word);
+    state_.record(call.seat, Step::started);
+    state_.timings->run_started(id, stamp);
+    lease = state_.keys.lease(id, 0);
+    lease.ticket = kPlannedRun;
+    return true;
+  }
+
   [[gnu::noinline]] Attempt attempt_in_full(Call& call, KeyId id, Priority line, Lease& lease,
                                             const KeyState* vetted) const noexcept {
     bool planned = false;
