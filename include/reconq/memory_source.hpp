@@ -2,7 +2,8 @@
 //
 // Any thread may call any function, and any number of informers may share it. Calls take turns.
 // When a change returns, each connected informer that has synced has it in its store, and has told
-// its direct handlers. So a change from one of those handlers throws std::logic_error.
+// its direct handlers. So a change from one of those handlers throws std::logic_error, as does one
+// from the destructor of an object that reconnect() drops.
 #pragma once
 
 #include <condition_variable>
@@ -10,8 +11,10 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <stop_token>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -66,12 +69,12 @@ class MemorySource final : public Source<Key, Object> {
   // Ending waits for no turn, whose holder may be another informer's handler that stops this one.
   void run(Sink<Key, Object>& sink, std::stop_token stop) override {
     std::unique_lock lock(mutex_);
-    if (!freed_.wait(lock, stop, [&] { return !turn_taken_; })) return;
+    if (!freed_.wait(lock, stop, [&] { return !turn_; })) return;
     const auto watcher = watchers_.insert(watchers_.end(), Watcher{&sink});
     if (connected_) {
-      turn_taken_ = true;
+      turn_ = std::this_thread::get_id();
       feed(lock, *watcher, [&](Sink<Key, Object>&) { sink.replace(snapshot()); });
-      turn_taken_ = false;
+      turn_.reset();
       freed_.notify_all();
     }
     failed_.wait(lock, stop, [&] { return watcher->failure != nullptr; });
@@ -93,7 +96,7 @@ class MemorySource final : public Source<Key, Object> {
   struct EndTurn {
     void operator()(MemorySource* source) const noexcept {
       const std::lock_guard lock(source->mutex_);
-      source->turn_taken_ = false;
+      source->turn_.reset();
       source->freed_.notify_all();
     }
   };
@@ -106,8 +109,11 @@ class MemorySource final : public Source<Key, Object> {
         throw std::logic_error("reconq: MemorySource: changed from one of its direct handlers");
       }
     }
-    freed_.wait(lock, [&] { return !turn_taken_; });
-    turn_taken_ = true;
+    if (turn_ == std::this_thread::get_id()) {
+      throw std::logic_error("reconq: MemorySource: changed from inside another of its changes");
+    }
+    freed_.wait(lock, [&] { return !turn_; });
+    turn_ = std::this_thread::get_id();
     return Turn(this);
   }
 
@@ -152,7 +158,7 @@ class MemorySource final : public Source<Key, Object> {
   bool connected_ = true;
 
   std::mutex mutex_;  // Owns the rest. No user code runs under it.
-  bool turn_taken_ = false;
+  std::optional<std::thread::id> turn_;
   std::list<Watcher> watchers_;        // Any may leave during a feed, but the one being fed.
   std::condition_variable_any freed_;  // The turn, or a watcher.
   std::condition_variable_any failed_;

@@ -49,6 +49,12 @@ class Snapshot {
                                 std::shared_ptr<const Object>(std::forward<Pointer>(object)));
   }
 
+  /// `key` may be part of the object.
+  void upsert(KeyView key, Object&& object) {
+    const Key copy(key);
+    upsert(copy, std::make_shared<const Object>(std::move(object)));
+  }
+
   void erase(KeyView key) {
     if (table_) detail::cache::table_erase(*table_, detail::cache::raw_key<Key>(key));
   }
@@ -78,6 +84,12 @@ class Sink {
   void upsert(KeyView key, Pointer&& object) {
     core_->upsert(detail::cache::raw_key<Key>(key),
                   std::shared_ptr<const Object>(std::forward<Pointer>(object)));
+  }
+
+  /// `key` may be part of the object.
+  void upsert(KeyView key, Object&& object) {
+    const Key copy(key);
+    upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
   /// With no final state, the delete is a tombstone. A key that is not stored is ignored.

@@ -165,6 +165,21 @@ TEST_F(Enqueue, AQueueOrControllerThatIsDestroyedUnderItCountsAsClosed) {
   EXPECT_EQ(errors.take().back(), "refused_add pods a: reconq: add refused: the queue is closed");
 }
 
+template <class Key, class Hash, class Equal>
+struct DerivedQueue : Queue<Key, Hash, Equal> {
+  DerivedQueue() : Queue<Key, Hash, Equal>(QueueOptions()) {}
+};
+
+TEST_F(Enqueue, ADerivedQueueMayBeDestroyedToo) {
+  start_with();
+  auto derived =
+      std::make_unique<DerivedQueue<std::string, std::hash<std::string>, std::equal_to<>>>();
+  enqueue_key(informer, *derived);
+  derived.reset();
+  sink().upsert("a", pod(1));
+  EXPECT_EQ(informer.stats().refused_adds, 1);
+}
+
 TEST_F(Enqueue, ARefusalNamesItsKeyAndReason) {
   PodInformer other(
       tap, {.on_error = [&](const InformerError<std::string>& error) {

@@ -42,14 +42,17 @@ TEST_F(Sinks, SeeOnlyTheLastWordOfASnapshotAndNothingOfOneThatIsDropped) {
 TEST_F(Sinks, TakeAKeyFromTheObjectThatTheCallMoves) {
   const auto on = [](const char* node) { return std::make_shared<Pod>(Pod{.node = node}); };
   std::array objects{on("a"), on("b"), on("c"), on("c")};
+  std::array values{Pod{.node = "x"}, Pod{.node = "y"}};
   informer.start();
   Snapshot<std::string, Pod> snapshot;
   snapshot.upsert(objects[0]->node, std::move(objects[0]));
+  snapshot.upsert(values[0].node, std::move(values[0]));
   sink().replace(std::move(snapshot));
   sink().upsert(objects[1]->node, std::move(objects[1]));
   sink().upsert(objects[2]->node, std::move(objects[2]));
   sink().erase(objects[3]->node, std::move(objects[3]));
-  EXPECT_EQ(sorted(informer.store().keys()), (Lines{"a", "b"}));
+  sink().upsert(values[1].node, std::move(values[1]));
+  EXPECT_EQ(sorted(informer.store().keys()), (Lines{"a", "b", "x", "y"}));
 
   MemorySource<std::string, Pod> source;
   Pod value{.node = "d"};
@@ -172,6 +175,24 @@ TEST_F(InMemory, ChangesHaveArrivedWhenTheyReturn) {
   EXPECT_FALSE(source->erase("a"));
   EXPECT_TRUE(rejects("object is null", [&] { source->upsert("a", PodPointer()); }));
   EXPECT_EQ(journal.take(), (Lines{"add a 1", "delete a 1 final 1"}));
+}
+
+TEST_F(InMemory, AChangeFromInsideAReconnectThrowsAndDoesNotHang) {
+  bool refused = false;
+  const auto on_drop = [&](const Pod* dropped) {
+    delete dropped;
+    try {
+      source->erase("child");
+    } catch (const std::logic_error&) {
+      refused = true;
+    }
+  };
+  source->upsert("parent", PodPointer(new Pod, on_drop));
+  start();
+  source->disconnect();
+  source->erase("parent");
+  source->reconnect();
+  EXPECT_TRUE(refused);
 }
 
 TEST_F(InMemory, AGapEndsInTombstones) {

@@ -28,10 +28,13 @@ namespace reconq::detail::cache {
 /// Stands for a mapping from an object to its own key.
 struct OwnKey {};
 
-template <template <class, class, class> class Ours, class Key, class Hash, class Equal>
-  requires std::is_same_v<Ours<Key, Hash, Equal>, Queue<Key, Hash, Equal>> ||
-           std::is_same_v<Ours<Key, Hash, Equal>, Controller<Key, Hash, Equal>>
-SharedLifeline lifeline_of(const Ours<Key, Hash, Equal>* target) noexcept {
+template <class Key, class Hash, class Equal>
+SharedLifeline lifeline_of(const Queue<Key, Hash, Equal>* target) noexcept {
+  return detail::Access::core(*target).lifeline();
+}
+
+template <class Key, class Hash, class Equal>
+SharedLifeline lifeline_of(const Controller<Key, Hash, Equal>* target) noexcept {
   return detail::Access::core(*target).lifeline();
 }
 
