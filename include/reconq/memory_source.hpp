@@ -40,7 +40,7 @@ class MemorySource final : public Source<Key, Object> {
 
   /// `key` may be part of the object.
   void upsert(KeyView key, Object&& object) {
-    const Key copy(key);
+    const Key copy(key);  // NOLINT(performance-unnecessary-copy-initialization)
     store(copy, std::make_shared<const Object>(std::move(object)));
   }
 

@@ -51,7 +51,7 @@ class Snapshot {
 
   /// `key` may be part of the object.
   void upsert(KeyView key, Object&& object) {
-    const Key copy(key);
+    const Key copy(key);  // NOLINT(performance-unnecessary-copy-initialization)
     upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
@@ -88,7 +88,7 @@ class Sink {
 
   /// `key` may be part of the object.
   void upsert(KeyView key, Object&& object) {
-    const Key copy(key);
+    const Key copy(key);  // NOLINT(performance-unnecessary-copy-initialization)
     upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
