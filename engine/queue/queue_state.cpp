@@ -17,7 +17,7 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
           std::min<std::size_t>(options.max_keys, std::numeric_limits<std::int64_t>::max()))),
       timers_per_key_(options.debounce.quiet > Duration() ? 2 : 1),
       bounded_(max_keys_ != std::numeric_limits<std::int64_t>::max()),
-      readies_new_keys_(!bounded_ && timers_per_key_ == 1 && !timings) {}
+      readies_new_keys_(!bounded_ && options.debounce.quiet == Duration() && !timings) {}
 
 PlanChange QueueState::transition(Call& call, KeyId id, const void* context,
                                   PlanStep step) noexcept {
