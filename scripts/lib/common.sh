@@ -32,9 +32,12 @@ configure() {
   fi
 }
 
+# Builds a preset, or only the targets that follow its name.
 build() {
-  configure "$1"
-  (cd "$root" && cmake --build --preset "$1" --parallel "$jobs") </dev/null >&2
+  local name=$1 targets=()
+  (($# == 1)) || targets=(--target "${@:2}")
+  configure "$name"
+  (cd "$root" && cmake --build --preset "$name" --parallel "$jobs" "${targets[@]}") </dev/null >&2
 }
 
 # Succeeds if Go can build the peers. If not, says why WHAT is skipped.
