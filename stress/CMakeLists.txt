@@ -25,3 +25,6 @@ reconq_stress_program(reconq-stress-tiny stress_objects reconq_tiny)
 
 add_subdirectory(dispatch)
 add_subdirectory(informer)
+if(NOT RECONQ_SANITIZE)
+  add_subdirectory(explore)
+endif()

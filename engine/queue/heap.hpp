@@ -175,8 +175,8 @@ class HeapCache {
 
   static std::byte*& next_of(void* block) noexcept { return *static_cast<std::byte**>(block); }
 
-  static void mark_usable([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes,
-                          [[maybe_unused]] bool usable) noexcept {
+  static void mark_usable(void* memory, std::size_t bytes, bool usable) noexcept {
+    seam::note_usable(memory, bytes, usable);
 #ifdef RECONQ_ASAN
     (usable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(memory, bytes);
 #endif

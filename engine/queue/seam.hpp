@@ -1,6 +1,6 @@
 // The one way to atomics, futexes, the clock and the kernel's memory, so that the shipped source
 // can run under a test's own versions. RECONQ_SEAM_HEADER names a header that supplies Atomic and
-// the hooks in place of those below.
+// the hooks in place of those below; if it defines RECONQ_SEAM_WATCHES, two more.
 #pragma once
 
 #include <atomic>
@@ -36,6 +36,12 @@ inline constexpr std::size_t kCacheLine = 64;
 
 namespace seam {
 
+#ifndef RECONQ_SEAM_WATCHES
+inline void before_spin() noexcept {}
+/// Part of a slab has been handed out, or freed.
+inline void note_usable(const void* /*memory*/, std::size_t /*bytes*/, bool /*usable*/) noexcept {}
+#endif
+
 /// The steady clock.
 Nanos now() noexcept;
 /// The same, cheaper, but behind by up to one of the kernel's ticks.
@@ -55,6 +61,7 @@ void yield() noexcept;
 void nap(Nanos time) noexcept;
 
 inline void spin_hint() noexcept {
+  before_spin();
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -63,6 +64,8 @@ class ReferenceQueue {
     std::uint32_t failures;
     Priority priority;
     std::size_t tenant;
+
+    friend bool operator==(const Info&, const Info&) = default;
   };
 
   /// Rises and falls, and is sometimes zero, so that every order of two deadlines comes up.
@@ -154,6 +157,22 @@ class ReferenceQueue {
       keys_[id].drop_delay();
       if (keys_[id].debouncing()) wake(id, stamp);
     }
+  }
+
+  /// For concurrent calls, which read the clock and the phase some time before they take effect.
+  void assume(Millis now, bool closed) {
+    now_ = now;
+    closed_ = closed;
+  }
+
+  /// The ends of the key's delay and of its debounce, which fire() takes.
+  [[nodiscard]] std::array<Millis, 2> timers(std::size_t id) const {
+    return {keys_[id].due, keys_[id].quiet_at};
+  }
+
+  void fire(std::size_t id, Millis due) {
+    if (keys_[id].due == due) keys_[id].drop_delay();
+    wake(id, order_.stamp());
   }
 
   [[nodiscard]] bool closed() const { return closed_; }

@@ -1,0 +1,124 @@
+#include "generate.hpp"
+
+#include <initializer_list>
+#include <utility>
+
+#include "common.hpp"
+
+namespace reconq::explore {
+namespace {
+
+class Generator {
+ public:
+  explicit Generator(std::uint64_t seed) : random_(seed) {}
+
+  std::string script() {
+    std::string text = controller_ ? pick({"controller ", "controller failing "}) : "";
+    if (random_.one_in(2)) text += "manual ";
+    if (scheduled_) {
+      for (const char* option :
+           {"clear ", "wait ", "debounce ", "timed ", "bounded ", "strict ", "capped ", "rate "}) {
+        if (random_.one_in(8)) text += option;
+      }
+    }
+    text += "; " + calls(random_.below(6), false) + " ; ";
+    const unsigned threads = 2 + random_.below(controller_ ? 2 : 3);
+    for (unsigned thread = 0; thread < threads; ++thread) {
+      if (thread != 0) text += " | ";
+      if (!random_.one_in(4)) text += calls(1 + random_.below(2), false) + " > ";
+      text += calls(1 + random_.below(4), true);
+    }
+    return text;
+  }
+
+ private:
+  std::string pick(std::initializer_list<const char*> words) {
+    return words.begin()[random_.below(words.size())];
+  }
+  std::string number(unsigned first, unsigned last) {
+    return std::to_string(first + random_.below(last - first + 1));
+  }
+  std::string key() { return number(0, random_.one_in(2) ? 0 : 2); }
+
+  std::string range() {
+    const unsigned first = random_.below(12);
+    return std::to_string(first) + "-" + number(first + 1, first + (random_.one_in(6) ? 16 : 5));
+  }
+
+  std::string options() {
+    std::string text;
+    if (!scheduled_) return text;
+    if (random_.one_in(3)) text += pick({" low", " high", " high"});
+    if (tenants_ && random_.one_in(2)) text += pick({" a", " b"});
+    if (random_.one_in(5)) text += pick({" replace", " latest", " reset", " supersede"});
+    return text;
+  }
+
+  // Each operand is drawn in a statement of its own, so that every compiler gives the same script.
+  std::string add(const std::string& text, const std::string& delay = "") {
+    return text + delay + options();
+  }
+
+  std::string consume(bool racing) {
+    if (controller_) {
+      if (!racing) return "stats";
+      if (random_.one_in(4) && !std::exchange(paused_, true)) return "pause, add 0, resume";
+      return pick(
+          {"wait_settled", "wait_idle", "barrier", "set_workers 1", "set_workers 3", "stats"});
+    }
+    std::string text = racing ? pick({"try_get", "try_get", "try_get_many 3", "get", "get",
+                                      "get_for 2", "get_many 2", "serve", "sweep"})
+                              : pick({"try_get", "try_get_many 2", "sweep", "sweep"});
+    if (text == "serve" || text == "sweep" || random_.one_in(3)) return text;
+    return text + ", " + end();
+  }
+
+  std::string end() {
+    return pick({"done", "finish", "finish", "retry", "requeue 0", "requeue 2"});
+  }
+
+  std::string rare() {
+    if (random_.one_in(2) && respawns_++ < 2) return "respawn";
+    return controller_ ? "drain" : pick({"shutdown", "shutdown", "stop"});
+  }
+
+  std::string call(bool racing) {
+    const unsigned draw = random_.below(racing ? 40 : 38);
+    if (draw < 7) return add("add " + key());
+    if (draw < 10) {
+      const std::string text = "add_after " + key();
+      return add(text, " " + number(1, 4));
+    }
+    if (draw < 11) return add("add_rate_limited " + key());
+    if (draw < 15) return add((draw < 13 ? "add " : "add_many ") + range());
+    if (draw < 18) return "cancel " + key();
+    if (draw < 19) return "cancel " + range();
+    if (draw < 21) {
+      const std::string verb = pick({"forget ", "failures ", "inspect ", "inspect "});
+      return verb + key();
+    }
+    if (draw < 31) return consume(racing);
+    if (draw < 33) return controller_ ? "add 1" : end();
+    if (draw < 38) return "tick " + pick({"1", "2", "2", "4", "7"});
+    return rare();
+  }
+
+  std::string calls(unsigned count, bool racing) {
+    std::string text;
+    for (unsigned i = 0; i < count; ++i) text += (i == 0 ? "" : ", ") + call(racing);
+    return text;
+  }
+
+  stress::Random random_;
+  bool controller_ = random_.one_in(6);
+  bool scheduled_ = random_.one_in(2);
+  bool tenants_ = random_.one_in(2);
+  bool paused_ = false;
+  unsigned respawns_ = 0;
+};
+
+}  // namespace
+
+std::string generate_script(std::uint64_t seed) { return Generator(seed).script(); }
+
+}  // namespace reconq::explore

@@ -1,0 +1,198 @@
+#include "guest/subject.hpp"
+
+#include <array>
+#include <chrono>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include <reconq/controller.hpp>
+#include <reconq/queue.hpp>
+
+#include "machine/threads.hpp"
+
+namespace reconq::explore {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::array<std::string_view, 3> kTenants{"", "a", "b"};
+constexpr auto kNoTimeout = std::chrono::nanoseconds::max();
+
+struct Integers {
+  using Key = std::uint64_t;
+  using Hash = std::hash<Key>;
+
+  static Key make(int number) { return static_cast<Key>(number); }
+  static int number_of(Key key) { return static_cast<int>(key); }
+};
+
+struct Strings {
+  using Key = std::string;
+  using Hash = std::hash<Key>;
+
+  static Key make(int number) { return Key("default/web-") + static_cast<char>('0' + number); }
+  static int number_of(std::string_view key) { return key.back() - '0'; }
+};
+
+struct Colliding {
+  // It owns memory, so that a leak of it shows, and a use after its end.
+  struct Key {
+    std::vector<int> number;
+    friend bool operator==(const Key&, const Key&) = default;
+  };
+  struct Hash {
+    std::size_t operator()(const Key& key) const { return key.number[0] % 8 == 7 ? 1 : 0; }
+  };
+
+  static Key make(int number) { return {{number}}; }
+  static int number_of(const Key& key) { return key.number[0]; }
+};
+
+QueueOptions options_for(const ScriptOptions& script, ManualClock& clock) {
+  QueueOptions options{.backoff = Backoff::custom([](std::uint32_t failures) {
+                         return milliseconds(ReferenceQueue::backoff(failures));
+                       }),
+                       .pending_delay = script.clear ? PendingDelay::clear : PendingDelay::keep,
+                       .clock = script.manual ? &clock : nullptr,
+                       .during_backoff = script.wait ? DuringBackoff::wait : DuringBackoff::run_now,
+                       .strict_priority = script.strict,
+                       .measure_times = script.timed};
+  if (script.bounded) options.max_keys = ScriptOptions::kBound;
+  if (script.debounce)
+    options.debounce = {milliseconds(ScriptOptions::kQuiet), milliseconds(ScriptOptions::kMaxWait)};
+  if (script.capped) options.max_running = {.normal = 1, .tenant = 1};
+  if (script.rate) options.dispatch_rate = {.per_second = 1000};
+  return options;
+}
+
+template <class Keys>
+class TypedSubject final : public Subject {
+  using Key = Keys::Key;
+  using Hash = Keys::Hash;
+
+ public:
+  TypedSubject(const ScriptOptions& options, const Reconcile& reconcile)
+      : origin_(options.manual ? 0 : kOrigin) {
+    if (!options.controller) {
+      queue_ = &own_queue_.emplace(options_for(options, clock_));
+      return;
+    }
+    const auto run = [this, &reconcile](detail::KeyView<Key> key, Context& context) {
+      const int number = use(key);
+      if (number % 2 == 1) static_cast<void>(context.stop_token());
+      const bool succeeded = reconcile(number);
+      use(key);
+      return succeeded ? Result::done() : Result::retry();
+    };
+    controller_.emplace(run,
+                        ControllerOptions{.workers = 2, .queue = options_for(options, clock_)});
+    queue_ = &controller_->queue();
+    controller_->start();
+  }
+
+  void add(const Op& op, std::span<Added> results) override {
+    const AddOptions options{.priority = op.options.priority,
+                             .tenant = kTenants.at(op.options.tenant),
+                             .deadline = op.options.deadline,
+                             .reset_backoff = op.options.reset_backoff,
+                             .supersede = op.options.supersede};
+    const Key key = Keys::make(op.key);
+    if (op.verb == Verb::add) {
+      results[0] = queue_->add(key, options);
+    } else if (op.verb == Verb::add_after) {
+      results[0] = queue_->add_after(key, milliseconds(op.number), options);
+    } else if (op.verb == Verb::add_rate_limited) {
+      results[0] = queue_->add_rate_limited(key, options);
+    } else {
+      std::vector<Key> keys;
+      for (int number = op.key; op.names(number); ++number) keys.push_back(Keys::make(number));
+      queue_->add_many(keys, results, options);
+    }
+  }
+
+  void forget(int key) override { queue_->forget(Keys::make(key)); }
+  bool cancel(int key) override { return queue_->cancel(Keys::make(key)); }
+  std::uint32_t failures(int key) override { return queue_->failures(Keys::make(key)); }
+  Stats stats() override { return queue_->stats(); }
+
+  std::optional<ReferenceQueue::Info> inspect(int key) override {
+    const std::optional<KeyInfo> info = queue_->inspect(Keys::make(key));
+    if (!info) return std::nullopt;
+    const Millis due = info->due ? (info->due->time_since_epoch() - origin_) / milliseconds(1)
+                                 : ReferenceQueue::kNever;
+    const auto tenant = std::ranges::find(kTenants, info->tenant) - kTenants.begin();
+    return ReferenceQueue::Info{info->state,    info->run_again, due,
+                                info->failures, info->priority,  static_cast<std::size_t>(tenant)};
+  }
+
+  std::size_t get(const Op& op, std::size_t holder, std::span<int> keys) override {
+    std::vector<Claim<Key>>& claims = claims_.at(holder);
+    const std::size_t before = claims.size();
+    const auto keep = [&](std::optional<Claim<Key>> claim) {
+      if (claim) claims.push_back(std::move(*claim));
+    };
+    const auto limit = static_cast<std::size_t>(op.number);
+    if (op.verb == Verb::try_get) keep(queue_->try_get());
+    if (op.verb == Verb::get) keep(queue_->get(stop_.get_token()));
+    if (op.verb == Verb::get_for) keep(queue_->get_for(milliseconds(op.number)));
+    if (op.verb == Verb::try_get_many) queue_->try_get_many(claims, limit);
+    if (op.verb == Verb::get_many) queue_->get_many(claims, limit);
+    for (std::size_t i = before; i < claims.size(); ++i) keys[i - before] = use(claims[i].key());
+    return claims.size() - before;
+  }
+
+  void end(const Op& op, std::size_t holder) override {
+    std::vector<Claim<Key>>& claims = claims_.at(holder);
+    Claim<Key>& claim = claims.front();
+    use(claim.key());
+    if (op.verb == Verb::done) claim.done();
+    if (op.verb == Verb::finish) claim.finish(Result::done());
+    if (op.verb == Verb::retry) claim.finish(Result::retry());
+    if (op.verb == Verb::requeue) claim.finish(Result::after(milliseconds(op.number)));
+    claims.erase(claims.begin());
+  }
+
+  std::size_t control(const Op& op) override {
+    if (op.verb == Verb::stop) stop_.request_stop();
+    if (op.verb == Verb::shutdown) queue_->shutdown();
+    if (op.verb == Verb::tick) clock_.advance(milliseconds(op.number));
+    if (op.verb == Verb::destroy) own_queue_.reset(), controller_.reset();
+    if (op.verb == Verb::wait_settled) controller_->wait_settled(kNoTimeout);
+    if (op.verb == Verb::wait_idle) controller_->wait_idle(kNoTimeout);
+    if (op.verb == Verb::barrier) static_cast<void>(controller_->barrier().wait(kNoTimeout));
+    if (op.verb == Verb::pause) controller_->pause();
+    if (op.verb == Verb::resume) controller_->resume();
+    if (op.verb == Verb::set_workers) controller_->set_workers(static_cast<std::size_t>(op.number));
+    if (op.verb != Verb::drain && op.verb != Verb::abort) return 0;
+    const Shutdown mode = op.verb == Verb::drain ? Shutdown::drain : Shutdown::finish_running;
+    return controller_->shutdown(mode, kNoTimeout).dropped_ready;
+  }
+
+ private:
+  int use(detail::KeyView<Key> key) {
+    const int number = Keys::number_of(key);
+    ++data_.at(static_cast<std::size_t>(number));
+    return number;
+  }
+
+  std::chrono::nanoseconds origin_;
+  std::array<int, kMaxKeys> data_{};
+  ManualClock clock_;
+  std::stop_source stop_;
+  std::optional<Queue<Key, Hash>> own_queue_;
+  std::optional<Controller<Key, Hash>> controller_;
+  Queue<Key, Hash>* queue_ = nullptr;
+  std::array<std::vector<Claim<Key>>, kMaxActors + 1> claims_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> make_subject(KeyKind kind, const ScriptOptions& options,
+                                      const Reconcile& reconcile) {
+  if (kind == KeyKind::integer) return std::make_unique<TypedSubject<Integers>>(options, reconcile);
+  if (kind == KeyKind::string) return std::make_unique<TypedSubject<Strings>>(options, reconcile);
+  return std::make_unique<TypedSubject<Colliding>>(options, reconcile);
+}
+
+}  // namespace reconq::explore

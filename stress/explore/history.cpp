@@ -1,0 +1,178 @@
+#include "history.hpp"
+
+#include <algorithm>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "machine/report.hpp"
+
+namespace reconq::explore {
+namespace {
+
+constexpr bool closes(Verb verb) { return verb == Verb::shutdown || verb == Verb::drain; }
+
+struct State {
+  ReferenceQueue model;
+  VectorClock adds{};  // All that the callers of the adds so far had written.
+};
+
+ReferenceQueue::Ending ending_of(const Op& op) {
+  using End = ReferenceQueue::End;
+  if (op.verb == Verb::done) return {End::keep};
+  if (op.verb == Verb::finish) return {End::clear};
+  return {op.verb == Verb::retry ? End::retry : End::after, op.number};
+}
+
+/// Whether the model, which has the one key, gives the event's answer.
+bool apply(State& state, const Event& event) {
+  ReferenceQueue& model = state.model;
+  const Op& op = event.op;
+  const std::optional<ReferenceQueue::Info> info = model.inspect(0);
+  if (is_add(op.verb)) {
+    if (event.added == Added::full) return !info;
+    state.adds.join(event.begin.clock);
+    return event.added == (op.verb == Verb::add_rate_limited
+                               ? model.add_rate_limited(0, op.options)
+                               : model.add_after(0, op.number, op.options));
+  }
+  if (is_get(op.verb)) {
+    if (!info || info->state != KeyPhase::ready) return false;
+    model.start(0);
+    return event.end.clock.covers(state.adds);
+  }
+  if (is_end(op.verb)) model.finish(0, ending_of(op));
+  if (op.verb == Verb::forget) model.forget(0);
+  if (closes(op.verb)) model.shutdown();
+  if (op.verb == Verb::cancel) return event.was_live == model.cancel(0);
+  if (op.verb == Verb::failures) return event.failures == model.failures(0);
+  if (op.verb == Verb::inspect) return event.info == info;
+  if (op.verb == Verb::wait_settled) return !info || info->state > KeyPhase::ready;
+  return op.verb != Verb::wait_idle || !model.busy(0);
+}
+
+class Search {
+ public:
+  Search(std::vector<const Event*> events, bool stale_loads)
+      : left_(std::move(events)), stale_loads_(stale_loads) {
+    std::ranges::stable_sort(left_, {}, [](const Event* event) { return event->end.order; });
+    for (const Event* event : left_) {
+      if (closes(event->op.verb)) closing_from_ = std::min(closing_from_, event->begin.order);
+    }
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as the key has events.
+  bool completes(const State& state) {
+    if (left_.empty()) return true;
+    for (std::size_t i = 0; i < left_.size(); ++i) {
+      const Event* event = left_[i];
+      const auto at = static_cast<std::ptrdiff_t>(i);
+      if (std::any_of(left_.begin(), left_.begin() + at,
+                      [&](const Event* other) { return precedes(*other, *event); })) {
+        continue;
+      }
+      left_.erase(left_.begin() + at);
+      if (completes_after(state, *event)) return true;
+      left_.insert(left_.begin() + at, event);
+    }
+    for (const Millis due : state.model.timers(0)) {
+      if (due > left_.front()->end.time) continue;
+      State next = state;
+      next.model.fire(0, due);
+      if (completes(next)) return true;
+    }
+    return false;
+  }
+
+ private:
+  [[nodiscard]] bool precedes(const Event& first, const Event& second) const {
+    if (first.end.order > second.begin.order) return false;
+    return !stale_loads_ || first.end.round < second.begin.round ||
+           second.begin.clock.covers(first.end.clock);
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion)
+  bool completes_after(const State& state, const Event& event) {
+    const Verb verb = event.op.verb;
+    const bool closed = state.model.closed();
+    const bool reads_clock = is_add(verb) || verb == Verb::retry || verb == Verb::requeue;
+    const bool may_see_closed = is_end(verb) && !closed && closing_from_ < event.end.order;
+    for (Millis now = reads_clock ? event.begin.time : event.end.time; now <= event.end.time;
+         ++now) {
+      for (int sees_closed = 0; sees_closed <= (may_see_closed ? 1 : 0); ++sees_closed) {
+        State next = state;
+        next.model.assume(now, closed || sees_closed != 0);
+        if (!apply(next, event)) continue;
+        next.model.assume(now, closed || closes(verb));
+        if (completes(next)) return true;
+      }
+    }
+    return false;
+  }
+
+  std::vector<const Event*> left_;  // By their ends.
+  bool stale_loads_;
+  std::uint64_t closing_from_ = UINT64_MAX;
+};
+
+std::string describe(const Event& event) {
+  constexpr std::array kAdded{"queued", "merged", "full", "closed"};
+  constexpr std::array kPhases{"running",     "ready",   "debouncing",
+                               "backing off", "delayed", "failed"};
+  std::ostringstream text;
+  text << "\n  " << event.begin.order << " to " << event.end.order << ", " << event.begin.time
+       << " to " << event.end.time << " ms: T" << event.thread << ' ' << name_of(event.op.verb);
+  if (is_add(event.op.verb)) text << " = " << kAdded.at(static_cast<std::size_t>(event.added));
+  if (event.op.verb == Verb::cancel) text << " = " << std::boolalpha << event.was_live;
+  if (event.op.verb == Verb::failures) text << " = " << event.failures;
+  if (const auto& info = event.info) {
+    text << " = " << kPhases.at(static_cast<std::size_t>(info->state))
+         << (info->run_again ? ", owed" : "") << ", failures " << info->failures << ", priority "
+         << static_cast<int>(info->priority) << ", tenant " << info->tenant;
+    if (info->due != ReferenceQueue::kNever) text << ", due " << info->due;
+  }
+  return text.str();
+}
+
+// A refused add reads only the phase, so it is checked apart from its key.
+void check_refusal(const History& history, const Event& refused) {
+  const auto began = [&](const Event& other) {
+    return closes(other.op.verb) && other.begin.order < refused.end.order;
+  };
+  if (std::ranges::none_of(history, began)) fail("an add was refused before any shutdown");
+  for (const Event& other : history) {
+    if (is_add(other.op.verb) && other.added != Added::closed &&
+        other.begin.order > refused.end.order) {
+      fail("an add was accepted after another was refused");
+    }
+  }
+}
+
+}  // namespace
+
+void check_linearizable(const Script& script, const History& history, bool stale_loads) {
+  const auto refused = [](const Event& event) { return event.added == Added::closed; };
+  for (const Event& event : history) {
+    if (refused(event)) check_refusal(history, event);
+  }
+
+  const ScriptOptions& options = script.options;
+  const State first{ReferenceQueue({.keys = 1,
+                                    .run_clears_delay = options.clear,
+                                    .waits_for_backoff = options.wait,
+                                    .quiet = options.debounce ? ScriptOptions::kQuiet : 0,
+                                    .max_wait = ScriptOptions::kMaxWait,
+                                    .order = {.tenants = 2}})};
+  for (const int key : script.keys) {
+    std::vector<const Event*> events;
+    for (const Event& event : history) {
+      if (!refused(event) && (event.op.keys == 0 || event.op.key == key)) events.push_back(&event);
+    }
+    if (Search(events, stale_loads).completes(first)) continue;
+    std::string text = "the history of key " + std::to_string(key) + " is not linearizable:";
+    for (const Event* event : events) text += describe(*event);
+    fail(text);
+  }
+}
+
+}  // namespace reconq::explore

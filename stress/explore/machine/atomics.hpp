@@ -1,0 +1,41 @@
+// The C++20 memory model, run one step at a time.
+//
+// A load may read an older store whenever happens-before, coherence and the seq_cst order allow
+// it, and only a release that is acquired orders anything. Two things that the standard allows
+// never happen here: a load that reads a store which comes later in the schedule, and stores to one
+// location that take effect in another order than they ran. A failed CAS reads the latest store.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "machine/report.hpp"
+
+namespace reconq::explore {
+
+struct AtomicAccess {
+  void* address;
+  std::size_t bytes;
+  std::memory_order order;
+  Site site;
+};
+
+/// Also undoes what the guest stored in static atomics.
+void reset_atomics();
+
+std::uint64_t load(const AtomicAccess& access);
+void store(const AtomicAccess& access, std::uint64_t value);
+/// Returns the old value.
+std::uint64_t update(const AtomicAccess& access,
+                     std::uint64_t (*change)(std::uint64_t, std::uint64_t), std::uint64_t operand);
+bool compare_exchange(AtomicAccess access, std::uint64_t& seen, std::uint64_t value,
+                      std::memory_order failure, bool weak);
+void fence(std::memory_order order);
+
+/// No later load reads a store that has been overwritten by now. It orders nothing.
+void let_stores_settle();
+/// In this execution. Without any, it is sequentially consistent.
+[[nodiscard]] std::uint64_t stale_loads();
+
+}  // namespace reconq::explore

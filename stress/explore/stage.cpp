@@ -1,0 +1,230 @@
+#include "stage.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "machine/mode.hpp"
+#include "machine/report.hpp"
+
+namespace reconq::explore {
+namespace {
+
+constexpr Nanos kMillisecond = 1'000'000;
+
+template <class Call>
+decltype(auto) as_guest(Call call) {
+  const AsGuest guest;
+  return call();
+}
+
+Op on_key(Op op, int key) {
+  op.key = key;
+  op.keys = 1;
+  return op;
+}
+
+}  // namespace
+
+Stage::Stage(const Script& source, KeyKind kind) : script(source), actors(source.actors.size()) {
+  subject_ = as_guest([&] { return make_subject(kind, script.options, reconcile_); });
+}
+
+Stage::~Stage() {
+  as_guest([&] { subject_.reset(); });
+}
+
+void Stage::start(std::size_t line) {
+  Actor& actor = actors[line];
+  actor.holder = line;
+  actor.thread = spawn([this, &actor] {
+    for (const Op& op : script.actors[actor.holder].prelude) perform(actor, op);
+    if (!exploring) block(Wait::start, nullptr);
+    go_on(actor, 0);
+  });
+}
+
+void Stage::go_on(Actor& actor, std::size_t from) {
+  const std::vector<Op>& ops = script.actors[actor.holder].ops;
+  for (std::size_t next = from; next < ops.size(); ++next) {
+    if (ops[next].verb == Verb::respawn) {
+      actor.thread = spawn([this, &actor, next] { go_on(actor, next + 1); });
+      return;
+    }
+    perform(actor, ops[next]);
+  }
+  actor.finished = true;
+}
+
+Millis Stage::time() const {
+  return script.options.manual ? manual_time_ : (now() - kOrigin) / kMillisecond;
+}
+
+Millis Stage::settled_time() const { return script.options.manual ? advanced_time_ : time(); }
+
+std::size_t Stage::open_claims() const {
+  std::size_t count = main.claims.size();
+  for (const Actor& actor : actors) count += actor.claims.size();
+  return count;
+}
+
+Stamp Stage::stamp() {
+  ++views[current].clock.of[current];
+  last_stamp_ = {last_stamp_.order + 1, last_stamp_.round, time(), views[current].clock};
+  return last_stamp_;
+}
+
+Event& Stage::record(const Op& op, const Stamp& begin) {
+  return history.emplace_back(Event{.op = op, .thread = current, .begin = begin, .end = stamp()});
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): one level.
+std::size_t Stage::perform(Actor& actor, const Op& op) {
+  if (op.verb == Verb::serve || op.verb == Verb::sweep) {
+    std::size_t runs = 0;
+    for (; perform(actor, {op.verb == Verb::serve ? Verb::get : Verb::try_get}) != 0; ++runs) {
+      perform(actor, {Verb::finish});
+    }
+    return runs;
+  }
+  if (op.verb == Verb::later && !late_) block(Wait::start, this);
+  if (op.verb == Verb::later || (is_end(op.verb) && actor.claims.empty())) return 0;
+
+  step();
+  if (tracing)
+    trace(current,
+          std::string(name_of(op.verb)) + (op.keys == 0 ? "" : " " + std::to_string(op.key)));
+  Stamp begin = stamp();
+  begin.time = settled_time();
+  actor.call = is_end(op.verb) ? on_key(op, actor.claims.front()) : op;
+  std::size_t taken = 0;
+  if (is_add(op.verb)) {
+    add(op, begin);
+  } else if (is_get(op.verb)) {
+    taken = get(actor, op, begin);
+  } else if (is_end(op.verb)) {
+    actor.claims.pop_front();
+    as_guest([&] { subject_->end(op, actor.holder); });
+    record(*actor.call, begin);
+  } else if (op.verb == Verb::forget) {
+    as_guest([&] { subject_->forget(op.key); });
+    record(op, begin);
+  } else if (op.verb == Verb::cancel) {
+    const bool was_live = as_guest([&] { return subject_->cancel(op.key); });
+    record(op, begin).was_live = was_live;
+  } else if (op.verb == Verb::failures) {
+    const std::uint32_t failures = as_guest([&] { return subject_->failures(op.key); });
+    record(op, begin).failures = failures;
+  } else if (op.verb == Verb::inspect) {
+    inspect(op.key);
+  } else if (op.verb == Verb::stats) {
+    static_cast<void>(stats());
+  } else {
+    control(op, begin);
+  }
+  actor.call.reset();
+  return taken;
+}
+
+void Stage::add(const Op& op, const Stamp& begin) {
+  std::array<Added, kMaxKeys> results{};
+  as_guest([&] { subject_->add(op, results); });
+  for (int key = op.key; op.names(key); ++key) {
+    const Added added = results.at(static_cast<std::size_t>(key - op.key));
+    if (added == Added::full && !script.options.bounded) fail("a queue with no bound is full");
+    record(on_key(op, key), begin).added = added;
+  }
+}
+
+std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
+  std::array<int, kMaxKeys> keys{};
+  const Nanos began = now();
+  const std::size_t count = as_guest([&] { return subject_->get(op, actor.holder, keys); });
+  for (const int key : std::span(keys).first(count)) {
+    actor.claims.push_back(key);
+    record(on_key(op, key), begin);
+  }
+  const bool excused = op.verb <= Verb::try_get_many || closing_ ||
+                       (op.verb == Verb::get && stopping_) ||
+                       (op.verb == Verb::get_for && now() - began >= op.number * kMillisecond);
+  if (count == 0 && !excused) fail("a get gave up for no reason");
+  return count;
+}
+
+void Stage::control(const Op& op, const Stamp& begin) {
+  const bool closes = op.verb == Verb::shutdown || op.verb == Verb::drain || op.verb == Verb::abort;
+  closing_ |= closes;
+  stopping_ |= op.verb == Verb::stop;
+  if (op.verb == Verb::tick && !script.options.manual)
+    return advance_time(op.number * kMillisecond);
+  if (op.verb == Verb::tick) manual_time_ += op.number;
+  if (op.verb == Verb::resume) {
+    if (runs_at_pause && !closing_ && stats().runs != runs_at_pause)
+      fail("a run started during a pause");
+    runs_at_pause.reset();
+  }
+
+  dropped = std::max(dropped, as_guest([&] { return subject_->control(op); }));
+
+  closed |= closes;
+  stopped |= op.verb == Verb::stop;
+  destroyed |= op.verb == Verb::destroy;
+  if (op.verb == Verb::tick) advanced_time_ += op.number;
+  if (op.verb == Verb::pause) runs_at_pause = stats().runs;
+  if (op.verb == Verb::barrier) check_barrier(begin);
+  if (closes || op.verb == Verb::wait_settled || op.verb == Verb::wait_idle) record(op, begin);
+  if (op.verb == Verb::drain) record({Verb::wait_idle}, begin);
+}
+
+void Stage::check_barrier(const Stamp& begin) const {
+  if (script.uses(Verb::cancel) || script.uses(Verb::abort) || script.options.wait) return;
+  for (const Event& add : history) {
+    if (add.op.verb != Verb::add || add.added > Added::merged || !begin.clock.covers(add.end.clock))
+      continue;
+    const auto serves = [&](const Event& run) {
+      return is_end(run.op.verb) && run.op.key == add.op.key && run.begin.order > add.begin.order;
+    };
+    if (std::ranges::none_of(history, serves)) fail("a barrier passed a key that had not run");
+  }
+}
+
+bool Stage::reconcile(int key) {
+  const AsHost host;
+  if (Event* last = ending_[current]) last->end = stamp();
+  record(on_key({Verb::get}, key), free_since_[current]);
+  step();
+  const bool succeeds = !script.options.failing || has_run_.test(static_cast<std::size_t>(key));
+  has_run_.set(static_cast<std::size_t>(key));
+  free_since_[current] = stamp();
+  free_since_[current].time = settled_time();
+  ending_[current] =
+      &record(on_key({succeeds ? Verb::finish : Verb::retry}, key), free_since_[current]);
+  return succeeds;
+}
+
+void Stage::rest() {
+  ++last_stamp_.round;
+  wait_for_rest();
+  for (Event*& last : ending_) {
+    if (last != nullptr) std::exchange(last, nullptr)->end = stamp();
+  }
+  ++last_stamp_.round;
+}
+
+std::optional<ReferenceQueue::Info> Stage::inspect(int key) {
+  const Stamp begin = stamp();
+  const auto info = as_guest([&] { return subject_->inspect(key); });
+  record(on_key({Verb::inspect}, key), begin).info = info;
+  return info;
+}
+
+Stats Stage::stats() const {
+  return as_guest([&] { return subject_->stats(); });
+}
+
+bool Stage::release_latecomers() {
+  wake(Wait::start, this);
+  return !std::exchange(late_, true) && script.uses(Verb::later);
+}
+
+}  // namespace reconq::explore
