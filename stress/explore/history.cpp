@@ -39,7 +39,7 @@ bool apply(State& state, const Event& event) {
   if (is_get(op.verb)) {
     if (!info || info->state != KeyPhase::ready) return false;
     model.start(0);
-    return event.end.clock.covers(state.adds);
+    return !event.end.explored || event.end.clock.covers(state.adds);
   }
   if (is_end(op.verb)) model.finish(0, ending_of(op));
   if (op.verb == Verb::forget) model.forget(0);

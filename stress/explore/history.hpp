@@ -16,6 +16,7 @@ struct Stamp {
   std::uint32_t round = 0;
   Millis time = 0;
   VectorClock clock{};
+  bool explored = false;  ///< Otherwise the machine does not follow happens-before.
 };
 
 /// One call's part in one key. Shutdown and the waits name no key, and so concern all.

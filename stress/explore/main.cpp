@@ -103,7 +103,8 @@ void run_freeze(const Arguments& arguments, stress::Random& random, Tally& tally
                   std::uint64_t{random.below(100'000)} * kKeyKinds + (i + variant) % kKeyKinds};
       // One seed for all steps, so that each execution is the last one's up to the freeze.
       trial.seed = {random.below(UINT32_MAX), 2000};
-      for (trial.freeze = {victim, 0};; ++trial.freeze->step) {
+      const unsigned stride = all[i].housekeeper && !arguments.long_run ? 17 : 1;
+      for (trial.freeze = {victim, 0};; trial.freeze->step += stride) {
         RandomChooser chooser(trial.seed->value, trial.seed->length);
         if (!trial.run(script, chooser, tally)) break;
       }

@@ -76,44 +76,31 @@ class Performance {
     return true;
   }
 
-  /// Ends the claims that threads have left behind. False if there were none.
-  bool end_claims() {
-    bool any = false;
-    const auto end_all = [&](Actor& actor) {
-      for (; !actor.claims.empty(); any = true) stage_.perform(actor, {Verb::finish});
-    };
-    end_all(stage_.main);
+  /// Ends the claims of threads that have ended, or sleep.
+  void end_claims() {
+    while (!stage_.main.claims.empty()) stage_.perform(stage_.main, {Verb::finish});
     for (Actor& actor : stage_.actors) {
-      if (actor.finished) end_all(actor);
+      Actor proxy{.holder = actor.holder, .claims = std::exchange(actor.claims, {})};
+      while (!proxy.claims.empty()) stage_.perform(proxy, {Verb::finish});
     }
-    return any;
   }
 
   /// Every key that is owed a run must come out.
   void drain() {
     const ScriptOptions& options = stage_.script.options;
-    for (bool busy = true; busy;) {
-      busy = end_claims();
-      if (options.manual && (options.rate || stage_.stats().delayed != 0)) {
+    for (;;) {
+      const Stats before = stage_.stats();
+      if (before.ready + before.running + before.delayed == 0) return;
+      end_claims();
+      if (options.manual && (options.rate || before.delayed != 0)) {
         stage_.perform(stage_.main, {.verb = Verb::tick, .number = kLongTime});
       }
-      if (!options.controller) busy |= stage_.perform(stage_.main, {Verb::sweep}) != 0;
-      const std::uint64_t runs = stage_.stats().runs;
+      if (!options.controller) stage_.perform(stage_.main, {Verb::sweep});
       settle();
-      const Stats stats = stage_.stats();
-      busy |= stats.runs != runs || stats.delayed != 0 || has_claims_to_end();
-      if (busy || stats.ready == 0 || (options.capped && stats.running != 0)) continue;
-      if (options.controller || stage_.perform(stage_.main, {Verb::sweep}) == 0) {
-        fail("lost key: at rest, try_get finds nothing with " + std::to_string(stats.ready) +
-             " ready");
+      if (before.running == 0 && stage_.stats().runs == before.runs) {
+        fail("lost key: at rest, no get finds " + std::to_string(before.ready) + " ready keys");
       }
-      busy = true;
     }
-  }
-
-  [[nodiscard]] bool has_claims_to_end() const {
-    return std::ranges::any_of(
-        stage_.actors, [](const Actor& actor) { return actor.finished && !actor.claims.empty(); });
   }
 
   void wind_up() {
@@ -122,6 +109,7 @@ class Performance {
       if (!stage_.closed) {
         stage_.perform(stage_.main,
                        {stage_.script.options.controller ? Verb::drain : Verb::shutdown});
+        settle();
         drain();
       }
     }

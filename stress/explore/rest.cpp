@@ -82,7 +82,12 @@ Licence licence_of(const Op& op) {
   return licence;
 }
 
-bool is_lock_free(Verb verb) { return verb <= Verb::requeue || verb == Verb::stop; }
+bool may_be_held_up(Verb verb, Verb frozen, const Licence& licence) {
+  // A std::stop_token has a lock of its own.
+  const auto uses_token = [](Verb call) { return call == Verb::get || call == Verb::stop; };
+  if (uses_token(verb) && uses_token(frozen)) return true;
+  return is_get(verb) ? licence.gets_lock : verb >= Verb::shutdown;
+}
 
 }  // namespace
 
@@ -128,8 +133,7 @@ Harm& check_frozen_rest(Stage& stage, ThreadId frozen, HarmByCall& table) {
   for (const Actor& actor : stage.actors) {
     if (!actor.call || actor.thread == frozen || sleeps_in_get(actor)) continue;
     const Verb verb = actor.call->verb;
-    if (is_lock_free(verb) && !(is_get(verb) && licence.gets_lock))
-      blame(std::string(name_of(verb)));
+    if (!may_be_held_up(verb, op.verb, licence)) blame(std::string(name_of(verb)));
     harm.calls.insert(verb);
     blocked = true;
     licence.timers |= verb == Verb::tick;

@@ -59,7 +59,7 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"requeue", false, true},
     {"serve"},  // Gets and finishes keys until the get gives up.
     {"sweep"},  // The same with try_get.
-    {"stop"},   // Fires the stop token of all gets.
+    {"stop"},   // Fires the stop token that each `get` has, and no other verb.
     {"shutdown"},
     {"tick", false, true},
     {"destroy"},  // The other threads may only end claims.

@@ -53,7 +53,6 @@ void Stage::go_on(Actor& actor, std::size_t from) {
     }
     perform(actor, ops[next]);
   }
-  actor.finished = true;
 }
 
 Millis Stage::time() const {
@@ -70,7 +69,7 @@ std::size_t Stage::open_claims() const {
 
 Stamp Stage::stamp() {
   ++views[current].clock.of[current];
-  last_stamp_ = {last_stamp_.order + 1, last_stamp_.round, time(), views[current].clock};
+  last_stamp_ = {last_stamp_.order + 1, last_stamp_.round, time(), views[current].clock, exploring};
   return last_stamp_;
 }
 
@@ -82,9 +81,8 @@ Event& Stage::record(const Op& op, const Stamp& begin) {
 std::size_t Stage::perform(Actor& actor, const Op& op) {
   if (op.verb == Verb::serve || op.verb == Verb::sweep) {
     std::size_t runs = 0;
-    for (; perform(actor, {op.verb == Verb::serve ? Verb::get : Verb::try_get}) != 0; ++runs) {
-      perform(actor, {Verb::finish});
-    }
+    const Op get{.verb = op.verb == Verb::serve ? Verb::get_many : Verb::try_get, .number = 1};
+    for (; perform(actor, get) != 0; ++runs) perform(actor, {Verb::finish});
     return runs;
   }
   if (op.verb == Verb::later && !late_) block(Wait::start, this);
@@ -159,7 +157,7 @@ void Stage::control(const Op& op, const Stamp& begin) {
     return advance_time(op.number * kMillisecond);
   if (op.verb == Verb::tick) manual_time_ += op.number;
   if (op.verb == Verb::resume) {
-    if (runs_at_pause && !closing_ && stats().runs != runs_at_pause)
+    if (runs_at_pause && stats().runs != runs_at_pause && !closing_)
       fail("a run started during a pause");
     runs_at_pause.reset();
   }

@@ -22,7 +22,6 @@ struct Actor {
   ThreadId thread = kMainThread;
   std::deque<int> claims{};
   std::optional<Op> call{};  ///< The one in progress, which names the keys that it has in hand.
-  bool finished = false;
 };
 
 class Stage {

@@ -127,8 +127,7 @@ class TypedSubject final : public Subject {
   }
 
   std::size_t get(const Op& op, std::size_t holder, std::span<int> keys) override {
-    std::vector<Claim<Key>>& claims = claims_.at(holder);
-    const std::size_t before = claims.size();
+    std::vector<Claim<Key>> claims;
     const auto keep = [&](std::optional<Claim<Key>> claim) {
       if (claim) claims.push_back(std::move(*claim));
     };
@@ -138,8 +137,11 @@ class TypedSubject final : public Subject {
     if (op.verb == Verb::get_for) keep(queue_->get_for(milliseconds(op.number)));
     if (op.verb == Verb::try_get_many) queue_->try_get_many(claims, limit);
     if (op.verb == Verb::get_many) queue_->get_many(claims, limit);
-    for (std::size_t i = before; i < claims.size(); ++i) keys[i - before] = use(claims[i].key());
-    return claims.size() - before;
+    for (std::size_t i = 0; i < claims.size(); ++i) {
+      keys[i] = use(claims[i].key());
+      claims_.at(holder).push_back(std::move(claims[i]));
+    }
+    return claims.size();
   }
 
   void end(const Op& op, std::size_t holder) override {

@@ -66,7 +66,6 @@ void* allocate(std::size_t bytes, std::size_t alignment) {
   ++usage.blocks;
   std::byte* block = base() + start;
   mark_free(block - kHeader, kHeader, 0);
-  mark_usable(block, bytes);
   size_of(block) = bytes;
   return block;
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "machine/arena.hpp"
@@ -26,16 +27,18 @@ struct Record {
   Touch kind;
 };
 
-struct Word {
-  std::uint32_t records : 23;
-  std::uint32_t free : 1;
-  std::uint32_t overwritten : 8;  // A bit for each byte.
+/// What is known of each word of a page.
+struct Page {
+  std::array<std::uint32_t, kPageWords> records;
+  std::array<std::uint8_t, kPageWords> overwritten;  // A bit for each byte.
+  std::array<bool, kPageWords> free;
+  bool has_records;
 };
 
-enum class Page : std::uint8_t { unused, used, unmapped };
+enum class Use : std::uint8_t { unused, used, unmapped };
 
-std::array<Word, kArenaBytes / kWordBytes> words;
 std::array<Page, kPages> pages;
+std::array<Use, kPages> uses;
 std::vector<std::size_t> used_pages;
 std::vector<Record> records;  // The first stands for none.
 
@@ -57,21 +60,16 @@ std::string describe(ThreadId thread, Touch kind, Site site) {
          source_of(site);
 }
 
-[[gnu::noinline]] void use_page(std::size_t page, Touch kind, Site site) {
-  if (pages[page] == Page::unmapped) fail("use after unmap: " + describe(current, kind, site));
-  pages[page] = Page::used;
-  used_pages.push_back(page);
+[[gnu::noinline]] void use_page(std::size_t number, Touch kind, Site site) {
+  if (uses[number] == Use::unmapped) fail("use after unmap: " + describe(current, kind, site));
+  uses[number] = Use::used;
+  used_pages.push_back(number);
 }
 
-[[gnu::always_inline]] inline Word& word_at(std::size_t index, Touch kind, Site site) {
-  if (pages[index / kPageWords] != Page::used) use_page(index / kPageWords, kind, site);
-  return words[index];
-}
-
-void check_order(Word& word, std::uint8_t bytes, Touch kind, Site site) {
+void check_order(Page& page, std::size_t word, std::uint8_t bytes, Touch kind, Site site) {
   const VectorClock& clock = views[current].clock;
   Record* own = nullptr;
-  for (std::uint32_t at = word.records; at != 0; at = records[at].next) {
+  for (std::uint32_t at = page.records[word]; at != 0; at = records[at].next) {
     Record& earlier = records[at];
     if (earlier.thread == current) {
       if (earlier.kind == kind && earlier.bytes == bytes) own = &earlier;
@@ -83,18 +81,32 @@ void check_order(Word& word, std::uint8_t bytes, Touch kind, Site site) {
   }
   if (own == nullptr) {
     // What races with an earlier access also races with a write that follows it.
-    const std::uint32_t kept = kind == Touch::write && bytes == 0xff ? 0 : word.records;
-    word.records = records.size() & 0x7fffffU;
-    own =
-        &records.emplace_back(Record{kept, 0, 0, static_cast<std::uint8_t>(current), bytes, kind});
+    const std::uint32_t kept = kind == Touch::write && bytes == 0xff ? 0 : page.records[word];
+    page.records[word] = static_cast<std::uint32_t>(records.size());
+    page.has_records = true;
+    own = &records.emplace_back(Record{kept, 0, 0, static_cast<std::uint8_t>(current), bytes, kind});
   }
   own->time = clock.of[current];
   own->site = site;
+  if (kind == Touch::write) page.overwritten[word] |= bytes;
 }
 
-void overwrite(Word& word, Site site) {
-  word.overwritten = 0xff;
-  if (exploring && word.records != 0) check_order(word, 0xff, Touch::write, site);
+/// A write of some words, though only of those that something has touched.
+void overwrite(Page& page, std::size_t first, std::size_t count, Site site) {
+  if (!exploring || !page.has_records) return;
+  for (std::size_t word = first; word < first + count; ++word) {
+    if (page.records[word] != 0) check_order(page, word, 0xff, Touch::write, site);
+  }
+}
+
+/// Calls `visit(page's number, first word, words)`.
+void for_pages(const void* memory, std::size_t bytes, const auto& visit) {
+  std::size_t word = offset_of(memory) / kWordBytes;
+  for (const std::size_t end = word + bytes / kWordBytes; word < end;) {
+    const std::size_t count = std::min(end - word, kPageWords - word % kPageWords);
+    visit(word / kPageWords, word % kPageWords, count);
+    word += count;
+  }
 }
 
 std::uint8_t mask_of(std::size_t offset, std::size_t bytes) {
@@ -104,12 +116,12 @@ std::uint8_t mask_of(std::size_t offset, std::size_t bytes) {
 }  // namespace
 
 void reset_shadow() {
-  for (const std::size_t page : used_pages) {
-    std::memset(page_at(page), 0, kPageBytes);
-    std::memset(&words[page * kPageWords], 0, kPageWords * sizeof(Word));
+  for (const std::size_t number : used_pages) {
+    std::memset(page_at(number), 0, kPageBytes);
+    std::memset(&pages[number], 0, sizeof(Page));
   }
   used_pages.clear();
-  pages.fill(Page::unused);
+  uses.fill(Use::unused);
   records.resize(1);
 }
 
@@ -117,54 +129,49 @@ void touch(const void* address, std::size_t bytes, Touch kind, Site site) {
   if (!in_arena(address)) return;
   for (std::size_t offset = offset_of(address); bytes != 0;) {
     const std::size_t part = std::min(bytes, kWordBytes - offset % kWordBytes);
-    Word& word = word_at(offset / kWordBytes, kind, site);
-    if (word.free != 0) fail("use after free: " + describe(current, kind, site));
-    if (exploring) {
-      if (kind == Touch::write) word.overwritten |= mask_of(offset, part);
-      check_order(word, mask_of(offset, part), kind, site);
-    }
+    const std::size_t number = offset / kPageBytes;
+    const std::size_t word = offset % kPageBytes / kWordBytes;
+    if (uses[number] != Use::used) use_page(number, kind, site);
+    if (pages[number].free[word]) fail("use after free: " + describe(current, kind, site));
+    if (exploring) check_order(pages[number], word, mask_of(offset, part), kind, site);
     offset += part;
     bytes -= part;
   }
 }
 
 void mark_free(const void* memory, std::size_t bytes, Site site) {
-  const std::size_t first = offset_of(memory) / kWordBytes;
-  for (std::size_t index = first; index < first + bytes / kWordBytes; ++index) {
-    Word& word = word_at(index, Touch::write, site);
-    overwrite(word, site);
-    word.free = 1;
-  }
+  for_pages(memory, bytes, [&](std::size_t number, std::size_t first, std::size_t count) {
+    if (uses[number] != Use::used) use_page(number, Touch::write, site);
+    overwrite(pages[number], first, count, site);
+    std::fill_n(&pages[number].free[first], count, true);
+  });
 }
 
 void mark_usable(const void* memory, std::size_t bytes) {
-  const std::size_t first = offset_of(memory) / kWordBytes;
-  for (std::size_t index = first; index < first + bytes / kWordBytes; ++index) {
-    word_at(index, Touch::write, 0).free = 0;
-  }
+  for_pages(memory, bytes, [&](std::size_t number, std::size_t first, std::size_t count) {
+    if (uses[number] == Use::used) std::fill_n(&pages[number].free[first], count, false);
+  });
 }
 
 void zero_pages(void* memory, std::size_t bytes, Site site) {
-  const std::size_t first = offset_of(memory) / kPageBytes;
-  for (std::size_t page = first; page < first + bytes / kPageBytes; ++page) {
-    if (pages[page] != Page::used) continue;
-    for (std::size_t i = 0; i < kPageWords; ++i) overwrite(words[page * kPageWords + i], site);
-    std::memset(page_at(page), 0, kPageBytes);
-  }
+  for_pages(memory, bytes, [&](std::size_t number, std::size_t first, std::size_t count) {
+    if (uses[number] != Use::used) return;
+    overwrite(pages[number], first, count, site);
+    std::memset(page_at(number), 0, kPageBytes);
+  });
 }
 
 void mark_unmapped(void* memory, std::size_t bytes, Site site) {
-  if (exploring) zero_pages(memory, bytes, site);
-  std::fill_n(&pages[offset_of(memory) / kPageBytes], bytes / kPageBytes, Page::unmapped);
+  zero_pages(memory, bytes, site);
+  std::fill_n(&uses[offset_of(memory) / kPageBytes], bytes / kPageBytes, Use::unmapped);
 }
 
 bool take_overwritten(const void* address, std::size_t bytes) {
   if (!in_arena(address)) return false;
-  Word& word = words[offset_of(address) / kWordBytes];
-  const std::uint8_t mask = mask_of(offset_of(address), bytes);
-  const bool overwritten = (word.overwritten & mask) != 0;
-  word.overwritten &= static_cast<std::uint8_t>(~mask);
-  return overwritten;
+  const std::size_t offset = offset_of(address);
+  std::uint8_t& bits = pages[offset / kPageBytes].overwritten[offset % kPageBytes / kWordBytes];
+  const std::uint8_t mask = mask_of(offset, bytes);
+  return (std::exchange(bits, static_cast<std::uint8_t>(bits & ~mask)) & mask) != 0;
 }
 
 }  // namespace reconq::explore
