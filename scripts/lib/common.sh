@@ -9,6 +9,20 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || echo 2)}
 
 say() { printf '%s\n' "reconq: $*" >&2; }
 
+step() { say "[$((SECONDS / 60)) min $((SECONDS % 60)) s] $*"; }
+
+# Runs a command in a subshell, and sets $status. Not `command || ...`: `set -e` has no effect inside
+# a command whose status is being tested.
+status_of() {
+  set +e
+  (
+    set -e
+    "$@"
+  )
+  status=$?
+  set -e
+}
+
 die() {
   say "$@"
   exit 1

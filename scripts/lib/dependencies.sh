@@ -34,6 +34,9 @@ needs_of() {
     valgrind)
       echo "command valgrind valgrind"
       ;;
+    patch)
+      echo "command patch patch"
+      ;;
     python)
       echo "command python3 python3"
       ;;

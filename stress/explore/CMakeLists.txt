@@ -30,8 +30,8 @@ add_library(explore_machine OBJECT
   machine/heap_hooks.cpp machine/kernel.cpp machine/machine.cpp machine/pthreads.cpp
   machine/report.cpp machine/shadow.cpp machine/threads.cpp)
 add_library(explore_host OBJECT
-  bounded_search.cpp cases.cpp generate.cpp history.cpp main.cpp play.cpp rest.cpp script.cpp
-  stage.cpp trial.cpp)
+  bounded_search.cpp cases.cpp generate.cpp history.cpp main.cpp parts.cpp play.cpp rest.cpp
+  script.cpp stage.cpp trial.cpp)
 foreach(target explore_machine explore_host)
   reconq_own_target(${target})
   target_include_directories(${target} PRIVATE ${includes})

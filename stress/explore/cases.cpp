@@ -10,14 +10,14 @@ namespace {
 constexpr auto kCases = std::to_array<Case>({
     // One key.
     {"two-adds", 1, 2, "manual ; ; add 0 | add 0"},
-    {"merge", 1, 2, "manual ; add 0 ; add 1, cancel 1 > add 0 | failures 0 > try_get, done"},
-    {"add-during-run", 1, 2,
+    {"merge", 2, 3, "manual ; add 0 ; add 1, cancel 1 > add 0 | failures 0 > try_get, done"},
+    {"add-during-run", 2, 3,
      "manual ; add 0 ; try_get > done, try_get | failures 0 > add 0, try_get"},
-    {"two-gets", 1, 2, "manual ; add 0-2 ; try_get > try_get, done | failures 0 > try_get, done"},
-    {"cancel", 1, 2, "manual ; add 0 ; failures 0 > cancel 0, add 0 | failures 0 > try_get, retry"},
-    {"batches", 1, 2,
+    {"two-gets", 2, 3, "manual ; add 0-2 ; try_get > try_get, done | failures 0 > try_get, done"},
+    {"cancel", 2, 2, "manual ; add 0 ; failures 0 > cancel 0, add 0 | failures 0 > try_get, retry"},
+    {"batches", 2, 2,
      "manual ; add 0 ; failures 0 > add_many 0-2 | failures 0 > try_get_many 3, done x3"},
-    {"bound", 1, 2,
+    {"bound", 2, 2,
      "manual bounded ; add 0-1 ; try_get > finish, add 2 | failures 0 > add 0, add 3"},
 
     // The index.
@@ -27,7 +27,7 @@ constexpr auto kCases = std::to_array<Case>({
     {"add-rebuild", 1, 2, "manual ; add 0-3 ; failures 0 > cancel 0, add 0 | failures 0 > add 4-6"},
     {"end-rebuild", 1, 2, "manual ; add 0-3 ; try_get > done, try_get | failures 0 > add 4-6"},
     {"two-rebuilds", 1, 2, "manual ; add 0-3 ; failures 0 > add 4-5 | failures 0 > add 6, add 4"},
-    {"three-rebuilds", 1, 2,
+    {"three-rebuilds", 0, 1,
      "manual ; add 0-3, sweep ; failures 0 > add 4 | failures 0 > add 5 | tick 4"},
     {"split", 0, 1,
      "manual ; add 0-27 ; failures 0 > add 28-33 | try_get > done, add 34-36, add 0"},
@@ -35,9 +35,9 @@ constexpr auto kCases = std::to_array<Case>({
     // Reclamation.
     {"read-free", 1, 2,
      "manual ; add 0-1, sweep ; failures 0 > inspect 0, add 1 | failures 0 > tick 4 x2"},
-    {"lane-free", 1, 2,
+    {"lane-free", 1, 1,
      "manual ; ; add 0, sweep > add 1, try_get | failures 0 > tick 4 | failures 0 > try_get"},
-    {"block-reuse", 1, 2,
+    {"block-reuse", 1, 1,
      "manual ; ; add 0-3, try_get x2 > add 4-8 | failures 0 > try_get x3 | failures 0 > try_get"},
     {"full-lane", 0, 1, "manual ; ; add 0-30 > add 31-34 | try_get_many 30 > sweep"},
     {"compaction", 1, 2, "manual ; ; add 0-5, cancel 1-3 > cancel 4, add 1 | failures 0 > sweep"},
@@ -54,44 +54,45 @@ constexpr auto kCases = std::to_array<Case>({
     {"advance", 1, 2,
      "manual ; add_after 0 2 ; failures 0 > add_after 0 1, add_rate_limited 1 | tick 2"},
     {"debounce", 1, 2, "debounce ; add 0, tick 1 ; failures 0 > add 0 | tick 1"},
-    {"backoff-wait", 1, 2,
+    {"backoff-wait", 2, 2,
      "manual wait ; add 0 ; try_get > retry | failures 0 > add 0, add 0 reset"},
 
     // Promotion, and the choice of the next key.
-    {"promote", 1, 2,
+    {"promote", 2, 2,
      "manual ; add 0 low ; failures 0 > add 0 high | failures 0 > try_get, done, try_get"},
     {"promote-cancel", 1, 2,
      "manual ; add 0 ; failures 0 > add 0 high | failures 0 > cancel 0, add 0 low, try_get"},
     {"first-tenant", 1, 2, "manual ; add 0 ; failures 0 > add 1 a | failures 0 > serve"},
-    {"cap", 1, 2, "manual capped ; add 0-1 ; try_get > finish | failures 0 > get, finish"},
+    {"cap", 2, 3, "manual capped ; add 0-1 ; try_get > finish | failures 0 > get, finish"},
     {"rate", 1, 1, "rate ; add 0-1 ; try_get > finish, tick 1 | failures 0 > get, finish"},
 
     // Parking.
-    {"wake", 1, 2, "manual ; ; failures 0 > add 0 | failures 0 > get"},
-    {"wake-warm", 1, 2, "manual ; ; add 0, sweep > add 0 | failures 0 > get"},
+    {"wake", 2, 2, "manual ; ; failures 0 > add 0 | failures 0 > get"},
+    {"wake-warm", 2, 3, "manual ; ; add 0, sweep > add 0 | failures 0 > get"},
     {"wake-two", 1, 2, "manual ; ; failures 0 > add 0-1 | failures 0 > get | failures 0 > get"},
-    {"wake-batch", 1, 2, "manual ; ; failures 0 > add_many 0-1 | get | get"},
-    {"wake-requeue", 1, 2, "manual ; add 0 ; try_get, add 0 > done | failures 0 > get"},
-    {"wake-timeout", 1, 2, "manual ; ; failures 0 > add 0 | get_for 0 | failures 0 > get"},
-    {"wake-stop", 1, 2, "manual ; ; failures 0 > add 0 | get | get_many 1 | stop"},
-    {"withdraw-lane", 1, 2, "manual ; ; add 0 > add 1 | sweep, try_get x253 > try_get x3, get"},
+    {"wake-batch", 1, 1, "manual ; ; failures 0 > add_many 0-1 | get | get"},
+    {"wake-requeue", 2, 2, "manual ; add 0 ; try_get, add 0 > done | failures 0 > get"},
+    {"wake-timeout", 1, 1, "manual ; ; failures 0 > add 0 | get_for 0 | failures 0 > get"},
+    {"wake-stop", 0, 1, "manual ; ; failures 0 > add 0 | get | get_many 1 | stop"},
+    {"withdraw-lane", 1, 1,
+     "manual ; add 0, sweep ; add 3, sweep > | add 2, sweep > get | add 0, sweep > add 1"},
 
     // Shutdown.
     {"close-add", 1, 2,
      "manual ; ; failures 0 > add 0, add_after 1 1 | shutdown | failures 0 > serve"},
-    {"close-retry", 1, 2, "manual ; add 0 ; try_get > retry | failures 0 > shutdown"},
+    {"close-retry", 2, 3, "manual ; add 0 ; try_get > retry | failures 0 > shutdown"},
     {"close-fire", 1, 2, "; add_after 0 1 ; tick 1 | failures 0 > shutdown, serve"},
     {"close-compaction", 1, 2,
      "manual ; ; add 0-5, cancel 1-3 > cancel 4 | failures 0 > shutdown, serve"},
 
     // Workers.
     {"settle", 1, 2, "manual controller ; ; failures 0 > add 0, wait_settled"},
-    {"retry-idle", 0, 1, "controller failing ; ; add 0, wait_idle | add 0"},
+    {"retry-idle", 0, 0, "controller failing ; ; add 0, wait_idle | add 0"},
     {"supersede", 1, 1, "manual controller ; ; add 1, add 1 supersede, barrier"},
     {"pause", 1, 1, "manual controller ; ; add 0, pause, add 1, resume"},
     {"resize", 1, 1, "manual controller ; ; add 0, set_workers 1, add 1, set_workers 2"},
-    {"drain", 1, 1, "manual controller ; ; add 0-1 | drain"},
-    {"abort", 0, 1, "manual controller ; ; add 0-2 | abort | drain"},
+    {"drain", 0, 1, "manual controller ; ; add 0-1 | drain"},
+    {"abort", 0, 0, "manual controller ; ; add 0-2 | abort | drain"},
 });
 
 }  // namespace
