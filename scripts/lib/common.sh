@@ -19,6 +19,7 @@ status_of() {
     set -e
     "$@"
   )
+  # shellcheck disable=SC2034
   status=$?
   set -e
 }
