@@ -54,6 +54,8 @@ constexpr auto kCases = std::to_array<Case>({
     {"advance", 1, 2,
      "manual ; add_after 0 2 ; failures 0 > add_after 0 1, add_rate_limited 1 | tick 2"},
     {"debounce", 1, 2, "debounce ; add 0, tick 1 ; failures 0 > add 0 | tick 1"},
+    {"timed", 1, 2,
+     "manual timed ; add 0-1 ; try_get > retry, try_get | failures 0 > add 0, try_get, done"},
     {"backoff-wait", 2, 2,
      "manual wait ; add 0 ; try_get > retry | failures 0 > add 0, add 0 reset"},
 
@@ -84,6 +86,18 @@ constexpr auto kCases = std::to_array<Case>({
     {"close-fire", 1, 2, "; add_after 0 1 ; tick 1 | failures 0 > shutdown, serve"},
     {"close-compaction", 1, 2,
      "manual ; ; add 0-5, cancel 1-3 > cancel 4 | failures 0 > shutdown, serve"},
+
+    // No memory.
+    {"starved-push", 1, 2,
+     "manual ; add 0, sweep ; failures 0 > starve, add 0 | failures 0 > add 0 | get"},
+    {"starved-close", 1, 1,
+     "manual ; add 0 ; try_get, add 0 > starve, done | shutdown, serve | serve"},
+    {"starved-timer", 1, 2,
+     "; add 0 ; try_get > starve, requeue 1 | failures 0 > add_after 0 2, tick 1"},
+    {"starved-rebuild", 1, 2,
+     "manual ; add 0-3 ; try_get > starve, done, add 0 | failures 0 > add 4-6"},
+    {"spare-seat", 1, 2,
+     "manual ; add 0-1 ; starve, try_get > done | starve, try_get > retry | destroy"},
 
     // Workers.
     {"settle", 1, 2, "manual controller ; ; failures 0 > add 0, wait_settled"},

@@ -26,6 +26,7 @@ class Generator {
     for (unsigned thread = 0; thread < threads; ++thread) {
       if (thread != 0) text += " | ";
       if (!random_.one_in(4)) text += calls(1 + random_.below(2), false) + " > ";
+      if (starving_ && random_.one_in(2)) text += "starve, ";
       text += calls(1 + random_.below(4), true);
     }
     return text;
@@ -113,6 +114,7 @@ class Generator {
   bool controller_ = random_.one_in(6);
   bool scheduled_ = random_.one_in(2);
   bool tenants_ = random_.one_in(2);
+  bool starving_ = !controller_ && !scheduled_ && random_.one_in(3);
   bool paused_ = false;
   unsigned respawns_ = 0;
 };

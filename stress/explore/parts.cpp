@@ -18,10 +18,13 @@ namespace {
 /// Seeded schedules of one script, each of which learns from those before how long it may be.
 void run_seeded(Trial trial, const Script& script, unsigned count, stress::Random& random,
                 Tally& tally) {
+  // Neither a controller nor a thread that is out of memory is lock-free.
+  const bool may_freeze =
+      trial.name == "random" && !script.options.controller && !script.uses(Verb::starve);
   std::uint64_t length = 50;
   for (unsigned i = 0; i < count; ++i) {
     trial.seed = {random.below(UINT32_MAX), length};
-    if (trial.name == "random" && !script.options.controller && random.one_in(4)) {
+    if (may_freeze && random.one_in(4)) {
       trial.freeze = {1 + random.below(thread_of(script, script.actors.size() - 1)),
                       random.below(length)};
     } else {

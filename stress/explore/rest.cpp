@@ -92,17 +92,21 @@ bool may_be_held_up(Verb verb, Verb frozen, const Licence& licence) {
 }  // namespace
 
 void check_rest(Stage& stage) {
+  // What a starved call left undone may wait for the next repair. A ManualClock's is in advance.
+  const bool repairing = stage.script.uses(Verb::starve) && next_deadline() != kForever;
   Stats wanted;
   for (const int key : stage.script.keys) {
     const auto info = stage.inspect(key);
     if (!info) continue;
-    if (info->due <= stage.time()) fail("the timer of key " + std::to_string(key) + " is overdue");
+    if (info->due <= stage.time() && !repairing)
+      fail("the timer of key " + std::to_string(key) + " is overdue");
     wanted.ready += info->state == KeyPhase::ready ? 1U : 0U;
     wanted.delayed += info->due != ReferenceQueue::kNever ? 1U : 0U;
     ++wanted.tracked_keys;
   }
   const Stats stats = stage.stats();
   check_counts(stage, stats, wanted);
+  if (repairing) return;
 
   for (const Actor& actor : stage.actors) {
     if (!actor.call || may_wait(stage, actor, stats)) continue;

@@ -27,7 +27,7 @@ inline constexpr std::size_t kMaxActors = 5;
 enum class Verb : std::uint8_t {
   add, add_after, add_rate_limited, add_many, forget, cancel, failures, inspect, stats,
   try_get, try_get_many, get, get_for, get_many, done, finish, retry, requeue,
-  serve, sweep, stop, shutdown, tick, destroy, respawn, later,
+  serve, sweep, stop, shutdown, tick, destroy, respawn, later, starve, feed,
   wait_settled, wait_idle, barrier, pause, resume, set_workers, drain, abort,
 };
 // clang-format on
@@ -65,6 +65,8 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"destroy"},  // The other threads may only end claims.
     {"respawn"},  // The thread exits, and a new one goes on.
     {"later"},    // Waits until a thread is frozen, or all is quiet.
+    {"starve"},   // The thread's allocations fail, until it is fed. Not with scheduling options.
+    {"feed"},
     {"wait_settled"},
     {"wait_idle"},
     {"barrier"},  // Makes one, and waits for it.

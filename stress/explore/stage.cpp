@@ -1,6 +1,7 @@
 #include "stage.hpp"
 
 #include <algorithm>
+#include <new>
 #include <string>
 #include <utility>
 
@@ -86,7 +87,10 @@ std::size_t Stage::perform(Actor& actor, const Op& op) {
     return runs;
   }
   if (op.verb == Verb::later && !late_) block(Wait::start, this);
-  if (op.verb == Verb::later || (is_end(op.verb) && actor.claims.empty())) return 0;
+  if (op.verb == Verb::starve) starved |= 1U << current;
+  if (op.verb == Verb::feed) starved &= ~(1U << current);
+  if (op.verb >= Verb::later && op.verb <= Verb::feed) return 0;
+  if (is_end(op.verb) && actor.claims.empty()) return 0;
 
   step();
   if (tracing)
@@ -126,9 +130,16 @@ std::size_t Stage::perform(Actor& actor, const Op& op) {
 
 void Stage::add(const Op& op, const Stamp& begin) {
   std::array<Added, kMaxKeys> results{};
-  as_guest([&] { subject_->add(op, results); });
+  constexpr auto kUnanswered = static_cast<Added>(UINT8_MAX);
+  results.fill(kUnanswered);
+  try {
+    as_guest([&] { subject_->add(op, results); });
+  } catch (const std::bad_alloc&) {
+    if (!contains(starved, current)) fail("an add threw std::bad_alloc with memory to spare");
+  }
   for (int key = op.key; op.names(key); ++key) {
     const Added added = results.at(static_cast<std::size_t>(key - op.key));
+    if (added == kUnanswered) continue;  // It must have had no effect.
     if (added == Added::full && !script.options.bounded) fail("a queue with no bound is full");
     record(on_key(op, key), begin).added = added;
   }

@@ -4,6 +4,7 @@
 
 #include "machine/arena.hpp"
 #include "machine/mode.hpp"
+#include "machine/threads.hpp"
 
 namespace {
 
@@ -20,6 +21,8 @@ void* obtain(std::size_t bytes, std::align_val_t alignment = std::align_val_t{16
   return block;
 }
 
+bool starves() noexcept { return guest_runs && contains(starved, current); }
+
 void release(void* block, Site site) noexcept {
   if (!in_arena(block)) return std::free(block);
   const AsHost host;
@@ -31,7 +34,11 @@ void release(void* block, Site site) noexcept {
 // The library's other forms call these.
 void* operator new(std::size_t bytes) { return obtain(bytes); }
 void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  if (starves()) throw std::bad_alloc();
   return obtain(bytes, alignment);
+}
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return starves() ? nullptr : obtain(bytes);
 }
 void operator delete(void* block) noexcept { release(block, RECONQ_CALLER); }
 void operator delete(void* block, std::size_t /*bytes*/) noexcept { release(block, RECONQ_CALLER); }

@@ -18,6 +18,7 @@ std::uint64_t execute(const Setting& setting, const std::function<void()>& main)
   reset_atomics();
   reset_locks();
   reset_kernel(setting.entropy);
+  starved = 0;
   active_chooser = &setting.chooser;
   const std::uint64_t steps = run_threads(main, setting.freeze);
   exploring = false;
@@ -34,6 +35,8 @@ void begin_exploring() {
 }  // namespace reconq::explore
 
 namespace reconq::detail::seam {
+
+bool admit_allocation() noexcept { return !explore::contains(explore::starved, explore::current); }
 
 void before_spin() noexcept {
   const explore::AsHost host;

@@ -12,7 +12,7 @@ template <class T>
 using Atomic = std::atomic<T>;
 
 namespace seam {
-constexpr bool admit_allocation() noexcept { return true; }
+bool admit_allocation() noexcept;
 inline void before_wake() noexcept {}
 inline void note_mapped(std::ptrdiff_t /*bytes*/) noexcept {}
 void before_spin() noexcept;

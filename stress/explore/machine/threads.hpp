@@ -54,6 +54,9 @@ inline bool exploring = false;
 inline ThreadId current = kMainThread;
 inline std::array<View, kMaxThreads> views;
 inline Chooser* active_chooser = nullptr;
+/// These get no slab block, and nothing from an aligned or nothrow operator new. That is all that
+/// the engine asks for in a call, but for the cells of claims.
+inline ThreadSet starved = 0;
 
 /// Runs `main` as the first thread, until all threads have ended. Returns the steps explored.
 std::uint64_t run_threads(const std::function<void()>& main, std::optional<Freeze> freeze);
