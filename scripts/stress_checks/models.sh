@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Searches every state of the Promela models in stress/models.
+# shellcheck disable=SC2154 # scripts/stress sets root and long.
+
+# Prints a line for each search: a model, and the sizes that its opening comment explains.
+models_sizes() {
+  cat <<'SIZES'
+index CALLERS=1 CALLS=2 KEYS=2 SWEEPS=1 EPOCHS=1
+index CALLERS=2 CALLS=1 KEYS=1 SWEEPS=1 EPOCHS=1
+index CALLERS=2 CALLS=1 KEYS=2 SWEEPS=1 EPOCHS=0
+timers CALLERS=2 CALLS=1 KEYS=1 TICKS=2 REFILLS=0 RUNS_DUE=0
+timers CALLERS=1 CALLS=2 KEYS=1 TICKS=2 REFILLS=1 RUNS_DUE=0
+timers CALLERS=1 CALLS=1 KEYS=1 TICKS=2 REFILLS=0 RUNS_DUE=1
+parking CONSUMERS=2 LANES=1 ADDS=1 WITHDRAWALS=0 CLOSES=1 FREEZES=0
+parking CONSUMERS=2 LANES=1 ADDS=2 WITHDRAWALS=1 CLOSES=0 FREEZES=0
+parking CONSUMERS=1 LANES=2 ADDS=1 WITHDRAWALS=1 CLOSES=0 FREEZES=1
+SIZES
+  $long || return 0
+  cat <<'SIZES'
+SIZES
+}
+
+# Prints the name of a model's liveness claim, and pan's options for it: -f is weak fairness.
+models_liveness() {
+  case $1 in
+    index) echo "lock_free -a" ;;
+    timers) echo "due_keys_become_ready -a -f" ;;
+    parking) echo "nobody_oversleeps -a -f" ;;
+  esac
+}
+
+build_models() { require spin; }
+
+# Makes the verifier for a model and its sizes, in `folder`. The sources go there too, for replays.
+models_compile() {
+  local optimize=-O0 # In the small searches, optimizing takes longer than it saves.
+  if $long; then optimize=-O2; fi
+  mkdir -p "$folder"
+  cp stress/models/*.pml "$folder"
+  (
+    cd "$folder" &&
+      spin "${defines[@]}" -a "$model.pml" &&
+      gcc "$optimize" -w -DPRINTF -DNFAIR=3 -DMEMLIM=3500 -o pan pan.c
+  ) >"$folder/compile.log" 2>&1 </dev/null && return
+  cat "$folder/compile.log" >&2
+  die "models: $model $sizes does not compile"
+}
+
+# Searches with a claim and pan's options, and adds to `states` and `transitions`.
+models_search() {
+  local claim=$1 log=$folder/$1.log what="$model $1 ($sizes)" status=0
+  # pan exits with 0 whatever it finds. The model prints a case each time that it reaches it.
+  (cd "$folder" && timeout 3600 ./pan -n -m100000 -w23 -N "$@" 2>&1 </dev/null) |
+    awk '!seen[$0]++' >"$log" || status=$?
+
+  if grep -Eq 'depth too small|MEMLIM bound|out of memory|VECTORSZ' "$log"; then
+    die "models: $what hit a limit of depth or memory, so it is not exhaustive. See $log"
+  fi
+  local error
+  error=$(sed -n 's/^pan:[0-9][0-9]*: //p' "$log")
+  [[ -z $error ]] || die "models: $what failed: $error." \
+    "Replay it with: cd ${folder@Q} && spin ${defines[*]} -t -p -g -l $model.pml"
+
+  local stored steps
+  stored=$(awk '$2 $3 == "states,stored" { printf "%.0f", $1 }' "$log")
+  steps=$(awk '$2 == "transitions" { printf "%.0f", $1 }' "$log")
+  if ((status != 0 || ${stored:-0} < 1000)) || grep -q 'Search not completed' "$log" ||
+    ! grep -q 'errors: 0$' "$log" || ! grep -Eq "never claim.*\+ \($claim\)" "$log"; then
+    die "models: $what did not make a full search (status $status). See $log"
+  fi
+  printf '%-8s %-22s %9d states %10d transitions  %s\n' "$model" "$claim" "$stored" "$steps" "$sizes"
+  states=$((states + stored)) transitions=$((transitions + steps)) searches=$((searches + 1))
+}
+
+# Fails unless each REACHED of the models was reached by some search under this folder.
+models_check_cases() {
+  local text
+  while read -r text; do
+    grep -Fqx -- "$text" "$1"/*/safety.log || die "models: no search reached this case: $text"
+    cases=$((cases + 1))
+  done < <(sed -n 's/.*REACHED("\(.*\)\\n").*/\1/p' stress/models/*.pml)
+  ((cases > 0)) || die "models: they name no case to reach"
+}
+
+run_models() {
+  local top=$root/build/models searches=0 states=0 transitions=0 cases=0
+  local model sizes defines folder liveness
+  rm -rf -- "$top"
+  while read -r model sizes; do
+    read -ra defines <<<"-D${sizes// / -D}"
+    read -ra liveness < <(models_liveness "$model")
+    folder=$top/$model-$((searches / 2 + 1))
+    models_compile
+    models_search safety
+    models_search "${liveness[@]}"
+  done < <(models_sizes)
+  models_check_cases "$top"
+  echo "models: $searches exhaustive searches of $states states and $transitions transitions" \
+    "reached all $cases named cases, and found no error"
+}
