@@ -17,6 +17,16 @@ parking CONSUMERS=1 LANES=2 ADDS=1 WITHDRAWALS=1 CLOSES=0 FREEZES=1
 SIZES
   $long || return 0
   cat <<'SIZES'
+index CALLERS=1 CALLS=2 KEYS=2 SWEEPS=2 EPOCHS=1
+index CALLERS=2 CALLS=2 KEYS=2 SWEEPS=0 EPOCHS=1
+timers CALLERS=2 CALLS=1 KEYS=2 TICKS=2 REFILLS=0 RUNS_DUE=0
+timers CALLERS=1 CALLS=3 KEYS=1 TICKS=3 REFILLS=1 RUNS_DUE=0
+timers CALLERS=1 CALLS=2 KEYS=2 TICKS=2 REFILLS=1 RUNS_DUE=0
+timers CALLERS=1 CALLS=2 KEYS=1 TICKS=2 REFILLS=1 RUNS_DUE=1
+parking CONSUMERS=2 LANES=1 ADDS=2 WITHDRAWALS=1 CLOSES=1 FREEZES=0
+parking CONSUMERS=1 LANES=2 ADDS=2 WITHDRAWALS=2 CLOSES=0 FREEZES=0
+parking CONSUMERS=2 LANES=2 ADDS=1 WITHDRAWALS=0 CLOSES=0 FREEZES=1
+parking CONSUMERS=3 LANES=1 ADDS=2 WITHDRAWALS=0 CLOSES=0 FREEZES=0
 SIZES
 }
 
@@ -34,13 +44,14 @@ build_models() { require spin; }
 # Makes the verifier for a model and its sizes, in `folder`. The sources go there too, for replays.
 models_compile() {
   local optimize=-O0 # In the small searches, optimizing takes longer than it saves.
-  if $long; then optimize=-O2; fi
+  if $long; then optimize=-O1; fi
   mkdir -p "$folder"
   cp stress/models/*.pml "$folder"
+  # Partial order reduction is not sound with the `enabled` and `provided` that the models use.
   (
     cd "$folder" &&
       spin "${defines[@]}" -a "$model.pml" &&
-      gcc "$optimize" -w -DPRINTF -DNFAIR=3 -DMEMLIM=3500 -o pan pan.c
+      gcc "$optimize" -w -DNOREDUCE -DPRINTF -DNFAIR=3 -DMEMLIM=3500 -o pan pan.c
   ) >"$folder/compile.log" 2>&1 </dev/null && return
   cat "$folder/compile.log" >&2
   die "models: $model $sizes does not compile"
@@ -50,7 +61,7 @@ models_compile() {
 models_search() {
   local claim=$1 log=$folder/$1.log what="$model $1 ($sizes)" status=0
   # pan exits with 0 whatever it finds. The model prints a case each time that it reaches it.
-  (cd "$folder" && timeout 3600 ./pan -n -m100000 -w23 -N "$@" 2>&1 </dev/null) |
+  (cd "$folder" && timeout 3600 ./pan -n -m100000 -w24 -N "$@" 2>&1 </dev/null) |
     awk '!seen[$0]++' >"$log" || status=$?
 
   if grep -Eq 'depth too small|MEMLIM bound|out of memory|VECTORSZ' "$log"; then

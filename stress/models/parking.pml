@@ -1,6 +1,6 @@
 // Consumers that sleep, against adds and shutdown: engine/queue/engine_run.cpp, ready_list.cpp and
 // Engine::shutdown. Each add is of a new key, and a consumer makes one get, so each key needs a wake
-// of its own. Stop tokens, compaction, scheduling and lack of memory are left out.
+// of its own. Compaction, scheduling, lack of memory and a stop token's own wake are left out.
 //
 // Sizes: CONSUMERS threads get, and LANES threads add up to ADDS keys each. Consumers withdraw empty
 // lanes up to WITHDRAWALS times. With CLOSES a thread may shut down, and with FREEZES the first
@@ -100,7 +100,13 @@ active [CONSUMERS] proctype consumer() {
      :: atomic { !taken && !gives_up -> end_wait() };  // Its deadline has passed.
         notify();
         break
-     :: !taken && !gives_up -> sleep(false); end_wait()
+     :: !taken && !gives_up ->
+        sleep(false);
+        end_wait();
+        if
+        :: notify(); break  // Its stop token has fired, so it takes no key that it was woken for.
+        :: skip
+        fi
      fi
   od;
   atomic { getting--; taken = false }
