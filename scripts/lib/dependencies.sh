@@ -59,6 +59,15 @@ needs_of() {
     shellcheck)
       echo "command shellcheck shellcheck"
       ;;
+    spin)
+      echo "command spin spin"
+      echo "command g++ g++" # For gcc and the C library's headers, which pan needs.
+      ;;
+    aarch64)
+      echo "command aarch64-linux-gnu-g++ g++-aarch64-linux-gnu"
+      echo "command qemu-aarch64 qemu-user"
+      echo "file /usr/src/googletest/googletest/src/gtest-all.cc googletest"
+      ;;
     venv)
       echo "python_module ensurepip python3-venv"
       ;;
@@ -67,6 +76,8 @@ needs_of() {
 }
 
 have_command() { command -v "$1" >/dev/null; }
+
+have_file() { [[ -f $1 ]]; }
 
 # Takes the names that a header goes by, with commas between them.
 have_header() {
