@@ -6,14 +6,23 @@
 namespace reconq::detail {
 namespace {
 
-Nanos take_token(Atomic<Nanos>& full_at, const BackoffPolicy::Bucket& bucket, Nanos now) noexcept {
+// The fractions of a nanosecond are carried from token to token. Were each interval rounded up, the
+// third token at three a second would be due just past the second, and so a whole tick late.
+Nanos next_interval(Atomic<std::uint64_t>& draws, const BackoffPolicy::Bucket& bucket) noexcept {
+  if (bucket.fraction == 0) return bucket.interval;
+  const std::uint64_t count = draws.fetch_add(1, std::memory_order_relaxed) + 1;
+  const bool carries = static_cast<std::uint32_t>(count * bucket.fraction) < bucket.fraction;
+  return bucket.interval + (carries ? 1 : 0);
+}
+
+Nanos take_token(Atomic<Nanos>& full_at, Nanos interval, Nanos depth, Nanos now) noexcept {
   Nanos seen = full_at.load(std::memory_order_relaxed);
   Nanos next = 0;
   do {  // Retries when another thread took a token.
-    next = saturating_add(std::max(seen, now), bucket.interval);
+    next = saturating_add(std::max(seen, now), interval);
   } while (!full_at.compare_exchange_weak(seen, next, std::memory_order_relaxed,
                                           std::memory_order_relaxed));
-  return next == kForever ? kForever : std::max<Nanos>(next - now - bucket.depth, 0);
+  return next == kForever ? kForever : std::max<Nanos>(next - now - depth, 0);
 }
 
 }  // namespace
@@ -33,7 +42,8 @@ Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now) noe
     return failures <= two->fast_attempts ? two->fast : two->slow;
   }
   if (const auto* bucket = std::get_if<Policy::Bucket>(what)) {
-    return take_token(states_[step], *bucket, now);
+    State& state = states_[step];
+    return take_token(state.full_at, next_interval(state.draws, *bucket), bucket->depth, now);
   }
   if (const auto* custom = std::get_if<Policy::Custom>(what)) {
     return std::max<Nanos>(custom->delay(failures).count(), 0);
@@ -44,8 +54,7 @@ Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now) noe
     return std::max(operand, evaluate(step - 1 - max->second_size, failures, now));
   }
   if (const auto* jitter = std::get_if<Policy::Jitter>(what)) {
-    const auto draw =
-        static_cast<std::uint64_t>(states_[step].fetch_add(1, std::memory_order_relaxed));
+    const std::uint64_t draw = states_[step].draws.fetch_add(1, std::memory_order_relaxed);
     return jittered(operand, jitter->fraction, random_at(jitter->seed, draw));
   }
   return std::min(operand, std::get_if<Policy::Cap>(what)->cap);

@@ -42,12 +42,16 @@ class Limiter {
   };
 
  private:
+  // Relaxed, since they publish nothing else.
+  struct State {
+    Atomic<Nanos> full_at;        // When a bucket will be full again.
+    Atomic<std::uint64_t> draws;  // A jitter's numbers, or the tokens of a bucket with a fraction.
+  };
+
   Nanos evaluate(std::size_t step, std::uint32_t failures, Nanos now) noexcept;
 
   std::shared_ptr<const BackoffPolicy> policy_;
-  // For each step: when a bucket will be full again, or how many numbers a jitter has drawn.
-  // Relaxed, since they publish nothing else.
-  std::vector<Atomic<std::int64_t>> states_;
+  std::vector<State> states_;  // One for each step.
 };
 
 }  // namespace reconq::detail

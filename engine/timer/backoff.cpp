@@ -18,10 +18,6 @@ using detail::require;
 
 Nanos nanos(Duration duration) { return duration.nanoseconds().count(); }
 
-Nanos round_up(double nanoseconds) {
-  return nanoseconds >= 0x1p63 ? detail::kForever : static_cast<Nanos>(std::ceil(nanoseconds));
-}
-
 BackoffPolicy then(BackoffPolicy policy, BackoffPolicy::Step step) {
   policy.steps.push_back(std::move(step));
   return policy;
@@ -57,11 +53,15 @@ Backoff Backoff::fast_slow(Duration fast, Duration slow, int fast_attempts) {
 Backoff Backoff::token_bucket(double per_second, int burst) {
   require(per_second > 0, "Backoff::token_bucket: per_second must be positive");
   require(burst >= 1, "Backoff::token_bucket: burst must be at least 1");
-  const Nanos interval = round_up(1e9 / per_second);
+  // A double has too few bits for the fraction.
+  const long double exact = 1e9L / per_second;
   // Half the range is left for the clock's own reading.
-  require(interval <= detail::kForever / 2 / burst,
+  require(exact * burst < 0x1p62L,
           "Backoff::token_bucket: burst / per_second must be under 146 years");
-  return Backoff(then({}, BackoffPolicy::Bucket{interval, interval * burst}));
+  const auto interval = static_cast<Nanos>(exact);
+  const auto fraction = static_cast<std::uint32_t>((exact - std::floor(exact)) * 0x1p32L);
+  const Nanos depth = (interval * burst) + (((Nanos{fraction} * burst) + 0xFFFF'FFFF) >> 32);
+  return Backoff(then({}, BackoffPolicy::Bucket{interval, fraction, depth}));
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the published signature.

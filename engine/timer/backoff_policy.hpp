@@ -25,8 +25,9 @@ struct BackoffPolicy {
     std::uint32_t fast_attempts;
   };
   struct Bucket {
-    Nanos interval;  // Between tokens.
-    Nanos depth;     // How long an empty bucket takes to fill.
+    Nanos interval;          // Between tokens, rounded down.
+    std::uint32_t fraction;  // The rest of that, in units of 2^-32 ns.
+    Nanos depth;             // How long an empty bucket takes to fill, rounded up.
   };
   struct Custom {
     std::function<std::chrono::nanoseconds(std::uint32_t)> delay;

@@ -108,6 +108,20 @@ TEST(Backoff, TokenBucketIsSharedByKeysButNotByQueues) {
   EXPECT_EQ(second.stats().delayed, 1U);
 }
 
+TEST(Backoff, TokenBucketKeepsARateThatDoesNotDivideASecond) {
+  for (const int per_second : {3, 7, 997}) {
+    for (const int burst : {1, 2, 50}) {
+      ManualClock clock;
+      Queue<int> queue({.backoff = Backoff::token_bucket(per_second, burst), .clock = &clock});
+      for (int key = 0; key < burst + (3 * per_second); ++key) queue.add_rate_limited(key);
+      for (int millis = 0; millis <= 3'000; ++millis, clock.advance(1ms)) {
+        ASSERT_EQ(static_cast<int>(queue.size()), burst + (millis * per_second / 1'000))
+            << per_second << " a second, burst " << burst << ", at " << millis << " ms";
+      }
+    }
+  }
+}
+
 TEST(Backoff, TokenBucketIsNotSpentByRefusedAddsOrIgnoredResults) {
   ManualClock clock;
   Queue<int> queue({.max_keys = 1, .backoff = Backoff::token_bucket(1, 1), .clock = &clock});
