@@ -3,12 +3,15 @@
 #pragma once
 
 #include <cctype>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,6 +24,10 @@ namespace reconq::test {
 class NumberedQueue {
  public:
   using Ids = std::vector<std::size_t>;
+  using Factory = std::unique_ptr<NumberedQueue> (*)(const QueueOptions&);
+
+  /// try_get, get, get_for with no time, or get after a stop. A batch has no timed form.
+  enum class Get : std::uint8_t { at_once, wait, timed, stopped };
 
   NumberedQueue() = default;
   NumberedQueue(const NumberedQueue&) = delete;
@@ -33,9 +40,9 @@ class NumberedQueue {
   virtual std::vector<Added> add_many(const Ids& ids, const AddOptions& options) = 0;
   virtual void forget(std::size_t id) = 0;
   virtual bool cancel(std::size_t id) = 0;
-  /// These hold the claims they get. With `wait`, they use the blocking form.
-  virtual Ids get_one(bool wait) = 0;
-  virtual Ids get_many(std::size_t limit, bool wait) = 0;
+  /// These hold the claims they get.
+  virtual Ids get_one(Get how) = 0;
+  virtual Ids get_many(std::size_t limit, Get how) = 0;
   virtual void done(std::size_t id) = 0;
   virtual void finish(std::size_t id, Result result) = 0;
   virtual void drop(std::size_t id) = 0;
@@ -72,14 +79,18 @@ class NumberedQueueOf final : public NumberedQueue {
   void forget(std::size_t id) override { queue_.forget(Kind::key(id)); }
   bool cancel(std::size_t id) override { return queue_.cancel(Kind::key(id)); }
 
-  Ids get_one(bool wait) override {
-    std::optional<Claim<Key>> claim = wait ? queue_.get() : queue_.try_get();
+  Ids get_one(Get how) override {
+    std::optional<Claim<Key>> claim = how == Get::at_once ? queue_.try_get()
+                                      : how == Get::timed
+                                          ? queue_.get_for(std::chrono::seconds(0), token(how))
+                                          : queue_.get(token(how));
     return claim ? Ids{hold(std::move(*claim))} : Ids{};
   }
-  Ids get_many(std::size_t limit, bool wait) override {
+  Ids get_many(std::size_t limit, Get how) override {
     std::vector<Claim<Key>> claims;
+    const bool waits = how == Get::wait || how == Get::stopped;
     const std::size_t count =
-        wait ? queue_.get_many(claims, limit) : queue_.try_get_many(claims, limit);
+        waits ? queue_.get_many(claims, limit, token(how)) : queue_.try_get_many(claims, limit);
     if (count != claims.size()) throw std::logic_error("get_many miscounted its claims");
     Ids ids;
     for (Claim<Key>& claim : claims) ids.push_back(hold(std::move(claim)));
@@ -101,6 +112,13 @@ class NumberedQueueOf final : public NumberedQueue {
   [[nodiscard]] Stats stats() const override { return queue_.stats(); }
 
  private:
+  [[nodiscard]] std::stop_token token(Get how) const {
+    if (how != Get::stopped) return never_stopped_.get_token();
+    std::stop_source source;
+    source.request_stop();
+    return source.get_token();
+  }
+
   std::size_t hold(Claim<Key> claim) {
     const std::size_t id = Kind::id(claim.key());
     if (!held_.emplace(id, std::move(claim)).second) throw std::logic_error("a key runs twice");
@@ -119,7 +137,13 @@ class NumberedQueueOf final : public NumberedQueue {
   // First, so that claims still open at the end outlive the queue.
   std::map<std::size_t, Claim<Key>> held_;
   Queue<Key, typename Kind::Hash, typename Kind::Equal> queue_;
+  std::stop_source never_stopped_;
 };
+
+template <class Kind>
+std::unique_ptr<NumberedQueue> make_queue(const QueueOptions& options) {
+  return std::make_unique<NumberedQueueOf<Kind>>(options);
+}
 
 /// Includes zero, negative values and ones that differ only in their high bits.
 struct IntegerKeys {

@@ -54,6 +54,7 @@ class ReferenceQueue {
     Millis delay = 0;
     Millis not_before = 0;
     std::optional<Priority> priority{};
+    bool keeps_failures = false;
   };
 
   /// KeyInfo, in the model's units.
@@ -332,7 +333,7 @@ class ReferenceQueue {
       key.priority = *ending.priority;
     }
     const Millis asked = ending.kind == End::retry ? fail(key) : ending.delay;
-    if (ending.kind != End::retry) key.failures = 0;
+    if (ending.kind != End::retry && !ending.keeps_failures) key.failures = 0;
     if (ending.kind == End::clear || closed_) return;
 
     const Millis delay = std::max(asked, ending.not_before);
