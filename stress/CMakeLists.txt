@@ -25,6 +25,7 @@ reconq_stress_program(reconq-stress-tiny stress_objects reconq_tiny)
 
 add_subdirectory(dispatch)
 add_subdirectory(informer)
+add_subdirectory(oracle)
 if(NOT RECONQ_SANITIZE)
   add_subdirectory(explore)
 endif()

@@ -58,6 +58,8 @@ add_library(test_child STATIC support/child.cpp)
 reconq_own_target(test_child)
 target_include_directories(test_child PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
+reconq_test_objects(trace_player queue/trace_player.cpp)
+
 reconq_test_objects(contract_objects
   queue/model_test.cpp
   queue/queue_test.cpp
@@ -74,9 +76,9 @@ reconq_test_unit(contract_objects scheduling
   workers/scheduling_test.cpp)
 target_compile_definitions(contract_objects PRIVATE
   RECONQ_TRACE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/traces")
-reconq_test_program(contract-tests LABEL contract LINK contract_objects reconq::reconq)
+reconq_test_program(contract-tests LABEL contract LINK contract_objects trace_player reconq::reconq)
 reconq_test_program(contract-tests-tiny LABEL contract PREFIX tiny.
-  LINK contract_objects reconq_tiny)
+  LINK contract_objects trace_player reconq_tiny)
 
 # Threads, lifetimes and arithmetic at its limits: where a sanitizer sees more than an assertion.
 reconq_test_objects(safety_objects
