@@ -18,13 +18,16 @@ fuzz_seed_queue() {
   done
 }
 
-# Writes standard input as seeds, in each encoding, after the bytes that choose the options.
+# Detect the format, with the usual limits, in pieces of up to 8 bytes, and compressed as well.
+fuzz_reader_options='\0\0\0\0\3\1'
+
+# Writes standard input as seeds, in each encoding.
 fuzz_write_text() {
-  local text options='\0\0\0\0\3\1'
+  local text
   text=$(cat)
-  printf '%b%s\n' "$options" "$text" >"$1"
-  { printf '%b' "$options" && gzip --no-name <<<"$text"; } >"$1.gz"
-  { printf '%b' "$options" && iconv -f UTF-8 -t UTF-16 <<<"$text"; } >"$1.utf16"
+  printf '%b%s\n' "$fuzz_reader_options" "$text" >"$1"
+  { printf '%b' "$fuzz_reader_options" && gzip --no-name <<<"$text"; } >"$1.gz"
+  { printf '%b' "$fuzz_reader_options" && iconv -f UTF-8 -t UTF-16 <<<"$text"; } >"$1.utf16"
 }
 
 fuzz_seed_reader() {
@@ -37,6 +40,7 @@ fuzz_seed_reader() {
   fuzz_write_text "$1/event" <<<"{\"type\":\"ADDED\",\"object\":$object}"
   fuzz_write_text "$1/error" <<<'{"type":"ERROR","object":{"kind":"Status","message":"too old"}}'
   fuzz_write_text "$1/list" <<<"{\"items\":[$object,$object],\"kind\":\"List\"} [$object]"
+  printf '%b' "$fuzz_reader_options" '{"note":"caf\xe9 is Latin-1, not UTF-8"}' >"$1/latin-1"
 }
 
 # Takes the target, the fewest edges that it must reach, and libFuzzer's options. Prints how much
@@ -47,10 +51,14 @@ fuzz_target() {
   rm -rf -- "$folder" && mkdir -p "$folder/corpus" "$folder/seeds" || return
   "fuzz_seed_$target" "$folder/seeds" || return
 
+  # Addresses steer libFuzzer too, so a seed gives the same run only where they can be fixed.
+  local fixed=(setarch --addr-no-randomize)
+  "${fixed[@]}" true 2>/dev/null || fixed=()
+
   # To libFuzzer, a seed is 32 bits and 0 asks for a random one.
-  if ! UBSAN_OPTIONS=print_stacktrace=1 "$program" -seed=$(((seed & 0x7fffffff) + 1)) \
-    -max_len=4096 -timeout=120 -reload=0 -artifact_prefix="$folder/" "${@:3}" \
-    "$folder/corpus" "$folder/seeds" >"$folder/log" 2>&1; then
+  if ! UBSAN_OPTIONS=print_stacktrace=1 "${fixed[@]}" "$program" \
+    -seed=$(((seed & 0x7fffffff) + 1)) -max_len=4096 -timeout=120 -reload=0 "${@:3}" \
+    -artifact_prefix="$folder/" "$folder/corpus" "$folder/seeds" >"$folder/log" 2>&1; then
     grep -Ev '^(#[0-9]|INFO:|Base64:|0x)' "$folder/log" >&2
     die "fuzz: $target FAILED with seed $seed. To replay it, give $program the input named above"
   fi

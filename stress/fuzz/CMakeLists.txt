@@ -20,8 +20,8 @@ endif()
 add_custom_target(fuzzers)
 
 function(reconq_fuzzer target objects library)
-  # Only the library counts as coverage. Compared values and stack depths depend on addresses, so
-  # with them one seed would not give one run.
+  # Only the library counts as coverage. Tracing comparisons and stack depths would slow each run,
+  # and mostly feed libFuzzer addresses.
   target_compile_options(${library} PRIVATE
     -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth)
   add_executable(${target})
