@@ -20,6 +20,7 @@ struct TestState {
   static inline thread_local const std::function<void()>* hook = nullptr;
   static inline std::atomic<std::uint64_t> allocations{0};
   static inline std::atomic<std::uint64_t> first_to_fail{kNone};
+  static inline bool (*refuses)() noexcept = nullptr;
   static inline std::atomic<std::ptrdiff_t> mapped{0};
 };
 
@@ -56,7 +57,13 @@ inline void fail_allocations(bool fail) noexcept {
   TestState::first_to_fail.store(fail ? 0 : TestState::kNone, std::memory_order_relaxed);
 }
 
+/// Also fails each slab allocation for which `refuses` says so. Call it before any queue is made.
+inline void fail_allocations_if(bool (*refuses)() noexcept) noexcept {
+  TestState::refuses = refuses;
+}
+
 inline bool admit_allocation() noexcept {
+  if (TestState::refuses != nullptr && TestState::refuses()) return false;
   return TestState::allocations.fetch_add(1, std::memory_order_relaxed) <
          TestState::first_to_fail.load(std::memory_order_relaxed);
 }
