@@ -1,0 +1,207 @@
+// Child processes that run into RLIMIT_AS, where the kernel fails mmap and so malloc.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <oneapi/tbb/cache_aligned_allocator.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <fstream>
+#include <new>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <reconq/controller.hpp>
+
+#include "parts.hpp"
+
+namespace reconq::stress::faults {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum class Filling : std::uint8_t { integers, delays, tenants, strings, long_strings };
+
+void allow_only(std::size_t more_bytes) {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  limit.rlim_cur = pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) + more_bytes;
+  expect(pages != 0 && setrlimit(RLIMIT_AS, &limit) == 0, "cannot cap the address space");
+}
+
+void lift_cap() {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  expect(setrlimit(RLIMIT_AS, &limit) == 0, "cannot lift the cap");
+}
+
+/// Numbers its keys from 0, and allocates nothing of its own once the cap is set.
+template <class Key>
+class Filler {
+ public:
+  Filler(Filling filling, std::size_t cap)
+      : filling_(filling),
+        owed_(cap / 4),
+        controller_([this](detail::KeyView<Key> key, Context&) { return run(key); }) {
+    controller_.start();
+    controller_.pause();
+    allow_only(cap);
+  }
+
+  void fill_and_drain() {
+    constexpr std::size_t kRefusals = 100;
+    std::size_t first = 0;
+    for (std::size_t refusals = 0; refusals < kRefusals;) ++(add_next() ? first : refusals);
+    expect(first != 0, "the cap left no room for any key");
+    drain(first);
+
+    // Housekeeping must first free the keys that have run.
+    std::size_t second = 0;
+    await(
+        [&] {
+          while (second < first / 2 && add_next()) ++second;
+          return second == first / 2;
+        },
+        "a queue that was drained has no room for half as many keys");
+    drain(second);
+  }
+
+ private:
+  bool add_next() {
+    const std::size_t number = next_;
+    expect(number < owed_.size(), "the cap refuses no key");
+    std::array<char, 8> tenant{};
+    AddOptions options;
+    if (filling_ == Filling::tenants) {
+      const char* end = std::to_chars(tenant.begin(), tenant.end(), number % 5000).ptr;
+      options = {static_cast<Priority>(number % 3), {tenant.data(), end}};
+    }
+    const auto delay = filling_ == Filling::delays ? 1ms * static_cast<int>(number % 300) : 0ms;
+    try {
+      expect(controller_.add_after(key_of(number), delay, options) == Added::queued,
+             "was there already, though its add threw", number);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    owed_[next_++] = true;
+    return true;
+  }
+
+  auto key_of(std::size_t number) {
+    if constexpr (detail::kIsString<Key>) {
+      std::to_chars(text_.begin(), text_.end(), number);
+      return std::string_view(text_.data(), filling_ == Filling::strings ? 40 : text_.size());
+    } else {
+      return number;
+    }
+  }
+
+  Result run(detail::KeyView<Key> key) {
+    std::size_t number = 0;
+    if constexpr (detail::kIsString<Key>) {
+      std::from_chars(key.data(), key.data() + key.size(), number);
+    } else {
+      number = key;
+    }
+    expect(number < next_ && owed_[number], "ran, though it was not owed a run", number);
+    owed_[number] = false;
+    ++runs_;
+    return Result::done();
+  }
+
+  void drain(std::size_t accepted) {
+    expect(controller_.stats().tracked_keys == accepted, "the gauges are wrong");
+    runs_ = 0;
+    controller_.resume();
+    expect(controller_.wait_idle(kPatience * 2), "a key is lost: the controller never goes idle");
+    controller_.pause();
+    expect(runs_ == accepted, "a key is lost: it had no run after its add");
+  }
+
+  const Filling filling_;
+  std::array<char, 1500> text_{};
+  // The worker's, between resume and wait_idle.
+  std::vector<bool> owed_;
+  std::size_t next_ = 0;
+  std::size_t runs_ = 0;
+  Controller<Key> controller_;
+};
+
+/// Takes all that malloc and oneTBB's allocator have left for this thread. It is never given back.
+void exhaust_memory() {
+  allow_only(0);
+  for (std::size_t bytes = 1U << 20U; bytes >= 8; bytes -= std::max<std::size_t>(bytes / 8, 8)) {
+    try {
+      for (;;) tbb::cache_aligned_allocator<char>().allocate(bytes)[0] = 1;
+    } catch (const std::bad_alloc&) {
+      while (auto* block = static_cast<volatile char*>(operator new(bytes, std::nothrow)))
+        *block = 1;
+    }
+  }
+}
+
+}  // namespace
+
+void fill_under_cap(std::span<const std::uint64_t> numbers) {
+  const auto filling = static_cast<Filling>(numbers[0]);
+  if (filling >= Filling::strings) {
+    Filler<std::string>(filling, numbers[1]).fill_and_drain();
+  } else {
+    Filler<std::size_t>(filling, numbers[1]).fill_and_drain();
+  }
+}
+
+// Memory runs out once a worker has its thread, and before it has entered its arena.
+void start_under_cap(std::span<const std::uint64_t> numbers) {
+  bool first_time = true;
+  const auto on_start = [&](ThreadRole role, std::size_t index) {
+    if (role == ThreadRole::worker && index == numbers[0] && std::exchange(first_time, false)) {
+      exhaust_memory();
+    }
+  };
+  Controller<std::size_t> controller([](std::size_t, Context&) { return Result::done(); },
+                                     {.queue = {.on_thread_start = on_start}});
+  const auto grow = [&] { numbers[0] == 0 ? controller.start() : controller.set_workers(2); };
+  if (numbers[0] != 0) controller.start();
+  controller.add(0);
+  try {
+    grow();
+    expect(controller.wait_idle(kPatience), "a key is lost: the controller never goes idle");
+    controller.shutdown(Shutdown::drain, kPatience);
+  } catch (const std::bad_alloc&) {
+    expect(controller.running_workers() == numbers[0], "a start that threw had an effect");
+    lift_cap();
+    grow();
+    expect(controller.wait_idle(kPatience), "a key is lost: the controller never goes idle");
+  }
+  expect(!first_time && controller.stats().runs == 1, "the key did not run once");
+}
+
+void cap_address_space(const Settings& settings) {
+  const auto run = [](std::string_view routine, const std::vector<std::uint64_t>& numbers) {
+    const std::vector<std::string> arguments = child_arguments(routine, numbers);
+    std::string name = "a process run with";
+    for (const std::string& word : arguments) (name += ' ') += word;
+    begin_trial(name);
+    expect_success(test::run_child(kThisProgram, arguments));
+    tally(Fault::address_space);
+  };
+  Random random(settings.seed);
+  constexpr std::uint64_t kMiB = 1U << 20U;
+  for (std::uint64_t cap = 10 * kMiB; cap <= (settings.is_long ? 160 : 20) * kMiB; cap *= 2) {
+    for (const Filling filling : {Filling::integers, Filling::delays, Filling::tenants,
+                                  Filling::strings, Filling::long_strings}) {
+      run("fill", {static_cast<std::uint64_t>(filling), cap + random.below(4 * kMiB)});
+    }
+  }
+  run("start", {0});
+  run("start", {1});
+}
+
+}  // namespace reconq::stress::faults

@@ -1,0 +1,20 @@
+// The faults that are injected call by call. They run on the tiny build, where a short life reaches
+// the rare paths.
+#include <array>
+
+#include "parts.hpp"
+#include "queue/test_seam.hpp"
+
+int main(int argc, char** argv) {
+  using namespace reconq::stress::faults;
+  using enum Fault;
+  reconq::detail::seam::fail_allocations_if([]() noexcept { return strikes(slab); });
+  const std::array parts{Part{"throws", &throw_from_each_call,
+                              set_of(hash, equality, copy, reconciler, hook, backoff)},
+                         Part{"allocations", &fail_each_allocation, kMemory},
+                         Part{"merges", &fail_after_a_merge, set_of(merged_add)},
+                         Part{"workers", &fail_under_workers,
+                              kMemory | set_of(copy, reconciler, hook, thread_hook, thread)}};
+  const std::array routines{ChildRoutine{"backoff", &throw_from_backoff}};
+  return run_parts(parts, routines, argc, argv);
+}
