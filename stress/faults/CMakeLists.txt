@@ -1,7 +1,7 @@
 reconq_stress_objects(faults_objects
   address_space.cpp check.cpp clock_jumps.cpp injector.cpp resources.cpp scripted_life.cpp
   shadow.cpp signals.cpp subject.cpp threaded_life.cpp time_warp.cpp)
-target_include_directories(faults_objects PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(faults_objects PUBLIC ${PROJECT_SOURCE_DIR}/stress)
 target_link_libraries(faults_objects PUBLIC test_child TBB::tbb ${CMAKE_DL_LIBS})
 target_link_options(faults_objects INTERFACE
   LINKER:--wrap=mmap,--wrap=munmap,--wrap=getrandom,--wrap=syscall)
@@ -12,7 +12,6 @@ set_target_properties(faults_objects PROPERTIES
 function(reconq_faults_program target library)
   add_executable(${target} ${ARGN})
   reconq_own_target(${target})
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/stress)
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   target_link_libraries(${target} PRIVATE faults_objects ${library})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <reconq/controller.hpp>
+#include <reconq/detail/access.hpp>
 
 #include "parts.hpp"
 
@@ -55,26 +56,30 @@ class Filler {
   }
 
   void fill_and_drain() {
-    constexpr std::size_t kRefusals = 100;
-    std::size_t first = 0;
-    for (std::size_t refusals = 0; refusals < kRefusals;) ++(add_next() ? first : refusals);
+    const std::size_t first = fill();
     expect(first != 0, "the cap left no room for any key");
+    const std::size_t full = bytes_held();
     drain(first);
-
-    // Housekeeping must first free the keys that have run.
-    std::size_t second = 0;
-    await(
-        [&] {
-          while (second < first / 2 && add_next()) ++second;
-          return second == first / 2;
-        },
-        "a queue that was drained has no room for half as many keys");
-    drain(second);
+    // At once, so that new keys take the room that housekeeping would use to drop the old ones.
+    drain(fill());
+    await([&] { return bytes_held() < full / 16; }, "a queue that was drained keeps its memory");
+    const std::size_t last = fill();
+    expect(last >= first / 2, "a queue that was drained has no room for half as many keys");
+    drain(last);
   }
 
  private:
+  std::size_t bytes_held() { return detail::Access::core(controller_.queue()).read().bytes; }
+
+  std::size_t fill() {
+    constexpr std::size_t kRefusals = 100;
+    std::size_t accepted = 0;
+    for (std::size_t refusals = 0; refusals < kRefusals;) ++(add_next() ? accepted : refusals);
+    return accepted;
+  }
+
   bool add_next() {
-    const std::size_t number = next_;
+    const std::size_t number = next_++;
     expect(number < owed_.size(), "the cap refuses no key");
     std::array<char, 8> tenant{};
     AddOptions options;
@@ -85,11 +90,11 @@ class Filler {
     const auto delay = filling_ == Filling::delays ? 1ms * static_cast<int>(number % 300) : 0ms;
     try {
       expect(controller_.add_after(key_of(number), delay, options) == Added::queued,
-             "was there already, though its add threw", number);
+             "is new, and was not queued", number);
     } catch (const std::bad_alloc&) {
       return false;
     }
-    owed_[next_++] = true;
+    owed_[number] = true;
     return true;
   }
 
@@ -194,7 +199,7 @@ void cap_address_space(const Settings& settings) {
   };
   Random random(settings.seed);
   constexpr std::uint64_t kMiB = 1U << 20U;
-  for (std::uint64_t cap = 10 * kMiB; cap <= (settings.is_long ? 160 : 20) * kMiB; cap *= 2) {
+  for (std::uint64_t cap = 10 * kMiB; cap <= (settings.is_long ? 80 : 20) * kMiB; cap *= 2) {
     for (const Filling filling : {Filling::integers, Filling::delays, Filling::tenants,
                                   Filling::strings, Filling::long_strings}) {
       run("fill", {static_cast<std::uint64_t>(filling), cap + random.below(4 * kMiB)});

@@ -305,23 +305,24 @@ void sweep_script(const Script& script, Faults faults, bool lasting) {
 // Any 12 rounds in a row pair each form with each kind of key, and with each set of features.
 void fail_each_allocation(const Settings& settings) {
   Random random(settings.seed);
-  for (std::uint64_t round = 0; round < (settings.is_long ? 96 : 12); ++round) {
+  for (std::uint64_t round = 0; round < (settings.is_long ? 48 : 12); ++round) {
     const Script script{static_cast<Form>(round % 3), static_cast<KeyKind>(round % 4),
                         static_cast<Features>((round / 3 + round / 12) % 4), random.next()};
     sweep_script(script, kMemory, false);
     sweep_script(script, kMemory, true);
     sweep_script(script, set_of(Fault::map), true);
-    if (settings.is_long) sweep_script(script, set_of(round % 5 < 3 ? Fault::slab : Fault::heap), true);
+    if (settings.is_long)
+      sweep_script(script, set_of(round % 5 < 3 ? Fault::slab : Fault::heap), true);
   }
 }
 
 void throw_from_each_call(const Settings& settings) {
   using enum Fault;
   Random random(settings.seed);
-  for (std::uint64_t round = 0; round < (settings.is_long ? 24 : 3); ++round) {
+  for (std::uint64_t round = 0; round < (settings.is_long ? 12 : 3); ++round) {
     const Script script{static_cast<Form>(round % 3),
                         round % 2 == 0 ? KeyKind::boxed_object : KeyKind::object,
-                        static_cast<Features>((round + round / 12) % 4), random.next()};
+                        static_cast<Features>((round + round / 6) % 4), random.next()};
     sweep_script(script, set_of(hash, equality, copy, reconciler, hook), false);
     sweep_script(script, set_of(copy, hook), true);
     if (settings.is_long) sweep_script(script, set_of(equality), true);

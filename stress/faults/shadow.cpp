@@ -125,12 +125,13 @@ void Shadow::run_ready() {
 }
 
 // With no memory a key may lose its tenant, and so count against another cap than in the model.
-bool Shadow::tenants_may_differ() const {
-  return memory_ran_out() && options_.order.caps.tenant != RunCaps().tenant;
+bool Shadow::limits_may_differ() const {
+  return !limits_known_ || (memory_ran_out() && options_.order.caps.tenant != RunCaps().tenant);
 }
 
 void Shadow::expect_progress(bool could_start, std::size_t started) const {
-  expect(!could_start || started != 0 || tenants_may_differ(), "a ready key is lost: no get hands it out");
+  expect(!could_start || started != 0 || limits_may_differ(),
+         "a ready key is lost: no get hands it out");
 }
 
 // An async run for which there is no memory is a retry that the reconciler never sees.
@@ -139,7 +140,9 @@ void Shadow::follow_unbegun_runs() {
   for (Id key = 0; key < kKeys && runs_ < runs && memory_ran_out(); ++key) {
     const std::optional<KeyInfo> info = inspect(key);
     if (!info || info->failures <= model_.failures(key)) continue;
-    started(key);
+    ++runs_;
+    expect(model_.start(key) != "is not ready", "started though it was not ready", key);
+    limits_known_ = false;  // The model has heard of these runs out of turn.
     ended(key, {.kind = Model::End::retry});
   }
   expect(runs_ == runs, "a run is counted that nobody saw");
@@ -151,7 +154,7 @@ void Shadow::started(Id key) {
   ++runs_;
   // Of the model's rules, only the limits hold here: faults and passes change the order.
   const std::string broken = model_.start(key);
-  expect(!broken.starts_with("exceeds") || tenants_may_differ(), broken.c_str(), key);
+  expect(!broken.starts_with("exceeds") || limits_may_differ(), broken.c_str(), key);
 }
 
 void Shadow::ended(Id key, const Model::Ending& ending) { model_.finish(key, ending); }

@@ -46,7 +46,7 @@ class Shadow {
   bool call(const auto& action);
   std::optional<KeyInfo> inspect(Id key);
   void compare(Id key);
-  [[nodiscard]] bool tenants_may_differ() const;
+  [[nodiscard]] bool limits_may_differ() const;
   void expect_progress(bool could_start, std::size_t started) const;
   void follow_unbegun_runs();
 
@@ -55,6 +55,7 @@ class Shadow {
   Model::Options options_;
   Model model_;
   std::uint64_t runs_ = 0;
+  bool limits_known_ = true;
 };
 
 }  // namespace reconq::stress::faults
