@@ -28,17 +28,23 @@ class Index::Successor {
   ~Successor() {
     destroy(built_, false);
     if (reserve_ == nullptr) return;
-    if (fits_heap(reserve_bits_)) {
-      guard_.free(reserve_, std::size_t{1} << reserve_bits_);
-    } else {
+    if (reserve_boxed_) {
       ::operator delete(reserve_, kSegmentAlignment);
+    } else {
+      guard_.free(reserve_, std::size_t{1} << reserve_bits_);
     }
   }
 
   /// Sets memory aside, so that building a segment of this size cannot fail.
-  bool reserve(unsigned size_bits) noexcept {
+  bool reserve(unsigned size_bits, Purpose purpose) noexcept {
     reserve_bits_ = size_bits;
+    reserve_boxed_ = !fits_heap(size_bits);
     reserve_ = allocate(size_bits);
+    // Slabs that are full of idle keys get no room until a sweep has dropped some.
+    if (reserve_ == nullptr && purpose == Purpose::shrink) {
+      reserve_boxed_ = true;
+      reserve_ = ::operator new(std::size_t{1} << size_bits, kSegmentAlignment, std::nothrow);
+    }
     return reserve_ != nullptr;
   }
 
@@ -60,7 +66,7 @@ class Index::Successor {
     for (std::size_t child = 0; child < counts.size(); ++child) {
       if (counts[child] == 0) continue;
       const unsigned size_bits = size_bits_for(counts[child]);
-      const Ref segment = format(allocate(size_bits), size_bits);
+      const Ref segment = format(allocate(size_bits), size_bits, !fits_heap(size_bits));
       if (segment == 0) {
         destroy(std::exchange(built_, 0), false);
         return false;
@@ -130,14 +136,16 @@ class Index::Successor {
   }
 
   Ref make_segment(unsigned size_bits) noexcept {
-    const bool reserved = reserve_ != nullptr && reserve_bits_ == size_bits;
-    return format(reserved ? std::exchange(reserve_, nullptr) : allocate(size_bits), size_bits);
+    if (reserve_ != nullptr && reserve_bits_ == size_bits) {
+      return format(std::exchange(reserve_, nullptr), size_bits, reserve_boxed_);
+    }
+    return format(allocate(size_bits), size_bits, !fits_heap(size_bits));
   }
 
-  Ref format(void* memory, unsigned size_bits) const noexcept {
+  Ref format(void* memory, unsigned size_bits, bool boxed) const noexcept {
     if (memory == nullptr) return 0;
     const Ref ref =
-        reinterpret_cast<Ref>(::new (memory) Segment(keys_, size_bits)) + Ref{2} * size_bits;
+        reinterpret_cast<Ref>(::new (memory) Segment(keys_, size_bits, boxed)) + Ref{2} * size_bits;
     std::ranges::uninitialized_default_construct(slots_of(ref));
     return ref;
   }
@@ -147,18 +155,20 @@ class Index::Successor {
   Ref built_ = 0;
   void* reserve_ = nullptr;
   unsigned reserve_bits_ = 0;
+  bool reserve_boxed_ = false;
 };
 
 // The keys that were idle when frozen are those that the successor left out. That includes any that
 // a late thread inserted after the freeze, which is why they are found only now.
-Index::Segment::Segment(const KeyStore& store, unsigned bits) noexcept
+Index::Segment::Segment(const KeyStore& store, unsigned bits, bool is_boxed) noexcept
     : Garbage([](Garbage* garbage) noexcept {
         auto* self = static_cast<Segment*>(garbage);
         release_keys(reinterpret_cast<Ref>(self) + Ref{2} * self->size_bits, true);
         free_segment(self);
       }),
       keys(store),
-      size_bits(bits) {}
+      size_bits(bits),
+      boxed(is_boxed) {}
 
 Index::Index(const KeyStore& keys, std::size_t expected_keys) noexcept
     : keys_(keys),
@@ -192,10 +202,10 @@ void Index::release_keys(Ref ref, bool idle_only) noexcept {
 }
 
 void Index::free_segment(Segment* segment) noexcept {
-  if (fits_heap(segment->size_bits)) {
-    Heap::free(segment);
-  } else {
+  if (segment->boxed) {
     ::operator delete(segment, kSegmentAlignment);
+  } else {
+    Heap::free(segment);
   }
 }
 
@@ -261,7 +271,7 @@ bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept 
   // Slot 0 freezes first, and only a thread with a reserve freezes it.
   Successor next(guard, keys_);
   const bool first = (slots[0].word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0;
-  if (first && !next.reserve(old_bits)) return false;
+  if (first && !next.reserve(old_bits, purpose)) return false;
 
   for (std::size_t line = 0; line < slots.size(); line += kLineSlots)
     seam::prefetch_to_write(&slots[line]);

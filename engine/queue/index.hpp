@@ -139,11 +139,12 @@ class Index {
  private:
   // The slots follow this header. A key's probe begins at the start of a line.
   struct alignas(kCacheLine) Segment : Garbage {
-    Segment(const KeyStore& store, unsigned bits) noexcept;
+    Segment(const KeyStore& store, unsigned bits, bool is_boxed) noexcept;
 
     const KeyStore& keys;
     std::uint32_t size_bits;
     Atomic<std::uint32_t> long_probes{0};  // Relaxed: it only decides when to rebuild.
+    bool boxed;                            // It came from operator new, and not from a slab.
   };
   static_assert(sizeof(Segment) == kCacheLine);
 

@@ -177,16 +177,14 @@ TEST_F(AllocationFailure, AClosedQueueHandsOutKeysThatNoLaneHasRoomFor) {
   EXPECT_EQ(runs, 50);
 }
 
-TEST_F(AllocationFailure, IdleKeysGoOnceThereIsMemoryToSweepThem) {
+TEST_F(AllocationFailure, IdleKeysGoThoughTheSlabsAreFull) {
   ManualClock clock;
   const auto token = std::make_shared<int>();
   Queue<SharingKey, SharingKey::Hash> queue({.clock = &clock});
   for (int key = 0; key < 50; ++key) queue.add({key, token});
   while (auto claim = queue.try_get()) claim->done();
-  seam::fail_allocations(true);
-  clock.advance(1s);
   EXPECT_GT(token.use_count(), 1);
-  seam::fail_allocations(false);
+  seam::fail_allocations(true);
   clock.advance(1s);
   EXPECT_EQ(token.use_count(), 1);
 }
