@@ -56,17 +56,40 @@ void QueueState::unlist(Call& call, std::span<const KeyId> ids, Priority line) n
   for (const KeyId id : ids) {
     transition(call, id, [line](const KeyPlan& plan) { return plan.without_entry(line); });
   }
+  unlisted_in_[line].raise();
   doorbell.unlisted_keys.raise();
   consumers.notify(ids.size());
   doorbell.bell.notify();
 }
 
+template <class Stop>
+bool QueueState::walk_unlisted(Stop stop) noexcept {
+  // Acquire: pairs with the store below, so this sees the split that began a segment there.
+  // Segments never merge, so the walk comes round to that very cursor.
+  const Index::Cursor first = unlisted_at_.load(std::memory_order_acquire);
+  Index::Cursor cursor = first;
+  do {
+    Call current = call();
+    bool stopped = false;
+    const Index::Cursor next = visit(current, cursor, [&](KeyId id, const KeyPlan& plan) {
+      stopped = stopped || (plan.unlisted() && stop(current, id, plan));
+    });
+    if (stopped) {
+      unlisted_at_.store(cursor, std::memory_order_release);
+      return true;
+    }
+    cursor = next % Index::kEnd;
+  } while (cursor != first);
+  return false;
+}
+
 bool QueueState::relist() noexcept {
   if (!doorbell.unlisted_keys.begin()) return false;
-  for_each_key([this](Call& call, KeyId id, const KeyPlan& plan) {
-    if (!plan.unlisted()) return;
+  const bool cut_short = walk_unlisted([this](Call& call, KeyId id, const KeyPlan& /*plan*/) {
     transition(call, id, [](const KeyPlan& now) { return now.with(now.state.relisted()); });
+    return plan_of(call, IdProbe(id)).unlisted();
   });
+  if (cut_short) doorbell.unlisted_keys.raise();
   doorbell.unlisted_keys.end();
   consumers.notify_all();  // Those of a closed queue have waited for this before they give up.
   return true;
@@ -74,20 +97,23 @@ bool QueueState::relist() noexcept {
 
 [[gnu::noinline]] bool QueueState::pop_unlisted(Call& call, Priority line, KeyId& id) noexcept {
   relist();
-  bool found = pop(call, line, {&id, 1}).count != 0;
-  for (Index::Cursor cursor = 0; !found && cursor != Index::kEnd;) {
-    cursor = visit(call, cursor, [&](KeyId candidate, const KeyPlan& plan) {
-      if (found || !plan.unlisted() || plan.priority != line) return;
-      // Listing it puts its entry in this thread's hand, with no lane.
-      id = candidate;
-      const PlanChange change =
-          replan<Replan::at_least>(call, IdProbe(id), [line](const KeyPlan& now, KeyState) {
-            return now.priority == line ? now.with(now.state.relisted()) : now;
-          });
-      record(call, change);
-      found = change.needs_entry();
-    });
-  }
+  if (pop(call, line, {&id, 1}).count != 0) return true;
+  RepairFlag& any = unlisted_in_[line];
+  if (!any.pending()) return false;
+  const bool lowered = any.begin();
+  const bool found = walk_unlisted([&](Call& current, KeyId candidate, const KeyPlan& plan) {
+    if (plan.priority != line) return false;
+    // Listing it puts its entry in this thread's hand, with no lane.
+    id = candidate;
+    const PlanChange change =
+        replan<Replan::at_least>(current, IdProbe(id), [line](const KeyPlan& now, KeyState) {
+          return now.priority == line ? now.with(now.state.relisted()) : now;
+        });
+    record(current, change);
+    return change.needs_entry();
+  });
+  if (lowered && found) any.raise();
+  if (lowered) any.end();
   return found;
 }
 

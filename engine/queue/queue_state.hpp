@@ -176,7 +176,7 @@ class QueueState {
   /// For keys that are listed but could not be pushed.
   [[gnu::cold]] void unlist(Call& call, std::span<const KeyId> ids, Priority line) noexcept;
 
-  /// Pushes such keys, if there are any, and returns whether there were.
+  /// Pushes such keys until there is no memory for one, and returns whether there were any.
   bool relist() noexcept;
 
   /// For a consumer that found the lanes empty and the flag raised. Gets it such a key even if
@@ -231,11 +231,18 @@ class QueueState {
   [[gnu::noinline]] PlanChange transition(Call& call, KeyId id, const void* context,
                                           PlanStep step) noexcept;
 
+  /// Goes once round the index, until `stop(call, id, plan)` is true of an unlisted key. The next
+  /// walk begins there, so that taking such keys one by one does not cost a walk for each.
+  template <class Stop>
+  bool walk_unlisted(Stop stop) noexcept;
+
   std::int64_t max_keys_;
   std::int64_t timers_per_key_;
   bool bounded_;
   bool readies_new_keys_;
   alignas(kCacheLine) Atomic<std::int64_t> live_keys_{0};  // Kept only if bounded.
+  Atomic<Index::Cursor> unlisted_at_{0};
+  ByPriority<RepairFlag> unlisted_in_;  // Pending while that priority may have an unlisted key.
 
  public:
   alignas(kCacheLine) EventCount consumers;

@@ -177,6 +177,25 @@ TEST_F(AllocationFailure, AClosedQueueHandsOutKeysThatNoLaneHasRoomFor) {
   EXPECT_EQ(runs, 50);
 }
 
+TEST_F(AllocationFailure, KeysThatNoLaneHasRoomForDoNotCostAWalkEach) {
+  const auto steps_for_each_get = [](int keys, Priority priority) {
+    ManualClock clock;
+    Queue<int> queue({.clock = &clock});
+    for (int key = 0; key < keys; ++key) queue.add_after(key, 1ms, {priority});
+    seam::fail_allocations(true);
+    clock.advance(1ms);
+    const std::uint64_t before = seam::atomic_accesses();
+    int runs = 0;
+    for (; auto claim = queue.try_get(); ++runs) claim->done();
+    seam::fail_allocations(false);
+    EXPECT_EQ(runs, keys);
+    return (seam::atomic_accesses() - before) / static_cast<std::uint64_t>(keys);
+  };
+  for (const Priority priority : {Priority::normal, Priority::low}) {
+    EXPECT_LT(steps_for_each_get(2000, priority), 4 * steps_for_each_get(100, priority));
+  }
+}
+
 TEST_F(AllocationFailure, IdleKeysGoThoughTheSlabsAreFull) {
   ManualClock clock;
   const auto token = std::make_shared<int>();
