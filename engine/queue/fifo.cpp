@@ -373,9 +373,12 @@ std::size_t Fifo::size(const Guard& /*guard*/) const noexcept {
   return size;
 }
 
-void Fifo::shrink(Guard& guard) noexcept {
+bool Fifo::shrink(Guard& guard) noexcept {
   const View view = look(guard);
-  if (view.count() == 0 && view.taken != 0 && view.piece->seal()) look(guard);
+  if (view.count() != 0 || view.taken == 0) return true;
+  if (!view.piece->seal()) return false;
+  look(guard);
+  return true;
 }
 
 }  // namespace reconq::detail

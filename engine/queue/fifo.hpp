@@ -74,8 +74,9 @@ class Fifo {
 
   [[nodiscard]] std::size_t size(const Guard& guard) const noexcept;
 
-  /// Retires the memory of a queue that is empty. Any thread may call it.
-  void shrink(Guard& guard) noexcept;
+  /// Retires the memory of a queue that is empty. Any thread may call it. False if there was no
+  /// memory to.
+  bool shrink(Guard& guard) noexcept;
 
  private:
   struct Storage;

@@ -22,12 +22,13 @@ Lane::~Lane() {
   delete shelves_.load(std::memory_order_relaxed);
 }
 
-void Lane::shrink(Guard& guard) noexcept {
-  main_.shrink(guard);
+bool Lane::shrink(Guard& guard) noexcept {
+  bool done = main_.shrink(guard);
   // seq_cst: as in oldest().
   if (Shelves* shelves = shelves_.load(std::memory_order_seq_cst)) {
-    for (Fifo& shelf : shelves->fifos) shelf.shrink(guard);
+    for (Fifo& shelf : shelves->fifos) done &= shelf.shrink(guard);
   }
+  return done;
 }
 
 Fifo& Lane::oldest_of(Guard& guard, Shelves& shelves) noexcept {

@@ -34,8 +34,8 @@ class Lane {
   Lane& operator=(const Lane&) = delete;
   ~Lane();
 
-  /// Retires the memory of the parts that are empty. Any thread may call it.
-  void shrink(Guard& guard) noexcept;
+  /// As Fifo::shrink, for each of its parts.
+  bool shrink(Guard& guard) noexcept;
 
  private:
   friend class ReadyList;

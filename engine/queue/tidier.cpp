@@ -92,9 +92,10 @@ void Tidier::sweep() noexcept {
     Call call = state_.call();
     state_.seats.for_each([&](Seat& seat) {
       seat.names.clear(call.guard);
-      if (!seat.dead_records.flush(call.guard, state_.memory.heap())) state_.doorbell.note_change();
-      for (Lane& lane : seat.lanes) lane.shrink(call.guard);
-      seat.timers.shrink(call.guard);
+      bool done = seat.dead_records.flush(call.guard, state_.memory.heap());
+      for (Lane& lane : seat.lanes) done &= lane.shrink(call.guard);
+      done &= seat.timers.shrink(call.guard);
+      if (!done) state_.doorbell.note_change();  // There was no memory, so ask for another round.
     });
     state_.memory.retire_caches();
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 namespace reconq::detail {
 namespace {
@@ -166,7 +167,10 @@ bool Scheduler::tidy() noexcept {
   Call call = state_.call();
   if (stage_ == Stage::sweep) {
     for (int segment = 0; segment < kSiftsPerStep && cursor_ != Index::kEnd; ++segment) {
-      rounds_.tenants().sweep(call.guard, cursor_);
+      if (!rounds_.tenants().sweep(call.guard, cursor_)) {
+        sweep_failed_ = true;
+        state_.doorbell.note_change();
+      }
     }
     return cursor_ != Index::kEnd;
   }
@@ -191,7 +195,8 @@ bool Scheduler::tidy() noexcept {
   while (stage_ == Stage::sift && steps < kSiftsPerStep && sift(call)) ++steps;
   leave_lines(call);
   if (stage_ == Stage::sift && steps < kSiftsPerStep) {
-    if (!rounds_.tenants().take_sweep(thorough_)) return false;
+    const bool again = std::exchange(sweep_failed_, false);
+    if (!rounds_.tenants().take_sweep(thorough_) && !again) return false;
     stage_ = Stage::sweep;
     cursor_ = 0;
   }

@@ -105,6 +105,7 @@ class Scheduler {
   enum class Stage : std::uint8_t { file, sift, sweep };
   Stage stage_ = Stage::file;
   bool thorough_ = false;
+  bool sweep_failed_ = false;
   std::int64_t steps_left_ = 0;
   Index::Cursor cursor_ = Index::kEnd;
 };
