@@ -5,6 +5,7 @@
 #include <oneapi/tbb/task_scheduler_observer.h>
 
 #include <algorithm>
+#include <exception>
 #include <future>
 #include <optional>
 #include <string>
@@ -95,12 +96,23 @@ void WorkerPool::grow(std::size_t workers, const std::function<void()>& loop) {
   try {
     threads_.reserve(workers);
     for (std::size_t index = before; index < workers; ++index) {
-      const auto body = [arena = &arena_for(index, workers), go, loop] {
-        // Isolated, so that a worker waiting in a parallel_for never picks up another key's tasks.
-        if (go.get()) arena->tbb_arena.execute([&] { tbb::this_task_arena::isolate(loop); });
+      // TBB allocates for a thread that enters an arena, so that is part of its start.
+      const auto entry = std::make_shared<std::promise<void>>();
+      std::future<void> entered = entry->get_future();
+      const auto body = [arena = &arena_for(index, workers), entry, go, loop] {
+        try {
+          arena->tbb_arena.execute([&] {
+            entry->set_value();
+            // Isolated, so that a worker in a parallel_for never picks up another key's tasks.
+            if (go.get()) tbb::this_task_arena::isolate(loop);
+          });
+        } catch (...) {
+          entry->set_exception(std::current_exception());
+        }
       };
       threads_.push_back(
           start_thread(name, options_.queue.on_thread_start, ThreadRole::worker, index, body));
+      entered.get();
     }
   } catch (...) {
     verdict.set_value(false);
