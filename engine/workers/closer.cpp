@@ -20,6 +20,11 @@ void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept 
   bring_forward(deadline);
 }
 
+void Closer::give_up_drain() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (closing_) drop_owed_runs();
+}
+
 void Closer::pause() noexcept {
   {
     const std::lock_guard lock(mutex_);

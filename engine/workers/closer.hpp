@@ -30,6 +30,8 @@ class Closer {
 
   /// Closes the queue. Unless `run_ready_keys`, it drops them.
   void begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept;
+  /// Drops the ready keys if shutdown has begun, for a drain that turns out to have no workers.
+  void give_up_drain() noexcept;
   /// Waits, and returns the report.
   ShutdownCounts finish();
   /// For a caller that cannot wait, such as a reconciler: a thread of ours acts at the timeout.

@@ -71,6 +71,7 @@ class ControllerCore::Impl {
       pool_.grow(roster_.wanted(), [this] { work(); });
     } catch (...) {
       started_.store(false, std::memory_order_release);
+      closer_.give_up_drain();
       throw;
     }
   }
@@ -124,6 +125,8 @@ class ControllerCore::Impl {
             "Controller::shutdown: mode must be drain or finish_running");
     // With no workers there is nobody to drain the queue.
     closer_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
+    // A start() may have failed meanwhile. The closer's mutex lets one of the two see the other.
+    if (!started()) closer_.give_up_drain();
     // One that never started has nothing to wait for, and must start no thread.
     waits = waits || (!started() && engine_.totals()[Gauge::running] == 0);
     const bool may_wait = waits && !InsideRun::of(engine_) && !pool_.on_helper();

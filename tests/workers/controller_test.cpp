@@ -248,6 +248,26 @@ TEST(OnThreadStart, ThatThrowsFailsStartWithNoKeyRunAndStartMayBeTriedAgain) {
   }
 }
 
+TEST(OnThreadStart, ThatThrowsEndsADrainThatBeganDuringStart) {
+  std::latch starting(1);
+  std::latch draining(1);
+  const auto refuse = [&](ThreadRole role, std::size_t) {
+    if (role != ThreadRole::worker) return;
+    starting.count_down();
+    draining.wait();
+    throw std::range_error("no such core");
+  };
+  Controller<int> controller(succeed, {.queue = {.on_thread_start = refuse}});
+  controller.add(1);
+  std::jthread starter([&] { EXPECT_THROW(controller.start(), std::range_error); });
+  starting.wait();
+  controller.begin_shutdown(Shutdown::drain, std::chrono::hours::max());
+  draining.count_down();
+  starter.join();
+  EXPECT_TRUE(controller.wait_settled(kPatience));
+  EXPECT_EQ(controller.shutdown(Shutdown::drain, kPatience).dropped_ready, 1U);
+}
+
 TEST(Wait, SettledIgnoresDelaysAndIdleDoesNot) {
   ManualClock clock;
   std::latch release(1);
