@@ -24,6 +24,7 @@ reconq_stress_program(reconq-stress stress_objects reconq::reconq)
 reconq_stress_program(reconq-stress-tiny stress_objects reconq_tiny)
 
 add_subdirectory(dispatch)
+add_subdirectory(faults)
 add_subdirectory(informer)
 add_subdirectory(oracle)
 if(NOT RECONQ_SANITIZE)

@@ -116,6 +116,7 @@ reconq_test_program(resource-tests-tiny LABEL resource PREFIX tiny. LINK seam_ob
 add_subdirectory(${PROJECT_SOURCE_DIR}/stress ${PROJECT_BINARY_DIR}/stress)
 add_subdirectory(bench_driver)
 add_subdirectory(dispatch)
+add_subdirectory(faults)
 add_subdirectory(informer)
 add_subdirectory(internals)
 add_subdirectory(metrics)
