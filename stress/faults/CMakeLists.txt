@@ -18,4 +18,4 @@ function(reconq_faults_program target library)
 endfunction()
 
 reconq_faults_program(reconq-faults reconq_tiny main_tiny.cpp merged_add.cpp)
-reconq_faults_program(reconq-faults-release reconq::reconq main_release.cpp)
+reconq_faults_program(reconq-faults-release reconq::reconq components.cpp main_release.cpp)

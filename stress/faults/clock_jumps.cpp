@@ -125,7 +125,8 @@ void jump_real_clocks(Random& random, nanoseconds tick) {
     if (turn % 2 == 0) await([] { return sleepers() == 3; }, "the threads do not fall asleep");
     const nanoseconds most = reach_of(tick) / kJumps;
     TimeWarp::jump_steady(random.one_in(3) ? most : draw_span(random, most));
-    TimeWarp::jump_wall(std::chrono::years(std::array{-20, 100, -100, 20}[turn % 4U]));
+    TimeWarp::jump_wall(
+        std::chrono::years(std::array{-20, 100, -100, 20}[static_cast<std::size_t>(turn % 4)]));
     timers.await_those_due();
   }
 }

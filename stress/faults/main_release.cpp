@@ -1,4 +1,5 @@
-// The faults of the whole process, on the library as it ships.
+// The faults of the whole process, and those of the components that the tiny build lacks, on the
+// library as it ships.
 #include <array>
 
 #include "parts.hpp"
@@ -6,7 +7,8 @@
 int main(int argc, char** argv) {
   using namespace reconq::stress::faults;
   using enum Fault;
-  const std::array parts{Part{"address-space", &cap_address_space, set_of(address_space)},
+  const std::array parts{Part{"components", &fail_under_components, set_of(heap, map, thread)},
+                         Part{"address-space", &cap_address_space, set_of(address_space)},
                          Part{"clocks", &jump_clocks, set_of(clock_jump)},
                          Part{"signals", &stop_and_interrupt, set_of(stop, interrupt)}};
   const std::array routines{ChildRoutine{"fill", &fill_under_cap},

@@ -19,6 +19,9 @@ void fail_under_workers(const Settings& settings);
 // merged_add.cpp
 void fail_after_a_merge(const Settings& settings);
 
+// components.cpp
+void fail_under_components(const Settings& settings);
+
 // address_space.cpp
 void cap_address_space(const Settings& settings);
 void fill_under_cap(std::span<const std::uint64_t> numbers);
