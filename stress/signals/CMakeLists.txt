@@ -1,0 +1,14 @@
+reconq_stress_objects(signals_objects freezer.cpp ledger.cpp main.cpp round.cpp)
+set_target_properties(signals_objects PROPERTIES UNITY_BUILD ${RECONQ_UNITY_BUILD})
+
+# With no jemalloc, whose own forms of operator new would pass by those of freezer.cpp.
+function(reconq_signals_program target library)
+  add_executable(${target})
+  reconq_own_target(${target})
+  target_link_libraries(${target} PRIVATE stress_driver signals_objects ${library})
+  target_link_options(${target} PRIVATE LINKER:--wrap=syscall)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+reconq_signals_program(reconq-signals reconq::queue)
+reconq_signals_program(reconq-signals-tiny reconq_tiny)
