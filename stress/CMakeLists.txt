@@ -27,6 +27,10 @@ add_subdirectory(dispatch)
 add_subdirectory(faults)
 add_subdirectory(informer)
 add_subdirectory(oracle)
+
+# These measure or replace the allocator, which a sanitizer needs for itself.
 if(NOT RECONQ_SANITIZE)
   add_subdirectory(explore)
+  add_subdirectory(signals)
+  add_subdirectory(soak)
 endif()
