@@ -6,13 +6,9 @@
 namespace reconq::detail {
 namespace {
 
-// The fractions of a nanosecond are carried from token to token. Were each interval rounded up, the
-// third token at three a second would be due just past the second, and so a whole tick late.
-Nanos next_interval(Atomic<std::uint64_t>& draws, const BackoffPolicy::Bucket& bucket) noexcept {
-  if (bucket.fraction == 0) return bucket.interval;
-  const std::uint64_t count = draws.fetch_add(1, std::memory_order_relaxed) + 1;
-  const bool carries = static_cast<std::uint32_t>(count * bucket.fraction) < bucket.fraction;
-  return bucket.interval + (carries ? 1 : 0);
+Nanos next_interval(Atomic<std::uint64_t>& draws, const TokenInterval& interval) noexcept {
+  if (interval.fraction == 0) return interval.whole;
+  return interval.before(draws.fetch_add(1, std::memory_order_relaxed) + 1);
 }
 
 Nanos take_token(Atomic<Nanos>& full_at, Nanos interval, Nanos depth, Nanos now) noexcept {
@@ -43,7 +39,8 @@ Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now) noe
   }
   if (const auto* bucket = std::get_if<Policy::Bucket>(what)) {
     State& state = states_[step];
-    return take_token(state.full_at, next_interval(state.draws, *bucket), bucket->depth, now);
+    return take_token(state.full_at, next_interval(state.draws, bucket->interval), bucket->depth,
+                      now);
   }
   if (const auto* custom = std::get_if<Policy::Custom>(what)) {
     return std::max<Nanos>(custom->delay(failures).count(), 0);

@@ -1,7 +1,6 @@
 #include <sys/random.h>
 
 #include <chrono>
-#include <cmath>
 #include <utility>
 
 #include <reconq/backoff.hpp>
@@ -53,15 +52,12 @@ Backoff Backoff::fast_slow(Duration fast, Duration slow, int fast_attempts) {
 Backoff Backoff::token_bucket(double per_second, int burst) {
   require(per_second > 0, "Backoff::token_bucket: per_second must be positive");
   require(burst >= 1, "Backoff::token_bucket: burst must be at least 1");
-  // A double has too few bits for the fraction.
-  const long double exact = 1e9L / per_second;
   // Half the range is left for the clock's own reading.
-  require(exact * burst < 0x1p62L,
+  require(1e9L / per_second * burst < 0x1p62L,
           "Backoff::token_bucket: burst / per_second must be under 146 years");
-  const auto interval = static_cast<Nanos>(exact);
-  const auto fraction = static_cast<std::uint32_t>((exact - std::floor(exact)) * 0x1p32L);
-  const Nanos depth = (interval * burst) + (((Nanos{fraction} * burst) + 0xFFFF'FFFF) >> 32);
-  return Backoff(then({}, BackoffPolicy::Bucket{interval, fraction, depth}));
+  const auto interval = detail::TokenInterval::of(per_second);
+  const Nanos depth = interval.times(static_cast<std::uint64_t>(burst));
+  return Backoff(then({}, BackoffPolicy::Bucket{interval, depth}));
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the published signature.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "timer/ticks.hpp"
+#include "timer/token_interval.hpp"
 
 namespace reconq::detail {
 
@@ -25,9 +26,8 @@ struct BackoffPolicy {
     std::uint32_t fast_attempts;
   };
   struct Bucket {
-    Nanos interval;          // Between tokens, rounded down.
-    std::uint32_t fraction;  // The rest of that, in units of 2^-32 ns.
-    Nanos depth;             // How long an empty bucket takes to fill, rounded up.
+    TokenInterval interval;
+    Nanos depth;  // How long an empty bucket takes to fill.
   };
   struct Custom {
     std::function<std::chrono::nanoseconds(std::uint32_t)> delay;

@@ -124,6 +124,17 @@ TEST_F(HeldBack, AManualClockWakesAGetForEachTokenThatComesDue) {
   EXPECT_EQ(one.key() + other.key(), 7);
 }
 
+TEST_F(HeldBack, ARateThatDoesNotDivideASecondIsKept) {
+  for (const std::size_t rate : {3U, 7U, 11U}) {
+    Queue<int> queue({.clock = &clock, .dispatch_rate = {static_cast<double>(rate), rate}});
+    queue.add_many(keys_from(1, 100));
+    for (int second = 0; second < 5; ++second) {
+      EXPECT_EQ(drain(queue).size(), rate) << second;
+      clock.advance(1s);
+    }
+  }
+}
+
 TEST_F(HeldBack, TheSteadyClockWakesEachGetInTurn) {
   for (const bool shut_down : {false, true}) {
     Queue<int> queue({.dispatch_rate = {.per_second = 50}});

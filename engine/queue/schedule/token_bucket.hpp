@@ -2,11 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
+#include <cstdint>
 
 #include <reconq/queue_options.hpp>
 
 #include "timer/ticks.hpp"
+#include "timer/token_interval.hpp"
 
 namespace reconq::detail {
 
@@ -14,17 +15,22 @@ class TokenBucket {
  public:
   /// The rate must have been checked.
   explicit TokenBucket(const DispatchRate& rate) noexcept
-      : interval_(static_cast<Nanos>(std::ceil(1e9 / rate.per_second))),
-        slack_(interval_ * static_cast<Nanos>(rate.burst - 1)) {}
+      : interval_(TokenInterval::of(rate.per_second)),
+        slack_(interval_.times(rate.burst - 1)),
+        limits_(interval_.times(1) != 0) {}
 
-  [[nodiscard]] bool limits() const noexcept { return interval_ != 0; }
+  [[nodiscard]] bool limits() const noexcept { return limits_; }
   /// When there is a token.
   [[nodiscard]] Nanos next() const noexcept { return full_at_ - slack_; }
-  void take(Nanos now) noexcept { full_at_ = saturating_add(std::max(full_at_, now), interval_); }
+  void take(Nanos now) noexcept {
+    if (limits_) full_at_ = saturating_add(std::max(full_at_, now), interval_.before(++taken_));
+  }
 
  private:
-  Nanos interval_;
+  TokenInterval interval_;
   Nanos slack_;
+  bool limits_;
+  std::uint64_t taken_ = 0;
   Nanos full_at_ = 0;
 };
 
