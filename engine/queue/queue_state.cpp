@@ -83,22 +83,28 @@ bool QueueState::walk_unlisted(Stop stop) noexcept {
   return false;
 }
 
-bool QueueState::relist() noexcept {
+bool QueueState::relist(bool hurried) noexcept {
   if (!doorbell.unlisted_keys.begin()) return false;
-  const bool cut_short = walk_unlisted([this](Call& call, KeyId id, const KeyPlan& /*plan*/) {
+  PrioritySet failed;
+  walk_unlisted([&](Call& call, KeyId id, const KeyPlan& plan) {
+    if (failed.has(plan.priority)) return false;
     transition(call, id, [](const KeyPlan& now) { return now.with(now.state.relisted()); });
-    return plan_of(call, IdProbe(id)).unlisted();
+    failed = failed.with(plan.priority, plan_of(call, IdProbe(id)).unlisted());
+    return hurried && !failed.empty();
   });
-  if (cut_short) doorbell.unlisted_keys.raise();
+  if (!failed.empty()) doorbell.unlisted_keys.raise();
   doorbell.unlisted_keys.end();
   consumers.notify_all();  // Those of a closed queue have waited for this before they give up.
   return true;
 }
 
 [[gnu::noinline]] bool QueueState::pop_unlisted(Call& call, Priority line, KeyId& id) noexcept {
-  relist();
-  if (pop(call, line, {&id, 1}).count != 0) return true;
   RepairFlag& any = unlisted_in_[line];
+  // A repair wakes this consumer too. It would spin on keys that a cap or the rate holds back.
+  const auto has_any = [this](Priority other) { return unlisted_in_[other].pending(); };
+  if (!any.pending() && std::ranges::any_of(kHighestFirst, has_any)) return false;
+  relist(true);
+  if (pop(call, line, {&id, 1}).count != 0) return true;
   if (!any.pending()) return false;
   const bool lowered = any.begin();
   const bool found = walk_unlisted([&](Call& current, KeyId candidate, const KeyPlan& plan) {

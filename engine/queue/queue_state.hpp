@@ -176,8 +176,9 @@ class QueueState {
   /// For keys that are listed but could not be pushed.
   [[gnu::cold]] void unlist(Call& call, std::span<const KeyId> ids, Priority line) noexcept;
 
-  /// Pushes such keys until there is no memory for one, and returns whether there were any.
-  bool relist() noexcept;
+  /// Pushes such keys, and returns whether there were any. It leaves the rest of a priority once
+  /// there is no memory for one, and in a hurry it leaves all the rest.
+  bool relist(bool hurried = false) noexcept;
 
   /// For a consumer that found the lanes empty and the flag raised. Gets it such a key even if
   /// memory is still short.

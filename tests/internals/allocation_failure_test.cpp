@@ -196,6 +196,43 @@ TEST_F(AllocationFailure, KeysThatNoLaneHasRoomForDoNotCostAWalkEach) {
   }
 }
 
+TEST_F(AllocationFailure, APriorityWithNoRoomDoesNotHoldUpTheRepairOfAnother) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  for (int key = 0; key < 42; ++key) {
+    queue.add_after(key, 1h, {key % 2 == 0 ? Priority::normal : Priority::high});
+  }
+  // This thread's lane has room for three more. The other thread has no lane.
+  queue.add(100);
+  std::thread([&] {
+    queue.add_after(0, 1h);
+    seam::fail_allocations(true);
+    for (const int key : {2, 4, 6}) queue.add(key);
+    for (int key = 1; key < 42; key += 2) queue.add(key);
+  }).join();
+  clock.advance(10ms);
+  // A get looks for keys that are in no lane only when the lanes are empty.
+  for (int gets = 0; gets < 4; ++gets) {
+    auto claim = queue.try_get();
+    ASSERT_TRUE(claim);
+    EXPECT_EQ(claim->key() % 2, 0);
+    claim->done();
+  }
+}
+
+TEST_F(AllocationFailure, AGetSleepsWhileACapHoldsBackKeysThatNoLaneHasRoomFor) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock, .max_running = {.normal = 1}});
+  for (int key = 0; key < 5; ++key) queue.add_after(key, 1ms);
+  seam::fail_allocations(true);
+  clock.advance(1ms);
+  const auto running = queue.try_get();
+  ASSERT_TRUE(running);
+  const std::uint64_t before = seam::atomic_accesses();
+  EXPECT_FALSE(queue.get_for(100ms));
+  EXPECT_LT(seam::atomic_accesses() - before, 5'000U);
+}
+
 TEST_F(AllocationFailure, IdleKeysGoThoughTheSlabsAreFull) {
   ManualClock clock;
   const auto token = std::make_shared<int>();
