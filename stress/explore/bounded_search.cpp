@@ -21,6 +21,10 @@ unsigned DetourChooser::choose(unsigned options, bool costs, std::uintptr_t addr
   return detours_[taken_++].option;
 }
 
+void DetourChooser::check_taken() const {
+  if (taken_ != detours_.size()) fail("the execution is not deterministic");
+}
+
 void DetourChooser::note_use(ThreadId thread, std::uintptr_t address, bool writes) {
   if (address == 0) return;
   Use& use = uses_[address];
@@ -72,6 +76,7 @@ void search(unsigned bound,
 
     DetourChooser chooser(detours);
     execute(chooser, detours);
+    chooser.check_taken();
 
     for (const std::uintptr_t address : chooser.shared) {
       if (!shared.insert(address).second) continue;

@@ -36,6 +36,9 @@ class DetourChooser final : public Chooser {
   unsigned deviate(Oddity oddity, unsigned options) override;
   void rested() override { uses_.clear(); }
 
+  /// Fails unless the execution came to each of its detours.
+  void check_taken() const;
+
   std::vector<Opening> openings;
   std::vector<std::uintptr_t> shared;
 

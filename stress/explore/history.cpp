@@ -47,6 +47,7 @@ bool apply(State& state, const Event& event) {
   if (op.verb == Verb::cancel) return event.was_live == model.cancel(0);
   if (op.verb == Verb::failures) return event.failures == model.failures(0);
   if (op.verb == Verb::inspect) return event.info == info;
+  if (op.verb == Verb::serve) return model.closed() && (!info || info->state != KeyPhase::ready);
   if (op.verb == Verb::wait_settled) return !info || info->state > KeyPhase::ready;
   return op.verb != Verb::wait_idle || !model.busy(0);
 }
@@ -134,12 +135,15 @@ std::string describe(const Event& event) {
   return text.str();
 }
 
+bool shutdown_began(const History& history, const Event& before) {
+  return std::ranges::any_of(history, [&](const Event& other) {
+    return closes(other.op.verb) && other.begin.order < before.end.order;
+  });
+}
+
 // A refused add reads only the phase, so it is checked apart from its key.
 void check_refusal(const History& history, const Event& refused) {
-  const auto began = [&](const Event& other) {
-    return closes(other.op.verb) && other.begin.order < refused.end.order;
-  };
-  if (std::ranges::none_of(history, began)) fail("an add was refused before any shutdown");
+  if (!shutdown_began(history, refused)) fail("an add was refused before any shutdown");
   for (const Event& other : history) {
     if (is_add(other.op.verb) && other.added != Added::closed &&
         other.begin.order > refused.end.order) {
@@ -148,12 +152,22 @@ void check_refusal(const History& history, const Event& refused) {
   }
 }
 
+// Whether another consumer may have had the key in hand, and so out of every lane.
+bool in_hand_during(const History& history, const Event& empty_get, int key) {
+  return std::ranges::any_of(history, [&](const Event& other) {
+    return (is_get(other.op.verb) || is_end(other.op.verb)) && other.op.key == key &&
+           other.begin.order < empty_get.end.order && other.end.order > empty_get.begin.order;
+  });
+}
+
 }  // namespace
 
 void check_linearizable(const Script& script, const History& history, bool stale_loads) {
   const auto refused = [](const Event& event) { return event.added == Added::closed; };
   for (const Event& event : history) {
     if (refused(event)) check_refusal(history, event);
+    if (event.op.verb == Verb::serve && !shutdown_began(history, event))
+      fail("a get gave up for no reason");
   }
 
   const ScriptOptions& options = script.options;
@@ -166,6 +180,7 @@ void check_linearizable(const Script& script, const History& history, bool stale
   for (const int key : script.keys) {
     std::vector<const Event*> events;
     for (const Event& event : history) {
+      if (event.op.verb == Verb::serve && in_hand_during(history, event, key)) continue;
       if (!refused(event) && (event.op.keys == 0 || event.op.key == key)) events.push_back(&event);
     }
     if (Search(events, stale_loads).completes(first)) continue;

@@ -19,7 +19,8 @@ struct Stamp {
   bool explored = false;  ///< Otherwise the machine does not follow happens-before.
 };
 
-/// One call's part in one key. Shutdown and the waits name no key, and so concern all.
+/// One call's part in one key. Shutdown and the waits name no key, and so concern all. So does a
+/// get that gave up with no timeout or stop, which is recorded as `serve`.
 struct Event {
   Op op;
   ThreadId thread = 0;

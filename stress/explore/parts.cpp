@@ -86,7 +86,7 @@ void run_freeze(const Arguments& arguments, stress::Random& random, Tally& tally
       // One seed for all steps, so that each execution is the last one's up to the freeze.
       trial.seed = {random.below(UINT32_MAX), 2000};
       const unsigned stride = all[i].housekeeper && !arguments.long_run ? 17 : 1;
-      for (trial.freeze = {victim, 0};; trial.freeze->step += stride) {
+      for (trial.freeze = {victim, random.below(stride)};; trial.freeze->step += stride) {
         RandomChooser chooser(trial.seed->value, trial.seed->length);
         if (!trial.run(script, chooser, tally)) break;
       }
@@ -97,7 +97,8 @@ void run_freeze(const Arguments& arguments, stress::Random& random, Tally& tally
 void print_harm(const HarmByCall& table) {
   for (const auto& [call, harm] : table) {
     std::cout << "  frozen in " << call << ", " << harm.freezes << " times: held up at most "
-              << harm.ready_keys << " other ready keys" << (harm.timers ? ", timers" : "");
+              << harm.ready_keys << " other ready keys in " << harm.counts << " counts"
+              << (harm.timers ? ", timers" : "");
     for (const Verb verb : harm.calls) std::cout << ", " << name_of(verb);
     std::cout << '\n';
   }
@@ -136,6 +137,7 @@ void replay(const std::string& seed) {
   } else {
     DetourChooser chooser(trial.detours);
     trial.run(trial.script(), chooser, tally);
+    chooser.check_taken();
   }
   print_trace();
   std::cout << "reconq-explore: passed\n";

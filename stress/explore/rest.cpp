@@ -9,7 +9,7 @@ namespace reconq::explore {
 namespace {
 
 bool sleeps_in_get(const Actor& actor) {
-  return actor.call && is_get(actor.call->verb) && waits_for(actor.thread) == Wait::futex;
+  return actor.call && is_blocking_get(actor.call->verb) && waits_for(actor.thread) == Wait::futex;
 }
 
 /// Whether a cap or the rate may be why a ready key has not started.
@@ -61,7 +61,7 @@ bool may_wait(const Stage& stage, const Actor& actor, const Stats& stats) {
 /// What a frozen thread may do to the others.
 struct Licence {
   std::string call = "housekeeping";
-  std::size_t ready_keys = kMaxKeys;
+  std::size_t ready_keys = detail::tuning::kTimersPerTurn;
   bool timers = true;
   bool gets_lock = true;
 };
@@ -69,11 +69,11 @@ struct Licence {
 Licence licence_of(const Op& op) {
   Licence licence{std::string(name_of(op.verb)), 0, false, false};
   if (op.verb == Verb::tick) return {.call = "advance"};
-  if (op.verb == Verb::shutdown) licence.ready_keys = kMaxKeys;
+  if (op.verb == Verb::shutdown) licence.ready_keys = 1;
   if (is_get(op.verb)) {
     const bool batch = op.verb == Verb::try_get_many || op.verb == Verb::get_many;
-    const bool sleeps = op.verb >= Verb::get;
-    licence.ready_keys = (batch ? static_cast<std::size_t>(op.number) : 1) + (sleeps ? 1 : 0);
+    licence.ready_keys =
+        (batch ? static_cast<std::size_t>(op.number) : 1) + (is_blocking_get(op.verb) ? 1 : 0);
     licence.gets_lock = true;
   }
   if (op.verb == Verb::cancel || op.options.priority)
@@ -106,6 +106,11 @@ void check_rest(Stage& stage) {
   }
   const Stats stats = stage.stats();
   check_counts(stage, stats, wanted);
+  // Each add that runs beside another may overshoot.
+  if (stage.script.options.bounded &&
+      stats.tracked_keys >= ScriptOptions::kBound + stage.actors.size()) {
+    fail("more keys are live than max_keys allows");
+  }
   if (repairing) return;
 
   for (const Actor& actor : stage.actors) {
@@ -155,6 +160,7 @@ Harm& check_frozen_rest(Stage& stage, ThreadId frozen, HarmByCall& table) {
   if (!limited && !blocked && std::ranges::any_of(stage.actors, sleeps_in_get)) {
     if (ready > licence.ready_keys) blame(std::to_string(ready) + " ready keys");
     harm.ready_keys = std::max(harm.ready_keys, ready);
+    ++harm.counts;
   }
   return harm;
 }

@@ -15,6 +15,7 @@ namespace reconq::explore {
 struct Harm {
   std::uint64_t freezes = 0;
   std::size_t ready_keys = 0;  ///< Not its own, and left while a consumer slept.
+  std::uint64_t counts = 0;    ///< Of those keys, which are not counted while a call has to wait.
   bool timers = false;         ///< Not its own, and overdue.
   std::set<Verb> calls;        ///< That had to wait for it.
 };

@@ -82,6 +82,7 @@ constexpr std::string_view name_of(Verb verb) {
 }
 constexpr bool is_add(Verb verb) { return verb <= Verb::add_many; }
 constexpr bool is_get(Verb verb) { return verb >= Verb::try_get && verb <= Verb::get_many; }
+constexpr bool is_blocking_get(Verb verb) { return verb >= Verb::get && verb <= Verb::get_many; }
 constexpr bool is_end(Verb verb) { return verb >= Verb::done && verb <= Verb::requeue; }
 
 struct Op {
@@ -130,6 +131,7 @@ struct Script {
   std::vector<int> keys;
   /// Whether gets share a lock.
   bool by_tenant = false;
+  bool by_priority = false;
 };
 
 }  // namespace reconq::explore

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "machine/atomics.hpp"
 #include "machine/mode.hpp"
 #include "machine/report.hpp"
 
@@ -132,17 +133,36 @@ void Stage::add(const Op& op, const Stamp& begin) {
   std::array<Added, kMaxKeys> results{};
   constexpr auto kUnanswered = static_cast<Added>(UINT8_MAX);
   results.fill(kUnanswered);
+  bool threw = false;
   try {
     as_guest([&] { subject_->add(op, results); });
   } catch (const std::bad_alloc&) {
+    threw = true;
     if (!contains(starved, current)) fail("an add threw std::bad_alloc with memory to spare");
   }
   for (int key = op.key; op.names(key); ++key) {
     const Added added = results.at(static_cast<std::size_t>(key - op.key));
+    if (added == kUnanswered && !threw) fail("an add skipped a key");
     if (added == kUnanswered) continue;  // It must have had no effect.
-    if (added == Added::full && !script.options.bounded) fail("a queue with no bound is full");
+    if (added == Added::full) check_full(key);
     record(on_key(op, key), begin).added = added;
   }
+}
+
+void Stage::check_full(int key) const {
+  if (!script.options.bounded) fail("a queue with no bound is full");
+  std::bitset<kMaxKeys> accepted;
+  for (const Event& event : history) {
+    if (is_add(event.op.verb) && event.added <= Added::merged && event.op.key != key)
+      accepted.set(static_cast<std::size_t>(event.op.key));
+  }
+  // Another thread's add in progress may hold a place for each of its keys.
+  std::size_t places = accepted.count();
+  for (const Actor& actor : actors) {
+    if (actor.thread != current && actor.call && is_add(actor.call->verb))
+      places += static_cast<std::size_t>(actor.call->keys);
+  }
+  if (places < ScriptOptions::kBound) fail("the queue was full too soon");
 }
 
 std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
@@ -153,10 +173,11 @@ std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
     actor.claims.push_back(key);
     record(on_key(op, key), begin);
   }
-  const bool excused = op.verb <= Verb::try_get_many || closing_ ||
-                       (op.verb == Verb::get && stopping_) ||
+  if (script.options.capped && !script.by_priority && open_claims() > 1)
+    fail("two runs share a cap of one");
+  const bool excused = !is_blocking_get(op.verb) || (op.verb == Verb::get && stopping_) ||
                        (op.verb == Verb::get_for && now() - began >= op.number * kMillisecond);
-  if (count == 0 && !excused) fail("a get gave up for no reason");
+  if (count == 0 && !excused) record({Verb::serve}, begin);
   return count;
 }
 
@@ -188,10 +209,13 @@ void Stage::control(const Op& op, const Stamp& begin) {
 void Stage::check_barrier(const Stamp& begin) const {
   if (script.uses(Verb::cancel) || script.uses(Verb::abort) || script.options.wait) return;
   for (const Event& add : history) {
-    if (add.op.verb != Verb::add || add.added > Added::merged || !begin.clock.covers(add.end.clock))
-      continue;
+    const bool at_once = add.op.verb == Verb::add || add.op.verb == Verb::add_many;
+    if (!at_once || add.added > Added::merged || !begin.clock.covers(add.end.clock)) continue;
+    bool started = false;
     const auto serves = [&](const Event& run) {
-      return is_end(run.op.verb) && run.op.key == add.op.key && run.begin.order > add.begin.order;
+      if (run.op.key != add.op.key) return false;
+      started |= is_get(run.op.verb) && run.end.order > add.begin.order;
+      return started && is_end(run.op.verb);
     };
     if (std::ranges::none_of(history, serves)) fail("a barrier passed a key that had not run");
   }
@@ -214,6 +238,7 @@ bool Stage::reconcile(int key) {
 void Stage::rest() {
   ++last_stamp_.round;
   wait_for_rest();
+  let_stores_settle();
   for (Event*& last : ending_) {
     if (last != nullptr) std::exchange(last, nullptr)->end = stamp();
   }

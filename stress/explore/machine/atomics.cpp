@@ -93,13 +93,13 @@ std::uint32_t& newest_store(const AtomicAccess& access) {
 bool hides_older(std::uint32_t index, Order order) {
   const Store& store = stores[index];
   if (store.older == 0 || index < settled_stores) return true;
-  const VectorClock& clock = views[current].clock;
-  const Fence& fence = order == Order::seq_cst ? fences.back() : fences[clock.fence];
+  const View& view = views[current];
+  const Fence& fence = order == Order::seq_cst ? fences.back() : fences[view.clock.fence];
   if (store.seen_in_order != 0 && (order == Order::seq_cst || store.seen_in_order <= fence.place)) {
     return true;
   }
   for (ThreadId id = 0; id < kMaxThreads; ++id) {
-    if (store.seen[id] != 0 && store.seen[id] <= std::max(clock.of[id], fence.clock.of[id]))
+    if (store.seen[id] != 0 && store.seen[id] <= std::max(view.sees(id), fence.clock.of[id]))
       return true;
   }
   return false;
@@ -218,8 +218,8 @@ bool compare_exchange(AtomicAccess access, std::uint64_t& seen, std::uint64_t va
 
 void fence(Order order) {
   if (!exploring) return;
-  // The order of seq_cst fences is that of the schedule, so it must be open to choice.
-  if (order == Order::seq_cst) step(&fences);
+  // Its place in the schedule decides what other threads may read, so it must be open to choice.
+  if (order == Order::seq_cst) step();
   View& view = views[current];
   if (acquires(order)) view.clock.join(view.acquirable);
   if (order == Order::seq_cst) {

@@ -1,9 +1,10 @@
 // The C++20 memory model, run one step at a time.
 //
 // A load may read an older store whenever happens-before, coherence and the seq_cst order allow
-// it, and only a release that is acquired orders anything. Two things that the standard allows
-// never happen here: a load that reads a store which comes later in the schedule, and stores to one
-// location that take effect in another order than they ran. A failed CAS reads the latest store.
+// it, and only a release that is acquired orders anything. The standard allows more. Here, a load
+// reads no store that comes later in the schedule, nor one that is more than three stores old. The
+// stores to one location, and all seq_cst accesses, take effect in the order that they ran. A
+// failed CAS reads the latest store, and so does a thread that spins.
 #pragma once
 
 #include <atomic>

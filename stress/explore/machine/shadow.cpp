@@ -67,13 +67,13 @@ std::string describe(ThreadId thread, Touch kind, Site site) {
 }
 
 void check_order(Page& page, std::size_t word, std::uint8_t bytes, Touch kind, Site site) {
-  const VectorClock& clock = views[current].clock;
+  const View& view = views[current];
   Record* own = nullptr;
   for (std::uint32_t at = page.records[word]; at != 0; at = records[at].next) {
     Record& earlier = records[at];
     if (earlier.thread == current) {
       if (earlier.kind == kind && earlier.bytes == bytes) own = &earlier;
-    } else if (earlier.time > clock.of[earlier.thread] && (earlier.bytes & bytes) != 0 &&
+    } else if (earlier.time > view.sees(earlier.thread) && (earlier.bytes & bytes) != 0 &&
                (writes(kind) || writes(earlier.kind)) && !(atomic(kind) && atomic(earlier.kind))) {
       fail("data race: " + describe(current, kind, site) + " is not ordered after " +
            describe(earlier.thread, earlier.kind, earlier.site));
@@ -84,9 +84,10 @@ void check_order(Page& page, std::size_t word, std::uint8_t bytes, Touch kind, S
     const std::uint32_t kept = kind == Touch::write && bytes == 0xff ? 0 : page.records[word];
     page.records[word] = static_cast<std::uint32_t>(records.size());
     page.has_records = true;
-    own = &records.emplace_back(Record{kept, 0, 0, static_cast<std::uint8_t>(current), bytes, kind});
+    own =
+        &records.emplace_back(Record{kept, 0, 0, static_cast<std::uint8_t>(current), bytes, kind});
   }
-  own->time = clock.of[current];
+  own->time = view.clock.of[current];
   own->site = site;
   if (kind == Touch::write) page.overwritten[word] |= bytes;
 }

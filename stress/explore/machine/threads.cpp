@@ -39,6 +39,7 @@ struct Scheduler {
   std::optional<Freeze> freeze;
   Nanos time = kOrigin;
   std::uint64_t steps = 0;
+  std::uint64_t other_steps = 0;
   std::uint64_t waits = 0;
 } state;
 
@@ -157,9 +158,9 @@ void at_exit(void (*function)(void*), void* argument) {
 }
 
 void step(const void* address, bool writes) {
-  if (!exploring) return;
-  if (++state.steps > kMaxSteps)
+  if (++(exploring ? state.steps : state.other_steps) > kMaxSteps)
     fail("livelock: T" + std::to_string(current) + " makes no progress");
+  if (!exploring) return;
   const std::uint64_t own_steps = state.threads[current].steps++;
   if (state.freeze && state.freeze->thread == current && state.freeze->step == own_steps) {
     if (tracing) trace(current, "freezes");
@@ -230,8 +231,9 @@ Nanos next_deadline() {
 
 void wait_for_rest() {
   block(Wait::rest, nullptr);
+  View& view = views[current];
   for (ThreadId id = 0; id < state.made; ++id) {
-    views[current].clock.join(views[id].clock);
+    (exploring ? view.borrowed : view.clock).join(views[id].clock);
     ++views[id].clock.of[id];
   }
   if (exploring) active_chooser->rested();

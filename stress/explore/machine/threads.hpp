@@ -1,10 +1,11 @@
 // The guest's threads, as fibers on the one real thread, and its clock.
 //
-// A thread runs until a step, where the Chooser may give the turn to another. Steps count only
-// while `exploring`; before and after that, each thread runs until it waits, and nothing is checked
+// A thread runs until a step, where the Chooser may give the turn to another. That happens only
+// while `exploring`; before and after, each thread runs until it waits, and nothing is checked
 // for races. Time stands still until somebody moves it, or all threads wait.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -39,6 +40,13 @@ struct View {
   VectorClock fenced;  ///< What its relaxed stores release: its clock at its last release fence.
   VectorClock acquirable;  ///< What an acquire fence would add, from its relaxed loads.
   bool spinning = false;   ///< It must then come to see the latest stores.
+  /// What the main thread has seen by waiting for rest. It never passes that on, or it would order
+  /// the others' work.
+  VectorClock borrowed;
+
+  [[nodiscard]] std::uint32_t sees(ThreadId thread) const noexcept {
+    return std::max(clock.of[thread], borrowed.of[thread]);
+  }
 };
 
 /// Stops a thread before one of its steps, counted from 0, until thaw().
