@@ -8,6 +8,8 @@ build_soak() {
 
 run_soak() {
   local soak=$programs/reconq-soak
+  # Or the host's huge pages, and what jemalloc keeps for a while, would count as the queue's.
+  export MALLOC_CONF=thp:never,narenas:1,dirty_decay_ms:0
   if $long; then
     "$soak" integers labelled 10000000 500000000 "$seed"
     "$soak" strings labelled 10000000 500000000 "$seed"
@@ -15,7 +17,7 @@ run_soak() {
     "$soak" integers plain 1000000 50000000 "$seed"
     "$soak" strings plain 1000000 50000000 "$seed"
   else
-    "$soak" integers plain 50000 20000000 "$seed"
-    "$soak" strings labelled 50000 20000000 "$seed"
+    "$soak" integers plain 200000 20000000 "$seed"
+    "$soak" strings labelled 200000 20000000 "$seed"
   fi
 }

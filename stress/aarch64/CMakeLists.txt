@@ -60,7 +60,7 @@ endfunction()
 
 file(GLOB contract CONFIGURE_DEPENDS ${tests}/queue/*_test.cpp ${tests}/timer/*_test.cpp)
 list(FILTER contract EXCLUDE REGEX "/(cost|memory|model)_test.cpp$")
-test_objects(contract_objects ${contract})
+test_objects(contract_objects ${contract} ${tests}/queue/trace_player.cpp)
 target_precompile_headers(contract_objects PRIVATE ${tests}/support/helpers.hpp)
 
 # Its reference queue takes far longer to run unoptimized than to optimize.

@@ -173,11 +173,11 @@ void sweep(const std::string& name, Faults faults, bool lasting,
   std::string prefix = name + ", failing";
   for_each_fault(faults, [&](Fault fault) { (prefix += ' ') += name_of(fault); });
   prefix += lasting ? " from call " : " at call ";
-  std::uint64_t healthy = 0;
-  do {
+  // With threads the number of calls varies, so one trial with no fault need not be past the last.
+  for (std::uint64_t healthy = 0, unharmed = 0; unharmed < 3; ++healthy) {
     live_through(prefix + std::to_string(healthy), {faults, healthy, lasting}, life);
-    ++healthy;
-  } while (struck() != 0);
+    unharmed = struck() == 0 ? unharmed + 1 : 0;
+  }
 }
 
 }  // namespace reconq::stress::faults

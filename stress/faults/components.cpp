@@ -102,10 +102,12 @@ void live_as_informer(Delivery delivery) {
   expect(informer->wait_settled(kPatience), "a handler never catches up");
 
   // A handler may miss an event only if that is reported.
-  const int fewest = informer->stats().handler_errors == 0 ? 1 : 0;
+  std::uint64_t missed = 0;
   for (std::size_t key = 0; key < kObjects; ++key) {
-    expect(adds[key] >= fewest && adds[key] <= 1, "was not told once to the handler", key);
+    expect(adds[key] <= 1, "was told twice to the handler", key);
+    if (adds[key] == 0) ++missed;
   }
+  expect(missed <= informer->stats().handler_errors, "a handler missed an event unreported");
   expect(attempt([&] { informer.reset(); }), "the destructor threw");
 }
 

@@ -19,6 +19,7 @@ std::atomic<Faults> armed_faults{0};
 // Relaxed: these only count.
 std::atomic<std::uint64_t> calls_seen{0};
 std::atomic<std::uint64_t> calls_failed{0};
+thread_local std::uint64_t own_calls_failed = 0;
 std::array<std::atomic<std::uint64_t>, kFaultNames.size()> tallies{};
 
 bool is_armed(Faults faults) noexcept {
@@ -45,6 +46,8 @@ const Injection& injection() noexcept { return armed_injection; }
 
 std::uint64_t struck() noexcept { return calls_failed.load(std::memory_order_relaxed); }
 
+std::uint64_t struck_this_thread() noexcept { return own_calls_failed; }
+
 bool failing(Faults faults) noexcept {
   return is_armed(faults) && armed_injection.lasting && struck() != 0;
 }
@@ -55,6 +58,7 @@ bool strikes(Fault fault) noexcept {
   if (call < armed_injection.healthy) return false;
   if (call > armed_injection.healthy && !armed_injection.lasting) return false;
   calls_failed.fetch_add(1, std::memory_order_relaxed);
+  ++own_calls_failed;
   tally(fault);
   return true;
 }

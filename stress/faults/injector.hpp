@@ -52,6 +52,8 @@ void mend() noexcept;
 const Injection& injection() noexcept;
 /// How many calls it has failed.
 std::uint64_t struck() noexcept;
+/// The same for this thread alone, since it began.
+std::uint64_t struck_this_thread() noexcept;
 /// Whether the next call of one of these kinds is sure to fail.
 bool failing(Faults faults) noexcept;
 

@@ -42,16 +42,22 @@ class Race final : public Listener {
   bool run(std::uint64_t step) {
     set_up();
     bool merged = false;
+    bool failed = false;
     std::thread closer;
     const bool held = detail::hold_at(
-        step, [&] { attempt([&] { note(add_first()); }); },
+        step,
+        [&] {
+          const std::uint64_t before = struck_this_thread();
+          attempt([&] { note(add_first()); });
+          failed = struck_this_thread() != before;
+        },
         [&] {
           merged = note(subject_->add_after(kKey, delay(), {})) == Added::merged;
           if (case_.twist == Twist::shutdown) closer = begin_shutdown();
           arm({.faults = kMemory, .lasting = true});
         },
         [&] { subject_->forget(kKey); });
-    if (held && merged && struck() != 0) tally(Fault::merged_add);
+    if (held && merged && failed) tally(Fault::merged_add);
 
     if (case_.first == FirstAdd::delayed && case_.twist == Twist::none) {
       attempt([&] { clock_.advance(1ms); });

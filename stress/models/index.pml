@@ -1,6 +1,6 @@
 // The index of engine/queue/index.hpp and index.cpp: one directory entry, whose keys all collide.
 // Callers add keys and run them, and so grow the segment, while the housekeeper evicts and frees.
-// Splitting into branches, the keys' storage and lack of memory are left out.
+// Splitting into branches, calls that only read, the keys' storage and lack of memory are left out.
 //
 // Sizes: CALLERS threads make CALLS calls each on KEYS keys, beside SWEEPS sweeps. Without EPOCHS,
 // nobody pins, and a segment goes once no thread reads it. That leaves room for more threads.
@@ -233,7 +233,8 @@ inline add_quickly() {
 }
 
 // Index::apply, with find_by_probing, whose own set_back is `enlarges`. An add is an upsert, and a
-// run an update. The scan in Index::find makes the same steps as a probe that is not crowded.
+// run an update. The scan in Index::find stands as a probe that is not crowded, though it reads a
+// line's slots in no set order. A probe never wraps round here.
 inline apply(about_to) {
   atomic { about_to -> ref = entry };
   do

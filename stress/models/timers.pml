@@ -1,9 +1,10 @@
 // The hand-off of timers: add_after and cancel, against the housekeeper of engine/queue/timers.cpp,
 // housekeeper.cpp and doorbell.hpp. Time is in whole ticks, and a wheel is a set of timers. The
-// tidier's rounds are left out, since they only add wakes.
+// tidier's rounds are left out but for the refill that they may start, as are the pause between two
+// repairs, the other alarms and the housekeeper's end.
 //
 // Sizes: CALLERS threads make up to CALLS calls each on KEYS keys, over TICKS ticks. With REFILLS,
-// one timer may find no memory, or the wheel be refilled once. With RUNS_DUE, another thread may
+// one timer may find no memory, and the wheel be refilled once. With RUNS_DUE, another thread may
 // turn the wheel once, as Controller::run_ready does.
 #include "check.pml"
 #include "event_count.pml"
@@ -22,7 +23,7 @@ byte deadlines[2];
 chan inboxes[CALLERS] = [CALLS] of { byte };
 byte alarm = NEVER;
 bool unposted_timers;
-bool refilled;
+bool refilled, starved;
 
 bool mutex;  // It owns the variables below.
 byte wheel, old_wheel;
@@ -102,6 +103,7 @@ inline turn(in_order) {
 #if REFILLS
   if  // Housekeeper::repair
   :: atomic { !REFILLING && unposted_timers -> unposted_timers = false; refill() }
+  :: atomic { REFILLING && unposted_timers -> REACHED("a repair waits for a refill\n") }
   :: else
   fi;
 #endif
@@ -155,9 +157,9 @@ inline post_timer() {
      :: atomic { deadline < alarm -> deadline = 0 }; notify()
      :: atomic { deadline >= alarm -> deadline = 0; REACHED("a timer is posted without a ring\n") }
      fi
-  :: atomic { deadline != 0 && REFILLS && !refilled ->
+  :: atomic { deadline != 0 && REFILLS && !starved ->
        REACHED("a timer finds no memory\n");
-       refilled = true; unposted_timers = true; key = 0; deadline = 0
+       starved = true; unposted_timers = true; key = 0; deadline = 0
      };
      notify()
   fi

@@ -43,6 +43,8 @@ class Caller {
   Caller(Subject<Key>& subject, std::uint64_t seed)
       : queue(subject.queue), ledger(subject.ledger), random(seed), labels_(subject.labels) {}
 
+  [[nodiscard]] bool labelled() const { return labels_ != Labels::none; }
+
   AddOptions options() {
     constexpr std::array<std::string_view, 4> kTenants{"", "a", "b", "c"};
     AddOptions options;

@@ -78,7 +78,13 @@ class Stage {
   // With a stop token of its own: a get takes the lock that std::stop_token has for its callbacks.
   void consume(const std::stop_token& stop) {
     Caller<Key> me(subject_, 0);
-    while (auto claim = me.queue.get(stop)) me.run(*claim);
+    std::vector<Claim<Key>> claims;
+    while (auto claim = me.queue.get(stop)) {
+      me.run(*claim);
+      me.queue.get_many(claims, 2, stop);
+      for (Claim<Key>& each : claims) me.run(each);
+      claims.clear();
+    }
   }
 
   /// Wakes a victim that may be asleep.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include <reconq/queue.hpp>
 
@@ -17,6 +18,32 @@ inline constexpr std::uint64_t kWorkKeys = 64 * kBatch;
 
 /// One key in this many stays parked, so that the index must grow and not only drop idle keys.
 inline constexpr std::uint64_t kParkedEvery = 4;
+
+/// Ends a claim in any of the ways. Only a key that no other call names may be owed again.
+template <class Key>
+void end_somehow(Caller<Key>& me, Claim<Key> claim, std::uint64_t first) {
+  const std::uint64_t key = me.note_run(claim);
+  const bool alone = key - first < kWorkKeys && (key - first) % kParkedEvery == 1;
+  const std::uint64_t way = alone ? me.random.below(5) : 0;
+  if (way == 0) return claim.finish(Result::done());
+  if (way == 1) {
+    me.queue.forget(claim.key());
+    return claim.done();
+  }
+  me.ledger.owe(key, Debt::later_timer);
+  if (way != 2) claim.finish(way == 3 ? Result::retry() : Result::after(kSoon));
+}
+
+template <class Key>
+void take_some(Caller<Key>& me, std::uint64_t first) {
+  std::vector<Claim<Key>> claims;
+  if (me.random.one_in(3)) {
+    me.queue.try_get_many(claims, 4);
+  } else if (auto one = me.random.one_in(2) ? me.queue.try_get() : me.queue.get_for(Duration())) {
+    claims.push_back(std::move(*one));
+  }
+  for (Claim<Key>& claim : claims) end_somehow(me, std::move(claim), first);
+}
 
 /// Uses kWorkKeys keys from `first`.
 template <class Key>
@@ -35,6 +62,7 @@ void work(Caller<Key>& me, std::uint64_t first, bool with_gets) {
     } else {
       me.add(key + 2, Debt::later);
       me.ledger.waive(key + 2);
+      if (me.labelled()) queue.add(me.spell(key + 2), {.priority = Priority::high});
       queue.cancel(me.spell(key + 2));
     }
 
@@ -44,8 +72,7 @@ void work(Caller<Key>& me, std::uint64_t first, bool with_gets) {
     expect(queue.inspect(me.spell(key + 3)).has_value(), "inspect");
     me.unpark(key + 3);
 
-    if (!with_gets || !me.random.one_in(4)) continue;
-    if (auto claim = queue.try_get()) me.run(*claim);
+    if (with_gets && me.random.one_in(4)) take_some(me, first);
   }
   static_cast<void>(queue.size());
   static_cast<void>(queue.stats());

@@ -33,6 +33,7 @@ class Comparison {
   /// Returns the first difference and what led to it, or nothing.
   [[nodiscard]] std::string run() try {
     for (; step_ < extent_.steps && !choices_.exhausted(); ++step_) step();
+    drain();
     return {};
   } catch (const std::exception& error) {
     return "step " + std::to_string(step_) + ": " + error.what() + '\n' + scenario_.describe() +
@@ -73,6 +74,24 @@ class Comparison {
     compare();
   }
 
+  // A key that has lost its place in a lane still counts as ready, so only a get can show that.
+  void drain() {
+    Millis wait = Millis{1} << 31;
+    for (std::size_t round = 0; round < 2 * keys_ + 2; ++round) {
+      for (const std::size_t id : std::exchange(held_, {})) end_with_done(id);
+      advance(std::exchange(wait, 1'000));
+      compare();
+      if (model_.stats().ready == 0) return;
+      take(Get::at_once, true, keys_);
+    }
+  }
+
+  void advance(Millis step) {
+    log_.note("advance", 0, step);
+    clock_.advance(ms(step));
+    model_.advance(step);
+  }
+
   void produce(std::size_t id) {
     const std::size_t choice = below(100);
     const Add add = scenario_.random_add(id, step_);
@@ -101,10 +120,7 @@ class Comparison {
         if (!one_in(5)) cancel(each);
       }
     } else {
-      const Millis step = one_in(10) ? 1'000 + scenario_.span() : scenario_.span() / 2;
-      log_.note("advance", 0, step);
-      clock_.advance(ms(step));
-      model_.advance(step);
+      advance(one_in(10) ? 1'000 + scenario_.span() : scenario_.span() / 2);
     }
   }
 
@@ -147,7 +163,10 @@ class Comparison {
     if (how == Get::wait && !returns) how = Get::at_once;
     if (how == Get::stopped && !one_in(4)) how = Get::at_once;
     const bool batch = one_in(4);
-    const std::size_t limit = batch ? 1 + below(one_in(4) ? 150 : 5) : 1;
+    take(how, batch, batch ? 1 + below(one_in(4) ? 150 : 5) : 1);
+  }
+
+  void take(Get how, bool batch, std::size_t limit) {
     const NumberedQueue::Ids ids = batch ? queue_->get_many(limit, how) : queue_->get_one(how);
     if (how == Get::stopped) {
       log_.note("get, stopped", 0);
@@ -167,14 +186,15 @@ class Comparison {
     }
   }
 
+  void end_with_done(std::size_t id) {
+    log_.note("done", id);
+    queue_->done(id);
+    model_.finish(id, {.kind = End::keep});
+  }
+
   void end(std::size_t id) {
     const std::size_t choice = below(10);
-    if (choice < 3) {
-      log_.note("done", id);
-      queue_->done(id);
-      model_.finish(id, {.kind = End::keep});
-      return;
-    }
+    if (choice < 3) return end_with_done(id);
     if (choice < 4) {
       log_.note("drop", id);
       queue_->drop(id);
