@@ -54,7 +54,8 @@ struct QueueOptions {
   /// A hint for the first size of the index.
   std::size_t expected_keys = 0;
   /// Bounds live keys: past it, a new key gets Added::full. A live key never does. Exact from one
-  /// thread; may overshoot by the number of concurrent adds.
+  /// thread; may overshoot by the number of concurrent adds. A key holds its place until the call
+  /// that ends it returns.
   std::size_t max_keys = std::numeric_limits<std::size_t>::max();
   Backoff backoff = Backoff::exponential(std::chrono::milliseconds(5), std::chrono::seconds(1000));
   PendingDelay pending_delay = PendingDelay::keep;

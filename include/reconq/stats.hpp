@@ -9,7 +9,7 @@ namespace reconq {
 enum class Added : std::uint8_t {
   queued,  ///< A new run, or for a delayed add a new delay, is owed.
   merged,  ///< That run or delay was already owed.
-  full,    ///< Refused: the key is not live, and max_keys others are.
+  full,    ///< Refused: the key is not live, and all max_keys places are held.
   closed,  ///< Refused: the queue is shut down.
 };
 

@@ -56,7 +56,7 @@ class Search {
  public:
   Search(std::vector<const Event*> events, bool stale_loads)
       : left_(std::move(events)), stale_loads_(stale_loads) {
-    std::ranges::stable_sort(left_, {}, [](const Event* event) { return event->end.order; });
+    std::ranges::sort(left_, {}, [](const Event* event) { return event->end.order; });
     for (const Event* event : left_) {
       if (closes(event->op.verb)) closing_from_ = std::min(closing_from_, event->begin.order);
     }
@@ -152,11 +152,13 @@ void check_refusal(const History& history, const Event& refused) {
   }
 }
 
-// Whether another consumer may have had the key in hand, and so out of every lane.
+// Whether another consumer may have had the key in hand, and so out of every lane. If the key was
+// then cancelled, that consumer's get has left no event.
 bool in_hand_during(const History& history, const Event& empty_get, int key) {
   return std::ranges::any_of(history, [&](const Event& other) {
-    return (is_get(other.op.verb) || is_end(other.op.verb)) && other.op.key == key &&
-           other.begin.order < empty_get.end.order && other.end.order > empty_get.begin.order;
+    if (other.op.key != key || other.end.order < empty_get.begin.order) return false;
+    return other.was_live || ((is_get(other.op.verb) || is_end(other.op.verb)) &&
+                              other.begin.order < empty_get.end.order);
   });
 }
 

@@ -144,25 +144,28 @@ void Stage::add(const Op& op, const Stamp& begin) {
     const Added added = results.at(static_cast<std::size_t>(key - op.key));
     if (added == kUnanswered && !threw) fail("an add skipped a key");
     if (added == kUnanswered) continue;  // It must have had no effect.
-    if (added == Added::full) check_full(key);
+    if (added == Added::full) check_full(key, begin);
     record(on_key(op, key), begin).added = added;
   }
 }
 
-void Stage::check_full(int key) const {
+// A key holds its place until the call that ends it has returned.
+void Stage::check_full(int key, const Stamp& begin) const {
   if (!script.options.bounded) fail("a queue with no bound is full");
   std::bitset<kMaxKeys> accepted;
+  std::size_t places = 0;
   for (const Event& event : history) {
     if (is_add(event.op.verb) && event.added <= Added::merged && event.op.key != key)
       accepted.set(static_cast<std::size_t>(event.op.key));
+    // A worker's run has no known end until the next rest.
+    const bool overlaps = event.end.round == begin.round &&
+                          (script.options.controller || !begin.clock.covers(event.end.clock));
+    if (event.thread != current && overlaps) ++places;
   }
-  // Another thread's add in progress may hold a place for each of its keys.
-  std::size_t places = accepted.count();
   for (const Actor& actor : actors) {
-    if (actor.thread != current && actor.call && is_add(actor.call->verb))
-      places += static_cast<std::size_t>(actor.call->keys);
+    if (actor.thread != current && actor.call) places += static_cast<std::size_t>(actor.call->keys);
   }
-  if (places < ScriptOptions::kBound) fail("the queue was full too soon");
+  if (accepted.count() + places < ScriptOptions::kBound) fail("the queue was full too soon");
 }
 
 std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
@@ -209,7 +212,9 @@ void Stage::control(const Op& op, const Stamp& begin) {
 void Stage::check_barrier(const Stamp& begin) const {
   if (script.uses(Verb::cancel) || script.uses(Verb::abort) || script.options.wait) return;
   for (const Event& add : history) {
-    const bool at_once = add.op.verb == Verb::add || add.op.verb == Verb::add_many;
+    // A barrier does not wait for a delay, into which Deadline::latest may have merged the add.
+    const bool at_once = (add.op.verb == Verb::add || add.op.verb == Verb::add_many) &&
+                         add.op.options.deadline != Deadline::latest;
     if (!at_once || add.added > Added::merged || !begin.clock.covers(add.end.clock)) continue;
     bool started = false;
     const auto serves = [&](const Event& run) {

@@ -67,7 +67,7 @@ class Stage {
   void add(const Op& op, const Stamp& begin);
   std::size_t get(Actor& actor, const Op& op, const Stamp& begin);
   void control(const Op& op, const Stamp& begin);
-  void check_full(int key) const;
+  void check_full(int key, const Stamp& begin) const;
   void check_barrier(const Stamp& begin) const;
   bool reconcile(int key);
 

@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include <cerrno>
+#include <climits>
 #include <map>
 #include <vector>
 
