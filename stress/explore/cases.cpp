@@ -54,6 +54,7 @@ constexpr auto kCases = std::to_array<Case>({
     {"advance", 1, 2,
      "manual ; add_after 0 2 ; failures 0 > add_after 0 1, add_rate_limited 1 | tick 2"},
     {"debounce", 1, 2, "debounce ; add 0, tick 1 ; failures 0 > add 0 | tick 1"},
+    {"debounce-limit", 2, 2, "manual debounce ; add 0 ; failures 0 > add 0 | failures 0 > tick 4"},
     {"timed", 1, 2,
      "manual timed ; add 0-1 ; try_get > retry, try_get | failures 0 > add 0, try_get, done"},
     {"backoff-wait", 2, 2,

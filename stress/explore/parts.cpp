@@ -123,8 +123,8 @@ void run_part(const std::string& part, const Arguments& arguments) {
   }
   if (tally.schedules == 0) throw std::invalid_argument(part + " has no such case in this run");
   std::cout << "reconq-explore " << part << ": passed " << tally.schedules << " schedules, "
-            << tally.weak_schedules << " of them with stale loads, " << tally.steps << " steps"
-            << std::endl;
+            << tally.weak_schedules << " of them with stale loads, " << tally.steps << " steps\n"
+            << std::flush;
 }
 
 void replay(const std::string& seed) {

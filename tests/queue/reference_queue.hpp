@@ -287,6 +287,7 @@ class ReferenceQueue {
     const bool first = !key.debouncing();
     if (first) key.first_held = now_;
     const Millis max_wait = options_.max_wait != 0 ? options_.max_wait : 10 * options_.quiet;
+    if (round_up(key.first_held + max_wait) <= now_) return Added::merged;  // In a race only.
     key.quiet_at = round_up(std::min(now_ + options_.quiet, key.first_held + max_wait));
     return first ? Added::queued : Added::merged;
   }

@@ -131,6 +131,8 @@ KeyPlan Rules::added(KeyPlan plan, const AddRequest& request, Nanos now, Limiter
 }
 
 KeyPlan Rules::debounced(KeyPlan plan, Nanos now) const noexcept {
+  // Its timer is about to fire. One that was posted now could miss the advance that made it due.
+  if (plan.debouncing() && plan.debounce_limit <= scale_.floor(now)) return plan;
   if (!plan.debouncing()) plan.debounce_limit = scale_.deadline(now, max_wait_);
   // An add that read the clock earlier may get here later.
   plan.quiet_at = std::clamp(scale_.deadline(now, quiet_), plan.quiet_at, plan.debounce_limit);

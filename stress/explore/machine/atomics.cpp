@@ -205,7 +205,7 @@ bool compare_exchange(AtomicAccess access, std::uint64_t& seen, std::uint64_t va
                       bool weak) {
   step(access.address);
   if (read_memory(access) == seen &&
-      !(weak && exploring && active_chooser->deviate(Oddity::spurious_fail, 2) != 0)) {
+      (!weak || !exploring || active_chooser->deviate(Oddity::spurious_fail, 2) == 0)) {
     trace_access("swap", access, value);
     write(access, value, true);
     return true;

@@ -28,7 +28,7 @@ std::vector<void (*)(void*)> key_destructors;  // A static key outlives an execu
 bool try_lock(const void* mutex, bool recursive, Site site) {
   step(mutex);
   Lock& lock = locks[mutex];
-  if (lock.depth != 0 && !(recursive && lock.owner == current)) return false;
+  if (lock.depth != 0 && (!recursive || lock.owner != current)) return false;
   if (tracing && exploring) trace(current, "  locks", site);
   lock.owner = current;
   ++lock.depth;

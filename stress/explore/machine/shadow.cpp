@@ -50,8 +50,8 @@ std::size_t offset_of(const void* address) {
 }
 
 void* page_at(std::size_t page) {
-  return reinterpret_cast<void*>(kArenaBase +
-                                 page * kPageBytes);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(kArenaBase + page * kPageBytes);
 }
 
 std::string describe(ThreadId thread, Touch kind, Site site) {
