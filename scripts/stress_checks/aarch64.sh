@@ -44,15 +44,6 @@ aarch64_test() {
   passed=$((passed + count))
 }
 
-# Each wants a process of its own.
-aarch64_memory_tests() {
-  local names name
-  names=$(qemu-aarch64 -L /usr/aarch64-linux-gnu "$aarch64_build/memory-tests" --gtest_list_tests |
-    awk '/^[^ ]+\.( |$)/ { suite = $1 } /^  / { print suite $1 }')
-  [[ -n $names ]] || die "aarch64: memory-tests lists no test"
-  for name in $names; do aarch64_test neoverse-n1 memory-tests "$name"; done
-}
-
 run_aarch64() {
   local passed=0 filter='*'
   $long || filter=-$(IFS=: && echo "${aarch64_slow[*]}")
@@ -60,6 +51,5 @@ run_aarch64() {
   aarch64_test neoverse-n1 queue-tests "$filter"
   aarch64_test cortex-a72 queue-tests-tiny "$filter"
   aarch64_test cortex-a72 internals-tests "$filter"
-  if $long; then aarch64_memory_tests; fi
   echo "aarch64: $passed tests passed under qemu-user, which checks portability and not weak memory"
 }

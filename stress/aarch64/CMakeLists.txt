@@ -40,7 +40,7 @@ target_compile_features(gtest PUBLIC cxx_std_20)
 target_include_directories(gtest SYSTEM PUBLIC ${googletest}/include PRIVATE ${googletest})
 
 # Emulation slows threads down as a sanitizer does, so the tests' long loops are cut short alike.
-# That would make the tests that measure memory skip, so those say IN_FULL.
+# That would make the tests that count allocations skip, so those say IN_FULL.
 function(test_objects target)
   cmake_parse_arguments(PARSE_ARGV 1 arg IN_FULL "" "")
   add_library(${target} OBJECT ${arg_UNPARSED_ARGUMENTS})
@@ -58,6 +58,7 @@ function(test_program target)
   target_link_libraries(${target} PRIVATE ${ARGN})
 endfunction()
 
+# memory_test is left out, since resident memory would include the emulator's.
 file(GLOB contract CONFIGURE_DEPENDS ${tests}/queue/*_test.cpp ${tests}/timer/*_test.cpp)
 list(FILTER contract EXCLUDE REGEX "/(cost|memory|model)_test.cpp$")
 test_objects(contract_objects ${contract} ${tests}/queue/trace_player.cpp)
@@ -81,8 +82,6 @@ test_objects(seam_objects IN_FULL ${cost})
 target_compile_definitions(seam_objects PRIVATE RECONQ_HAS_SEAM=1)
 target_link_libraries(seam_objects PUBLIC queue_tiny)
 
-test_objects(memory_objects IN_FULL ${tests}/queue/memory_test.cpp)
-
 # What it tests is in headers, and takes vector instructions only when it is optimized.
 test_objects(vector_objects ${tests}/internals/vector_test.cpp)
 target_compile_options(vector_objects PRIVATE -O2)
@@ -90,4 +89,3 @@ target_compile_options(vector_objects PRIVATE -O2)
 test_program(queue-tests contract_objects model_objects cost_objects vector_objects reconq::queue)
 test_program(queue-tests-tiny contract_objects model_objects seam_objects)
 test_program(internals-tests internals_objects)
-test_program(memory-tests memory_objects reconq::queue)

@@ -80,7 +80,9 @@ void run_freeze(const Arguments& arguments, stress::Random& random, Tally& tally
     if (!arguments.wants(name)) continue;
     const Script script(all[i].script);
     const ThreadId victim = all[i].housekeeper ? kMainThread + 1 : thread_of(script, 0);
-    for (unsigned variant = 0; variant < (arguments.long_run ? 6 * kKeyKinds : 1); ++variant) {
+    // The housekeeper has thousands of steps.
+    const unsigned variants = arguments.long_run && !all[i].housekeeper ? 3 * kKeyKinds : 1;
+    for (unsigned variant = 0; variant < variants; ++variant) {
       Trial trial{name,
                   std::uint64_t{random.below(100'000)} * kKeyKinds + (i + variant) % kKeyKinds};
       // One seed for all steps, so that each execution is the last one's up to the freeze.

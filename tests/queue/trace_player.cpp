@@ -38,6 +38,7 @@ template <class Number = std::int64_t>
 Number number(std::string_view word) {
   Number value = 0;
   const char* const end = word.data() + word.size();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` bounds it.
   const auto parsed = std::from_chars(word.data(), end, value);
   if (parsed.ec != std::errc() || parsed.ptr != end) throw std::runtime_error("not a number");
   return value;
