@@ -45,5 +45,23 @@ TEST(HousekeepingWithNoMemory, FreesLanesInALaterRound) { expect_all_given_back(
 
 TEST(HousekeepingWithNoMemory, FreesTenantsInALaterRound) { expect_all_given_back(true); }
 
+TEST(HousekeepingWithNoMemory, FreesWhatWasMadeForATenantThatFailed) {
+  detail::seam::fail_allocations_if([]() noexcept { return strikes(faults::Fault::slab); });
+  const auto bytes_left = [](const faults::Injection& injection) {
+    ManualClock clock;
+    Queue<int> queue({.clock = &clock});
+    queue.add(1, {.tenant = "shop"});
+    arm(injection);
+    take(queue).done();
+    faults::disarm();
+    for (int round = 0; round < 4; ++round) clock.advance(1s);
+    return detail::Access::core(queue).read().bytes;
+  };
+  const std::size_t wanted = bytes_left({});
+  for (std::uint64_t healthy = 0; healthy < 8; ++healthy) {
+    EXPECT_EQ(bytes_left({set_of(faults::Fault::slab), healthy, true}), wanted) << healthy;
+  }
+}
+
 }  // namespace
 }  // namespace reconq::test

@@ -31,6 +31,7 @@ Tenant* Tenants::find_or_make(Guard& guard, const TenantName& name) noexcept {
     tenant->name = index_.upsert(guard, probe, address).id;
   } catch (const std::bad_alloc&) {
     guard.free(memory, sizeof(Tenant));
+    ++dropped_;  // The index may have made room for it.
     return nullptr;
   }
   all_.push_front(*tenant);
