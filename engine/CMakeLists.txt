@@ -74,6 +74,18 @@ else()
     "reconq: prometheus-cpp (prometheus-cpp-dev) not found, so reconq::prometheus is not built")
 endif()
 
+if(RECONQ_BUILD_KUBE)
+  find_package(CURL 7.77 QUIET)
+  find_package(simdjson CONFIG QUIET)
+  find_package(yaml-cpp CONFIG QUIET)
+  if(TBB_FOUND AND CURL_FOUND AND simdjson_FOUND AND yaml-cpp_FOUND)
+    add_subdirectory(kube)
+  else()
+    message(STATUS "reconq: oneTBB, libcurl (libcurl4-openssl-dev), simdjson (libsimdjson-dev) or "
+      "yaml-cpp (libyaml-cpp-dev) not found, so reconq::kube is not built")
+  endif()
+endif()
+
 # Sanitizers bring an allocator of their own, so the target is empty there.
 find_library(RECONQ_JEMALLOC_LIBRARY NAMES jemalloc)
 if(RECONQ_JEMALLOC_LIBRARY OR RECONQ_SANITIZE)

@@ -1,0 +1,11 @@
+reconq_library(reconq_kube
+  json.cpp
+  object.cpp
+  packer.cpp
+  words.cpp)
+target_include_directories(reconq_kube PRIVATE ..)
+target_link_libraries(reconq_kube
+  PUBLIC reconq
+  PRIVATE CURL::libcurl simdjson::simdjson yaml-cpp)
+set_target_properties(reconq_kube PROPERTIES EXPORT_NAME kube)
+add_library(reconq::kube ALIAS reconq_kube)

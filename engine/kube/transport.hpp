@@ -1,0 +1,54 @@
+// HTTP requests to one API server, with its credentials. Any thread may call it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "kube/access.hpp"
+#include "timer/ticks.hpp"
+
+namespace reconq::detail::kube {
+
+struct Request {
+  const char* method = "GET";
+  std::string path;  ///< Escaped, with its query.
+  const char* content_type = "application/json";
+  std::string_view body{};
+  std::stop_token stop{};
+  /// For all of it, and for each silence. Either throws an Error whose reason is "Timeout".
+  Nanos timeout = kForever;
+  Nanos max_silence = kForever;
+  /// Whether to wait out a 429's Retry-After and send it again, if the timeout leaves time.
+  bool patient = true;
+};
+
+class Transport {
+ public:
+  explicit Transport(const ClientOptions& options);
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  ~Transport();
+
+  [[nodiscard]] const ClientOptions& options() const noexcept;
+  [[nodiscard]] const std::string& default_namespace() const noexcept;
+
+  /// Gives the body of a 2xx reply to `on_data` as it comes, after one empty piece for its headers.
+  /// An exception from that ends the request, and is passed on. Any other reply throws its Error.
+  void stream(const Request& request, const std::function<void(std::string_view)>& on_data);
+
+  /// The same, for a reply that is one object.
+  Object fetch(const Request& request);
+
+  /// Throws the Error for a Status object, of the type that its code calls for. `during` is such
+  /// as "GET /api/v1/pods".
+  [[noreturn]] void throw_status(Json status, std::string_view during) const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace reconq::detail::kube

@@ -1,0 +1,123 @@
+// Requests to a Kubernetes API server.
+//
+// Any thread may call any function. Copies of a Client share its credentials and connections. Each
+// request blocks its caller, and has a connection to itself, which is reused afterwards.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <reconq/duration.hpp>
+#include <reconq/kube/error.hpp>
+#include <reconq/kube/object.hpp>
+
+namespace reconq::detail::kube {
+class Transport;
+}
+
+namespace reconq::kube {
+
+struct ClientOptions {
+  /// One file, which must exist. If empty: the files in $KUBECONFIG, or else ~/.kube/config, and if
+  /// those give no cluster, the pod's service account.
+  std::string kubeconfig{};
+  /// If empty, the current one.
+  std::string context{};
+  std::string service_account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";
+  /// The server also makes the default field manager's name from it.
+  std::string user_agent = "reconq";
+  /// For a whole request, with its credentials and its waits for Retry-After. For a list, it bounds
+  /// each silence. Not for a watch.
+  Duration timeout = std::chrono::seconds(30);
+  /// The most JSON text in one object. A list may be of any length.
+  std::size_t max_object_bytes = std::size_t{32} << 20U;
+};
+
+/// Such as `{"v1", "configmaps"}` or `{"apps/v1", "deployments"}`.
+struct Resource {
+  std::string api_version;
+  std::string plural;
+};
+
+struct Selection {
+  /// If empty, all of them. It must be empty for a resource that has no namespaces.
+  std::string namespace_name{};
+  /// As for kubectl's --selector and --field-selector.
+  std::string labels{};
+  std::string fields{};
+};
+
+struct RequestOptions {
+  /// Ends the request at once, with an Error whose reason is "Cancelled". A write may still land.
+  std::stop_token stop{};
+  /// Such as "status" or "scale".
+  std::string subresource{};
+};
+
+struct ApplyOptions {
+  std::stop_token stop{};
+  std::string subresource{};
+  /// If empty, ClientOptions::user_agent up to its first slash.
+  std::string field_manager{};
+  /// Takes over the fields that other managers own, where the default throws Conflict.
+  bool force = false;
+};
+
+enum class Propagation : std::uint8_t { server_default, background, foreground, orphan };
+
+struct RemoveOptions {
+  std::stop_token stop{};
+  /// Preconditions. Each that is not empty must match, or the call throws Conflict.
+  std::string uid{};
+  std::string resource_version{};
+  Propagation propagation = Propagation::server_default;
+};
+
+/// A key is `namespace/name`, or a name alone for a resource that has no namespaces. A call that
+/// takes a whole object reads both from its metadata. A bad key, resource or body throws
+/// std::invalid_argument with nothing sent, and every other failure throws Error.
+class Client {
+ public:
+  /// Throws ConfigError, or std::invalid_argument for a bad option. It connects to nothing yet.
+  explicit Client(const ClientOptions& options = {});
+
+  /// The context's namespace, or the pod's, or "default".
+  [[nodiscard]] const std::string& default_namespace() const noexcept;
+
+  [[nodiscard]] Object get(const Resource& resource, std::string_view key,
+                           const RequestOptions& options = {}) const;
+  /// As they were at one moment of the call.
+  [[nodiscard]] std::vector<Object> list(const Resource& resource, const Selection& selection = {},
+                                         const std::stop_token& stop = {}) const;
+
+  // Each write returns the object as the server stored it, which a caller may well ignore.
+  // NOLINTBEGIN(modernize-use-nodiscard)
+  Object create(const Resource& resource, const Object& object,
+                const RequestOptions& options = {}) const;
+  /// Throws Conflict unless the object's resource version, if it has one, is current.
+  Object update(const Resource& resource, const Object& object,
+                const RequestOptions& options = {}) const;
+  /// A JSON merge patch.
+  Object patch(const Resource& resource, std::string_view key, const Object& changes,
+               const RequestOptions& options = {}) const;
+  /// Server-side apply, which creates the object if need be.
+  Object apply(const Resource& resource, const Object& object,
+               const ApplyOptions& options = {}) const;
+  /// False if there was no such object. One that has finalizers stays until they have gone.
+  bool remove(const Resource& resource, std::string_view key,
+              const RemoveOptions& options = {}) const;
+  // NOLINTEND(modernize-use-nodiscard)
+
+ private:
+  friend struct detail::kube::Access;
+
+  std::shared_ptr<detail::kube::Transport> transport_;
+};
+
+}  // namespace reconq::kube
