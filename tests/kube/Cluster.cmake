@@ -1,0 +1,28 @@
+# Tests against a real API server. Only `scripts/test kube` runs them.
+
+find_package(CURL REQUIRED)
+
+add_library(test_cluster STATIC EXCLUDE_FROM_ALL cluster.cpp process.cpp)
+reconq_own_target(test_cluster)
+target_include_directories(test_cluster PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_cluster PUBLIC GTest::gtest PRIVATE CURL::libcurl)
+target_compile_options(test_cluster PRIVATE -O0)
+
+# Builds just what `ctest -C kube -L kube` runs.
+add_custom_target(kube-tests)
+
+# reconq_cluster_test(PROGRAM SOURCE... [LINK LIBRARY...]). Its sources are in PROGRAM-objects.
+function(reconq_cluster_test target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK")
+  reconq_test_objects(${target}-objects ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${target}-objects PUBLIC test_cluster reconq::kube ${arg_LINK})
+  add_executable(${target})
+  reconq_own_target(${target})
+  target_link_libraries(${target} PRIVATE
+    ${target}-objects ${arg_LINK} GTest::gtest_main Threads::Threads)
+  add_dependencies(kube-tests ${target})
+  # ctest leaves out a test of another configuration, so one that is not given `-C kube` skips it.
+  add_test(NAME ${target} COMMAND ${target} CONFIGURATIONS kube)
+  set_tests_properties(${target} PROPERTIES
+    LABELS kube RUN_SERIAL ON TIMEOUT 900 ENVIRONMENT "${RECONQ_TEST_ENVIRONMENT}")
+endfunction()
