@@ -116,7 +116,7 @@ void Feed::tell_upsert(const Entry& entry, const Erased& before, bool initial) n
     return tell({Change::Kind::add, key, before, entry.object, initial});
   }
   bool same = before == entry.object;
-  if (!same && same_version_) {
+  if (!same) {
     shared_.user_code.guarded(ErrorOrigin::version, {}, key,
                               [&] { same = same_version_(before.get(), entry.object.get()); });
   }

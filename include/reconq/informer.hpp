@@ -143,6 +143,8 @@ class Informer {
                                     InformerOptions<Key, Object> options) {
     namespace cache = detail::cache;
     if (!source) throw std::invalid_argument("reconq: Informer: source is null");
+    // `run` owns it, and the informer compares objects only inside `run`.
+    const Source<Key, Object>* const judge = source.get();
     const auto run = [source = std::move(source)](cache::Core& core, std::stop_token stop) {
       Sink<Key, Object> sink(core);
       source->run(sink, std::move(stop));
@@ -159,6 +161,10 @@ class Informer {
       result.same_version = [same = std::move(options.same_version)](const void* stored,
                                                                      const void* arrived) {
         return same(object_at(stored), object_at(arrived));
+      };
+    } else {
+      result.same_version = [judge](const void* stored, const void* arrived) {
+        return judge->same_version(object_at(stored), object_at(arrived));
       };
     }
     if (options.on_error) {

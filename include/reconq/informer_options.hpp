@@ -16,7 +16,7 @@ namespace reconq {
 
 enum class ErrorOrigin : std::uint8_t {
   source,       ///< It threw, returned early, or called Sink::report.
-  version,      ///< InformerOptions::same_version threw. The object counts as changed.
+  version,      ///< same_version threw. The object counts as changed.
   index,        ///< An index function threw. That version of the object is left out of its index.
   handler,      ///< A handler threw, or its filter, predicate or mapping did.
   refused_add,  ///< An enqueue handler's add was refused. The exception is an AddRefused.
@@ -39,7 +39,7 @@ struct InformerOptions {
   /// Names the informer in errors, and its threads.
   std::string name{};
   /// Whether two objects of one key are the same version, which makes their update a resync. The
-  /// store takes the newer either way. Unset, only the same pointer is.
+  /// store takes the newer either way. Unset, the source decides. One pointer always is.
   std::function<bool(const Object& stored, const Object& arrived)> same_version{};
   /// Runs on the thread that met the error, so on several at once. An exception from it is ignored.
   std::function<void(const InformerError<Key>&)> on_error{};

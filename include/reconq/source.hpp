@@ -122,6 +122,13 @@ class Source {
   /// The store stays as it is, so the next run may go on with changes, or start with a snapshot.
   virtual void run(Sink<Key, Object>& sink, std::stop_token stop) = 0;
 
+  /// Whether two objects of one key are the same version, which makes their update a resync. It
+  /// runs inside the sink's calls, unless InformerOptions::same_version is set.
+  [[nodiscard]] virtual bool same_version(const Object& /*stored*/,
+                                          const Object& /*arrived*/) const {
+    return false;
+  }
+
   Source() = default;
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;

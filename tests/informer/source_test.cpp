@@ -64,6 +64,47 @@ TEST_F(Sinks, TakeAKeyFromTheObjectThatTheCallMoves) {
 }
 // NOLINTEND(bugprone-use-after-move)
 
+/// Lists one pod at each of these versions in turn, and returns the events and errors.
+template <class Base>
+Lines relists(InformerOptions<std::string, Pod> options, const Ints& versions) {
+  struct Lister final : Base {
+    void run(PodSink& sink, std::stop_token stop) override {
+      for (const int version : to_list) sink.replace(snapshot_of({{"a", pod(version)}}));
+      done.count_down();
+      wait_for(stop);
+    }
+    Ints to_list;
+    std::latch done{1};
+  };
+  const auto source = std::make_shared<Lister>();
+  source->to_list = versions;
+  Journal journal;
+  options.on_error = journal.error_hook();
+  PodInformer informer(source, std::move(options));
+  informer.add_handler(journal.handler());
+  informer.start();
+  source->done.wait();
+  return journal.take();
+}
+
+struct VersionedSource : Source<std::string, Pod> {
+  [[nodiscard]] bool same_version(const Pod& stored, const Pod& arrived) const override {
+    if (arrived.version < 0) throw std::runtime_error("no version");
+    return stored.version == arrived.version;
+  }
+};
+
+TEST(SourceVersions, MakeAResyncUnlessTheOptionsSayOtherwise) {
+  using PlainSource = Source<std::string, Pod>;
+  EXPECT_EQ(relists<PlainSource>({}, {1, 1}), (Lines{"add a 1 initial", "update a 1 1"}));
+  EXPECT_EQ(relists<VersionedSource>({}, {1, 1, 2, -1}),
+            (Lines{"add a 1 initial", "update a 1 1 resync", "update a 1 2",
+                   "version  a: no version", "update a 2 -1"}));
+  const auto differ = [](const Pod& a, const Pod& b) { return a.version != b.version; };
+  EXPECT_EQ(relists<VersionedSource>({.same_version = differ}, {1, 1, 2}),
+            (Lines{"add a 1 initial", "update a 1 1", "update a 1 2 resync"}));
+}
+
 TEST_F(Sinks, ReportErrorsWithoutEndingTheRun) {
   start_with();
   sink().report(std::make_exception_ptr(std::runtime_error("skipped an event")));
