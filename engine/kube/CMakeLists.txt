@@ -1,7 +1,12 @@
 reconq_library(reconq_kube
   json.cpp
+  list_reader.cpp
+  listing.cpp
   object.cpp
   packer.cpp
+  reply_parser.cpp
+  source.cpp
+  watch_reader.cpp
   words.cpp)
 target_include_directories(reconq_kube PRIVATE ..)
 target_link_libraries(reconq_kube

@@ -1,0 +1,83 @@
+// Reads one page of a list from pieces of any size, and gives out each item as it arrives.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kube/reply_parser.hpp"
+
+namespace reconq::detail::kube {
+
+/// Finds where a JSON value ends. It checks nothing, and leaves that to the parser.
+class ValueCutter {
+ public:
+  /// How many of `bytes` end the value, or npos if it goes on. The next call starts another.
+  std::size_t cut(std::string_view bytes) noexcept;
+
+ private:
+  std::size_t depth_ = 0;
+  bool in_string_ = false;
+  bool escaped_ = false;
+};
+
+struct PageEnd {
+  std::string resource_version;
+  std::string continue_token;  ///< Empty on the last page.
+};
+
+class ListReader {
+ public:
+  /// Each item has a name, and the apiVersion and kind that the list implies. So an item that
+  /// lacks them and comes before the list's own waits for finish(), with those that follow it.
+  using OnItem = std::function<void(Object&&)>;
+
+  ListReader(std::string during, std::size_t max_object_bytes, OnItem on_item);
+
+  /// Both throw an Error whose reason is "BadReply", or what `on_item` threw. It is then spent.
+  void read(std::string_view bytes);
+  PageEnd finish();
+
+ private:
+  /// What comes next. Those from `name` on are whole values, and the others single characters.
+  enum class Next : std::uint8_t {
+    list,
+    first_name,
+    later_name,
+    colon,
+    member_start,
+    member_end,
+    first_item,
+    later_item,
+    item_end,
+    nothing,
+    name,
+    member,
+    item,
+  };
+
+  /// False if `c` starts a value, and so is not used up.
+  bool step(char c);
+  void take_name(simdjson::dom::element name);
+  void take_member(simdjson::dom::element value);
+  void take_item(simdjson::dom::element value);
+  [[nodiscard]] std::string text_of(simdjson::dom::element value, std::string_view name) const;
+
+  ReplyParser parser_;
+  OnItem on_item_;
+  ValueCutter cutter_;
+  Next next_ = Next::list;
+  std::string member_;
+  std::optional<std::string> api_version_;
+  std::optional<std::string> kind_;
+  std::optional<PageEnd> end_;
+  bool has_items_ = false;
+  TypeMeta item_type_;
+  std::vector<Object> untyped_;
+};
+
+}  // namespace reconq::detail::kube

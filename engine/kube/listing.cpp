@@ -1,0 +1,144 @@
+#include "kube/listing.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <limits>
+#include <mutex>
+#include <optional>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "kube/list_reader.hpp"
+#include "kube/path.hpp"
+
+namespace reconq::detail::kube {
+namespace {
+
+/// A list that outlasts its continue token this often is then asked for in one page.
+constexpr int kPagedTries = 2;
+
+class Pager {
+ public:
+  Pager(Transport& transport, const Listing& listing)
+      : transport_(transport),
+        listing_(listing),
+        during_("GET " + listing.path),
+        version_(listing.not_older_than),
+        limit_(std::min<std::size_t>(listing.page_size, std::numeric_limits<std::int32_t>::max())) {
+  }
+
+  std::string run() {
+    int expiries = 0;
+    for (;;) {
+      try {
+        return all_pages();
+      } catch (const Error& error) {
+        if (in_body_) throw;  // It may be a transform's, from some other request.
+        const bool gone = error.status() == 410;
+        if (gone && !token_.empty() && expiries < kPagedTries) {
+          if (++expiries == kPagedTries) limit_ = 0;
+        } else if (!version_.empty() && (gone || is_version_too_large(error))) {
+          version_.clear();
+        } else {
+          throw;
+        }
+      }
+      listing_.on_restart();
+    }
+  }
+
+ private:
+  std::string all_pages() {
+    token_.clear();
+    PageEnd end = page();
+    std::string version = std::move(end.resource_version);
+    std::unordered_set<std::string> tokens;
+    for (; !end.continue_token.empty(); end = page()) {
+      token_ = std::move(end.continue_token);
+      if (!tokens.insert(token_).second) throw_bad_reply(during_, "a continue token came twice");
+    }
+    return version;
+  }
+
+  // The transport's own patience would have no end, since a list has no timeout.
+  PageEnd page() {
+    Nanos patience = transport_.options().timeout.nanoseconds().count();
+    for (;;) {
+      try {
+        return try_page();
+      } catch (const Error& error) {
+        const Nanos wait = error.retry_after().nanoseconds().count();
+        if (in_body_ || error.status() != 429 || wait <= 0 || wait >= patience) throw;
+        patience -= wait;
+        sleep_unless_stopped(wait, listing_.stop);
+      }
+    }
+  }
+
+  PageEnd try_page() {
+    Request request{.path = listing_.path,
+                    .stop = listing_.stop,
+                    .max_silence = transport_.options().timeout.nanoseconds().count(),
+                    .patient = false};
+    if (limit_ > 0) add_query(request.path, "limit", std::to_string(limit_));
+    add_query(request.path, "continue", token_);
+    if (token_.empty() && !version_.empty()) {
+      add_query(request.path, "resourceVersion", version_);
+      add_query(request.path, "resourceVersionMatch", "NotOlderThan");
+    }
+    ListReader reader(during_, transport_.options().max_object_bytes, listing_.on_item);
+    in_body_ = false;
+    transport_.stream(request, [&](std::string_view bytes) {
+      in_body_ = true;
+      reader.read(bytes);
+    });
+    return reader.finish();
+  }
+
+  Transport& transport_;
+  const Listing& listing_;
+  std::string during_;
+  std::string version_;
+  std::size_t limit_;
+  std::string token_;
+  bool in_body_ = false;
+};
+
+}  // namespace
+
+std::string list_all(Transport& transport, const Listing& listing) {
+  return Pager(transport, listing).run();
+}
+
+void sleep_unless_stopped(Nanos delay, const std::stop_token& stop) {
+  // Anything longer could overflow the clock.
+  const std::chrono::nanoseconds span(std::min(delay, kForever / 2));
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, span, [] { return false; });
+}
+
+bool is_version_too_large(const Error& error) noexcept {
+  return error.status() != 0 && std::string_view(error.what()).find("Too large resource version") !=
+                                    std::string_view::npos;
+}
+
+}  // namespace reconq::detail::kube
+
+namespace reconq::kube {
+
+std::vector<Object> Client::list(const Resource& resource, const Selection& selection,
+                                 const std::stop_token& stop) const {
+  std::vector<Object> objects;
+  detail::kube::list_all(*transport_,
+                         {.path = detail::kube::selection_path(resource, selection),
+                          .stop = stop,
+                          .on_item = [&](Object&& item) { objects.push_back(std::move(item)); },
+                          .on_restart = [&] { objects.clear(); }});
+  return objects;
+}
+
+}  // namespace reconq::kube

@@ -1,0 +1,33 @@
+// A whole list, page by page.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "kube/transport.hpp"
+
+namespace reconq::detail::kube {
+
+struct Listing {
+  std::string path;  ///< With its selectors.
+  std::size_t page_size = 500;
+  /// A resource version. If it is empty, or the server cannot serve it, the list is current.
+  std::string not_older_than{};
+  std::stop_token stop{};
+  std::function<void(Object&&)> on_item;
+  /// The items so far are void, and the list starts again.
+  std::function<void()> on_restart;
+};
+
+/// Returns the list's resource version. If it throws, the items so far are void.
+std::string list_all(Transport& transport, const Listing& listing);
+
+/// Returns early if `stop` fires.
+void sleep_unless_stopped(Nanos delay, const std::stop_token& stop);
+
+/// Whether the server is behind the resource version that it was asked for.
+bool is_version_too_large(const Error& error) noexcept;
+
+}  // namespace reconq::detail::kube

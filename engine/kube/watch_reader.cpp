@@ -1,0 +1,66 @@
+#include "kube/watch_reader.hpp"
+
+#include <optional>
+#include <utility>
+
+namespace reconq::detail::kube {
+namespace {
+
+constexpr std::string_view kAnEvent = "an event";
+constexpr std::string_view kEventEnvelope = R"({"type":"MODIFIED","object":})";
+
+std::optional<EventType> event_type_named(std::string_view name) noexcept {
+  if (name == "MODIFIED") return EventType::modified;
+  if (name == "ADDED") return EventType::added;
+  if (name == "DELETED") return EventType::deleted;
+  if (name == "BOOKMARK") return EventType::bookmark;
+  if (name == "ERROR") return EventType::error;
+  return std::nullopt;
+}
+
+}  // namespace
+
+WatchReader::WatchReader(std::string during, std::size_t max_object_bytes, OnEvent on_event)
+    : parser_(std::move(during), max_object_bytes, kEventEnvelope.size()),
+      on_event_(std::move(on_event)) {}
+
+void WatchReader::read(std::string_view bytes) {
+  while (!bytes.empty()) {
+    if (!parser_.holds_part()) {
+      if (is_json_space(bytes.front())) {
+        bytes.remove_prefix(1);
+        continue;
+      }
+      // Without this, a page of text with no newline would pass for an event that was cut short.
+      if (bytes.front() != '{') parser_.fail("an event is not a JSON object");
+    }
+    const std::size_t length = bytes.find('\n');
+    if (length == std::string_view::npos) return parser_.hold(bytes, kAnEvent);
+    deliver(parser_.parse(bytes, length, kAnEvent));
+    bytes.remove_prefix(length + 1);
+  }
+}
+
+void WatchReader::deliver(simdjson::dom::element event) {
+  std::string_view name;
+  if (event["type"].get(name) != simdjson::SUCCESS) parser_.fail("an event has no type");
+  const std::optional<EventType> type = event_type_named(name);
+  if (!type) parser_.fail("an event has an unknown type");
+
+  simdjson::dom::element body;
+  if (event["object"].get(body) != simdjson::SUCCESS || !body.is_object()) {
+    parser_.fail("an event has no object");
+  }
+  Object object = parser_.pack(body, kAnEvent);
+  if (type != EventType::error) {
+    if (type != EventType::bookmark && object.name().empty()) {
+      parser_.fail("an event's object has no name");
+    }
+    if (!names_a_version(object.resource_version())) {
+      parser_.fail("an event's object has no resourceVersion");
+    }
+  }
+  on_event_(*type, std::move(object));
+}
+
+}  // namespace reconq::detail::kube
