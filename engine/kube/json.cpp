@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include <reconq/kube/json.hpp>
+
+#include "kube/access.hpp"
+#include "kube/packed.hpp"
+
+namespace reconq::kube {
+namespace {
+
+namespace packed = detail::kube::packed;
+
+void append_quoted(std::string& out, std::string_view text) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  out += '"';
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (letter == '"' || letter == '\\') {
+      (out += '\\') += letter;
+    } else if (letter == '\n') {
+      out += "\\n";
+    } else if (code < ' ') {
+      ((out += "\\u00") += kHex[code / 16U]) += kHex[code % 16U];
+    } else {
+      out += letter;
+    }
+  }
+  out += '"';
+}
+
+void append_number(std::string& out, Json value) {
+  const char* const at = detail::kube::Access::packed(value);
+  if (const auto integer = value.integer()) {
+    out += std::to_string(*integer);
+  } else if (packed::byte_at(at) == packed::kUnsigned) {
+    out += std::to_string(packed::field_of<std::uint64_t>(at));
+  } else {
+    std::array<char, 32> buffer{};
+    const std::string_view text(
+        buffer.data(),
+        std::to_chars(buffer.begin(), buffer.end(), packed::field_of<double>(at)).ptr);
+    out += text;
+    if (text.find_first_of(".e") == std::string_view::npos) out += ".0";
+  }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): to kMaxDepth.
+void append_json(std::string& out, Json value) {
+  const Json::Type type = value.type();
+  if (type == Json::Type::string) return append_quoted(out, *value.string());
+  if (type == Json::Type::number) return append_number(out, value);
+  if (type < Json::Type::array) {
+    out += !value ? "null" : *value.boolean() ? "true" : "false";
+    return;
+  }
+  const bool named = type == Json::Type::object;
+  const std::string_view inside = packed::payload_of(detail::kube::Access::packed(value));
+  out += named ? '{' : '[';
+  std::size_t count = 0;
+  for (const char* at = inside.begin(); at != inside.end(); at = packed::end_of(at), ++count) {
+    if (count != 0) out += named && count % 2 == 1 ? ':' : ',';
+    append_json(out, detail::kube::Access::json_at(at));
+  }
+  out += named ? '}' : ']';
+}
+
+std::string_view inside_of(const char* value, bool wanted) noexcept {
+  return wanted ? packed::payload_of(value) : std::string_view();
+}
+
+}  // namespace
+
+Json::Type Json::type() const noexcept {
+  if (at_ == nullptr) return Type::missing;
+  const std::uint8_t tag = packed::byte_at(at_);
+  if (tag >= packed::kLongString) return Type::string;
+  if (tag == packed::kShortObject || tag == packed::kLongObject) return Type::object;
+  if (tag >= packed::kShortArray) return Type::array;
+  if (tag >= packed::kByte) return Type::number;
+  return tag == packed::kNull ? Type::null : Type::boolean;
+}
+
+Json Json::operator[](std::string_view name) const noexcept {
+  const std::string_view inside = inside_of(at_, type() == Type::object);
+  for (const char* at = inside.begin(); at != inside.end();) {
+    const char* const value = packed::end_of(at);
+    if (packed::string_of(at) == name) return Json(value);
+    at = packed::end_of(value);
+  }
+  return {};
+}
+
+Json Json::operator[](std::size_t index) const noexcept {
+  const std::string_view inside = inside_of(at_, type() == Type::array);
+  for (const char* at = inside.begin(); at != inside.end(); at = packed::end_of(at)) {
+    if (index-- == 0) return Json(at);
+  }
+  return {};
+}
+
+std::optional<std::string_view> Json::string() const noexcept {
+  if (type() != Type::string) return std::nullopt;
+  return packed::string_of(at_);
+}
+
+std::optional<bool> Json::boolean() const noexcept {
+  if (type() != Type::boolean) return std::nullopt;
+  return packed::byte_at(at_) == packed::kTrue;
+}
+
+std::optional<std::int64_t> Json::integer() const noexcept {
+  if (type() != Type::number || packed::byte_at(at_) > packed::kSigned) return std::nullopt;
+  if (packed::byte_at(at_) == packed::kByte) return packed::field_of<std::uint8_t>(at_);
+  return packed::field_of<std::int64_t>(at_);
+}
+
+std::optional<double> Json::number() const noexcept {
+  if (type() != Type::number) return std::nullopt;
+  if (const auto whole = integer()) return static_cast<double>(*whole);
+  if (packed::byte_at(at_) == packed::kReal) return packed::field_of<double>(at_);
+  return static_cast<double>(packed::field_of<std::uint64_t>(at_));
+}
+
+std::vector<Json> Json::items() const {
+  std::vector<Json> items;
+  const std::string_view inside = inside_of(at_, type() == Type::array);
+  for (const char* at = inside.begin(); at != inside.end(); at = packed::end_of(at)) {
+    items.push_back(Json(at));
+  }
+  return items;
+}
+
+std::vector<std::pair<std::string_view, Json>> Json::members() const {
+  std::vector<std::pair<std::string_view, Json>> members;
+  const std::string_view inside = inside_of(at_, type() == Type::object);
+  for (const char* at = inside.begin(); at != inside.end();) {
+    const char* const value = packed::end_of(at);
+    members.emplace_back(packed::string_of(at), Json(value));
+    at = packed::end_of(value);
+  }
+  return members;
+}
+
+std::string Json::dump() const {
+  std::string out;
+  append_json(out, *this);
+  return out;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): to kMaxDepth.
+bool Json::equals(Json other) const {
+  if (type() != other.type()) return false;
+  if (at_ == nullptr || packed::bytes_of(at_) == packed::bytes_of(other.at_)) return true;
+  if (type() == Type::array) return items() == other.items();
+  if (type() == Type::object) {
+    std::array both{members(), other.members()};
+    for (auto& members : both) {
+      std::ranges::sort(members, {}, [](const auto& member) {
+        return std::pair(member.first, member.second.at_);  // Namesakes stay in order.
+      });
+    }
+    return both[0] == both[1];
+  }
+  // The server writes 2.0 as 2.
+  const auto is_real = [](const char* at) { return packed::byte_at(at) == packed::kReal; };
+  return (is_real(at_) || is_real(other.at_)) && number() == other.number();
+}
+
+std::string quote(std::string_view text) {
+  std::string out;
+  append_quoted(out, text);
+  return out;
+}
+
+}  // namespace reconq::kube
