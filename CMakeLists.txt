@@ -7,9 +7,10 @@ option(RECONQ_BUILD_REPLAY "Build reconq-replay" ${PROJECT_IS_TOP_LEVEL})
 option(RECONQ_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RECONQ_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RECONQ_BUILD_FUZZERS "Build the fuzzers, and instrument what they test" OFF)
-option(RECONQ_BUILD_KUBE "Build reconq::kube, if its dependencies are found" ON)
 option(RECONQ_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(RECONQ_WERROR "Treat warnings in reconq's own code as errors" OFF)
+set(RECONQ_BUILD_KUBE ON CACHE STRING
+    "Build reconq::kube: ON if its dependencies are found, REQUIRED to fail without them, or OFF")
 set(RECONQ_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as thread or address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

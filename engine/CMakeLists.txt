@@ -81,8 +81,12 @@ if(RECONQ_BUILD_KUBE)
   if(TBB_FOUND AND CURL_FOUND AND simdjson_FOUND AND yaml-cpp_FOUND)
     add_subdirectory(kube)
   else()
-    message(STATUS "reconq: oneTBB, libcurl (libcurl4-openssl-dev), simdjson (libsimdjson-dev) or "
-      "yaml-cpp (libyaml-cpp-dev) not found, so reconq::kube is not built")
+    set(severity STATUS)
+    if(RECONQ_BUILD_KUBE STREQUAL "REQUIRED")
+      set(severity FATAL_ERROR)
+    endif()
+    message(${severity} "reconq: oneTBB, libcurl (libcurl4-openssl-dev), simdjson (libsimdjson-dev) "
+      "or yaml-cpp (libyaml-cpp-dev) not found, so reconq::kube is not built")
   endif()
 endif()
 

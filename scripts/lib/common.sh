@@ -6,6 +6,9 @@ root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
 go_peer=$root/bench/peers/go
 rust_peer=$root/bench/peers/rust
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || echo 2)}
+# For Go code whose speed does not matter. The lint and the tests share what these flags compile.
+# shellcheck disable=SC2034
+go_unoptimized=(-buildvcs=false -p "$jobs" -gcflags='all=-N -l -dwarf=false')
 
 say() { printf '%s\n' "reconq: $*" >&2; }
 

@@ -25,6 +25,16 @@ needs_of() {
       echo "header gmock/gmock.h libgmock-dev"
       echo "command git git"
       echo "header prometheus/exposer.h prometheus-cpp-dev"
+      echo "header openssl/ssl.h libssl-dev"
+      needs_of kube
+      ;;
+    kube)
+      echo "header curl/curl.h libcurl4-openssl-dev"
+      echo "header simdjson.h libsimdjson-dev"
+      echo "header yaml-cpp/yaml.h libyaml-cpp-dev"
+      ;;
+    openssl)
+      echo "command openssl openssl"
       ;;
     benchmarks)
       echo "header benchmark/benchmark.h libbenchmark-dev"
@@ -169,4 +179,31 @@ require_promtool() {
   ) </dev/null >&2 || die_of_missing "apt-get download failed" "prometheus promtool"
   mv "$scratch/usr/bin/promtool" "$tools/"
   rm -rf -- "$scratch"
+}
+
+# Exports KUBEBUILDER_ASSETS, unless PATH has both servers. Installs them in build/kube if need be.
+require_kube_servers() {
+  local prefix=$1/build/kube packages=(kubernetes-server=1.34.3 etcd=3.4.16) program
+  if [[ -n ${KUBEBUILDER_ASSETS:-} ]]; then
+    for program in kube-apiserver etcd; do
+      [[ -x $KUBEBUILDER_ASSETS/$program ]] ||
+        die "KUBEBUILDER_ASSETS is $KUBEBUILDER_ASSETS, which has no $program"
+    done
+    # The tests run in another directory.
+    KUBEBUILDER_ASSETS=$(realpath -- "$KUBEBUILDER_ASSETS")
+    return
+  fi
+  if have_command kube-apiserver && have_command etcd; then return; fi
+
+  if [[ $(cat "$prefix/installed.txt" 2>/dev/null) != "${packages[*]}" ]]; then
+    have_command micromamba || die "these tests need kube-apiserver and etcd. Either:
+  put both on PATH, or name their directory in KUBEBUILDER_ASSETS, as \`setup-envtest use -p env\` does;
+  or install micromamba, with which this script gets conda-forge's ${packages[*]}"
+    say "installing ${packages[*]} in build/kube"
+    rm -rf -- "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+      "${packages[@]}" </dev/null >&2 || die "micromamba could not install ${packages[*]}"
+    echo "${packages[*]}" >"$prefix/installed.txt"
+  fi
+  export KUBEBUILDER_ASSETS=$prefix/bin
 }

@@ -23,6 +23,7 @@ function(reconq_cluster_test target)
   add_dependencies(kube-tests ${target})
   # ctest leaves out a test of another configuration, so one that is not given `-C kube` skips it.
   add_test(NAME ${target} COMMAND ${target} CONFIGURATIONS kube)
-  set_tests_properties(${target} PROPERTIES
-    LABELS kube RUN_SERIAL ON TIMEOUT 900 ENVIRONMENT "${RECONQ_TEST_ENVIRONMENT}")
+  # The sanitizers' presets run only what is labelled `sanitize`.
+  set_tests_properties(${target} PROPERTIES LABELS "kube;sanitize"
+    RUN_SERIAL ON TIMEOUT 900 ENVIRONMENT "${RECONQ_TEST_ENVIRONMENT}")
 endfunction()
