@@ -1,11 +1,22 @@
 reconq_library(reconq_kube
+  address.cpp
+  client.cpp
+  config.cpp
+  config_entry.cpp
+  connection.cpp
+  credentials.cpp
   json.cpp
   list_reader.cpp
   listing.cpp
   object.cpp
   packer.cpp
+  path.cpp
+  plugin.cpp
   reply_parser.cpp
+  setting.cpp
   source.cpp
+  text.cpp
+  transport.cpp
   watch_reader.cpp
   words.cpp)
 target_include_directories(reconq_kube PRIVATE ..)

@@ -1,0 +1,27 @@
+// A server's URL, and the proxy that leads to it. A bad URL throws std::runtime_error with the
+// cause alone, which never quotes it, since it may hold a password.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace reconq::detail::kube {
+
+struct ServerAddress {
+  bool tls = true;
+  std::string host;  ///< An IPv6 address has its brackets.
+  std::string port;
+  std::string prefix;  ///< Of every path. It has no final slash.
+};
+
+/// With no scheme, https.
+ServerAddress parse_server(std::string_view url);
+/// With no scheme, http.
+std::string parse_proxy(std::string_view url);
+/// The password in a proxy's URL, in each form that a proxy might echo.
+std::vector<std::string> proxy_secrets(const std::string& url);
+/// The name of the environment variable that holds the proxy for `server`, or null for none.
+const char* proxy_variable(const ServerAddress& server);
+
+}  // namespace reconq::detail::kube

@@ -1,0 +1,123 @@
+#include <stdexcept>
+#include <utility>
+
+#include <reconq/kube/client.hpp>
+
+#include "kube/path.hpp"
+#include "kube/text.hpp"
+#include "kube/transport.hpp"
+
+namespace reconq::kube {
+namespace {
+
+using detail::kube::add_query;
+using detail::kube::collection_path;
+using detail::kube::concat;
+using detail::kube::object_path;
+
+Object send_request(detail::kube::Transport& transport, detail::kube::Request request) {
+  request.timeout = transport.options().timeout.nanoseconds().count();
+  return transport.fetch(request);
+}
+
+std::string path_of_object(const Resource& resource, const Object& object,
+                           std::string_view subresource) {
+  if (object.name().empty()) throw std::invalid_argument("reconq: the object has no metadata.name");
+  // It would pass for a key, and name an object in some other namespace.
+  if (object.name().find('/') != std::string_view::npos) {
+    throw std::invalid_argument("reconq: the object's metadata.name has a slash");
+  }
+  return object_path(resource, object.key(), subresource);
+}
+
+const char* propagation_policy(Propagation propagation) {
+  switch (propagation) {
+    case Propagation::server_default:
+      return "null";
+    case Propagation::background:
+      return R"("Background")";
+    case Propagation::foreground:
+      return R"("Foreground")";
+    case Propagation::orphan:
+      return R"("Orphan")";
+  }
+  throw std::invalid_argument("reconq: RemoveOptions::propagation is not one of its values");
+}
+
+}  // namespace
+
+Client::Client(const ClientOptions& options)
+    : transport_(std::make_shared<detail::kube::Transport>(options)) {}
+
+const std::string& Client::default_namespace() const noexcept {
+  return transport_->default_namespace();
+}
+
+Object Client::get(const Resource& resource, std::string_view key,
+                   const RequestOptions& options) const {
+  return send_request(
+      *transport_, {.path = object_path(resource, key, options.subresource), .stop = options.stop});
+}
+
+Object Client::create(const Resource& resource, const Object& object,
+                      const RequestOptions& options) const {
+  std::string path = options.subresource.empty()
+                         ? collection_path(resource, object.namespace_name())
+                         : path_of_object(resource, object, options.subresource);
+  return send_request(
+      *transport_,
+      {.method = "POST", .path = std::move(path), .body = object.dump(), .stop = options.stop});
+}
+
+Object Client::update(const Resource& resource, const Object& object,
+                      const RequestOptions& options) const {
+  return send_request(*transport_, {.method = "PUT",
+                                    .path = path_of_object(resource, object, options.subresource),
+                                    .body = object.dump(),
+                                    .stop = options.stop});
+}
+
+Object Client::patch(const Resource& resource, std::string_view key, const Object& changes,
+                     const RequestOptions& options) const {
+  return send_request(*transport_, {.method = "PATCH",
+                                    .path = object_path(resource, key, options.subresource),
+                                    .content_type = "application/merge-patch+json",
+                                    .body = changes.dump(),
+                                    .stop = options.stop});
+}
+
+Object Client::apply(const Resource& resource, const Object& object,
+                     const ApplyOptions& options) const {
+  std::string path = path_of_object(resource, object, options.subresource);
+  if (object.api_version().empty() || object.kind().empty()) {
+    throw std::invalid_argument("reconq: an object to apply needs its apiVersion and kind");
+  }
+  const std::string& agent = transport_->options().user_agent;
+  add_query(path, "fieldManager",
+            options.field_manager.empty() ? agent.substr(0, agent.find('/')) : options.field_manager);
+  if (options.force) add_query(path, "force", "true");
+  return send_request(*transport_, {.method = "PATCH",
+                                    .path = std::move(path),
+                                    .content_type = "application/apply-patch+yaml",
+                                    .body = object.dump(),
+                                    .stop = options.stop});
+}
+
+bool Client::remove(const Resource& resource, std::string_view key,
+                    const RemoveOptions& options) const {
+  const auto or_null = [](const std::string& text) { return text.empty() ? "null" : quote(text); };
+  const std::string body =
+      concat({R"({"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":)",
+              propagation_policy(options.propagation), R"(,"preconditions":{"uid":)",
+              or_null(options.uid), R"(,"resourceVersion":)", or_null(options.resource_version), "}}"});
+  try {
+    send_request(
+        *transport_,
+        {.method = "DELETE", .path = object_path(resource, key), .body = body, .stop = options.stop});
+    return true;
+  } catch (const NotFound&) {
+    return false;
+  }
+}
+
+}  // namespace reconq::kube

@@ -1,0 +1,317 @@
+#include "kube/connection.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <ctime>
+#include <new>
+#include <stop_token>
+#include <utility>
+
+#include "kube/text.hpp"
+
+namespace reconq::detail::kube {
+namespace {
+
+constexpr std::size_t kMaxErrorBody = std::size_t{64} << 10U;
+constexpr long kConnectSeconds = 30;
+constexpr long kKeepAliveSeconds = 15;
+constexpr long kReceiveBufferBytes = 64L << 10U;
+
+/// Some builds of libcurl leave writes to their TLS library, which raises SIGPIPE.
+class HeldSigpipe {
+ public:
+  HeldSigpipe() noexcept {
+    sigemptyset(&pipe_);
+    sigaddset(&pipe_, SIGPIPE);
+    sigset_t before;
+    held_ = pthread_sigmask(SIG_BLOCK, &pipe_, &before) == 0 && sigismember(&before, SIGPIPE) == 0;
+  }
+  HeldSigpipe(const HeldSigpipe&) = delete;
+  HeldSigpipe& operator=(const HeldSigpipe&) = delete;
+  ~HeldSigpipe() {
+    if (!held_) return;
+    const timespec no_wait{};
+    sigtimedwait(&pipe_, nullptr, &no_wait);
+    pthread_sigmask(SIG_UNBLOCK, &pipe_, nullptr);
+  }
+
+ private:
+  sigset_t pipe_{};
+  bool held_ = false;
+};
+
+void append_line(std::unique_ptr<curl_slist, void (*)(curl_slist*)>& list, const std::string& line) {
+  curl_slist* head = curl_slist_append(list.get(), line.c_str());
+  if (head == nullptr) throw std::bad_alloc();
+  if (!list) list.reset(head);
+}
+
+curl_socket_t open_private_socket(void* /*unused*/, curlsocktype /*unused*/, curl_sockaddr* to) {
+  return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+}
+
+const char* reason_for_curl(CURLcode code) {
+  switch (code) {
+    case CURLE_OPERATION_TIMEDOUT:
+      return "Timeout";
+    case CURLE_SSL_CERTPROBLEM:
+      return "Credentials";
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_URL_MALFORMAT:
+      return "BadConfig";
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_WEIRD_SERVER_REPLY:
+    case CURLE_BAD_CONTENT_ENCODING:
+      return "BadReply";
+    default:
+      return "Connection";
+  }
+}
+
+}  // namespace
+
+/// What libcurl's callbacks share.
+struct Connection::Exchange {
+  const Request& request;
+  const Patience& patience;
+  const std::function<void(std::string_view)>& on_data;
+  std::string_view unsent = request.body;
+  Nanos silent_at = Patience::after(request.max_silence);
+  HttpReply reply{};
+  bool in_body = false;
+  std::exception_ptr thrown{};
+
+  [[nodiscard]] bool succeeding() const noexcept { return reply.status / 100 == 2; }
+
+  bool header(std::string_view line) {
+    line = without_blanks(line);
+    if (in_body) return true;  // A trailer.
+    if (line.starts_with("HTTP/")) {
+      reply = {};
+      line = without_blanks(line.substr(std::min(line.find(' '), line.size())));
+      std::from_chars(line.data(), line.data() + std::min<std::size_t>(line.size(), 3), reply.status);
+    } else if (constexpr std::string_view name = "retry-after:";
+               lower_case(line.substr(0, name.size())) == name) {
+      reply.retry_after = without_blanks(line.substr(name.size()));
+    } else if (line.empty() && reply.status >= 200) {
+      in_body = true;
+      if (succeeding()) on_data({});
+    }
+    return true;
+  }
+
+  bool data(std::string_view piece) {
+    // One read can inflate to a great many pieces.
+    patience.check("the server");
+    if (!succeeding()) {
+      reply.body += piece;
+      return reply.body.size() <= kMaxErrorBody;
+    }
+    if (!piece.empty()) on_data(piece);
+    return true;
+  }
+
+  template <bool (Exchange::* Take)(std::string_view)>
+  static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* to) noexcept {
+    Exchange& self = *static_cast<Exchange*>(to);
+    bool wanted = false;
+    try {
+      wanted = !self.thrown && (self.*Take)({bytes, count});
+    } catch (...) {
+      self.thrown = std::current_exception();
+    }
+    self.silent_at = Patience::after(self.request.max_silence);
+    return wanted ? count : count + 1;
+  }
+
+  static std::size_t send(char* bytes, std::size_t size, std::size_t count, void* from) noexcept {
+    Exchange& self = *static_cast<Exchange*>(from);
+    const std::size_t copied = self.unsent.copy(bytes, size * count);
+    self.unsent.remove_prefix(copied);
+    self.silent_at = Patience::after(self.request.max_silence);
+    return copied;
+  }
+
+  /// libcurl sends a request again if a reused connection closes with no reply. But the server may
+  /// have carried a write out, and each write has a body, so this refusal prevents that.
+  static int rewind(void* from, curl_off_t /*offset*/, int /*origin*/) noexcept {
+    const Exchange& self = *static_cast<Exchange*>(from);
+    return self.unsent.size() == self.request.body.size() ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
+  }
+};
+
+Connection::Connection(const ClusterConfig& cluster, std::vector<std::string> headers)
+    : cluster_(cluster), fixed_headers_(std::move(headers)) {
+  // Never undone, since the host may use libcurl too.
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (started == CURLE_OK) {
+    multi_.reset(curl_multi_init());
+    easy_.reset(curl_easy_init());
+  }
+  if (!multi_ || !easy_) throw Error("reconq: libcurl cannot start", 0, "Connection");
+  configure();
+}
+
+Connection::~Connection() {
+  const HeldSigpipe held;
+  easy_.reset();
+  multi_.reset();
+}
+
+template <class Value>
+void Connection::set(CURLoption option, Value value) {
+  const CURLcode code = curl_easy_setopt(easy_.get(), option, value);
+  if (code == CURLE_OK) return;
+  throw Error(concat({"reconq: libcurl refuses its option ", std::to_string(option), ": ",
+                      curl_easy_strerror(code)}),
+              0, "Connection");
+}
+
+void Connection::set_pem(CURLoption option, const std::string& pem) {
+  curl_blob blob{.data = const_cast<char*>(pem.data()), .len = pem.size(), .flags = CURL_BLOB_COPY};
+  set(option, pem.empty() ? nullptr : &blob);
+}
+
+void Connection::configure() {
+  curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 1L);
+  set(CURLOPT_ERRORBUFFER, error_.data());
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+#if LIBCURL_VERSION_NUM >= 0x075700
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_QUICK_EXIT, 1L);  // A cancelled request does not wait for its name lookup.
+#else
+  set(CURLOPT_PROTOCOLS, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
+#endif
+  set(CURLOPT_PATH_AS_IS, 1L);
+  set(CURLOPT_OPENSOCKETFUNCTION, &open_private_socket);
+  set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_TCP_KEEPIDLE, kKeepAliveSeconds);
+  set(CURLOPT_TCP_KEEPINTVL, kKeepAliveSeconds);
+  set(CURLOPT_BUFFERSIZE, kReceiveBufferBytes);
+  if (cluster_.compress) set(CURLOPT_ACCEPT_ENCODING, "gzip");
+  // Both are set even when empty, so that libcurl does not read the environment.
+  set(CURLOPT_PROXY, cluster_.proxy.c_str());
+  set(CURLOPT_NOPROXY, "");
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  set(CURLOPT_HEADERFUNCTION, &Exchange::receive<&Exchange::header>);
+  set(CURLOPT_WRITEFUNCTION, &Exchange::receive<&Exchange::data>);
+  set(CURLOPT_READFUNCTION, &Exchange::send);
+  set(CURLOPT_SEEKFUNCTION, &Exchange::rewind);
+
+  set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
+  set(CURLOPT_SSL_VERIFYPEER, cluster_.insecure ? 0L : 1L);
+  set(CURLOPT_SSL_VERIFYHOST, cluster_.insecure ? 0L : 2L);
+  if (!cluster_.authority.empty()) {
+    set_pem(CURLOPT_CAINFO_BLOB, cluster_.authority);
+    set(CURLOPT_CAINFO, static_cast<const char*>(nullptr));
+    // It fails only where the TLS library has no such directory.
+    curl_easy_setopt(easy_.get(), CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+  }
+
+  const ServerAddress& address = cluster_.address;
+  std::string host = address.host;
+  if (const std::string& name = cluster_.tls_server_name; !name.empty()) {
+    // libcurl checks the name that is in the URL.
+    host = name.find(':') == std::string::npos ? name : concat({"[", name, "]"});
+    append_line(route_, concat({"::", address.host, ":", address.port}));
+    set(CURLOPT_CONNECT_TO, route_.get());
+    fixed_headers_.push_back(concat({"Host: ", address.host, ":", address.port}));
+  }
+  origin_ = concat({address.tls ? "https://" : "http://", host, ":", address.port, address.prefix});
+}
+
+void Connection::prepare(Exchange& exchange, const Login& login) {
+  const Request& request = exchange.request;
+  set(CURLOPT_URL, (origin_ + request.path).c_str());
+  headers_.reset();
+  for (const std::string& line : fixed_headers_) append_line(headers_, line);
+  if (!login.token.empty()) append_line(headers_, "Authorization: Bearer " + login.token);
+  if (!login.basic.empty()) append_line(headers_, "Authorization: Basic " + login.basic);
+  if (request.body.empty()) {
+    set(CURLOPT_HTTPGET, 1L);
+  } else {
+    set(CURLOPT_POST, 1L);
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    append_line(headers_, concat({"Content-Type: ", request.content_type}));
+    append_line(headers_, "Expect:");
+  }
+  set(CURLOPT_CUSTOMREQUEST, request.method);
+  set(CURLOPT_HTTPHEADER, headers_.get());
+  // libcurl reuses no connection that was made with another certificate.
+  set_pem(CURLOPT_SSLCERT_BLOB, login.certificate);
+  set_pem(CURLOPT_SSLKEY_BLOB, login.key);
+  for (const CURLoption option :
+       {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_SEEKDATA}) {
+    set(option, static_cast<void*>(&exchange));
+  }
+}
+
+CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
+  const auto check = [&](CURLMcode code) {
+    if (code != CURLM_OK) patience.fail("Connection", curl_multi_strerror(code));
+  };
+  const auto remove = [this](CURL* easy) {
+    const HeldSigpipe held;
+    curl_multi_remove_handle(multi_.get(), easy);
+  };
+  check(curl_multi_add_handle(multi_.get(), easy_.get()));
+  const std::unique_ptr<CURL, decltype(remove)> added(easy_.get(), remove);
+  const std::stop_callback wake(patience.stop, [this] { curl_multi_wakeup(multi_.get()); });
+  for (;;) {
+    patience.check("the server");
+    int count = 0;
+    {
+      const HeldSigpipe held;
+      check(curl_multi_perform(multi_.get(), &count));
+    }
+    if (exchange.thrown) std::rethrow_exception(exchange.thrown);
+    if (const CURLMsg* done = curl_multi_info_read(multi_.get(), &count)) {
+      const CURLcode code = done->data.result;
+      if (code == CURLE_OK) curl_easy_getinfo(easy_.get(), CURLINFO_ACTIVESOCKET, &socket_);
+      return code;
+    }
+    if (Patience::now() >= exchange.silent_at) {
+      patience.fail("Timeout", concat({"the server was silent for ",
+                                       std::to_string(exchange.request.max_silence / 1'000'000),
+                                       " ms"}));
+    }
+    check(curl_multi_poll(multi_.get(), nullptr, 0, patience.milliseconds_until(exchange.silent_at),
+                          nullptr));
+  }
+}
+
+HttpReply Connection::exchange(const Request& request, const Login& login, const Patience& patience,
+                               const std::function<void(std::string_view)>& on_data) {
+  socket_ = CURL_SOCKET_BAD;
+  error_[0] = '\0';
+  Exchange state{.request = request, .patience = patience, .on_data = on_data};
+  prepare(state, login);
+  const CURLcode code = run(state, patience);
+  HttpReply& reply = state.reply;
+  if (state.in_body && !state.succeeding()) {
+    // The status says more than whatever befell its body.
+    if (code != CURLE_OK) reply.body.clear();
+  } else if (code == CURLE_SEND_FAIL_REWIND || (code == CURLE_OK && !state.in_body)) {
+    reply.failure = "the connection closed with no whole reply";
+    reply.reason = "Connection";
+  } else if (code != CURLE_OK) {
+    reply.failure = error_[0] != '\0' ? error_.data() : curl_easy_strerror(code);
+    reply.reason = reason_for_curl(code);
+  }
+  return std::move(reply);
+}
+
+bool Connection::reusable() const noexcept {
+  // libcurl's own check can take the TLS alert of a server that hung up for a sign of life.
+  pollfd idle{.fd = socket_, .events = POLLIN, .revents = 0};
+  return socket_ != CURL_SOCKET_BAD && poll(&idle, 1, 0) == 0;
+}
+
+}  // namespace reconq::detail::kube

@@ -1,0 +1,68 @@
+// One HTTP/1.1 connection, made when first needed. One thread uses it at a time.
+#pragma once
+
+#include <curl/curl.h>
+
+#include <array>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kube/config.hpp"
+#include "kube/login.hpp"
+#include "kube/patience.hpp"
+#include "kube/transport.hpp"
+
+namespace reconq::detail::kube {
+
+struct HttpReply {
+  int status = 0;
+  std::string retry_after;
+  /// Of a reply other than 2xx. It is empty if it was too long, or did not all come.
+  std::string body;
+  /// If it is not empty, the exchange failed. It is not yet fit for a message.
+  std::string failure;
+  const char* reason = "";  ///< Of the failure, as in Error.
+};
+
+class Connection {
+ public:
+  /// `cluster` must outlive it. Every request has `headers`.
+  Connection(const ClusterConfig& cluster, std::vector<std::string> headers);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  /// Passes on an exception from `on_data`, and throws the Error for a request that is cancelled,
+  /// late or silent. After either it must be destroyed.
+  HttpReply exchange(const Request& request, const Login& login, const Patience& patience,
+                     const std::function<void(std::string_view)>& on_data);
+
+  /// Whether the last exchange ended well, and the server has not hung up since.
+  [[nodiscard]] bool reusable() const noexcept;
+
+ private:
+  struct Exchange;
+
+  template <class Value>
+  void set(CURLoption option, Value value);
+  void set_pem(CURLoption option, const std::string& pem);
+  void configure();
+  void prepare(Exchange& exchange, const Login& login);
+  CURLcode run(Exchange& exchange, const Patience& patience);
+
+  const ClusterConfig& cluster_;
+  std::vector<std::string> fixed_headers_;
+  std::string origin_;
+  std::array<char, CURL_ERROR_SIZE> error_{};
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> route_{nullptr, curl_slist_free_all};
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
+  std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, curl_easy_cleanup};
+  curl_socket_t socket_ = CURL_SOCKET_BAD;
+};
+
+}  // namespace reconq::detail::kube

@@ -1,0 +1,55 @@
+// How long a request may still wait, and the errors that end it.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "kube/access.hpp"
+#include "kube/text.hpp"
+#include "timer/ticks.hpp"
+
+namespace reconq::detail::kube {
+
+struct Patience {
+  static Nanos now() noexcept {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  }
+  static Nanos after(Nanos delay) noexcept {
+    return saturating_add(now(), std::max<Nanos>(delay, 0));
+  }
+
+  /// Such as "GET /api/v1/pods".
+  std::string during;
+  std::stop_token stop;
+  Nanos deadline = kForever;
+
+  [[noreturn]] void fail(const char* reason, std::string_view why) const {
+    throw Error(concat({"reconq: ", during, ": ", why}), 0, reason);
+  }
+
+  /// Throws if the request is cancelled or late. `awaited` is such as "the server".
+  void check(std::string_view awaited) const {
+    if (stop.stop_requested()) fail("Cancelled", "cancelled");
+    if (now() >= deadline) fail("Timeout", concat({"timed out waiting for ", awaited}));
+  }
+
+  /// For poll: up to the earlier of `limit` and the deadline, rounded up, and at most a minute.
+  [[nodiscard]] int milliseconds_until(Nanos limit = kForever) const noexcept {
+    const Nanos left = std::clamp<Nanos>(std::min(limit, deadline) - now(), 0, 60'000'000'000);
+    return static_cast<int>((left + 999'999) / 1'000'000);
+  }
+
+  /// Returns early for `ready`, a stop or the deadline, and may do so for no reason.
+  template <class Ready>
+  void wait(std::condition_variable_any& changed, std::unique_lock<std::mutex>& lock, Nanos limit,
+            Ready ready) const {
+    changed.wait_for(lock, stop, std::chrono::milliseconds(milliseconds_until(limit)), ready);
+  }
+};
+
+}  // namespace reconq::detail::kube

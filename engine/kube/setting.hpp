@@ -1,0 +1,69 @@
+// A value in a kubeconfig, which knows where it is. Whatever is wrong throws a ConfigError that
+// names the file, the line and the field, and never quotes the value.
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "kube/access.hpp"
+
+namespace reconq::detail::kube {
+
+class Setting {
+ public:
+  /// The whole of `text`, which was read from `file`.
+  static Setting parse(const std::string& file, const std::string& text);
+
+  Setting(const Setting&) = default;
+  // Assigning to a YAML::Node changes the document.
+  Setting& operator=(const Setting&) = delete;
+  ~Setting() = default;
+
+  /// False if it is missing or null, which read as empty.
+  explicit operator bool() const { return !node_.IsNull(); }
+  Setting operator[](std::string_view name) const;
+  /// The same value, which messages call `field`.
+  [[nodiscard]] Setting called(std::string field) const;
+
+  [[nodiscard]] std::string text() const;
+  /// Text with no control characters.
+  [[nodiscard]] std::string line() const;
+  /// If relative, it starts from the file's directory.
+  [[nodiscard]] std::string path() const;
+  [[nodiscard]] bool flag() const;
+  [[nodiscard]] std::vector<Setting> items() const;
+  [[nodiscard]] std::vector<std::pair<std::string, Setting>> members() const;
+  [[nodiscard]] std::string json() const;
+
+  [[noreturn]] void fail(std::string_view why) const;
+
+  /// Gives a std::runtime_error from `check` this value's place.
+  template <class Check>
+  auto checked(Check check, std::string_view value) const {
+    try {
+      return check(value);
+    } catch (const std::runtime_error& error) {
+      fail(error.what());
+    }
+  }
+
+ private:
+  Setting(const YAML::Node& node, std::string file, std::string field, int line);
+
+  [[nodiscard]] Setting child(const YAML::Node& node, std::string field, int line) const;
+  [[nodiscard]] Setting member(const YAML::Node& node, std::string_view name, int line) const;
+  void collect(std::vector<std::pair<std::string, Setting>>& found, int& merges) const;
+  void write_json(std::string& out, int depth) const;
+
+  YAML::Node node_;
+  std::string file_;
+  std::string field_;
+  int line_;  // From 1, or 0 if unknown.
+};
+
+}  // namespace reconq::detail::kube

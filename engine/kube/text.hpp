@@ -1,0 +1,33 @@
+// Strings for messages, headers and settings.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace reconq::detail::kube {
+
+std::string concat(std::initializer_list<std::string_view> parts);
+/// Two capital digits.
+void append_hex_byte(std::string& out, char byte);
+/// Printable ASCII, with every other byte escaped, and cut short after about `limit` characters.
+std::string printable(std::string_view text, std::size_t limit = 1000);
+bool has_control_character(std::string_view text) noexcept;
+std::string_view without_blanks(std::string_view text) noexcept;
+std::string lower_case(std::string_view text);
+/// Leaves out the empty ones.
+std::vector<std::string_view> pieces_of(std::string_view text, char separator);
+
+std::string to_base64(std::string_view bytes);
+/// Skips line breaks and spaces, which folded YAML has, and accepts nothing else out of place.
+std::optional<std::string> from_base64(std::string_view text);
+
+/// Empty if it is not set.
+std::string environment_value(const char* name);
+/// Throws std::system_error, also for a file too large to hold settings.
+std::string read_settings_file(const std::string& path);
+
+}  // namespace reconq::detail::kube
