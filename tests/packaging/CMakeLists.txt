@@ -10,6 +10,9 @@ set(cases readme_example find_package no_leaked_paths version queue_only missing
 if(TARGET reconq::prometheus)
   list(APPEND cases metrics)
 endif()
+if(TARGET reconq::kube)
+  list(APPEND cases kube)
+endif()
 foreach(case IN LISTS cases)
   add_test(NAME packaging.${case}
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/packaging_test.sh

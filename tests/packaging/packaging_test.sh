@@ -62,6 +62,7 @@ expect_refusal() {
 # Hides libraries, as on a machine that lacks them. Package configs are still found.
 hide_libraries=("-DCMAKE_FIND_ROOT_PATH=$scratch/nowhere" -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY)
 hide_tbb=-DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON
+hide_kube_dependencies=(-DCMAKE_DISABLE_FIND_PACKAGE_{CURL,simdjson,yaml-cpp}"=ON")
 
 test_readme_example() {
   diff -u "$source_dir/examples/quick_start.cpp" <(readme_example) ||
@@ -70,7 +71,7 @@ test_readme_example() {
 
 test_find_package() {
   install_and_move
-  build installed
+  build installed "${hide_kube_dependencies[@]}"
   expect_output "$example_output" "$out/quick_start"
 
   if [[ $WITH_JEMALLOC == 1 ]]; then
@@ -92,7 +93,7 @@ test_no_leaked_paths() {
   if grep -Ei "$absolute_path_in_property|concurrentqueue|moodycamel|xxhash" "${configs[@]}"; then
     fail "the package config depends on the machine that built it"
   fi
-  if grep -REi '#include *<(concurrentqueue|xxhash|tbb|oneapi|jemalloc|prometheus)' "$prefix"; then
+  if grep -REi '#include *<(concurrentqueue|xxhash|tbb|oneapi|jemalloc|prometheus|curl|simdjson|yaml-cpp)' "$prefix"; then
     fail "a public header includes a dependency"
   fi
 }
@@ -128,6 +129,23 @@ test_metrics() {
     -DCMAKE_DISABLE_FIND_PACKAGE_prometheus-cpp=ON
 }
 
+test_kube() {
+  install_and_move
+  build kube
+  cat >"$scratch/kubeconfig" <<'END'
+current-context: test
+clusters: [{name: test, cluster: {server: "https://127.0.0.1:1"}}]
+users: [{name: test, user: {token: test}}]
+contexts: [{name: test, context: {cluster: test, user: test, namespace: shop}}]
+END
+  expect_output "shop web" "$out/kube" "$scratch/kubeconfig"
+  local package
+  for package in CURL:libcurl simdjson:simdjson yaml-cpp:yaml-cpp TBB:oneTBB; do
+    expect_refusal "reconq::kube needs ${package#*:}" '-DWANTED=COMPONENTS;kube' \
+      "-DCMAKE_DISABLE_FIND_PACKAGE_${package%:*}=ON"
+  done
+}
+
 test_shared_object() {
   install_and_move
   build shared_object
@@ -148,12 +166,22 @@ test_fetch_content() {
   git -C "$repository" add .
   git -C "$repository" -c user.name=test -c user.email=test@example.invalid commit --quiet -m test
 
-  build fetched "-DRECONQ_URL=file://$repository" \
-    -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,benchmark,simdjson,CLI11,ZLIB}=ON
+  build fetched "-DRECONQ_URL=file://$repository" "${hide_kube_dependencies[@]}" \
+    -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,benchmark,CLI11,ZLIB}=ON
   expect_output "$example_output" "$out/quick_start"
 
   "$cmake" --install "$out" --prefix "$prefix"
   [[ ! -e $prefix ]] || fail "reconq installed itself with the project that fetched it"
+
+  # That build had none of reconq::kube's dependencies, so it also shows that the rest installs.
+  "$cmake" "$out" -DRECONQ_INSTALL=ON
+  "$cmake" --install "$out" --prefix "$prefix"
+  local output
+  if output=$("$cmake" "$out" -DRECONQ_BUILD_KUBE=REQUIRED 2>&1) || [[ $output != *libcurl* ]]; then
+    fail "RECONQ_BUILD_KUBE=REQUIRED did not ask for libcurl: $output"
+  fi
+  configure installed '-DWANTED=COMPONENTS;reconq' "${hide_kube_dependencies[@]}"
+  expect_refusal "reconq::kube is not part of this installation" '-DWANTED=COMPONENTS;kube'
 }
 
 "test_$1"
