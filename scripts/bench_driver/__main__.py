@@ -15,7 +15,9 @@ def _plan(options: Options) -> list[str]:
     """What scripts/bench must prepare."""
     if options.report:
         return ["charts"]
-    return ["programs", *options.contenders, *(["charts"] if options.full else [])]
+    # A resumed run is past the Kubernetes informer, which goes first.
+    kube = ["kube"] if options.full and not options.resume else []
+    return ["programs", *options.contenders, *(["charts"] if options.full else []), *kube]
 
 
 def _act(options: Options) -> int:

@@ -35,6 +35,29 @@ class OutOfTimeError(RunError):
     """A run was stopped at its time limit."""
 
 
+def execute(name: str, program: Path, arguments: list[str], seconds: float) -> str:
+    """Returns what the program printed, or raises RunError."""
+    try:
+        done = subprocess.run(
+            [program, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=seconds,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise OutOfTimeError(f"{name} was still running after {seconds:g} s") from error
+    except OSError as error:
+        raise RunError(f"{name} could not be started", str(error)) from error
+    if done.returncode != 0:
+        how = "exit status" if done.returncode > 0 else "signal"
+        message = f"{name} ended with {how} {abs(done.returncode)}"
+        raise RunError(message, done.stdout + done.stderr)
+    return done.stdout
+
+
 @dataclass(frozen=True)
 class Contender(ABC):
     name: str
@@ -77,25 +100,7 @@ class Contender(ABC):
     def _read(self, output: dict[str, Any]) -> dict[str, Any]: ...
 
     def _execute(self, arguments: list[str], seconds: float = _QUERY_SECONDS) -> str:
-        try:
-            done = subprocess.run(
-                [self.program, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=seconds,
-                check=False,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise OutOfTimeError(f"{self.name} was still running after {seconds:g} s") from error
-        except OSError as error:
-            raise RunError(f"{self.name} could not be started", str(error)) from error
-        if done.returncode != 0:
-            how = "exit status" if done.returncode > 0 else "signal"
-            message = f"{self.name} ended with {how} {abs(done.returncode)}"
-            raise RunError(message, done.stdout + done.stderr)
-        return done.stdout
+        return execute(self.name, self.program, arguments, seconds)
 
 
 @dataclass(frozen=True)

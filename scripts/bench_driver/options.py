@@ -29,7 +29,8 @@ def _parser(cores: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         allow_abbrev=False,
-        description="Runs reconq, its peers and the baselines in turn, and writes perf-reports.",
+        description="Runs reconq, its peers and the baselines in turn, and writes perf-reports. "
+        "The whole suite begins with `scripts/bench kube`, which can also be run alone.",
         epilog="A row is WORKLOAD/uint64 or WORKLOAD/string. The workloads: "
         + ", ".join(workload.name for workload in workloads(cores)),
     )

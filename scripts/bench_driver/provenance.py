@@ -45,7 +45,7 @@ def _output(*command: str | Path, **environment: str) -> str:
         return ""
 
 
-def _hardware() -> dict[str, str]:
+def hardware() -> dict[str, str]:
     cpu = _output("lscpu", LC_ALL="C")
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     huge_pages = _read("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -62,13 +62,14 @@ def _hardware() -> dict[str, str]:
     }
 
 
-def _versions(programs: Path, contenders: Sequence[Contender]) -> dict[str, str]:
+def versions(
+    programs: Path, contenders: Sequence[Contender], on_jemalloc: tuple[str, str]
+) -> dict[str, str]:
+    """`on_jemalloc` is a program that links it, and an argument that makes that return at once."""
     # CMake leaves one of these for each version of itself that has configured the directory.
     found = programs.glob("CMakeFiles/*/CMakeCXXCompiler.cmake")
     compiler = _read(max(found, key=lambda path: path.stat().st_mtime, default=os.devnull))
-    jemalloc = _output(
-        programs / "reconq-bench", "--benchmark_list_tests", MALLOC_CONF="stats_print:true"
-    )
+    jemalloc = _output(programs / on_jemalloc[0], on_jemalloc[1], MALLOC_CONF="stats_print:true")
     return {
         "system": _find(r'^PRETTY_NAME="?([^"\n]+)', _read("/etc/os-release")),
         # The rest of a kernel's release is free text.
@@ -83,19 +84,29 @@ def _versions(programs: Path, contenders: Sequence[Contender]) -> dict[str, str]
     }
 
 
+def today() -> str:
+    return datetime.now(timezone.utc).date().isoformat()
+
+
+def checkout(root: Path) -> tuple[str, bool]:
+    """The commit, and whether anything but the reports differs from it."""
+    commit = _find(r"^([0-9a-f]{40,})$", _output("git", "-C", root, "rev-parse", "HEAD"))
+    changes = _output("git", "-C", root, "status", "--porcelain", "--", ".", ":!perf-reports")
+    return commit, bool(changes)
+
+
 def begin(
     root: Path, programs: Path, contenders: Sequence[Contender], skipped: list[str], method: Method
 ) -> Results:
     """Results that have no rows yet."""
-    commit = _find(r"^([0-9a-f]{40,})$", _output("git", "-C", root, "rev-parse", "HEAD"))
-    changes = _output("git", "-C", root, "status", "--porcelain", "--", ".", ":!perf-reports")
+    commit, dirty = checkout(root)
     return Results(
         format=FORMAT,
-        date=datetime.now(timezone.utc).date().isoformat(),
+        date=today(),
         commit=commit,
-        dirty=bool(changes),
-        hardware=_hardware(),
-        versions=_versions(programs, contenders),
+        dirty=dirty,
+        hardware=hardware(),
+        versions=versions(programs, contenders, ("reconq-bench", "--benchmark_list_tests")),
         programs={
             one.program.name: hashlib.sha256(one.program.read_bytes()).hexdigest()
             for one in contenders

@@ -24,7 +24,7 @@ _ABOUT_CHARTS = (
 )
 
 
-def _table(head: Sequence[str], body: Iterable[Sequence[str]]) -> Iterator[str]:
+def table(head: Sequence[str], body: Iterable[Sequence[str]]) -> Iterator[str]:
     lines = ["| " + " | ".join(c.replace("|", r"\|") for c in cells) + " |" for cells in body]
     if lines:
         yield "\n".join(["| " + " | ".join(head) + " |", "|" + "---|" * len(head), *lines])
@@ -68,6 +68,7 @@ def _opening(results: Results) -> Iterator[str]:
     )
     lost = sum(bool(row["lost_to"]) for row in rows)
     yield f"{wording.score(rows)} reconq loses {lost} of {len(rows)} rows to a peer or baseline."
+    yield "The Kubernetes informer runs beside client-go's in [a report of its own](kube.md)."
     if results["skipped"]:
         yield (
             f"**Skipped, for want of a toolchain: {', '.join(results['skipped'])}.** "
@@ -75,7 +76,7 @@ def _opening(results: Results) -> Iterator[str]:
         )
     yield "## Hardware and versions"
     facts = results["hardware"] | results["versions"]
-    yield from _table(("Item", "Value"), facts.items())
+    yield from table(("Item", "Value"), facts.items())
 
 
 def _method(results: Results) -> Iterator[str]:
@@ -98,7 +99,7 @@ Its figure then says that it was
 def _shortfalls(results: Results) -> Iterator[str]:
     rows = results["rows"]
     yield "## Missed targets"
-    yield from _table(
+    yield from table(
         ("Row", "Against", "Shortfall"),
         ((_name(r), r["against"], why) for r in rows if (why := "; ".join(wording.misses(r)))),
     )
@@ -106,10 +107,10 @@ def _shortfalls(results: Results) -> Iterator[str]:
         yield f"Not judged, with nothing to compare them with: {', '.join(unjudged)}."
     if void := [(f"`{name}`", one["void"]) for name, one in results["raw"].items() if one["void"]]:
         yield "## Void rows"
-        yield from _table(("Row", "Failure"), void)
+        yield from table(("Row", "Failure"), void)
     yield "## Rows that reconq loses"
     yield "A peer, or a baseline other than the floor, has a lower median than one of the builds."
-    yield from _table(
+    yield from table(
         ("Row", "Lost to", "Its cost", *BUILDS),
         (
             (_name(row), winner, *(_cell(results, row, name) for name in (winner, *BUILDS)))
@@ -162,7 +163,7 @@ def _scheduling(results: Results) -> Iterator[str]:
         "The pipeline with three priorities and 1,000 tenants, against the same build's plain "
         "pipeline in this\nrun. The ratio is the share of the plain throughput that is kept."
     )
-    yield from _table(
+    yield from table(
         ("Row", "Build", "Plain", "Scheduled", "Ratio", "Target"),
         (
             (
@@ -183,13 +184,13 @@ def _every_row(results: Results) -> Iterator[str]:
     rows = results["rows"]
     yield "## Every row"
     yield "Where a cell has two values, the first is under jemalloc and the second under glibc."
-    yield from _table(
+    yield from table(
         ("Row", *BUILDS, "Against", "Ratio", "Target", "Verdict"),
         (list(_verdict_cells(results, row)) for row in rows),
     )
     yield "### Peers"
     yield "After the colon is each peer's median over that of reconq's worse build."
-    yield from _table(
+    yield from table(
         ("Row", *PEERS),
         (
             (_name(row), *(_peer_cell(results, row, name) for name in PEERS))
@@ -198,7 +199,7 @@ def _every_row(results: Results) -> Iterator[str]:
         ),
     )
     yield "### Baselines"
-    yield from _table(
+    yield from table(
         ("Row", *BASELINES, "reconq over the floor", "Beats sharded"),
         (list(_baseline_cells(results, r)) for r in rows if r["contenders"].keys() & BASELINES),
     )
@@ -207,7 +208,7 @@ def _every_row(results: Results) -> Iterator[str]:
         "Medians of the same runs, with no target. "
         "`released_bytes_per_key` is read after a peer has been made to return its free pages."
     )
-    yield from _table(("Figure", *BUILDS, *PEERS), _details(results))
+    yield from table(("Figure", *BUILDS, *PEERS), _details(results))
 
 
 def markdown(results: Results, charts: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -94,7 +95,7 @@ class Results(TypedDict):
     raw: dict[str, Measurement]
 
 
-def save(results: Results, path: Path) -> None:
+def save(results: Mapping[str, object], path: Path) -> None:
     """Replaces the file in one step, so that an interruption leaves the old one whole."""
     text = json.dumps(results, indent=1, allow_nan=False)
     # An object of numbers, such as a run, goes on one line.

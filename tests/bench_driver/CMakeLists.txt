@@ -4,7 +4,7 @@ if(NOT Python3_FOUND)
   return()
 endif()
 
-foreach(part IN ITEMS judging running report)
+foreach(part IN ITEMS judging running report kube)
   add_test(NAME bench_driver.${part}
            COMMAND Python3::Interpreter -B -m unittest --verbose test_${part}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -55,7 +55,8 @@ func addRows[K Key](rows map[string]row, keys string, library Library[K]) {
 	add("zipf", zipf[K])
 }
 
-func printVersion(module string) error {
+// PrintVersion prints the versions of a module and of Go.
+func PrintVersion(module string) error {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, dependency := range build.Deps {
 			if dependency.Path == module {
@@ -72,7 +73,7 @@ func run(module string, rows map[string]row, args []string) error {
 	case len(args) != 1:
 		return errors.New("give one argument: a row, --list or --version")
 	case args[0] == "--version":
-		return printVersion(module)
+		return PrintVersion(module)
 	case args[0] == "--list":
 		_, err := fmt.Println(strings.Join(slices.Sorted(maps.Keys(rows)), "\n"))
 		return err

@@ -26,8 +26,8 @@ func speed(elapsed time.Duration, count int, inputs digest) figures {
 	return figures{"ns_per_key": float64(elapsed) / float64(count), "inputs": inputs.figure()}
 }
 
-// processCPU is user and system time, over all threads.
-func processCPU() time.Duration {
+// ProcessCPU is user and system time, over all threads.
+func ProcessCPU() time.Duration {
 	var usage syscall.Rusage
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		fail(fmt.Errorf("getrusage: %w", err))
@@ -37,9 +37,9 @@ func processCPU() time.Duration {
 
 // cpuPercent is the share of one core that the process uses during work.
 func cpuPercent(work func()) float64 {
-	start, before := time.Now(), processCPU()
+	start, before := time.Now(), ProcessCPU()
 	work()
-	return 100 * float64(processCPU()-before) / float64(time.Since(start))
+	return 100 * float64(ProcessCPU()-before) / float64(time.Since(start))
 }
 
 func sleepUntil(origin time.Time, offset time.Duration) { time.Sleep(offset - time.Since(origin)) }
@@ -92,4 +92,14 @@ func (g *gauge) afterGC() float64 {
 func (g *gauge) afterRelease() float64 {
 	debug.FreeOSMemory()
 	return g.read()
+}
+
+// ReleasedGrowth takes a baseline, and returns a reader of the resident bytes above it. Each reading
+// follows a collection and the release of every free page.
+func ReleasedGrowth() func() (float64, error) {
+	g := newGauge()
+	return func() (float64, error) {
+		bytes := g.afterRelease()
+		return bytes, g.err
+	}
 }

@@ -108,7 +108,7 @@ func retryStorm[K Key](library Library[K]) (figures, error) {
 					mySuccesses.add(word(key))
 					queue.Forget(key)
 					if successes.Add(1) == size {
-						finished <- processCPU()
+						finished <- ProcessCPU()
 					}
 				}
 				queue.Done(key)
@@ -118,7 +118,7 @@ func retryStorm[K Key](library Library[K]) (figures, error) {
 	}
 
 	runtime.GC()
-	before := processCPU()
+	before := ProcessCPU()
 	addCopies(queue, keys)
 	cpu := <-finished - before
 	queue.ShutDown()
