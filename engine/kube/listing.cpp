@@ -25,7 +25,7 @@ class Pager {
   Pager(Transport& transport, const Listing& listing)
       : transport_(transport),
         listing_(listing),
-        during_("GET " + listing.path),
+        during_("GET " + listing.path.substr(0, listing.path.find('?'))),
         version_(listing.not_older_than),
         limit_(std::min<std::size_t>(listing.page_size, std::numeric_limits<std::int32_t>::max())) {
   }

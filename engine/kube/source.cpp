@@ -37,7 +37,7 @@ class SourceRun {
             Receiver& receiver, const std::stop_token& stop)
       : transport_(transport),
         path_(path),
-        during_("watching " + path),
+        during_("watching " + path.substr(0, path.find('?'))),
         options_(options),
         receiver_(receiver),
         stop_(stop),

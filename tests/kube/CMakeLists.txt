@@ -11,3 +11,17 @@ add_library(kube_fake_server STATIC
 reconq_own_target(kube_fake_server)
 target_include_directories(kube_fake_server PUBLIC ..)
 target_link_libraries(kube_fake_server PRIVATE OpenSSL::SSL Threads::Threads)
+
+find_package(simdjson CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+reconq_test_objects(kube_reader_objects reader_test.cpp)
+target_include_directories(kube_reader_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
+target_compile_definitions(kube_reader_objects PRIVATE
+  RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
+target_link_libraries(kube_reader_objects PUBLIC simdjson::simdjson ZLIB::ZLIB)
+reconq_test_program(kube-reader-tests LABEL sanitize PREFIX kube.
+  LINK kube_reader_objects reconq::kube)
+reconq_cluster_test(kube-source-cluster-tests source_cluster_test.cpp)
+reconq_test_objects(kube_source_objects source_test.cpp)
+reconq_test_program(kube-source-tests LABEL sanitize PREFIX kube.
+  LINK kube_source_objects kube_fake_server reconq::kube)

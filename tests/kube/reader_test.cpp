@@ -1,0 +1,236 @@
+// The list and watch readers.
+#include <zlib.h>
+
+#include <array>
+#include <limits>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "kube/reading.hpp"
+
+namespace reconq::test {
+namespace {
+
+using detail::kube::EventType;
+using kube::Object;
+using Objects = std::vector<Object>;
+using Cases = std::vector<std::pair<std::string, std::string_view>>;
+
+constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
+
+/// Checks that pieces of many sizes, and each cut in two of a short text, give the same.
+Reading read(Body body, const std::string& bytes, std::size_t limit = kNoLimit) {
+  const Reading whole = read_body(body, bytes, limit, [] { return kNoLimit; });
+  for (const std::size_t size : {1U, 2U, 3U, 7U, 64U, 65U, 200U}) {
+    EXPECT_EQ(read_body(body, bytes, limit, [&] { return size; }), whole) << "by " << size;
+  }
+  for (std::size_t cut = 1; cut < bytes.size() && bytes.size() < 1000; ++cut) {
+    std::size_t size = cut;
+    EXPECT_EQ(read_body(body, bytes, limit, [&] { return std::exchange(size, kNoLimit); }), whole)
+        << "cut at " << cut;
+  }
+  return whole;
+}
+
+/// With all that could mislead a search for its end.
+std::string thing(const std::string& name, const std::string& more = {}) {
+  return "{" + more + R"("metadata":{"name":")" + name +
+         R"(","resourceVersion":"7"},"s":["}]\"\\","\\\"{[\né"]})";
+}
+
+std::string event(const std::string& type, const std::string& object) {
+  return R"({"type":")" + type + R"(","object":)" + object + "}\n";
+}
+
+std::string list_of(const std::string& items) {
+  return R"({"metadata":{"resourceVersion":"9"},"items":[)" + items + "]}";
+}
+
+/// A thing that is this many levels deep.
+std::string nested(std::size_t depth) {
+  return thing("a", "\"n\":" + std::string(depth - 1, '[') + std::string(depth - 1, ']') + ",");
+}
+
+std::string bad(std::string_view cause) { return std::string(kBadReply).append(cause); }
+
+TEST(WatchReader, ReadsEachTypeOfEvent) {
+  const std::string bookmark = R"({"metadata":{"resourceVersion":"8"}})";
+  const std::string status = R"({"kind":"Status","code":410})";
+  const Reading got = read(Body::watch, event("ADDED", thing("a")) + "\n \r\n" + R"({"object":)" +
+                                            thing("b") + ", \"type\": \"MODIFIED\", \"x\": 1}\r\n" +
+                                            event("DELETED", thing("c")) +
+                                            event("BOOKMARK", bookmark) + event("ERROR", status));
+  EXPECT_EQ(got.error, "");
+  EXPECT_EQ(got.types, (std::vector{EventType::added, EventType::modified, EventType::deleted,
+                                    EventType::bookmark, EventType::error}));
+  EXPECT_EQ(got.objects,
+            (Objects{Object::parse(thing("a")), Object::parse(thing("b")),
+                     Object::parse(thing("c")), Object::parse(bookmark), Object::parse(status)}));
+}
+
+TEST(WatchReader, LeavesOutAnEventThatIsCutShort) {
+  const std::string line = event("ADDED", thing("a"));
+  for (std::size_t size = 0; size < line.size(); ++size) {
+    const Reading got =
+        read_body(Body::watch, line + line.substr(0, size), kNoLimit, [] { return kNoLimit; });
+    EXPECT_EQ(got.error, "");
+    EXPECT_EQ(got.objects.size(), 1);
+  }
+}
+
+TEST(WatchReader, StopsAtAnEventThatItCannotRead) {
+  const std::string good = event("ADDED", thing("a"));
+  for (const auto& [text, cause] :
+       Cases{{"<html>", "an event is not a JSON object"},
+             {"{\"type\":\n", "an event cannot be read: it is not valid JSON"},
+             {"{}{}\n", "an event cannot be read: it is not valid JSON"},
+             {event("ADDED", thing("\xff")), "an event cannot be read: it is not UTF-8"},
+             {"{}\n", "an event has no type"},
+             {event("MOVED", thing("a")), "an event has an unknown type"},
+             {"{\"type\":\"ADDED\"}\n", "an event has no object"},
+             {event("ERROR", "null"), "an event has no object"},
+             {event("DELETED", thing("")), "an event's object has no name"},
+             {event("ADDED", R"({"metadata":{"name":"a"}})"),
+              "an event's object has no resourceVersion"},
+             {event("BOOKMARK", R"({"metadata":{"resourceVersion":"0"}})"),
+              "an event's object has no resourceVersion"}}) {
+    const Reading got = read(Body::watch, std::string(good).append(text).append(good));
+    EXPECT_EQ(got.error, bad(cause)) << text;
+    EXPECT_EQ(got.objects.size(), 1) << text;
+  }
+}
+
+TEST(Readers, TakeAnObjectAtEachLimitAndRefuseOneOverIt) {
+  for (const Body body : {Body::watch, Body::list}) {
+    const auto with = [&](const std::string& object) {
+      return body == Body::watch ? event("MODIFIED", object) : list_of(object);
+    };
+    const std::string what = body == Body::watch ? "an event" : "an item";
+    const std::size_t limit = thing("a").size();
+    const std::string too_large =
+        bad(what + " is over ClientOptions::max_object_bytes, which is " + std::to_string(limit));
+    EXPECT_EQ(read(body, with(thing("a")), limit).objects.size(), 1);
+    EXPECT_EQ(read(body, with(thing("ab")), limit).error, too_large);
+    EXPECT_EQ(read(body, with(thing(std::string(500, 'x'))).substr(0, 400), limit).error, too_large)
+        << "it must not wait for the end";
+
+    EXPECT_EQ(read(body, with(nested(1000))).objects.size(), 1);
+    for (const std::size_t depth : {1001U, 20'000U}) {
+      EXPECT_EQ(read(body, with(nested(depth))).error,
+                bad(what + " cannot be read: it is nested over 1000 levels deep"));
+    }
+  }
+}
+
+TEST(ListReader, GivesItemsTheirTypeWhateverTheOrderOfMembers) {
+  const std::string type = R"("apiVersion":"x/v1","kind":"Thing",)";
+  const std::string own = R"("apiVersion":"y/v2","kind":"Other",)";
+  std::array<std::string, 4> members{
+      R"("apiVersion":"x/v1")", R"("items" : [ )" + thing("a") + " ,\n" + thing("b", own) + " ]",
+      R"("kind":"ThingList")", R"("metadata":{"continue":"m\u006fre","resourceVersion":"9"})"};
+  const Reading expected{
+      .objects = {Object::parse(thing("a", type)), Object::parse(thing("b", own))},
+      .types = {},
+      .version = "9",
+      .token = "more",
+      .error = {}};
+  do {
+    const std::string text = " { " + members[0] + ",\t" + members[1] + R"(,"n":-1.5e3 ,)" +
+                             members[2] + "," + members[3] + R"(,"t":true})" + "\r\n";
+    EXPECT_EQ(read(Body::list, text), expected) << text;
+  } while (std::ranges::next_permutation(members).found);
+}
+
+TEST(ListReader, GivesOutEachItemAsSoonAsItEnds) {
+  const std::string typed = thing("a", R"("apiVersion":"x/v1","kind":"Thing",)");
+  for (const std::string& start : {R"({"kind":"PodList","apiVersion":"v1","items":[)" + thing("a"),
+                                   R"({"apiVersion":"x/v1","items":[)" + typed}) {
+    const Reading got = read(Body::list, start);
+    EXPECT_EQ(got.objects.size(), 1);
+    EXPECT_EQ(got.error, bad("the list is cut short"));
+  }
+}
+
+TEST(ListReader, ReadsEmptyLists) {
+  for (const std::string member : {R"("items":[])", R"("items":null)", R"("kind":"PodList")"}) {
+    const Reading got =
+        read(Body::list, "{" + member + R"(,"metadata":{"resourceVersion":"9","continue":null}})");
+    EXPECT_EQ(got, (Reading{{}, {}, "9", "", ""})) << member;
+  }
+}
+
+TEST(ListReader, RefusesEachTruncation) {
+  const std::string text = list_of(thing("a") + "," + thing("b"));
+  for (std::size_t size = 0; size < text.size(); ++size) {
+    EXPECT_EQ(read_body(Body::list, text.substr(0, size), kNoLimit, [] { return kNoLimit; }).error,
+              bad("the list is cut short"));
+  }
+}
+
+TEST(ListReader, SaysWhatIsWrong) {
+  for (const auto& [text, cause] : Cases{
+           {"<html>", "the list is not a JSON object"},
+           {"{}", "the list has no resourceVersion"},
+           {R"({"items":[],"metadata":{}})", "the list has no resourceVersion"},
+           {R"({"items":[],"metadata":7})", "the list has no resourceVersion"},
+           {R"({"metadata":{"continue":7}})", "the list's continue is not a string"},
+           {R"({"kind":[]})", "the list's kind is not a string"},
+           {thing("a", R"("kind":"Pod",)"), "it is not a list"},
+           {R"({"items":{}})", "the list's items are not an array"},
+           {R"({"items":[],"it\u0065ms":[]})", "the list has \"items\" twice"},
+           {R"({"metadata":{},"metadata":{}})", "the list has \"metadata\" twice"},
+           {R"({"items" []})", "the list is not valid JSON"},
+           {R"({"items":[],})", "the list is not valid JSON"},
+           {R"({"a":nul,"items":[]})", "a member of the list cannot be read: it is not valid JSON"},
+           {R"({"a":})", "a member of the list cannot be read: it is empty"},
+           {list_of("") + "{}", "there is more after the list"},
+           {list_of("null"), "an item is not a JSON object"},
+           {list_of(thing("a") + ","), "an item is not a JSON object"},
+           {list_of(thing("a") + thing("b")), "the list is not valid JSON"},
+           {list_of(R"({"a":[}])"), "an item cannot be read: it is not valid JSON"},
+           {list_of(thing("")), "an item has no name"}}) {
+    EXPECT_EQ(read(Body::list, text).error, bad(cause)) << text;
+  }
+}
+
+std::string recorded_watch() {
+  gzFile file = gzopen(RECONQ_DATA_DIR "/pods.jsonl.gz", "rb");
+  std::string text;
+  std::array<char, 65536> buffer{};
+  for (int size = 0; (size = gzread(file, buffer.data(), buffer.size())) > 0;) {
+    text.append(buffer.data(), static_cast<std::size_t>(size));
+  }
+  gzclose(file);
+  return text;
+}
+
+TEST(Readers, AgreeOnARecordedWatchAndTheSamePodsAsAList) {
+  std::string text = recorded_watch();
+  if (RECONQ_SANITIZED != 0) text.resize(text.find('\n', 1'000'000) + 1);
+  constexpr std::string_view kStart = R"("object":{"kind":"Pod","apiVersion":"v1",)";
+  Objects pods;
+  std::string items;
+  for (std::size_t at = 0; (at = text.find(kStart, at)) != std::string::npos; ++at) {
+    const std::size_t from = at + kStart.size();
+    const std::string rest = text.substr(from, text.find('\n', from) - 1 - from);
+    pods.push_back(Object::parse(R"({"kind":"Pod","apiVersion":"v1",)" + rest));
+    items += (items.empty() ? "{" : ",{") + rest;
+  }
+  ASSERT_GT(pods.size(), 200);
+  ASSERT_TRUE(std::ranges::none_of(pods, [](const Object& pod) { return pod.name().empty(); }));
+  const std::string list =
+      R"({"kind":"PodList","apiVersion":"v1","metadata":{"resourceVersion":"9"},"items":[)" +
+      items + "]}";
+
+  std::mt19937 random(1);
+  const auto any_size = [&] { return 1 + random() % (std::size_t{1} << (random() % 16)); };
+  for (const Reading& got : {read_body(Body::watch, text, 100'000, any_size),
+                             read_body(Body::list, list, 100'000, any_size)}) {
+    EXPECT_EQ(got.error, "");
+    EXPECT_TRUE(got.objects == pods);
+  }
+}
+
+}  // namespace
+}  // namespace reconq::test

@@ -1,0 +1,362 @@
+// The source and Client::list against a server that follows a script.
+#include <optional>
+#include <set>
+#include <stdexcept>
+
+#include "kube/fake_server.hpp"
+#include "kube/following.hpp"
+
+namespace reconq::test {
+namespace {
+
+using kube::Object;
+using Step = std::function<void(FakeReply&)>;
+using Steady = std::chrono::steady_clock;
+
+std::string item(const std::string& name, int version, const std::string& uid = "u") {
+  return R"({"metadata":{"namespace":"n","name":")" + name + R"(","uid":")" + uid +
+         R"(","resourceVersion":")" + std::to_string(version) + "\"}}";
+}
+
+std::string line(const std::string& type, const std::string& object) {
+  return R"({"type":")" + type + R"(","object":)" + object + "}\n";
+}
+
+std::string added(const std::string& name, int version) {
+  return line("ADDED", item(name, version));
+}
+
+std::string bookmark(int version) { return line("BOOKMARK", item("", version)); }
+
+std::string error_line(int code, const std::string& reason, const std::string& more = {}) {
+  return line("ERROR", R"({"kind":"Status","code":)" + std::to_string(code) + R"(,"reason":")" +
+                           reason + '"' + more + "}");
+}
+
+Step sends(const std::string& body) {
+  return [=](FakeReply& reply) { reply.send(200, body); };
+}
+
+Step page(int version, const std::string& items = {}, const std::string& token = {}) {
+  return sends(R"({"kind":"ThingList","apiVersion":"v1","metadata":{"resourceVersion":")" +
+               std::to_string(version) + R"(","continue":")" + token + R"("},"items":[)" + items +
+               "]}");
+}
+
+Step fails(int status, const std::string& reason, const std::string& headers = {},
+           const std::string& message = "refused") {
+  return [=](FakeReply& reply) { reply.fail(status, reason, message, headers); };
+}
+
+Step too_large() {
+  return fails(504, "Timeout", {}, "Timeout: Too large resource version: 5, current: 3");
+}
+
+Step drops_after(const std::string& body) {
+  return [=](FakeReply& reply) { reply.begin_chunks() && reply.chunk(body); };
+}
+
+Step stalls_after(const std::string& body) {
+  return [=](FakeReply& reply) {
+    if (reply.begin_chunks() && (body.empty() || reply.chunk(body))) reply.stall();
+  };
+}
+
+Step never_answers() {
+  return [](FakeReply& reply) { reply.stall(); };
+}
+
+class ScriptedSource : public testing::Test {
+ protected:
+  /// The nth request gets the nth step, and any more get a watch that stays quiet.
+  void serve(const std::vector<Step>& steps, kube::ClientOptions client_options = {}) {
+    step_count = steps.size();
+    server.emplace([steps](const FakeRequest& request, FakeReply& reply) {
+      request.index < steps.size() ? steps[request.index](reply) : stalls_after("")(reply);
+    });
+    client_options.kubeconfig = server->kubeconfig();
+    client.emplace(client_options);
+  }
+
+  auto source() { return kube::make_source(*client, things, {}, options); }
+
+  /// Up to the one after the script, such as "list 5", "list next=TOKEN" or "watch 5".
+  Texts requests() {
+    EXPECT_TRUE(server->await_requests(step_count + 1));
+    Texts texts;
+    for (const FakeRequest& request : server->requests()) {
+      const bool watch = request.query("watch") == "true";
+      const std::string version = request.query("resourceVersion");
+      const std::string token = request.query("continue");
+      EXPECT_EQ(request.query("resourceVersionMatch"),
+                watch || version.empty() ? "" : "NotOlderThan");
+      std::string text = watch ? "watch" : request.query("limit").empty() ? "unpaged" : "list";
+      if (!version.empty()) text += ' ' + version;
+      if (!token.empty()) text += " next=" + token;
+      if (texts.size() <= step_count) texts.push_back(text);
+    }
+    return texts;
+  }
+
+  /// The failure count of each backoff.
+  Ints waits() {
+    const std::scoped_lock lock(mutex);
+    return failure_counts;
+  }
+
+  const kube::Resource things{"v1", "things"};
+  std::mutex mutex;
+  Ints failure_counts;
+  kube::SourceOptions options{.backoff = Backoff::custom([this](std::uint32_t failures) {
+                                const std::scoped_lock lock(mutex);
+                                failure_counts.push_back(static_cast<int>(failures));
+                                return 1ms;
+                              })};
+  std::size_t step_count = 0;
+  std::optional<FakeServer> server;
+  std::optional<kube::Client> client;
+};
+
+TEST_F(ScriptedSource, ListsInPagesAndResumesFromEachKindOfEvent) {
+  serve({page(5, item("a", 1), "x&y="), page(5, "", "z"), page(5, item("b", 2)),
+         sends(added("c", 6)), sends(line("MODIFIED", item("a", 7))),
+         sends(line("DELETED", item("b", 8))),
+         sends(bookmark(9) + added("cut", 10).substr(0, 40))});
+  options.page_size = 2;
+  Following following(kube::make_source(*client, things, {"n", "a in (b)", "c!=d"}, options));
+  EXPECT_EQ(requests(), (Texts{"list", "list next=x&y=", "list next=z", "watch 5", "watch 6",
+                               "watch 7", "watch 8", "watch 9"}));
+  EXPECT_EQ(following.events(),
+            (Texts{"add n/a", "add n/b", "add n/c", "update n/a", "delete n/b"}));
+  EXPECT_EQ(following.errors(), Texts{});
+  EXPECT_EQ(waits(), Ints{});
+
+  std::set<int> timeouts;
+  for (const FakeRequest& request : server->requests()) {
+    EXPECT_EQ(request.path(), "/api/v1/namespaces/n/things");
+    EXPECT_EQ(request.query("labelSelector") + request.query("fieldSelector"), "a in (b)c!=d");
+    EXPECT_EQ(request.query("limit"), request.index < 3 ? "2" : "");
+    if (request.index < 3) continue;
+    EXPECT_EQ(request.query("allowWatchBookmarks"), "true");
+    timeouts.insert(std::stoi(request.query("timeoutSeconds")));
+  }
+  EXPECT_GT(timeouts.size(), 1);
+  EXPECT_GE(*timeouts.begin(), 300);
+  EXPECT_LT(*timeouts.rbegin(), 600);
+}
+
+TEST_F(ScriptedSource, ResumesAfterFailuresThatLoseNothing) {
+  serve({page(5), fails(429, "TooManyRequests"), sends(error_line(429, "TooManyRequests")),
+         fails(403, "Forbidden"), fails(503, "ServiceUnavailable"),
+         drops_after(added("a", 6) + "{\"type\""), drops_after("{"), [](FakeReply&) {}});
+  Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "watch 5", "watch 5", "watch 5", "watch 5",
+                               "watch 6", "watch 6", "watch 6"}));
+  EXPECT_EQ(following.errors(),
+            (Texts{"429 TooManyRequests", "429 TooManyRequests", "403 Forbidden",
+                   "503 ServiceUnavailable", "0 Connection", "0 Connection", "0 Connection"}));
+  EXPECT_EQ(waits(), (Ints{1, 2, 3, 4, 1, 2, 3}));
+}
+
+TEST_F(ScriptedSource, WaitsForRetryAfterInHeadersEventsAndLists) {
+  const Step busy = fails(429, "TooManyRequests", "Retry-After: 1\r\n");
+  const Steady::time_point start = Steady::now();
+  serve({page(5, item("a", 1), "x"), busy, page(5), busy,
+         sends(error_line(429, "TooManyRequests", R"(,"details":{"retryAfterSeconds":1})"))});
+  Following following(source());
+  EXPECT_EQ(requests(),
+            (Texts{"list", "list next=x", "list next=x", "watch 5", "watch 5", "watch 5"}));
+  EXPECT_GE(Steady::now() - start, 3s);
+  EXPECT_EQ(following.keys(), Texts{"n/a"});
+}
+
+TEST_F(ScriptedSource, ListsAgainWhenEventsMayBeMissing) {
+  const std::vector<std::pair<Step, std::string>> cases{
+      {fails(410, "Gone"), "410 Gone"},
+      {stalls_after(error_line(410, "Expired")), "410 Expired"},
+      {too_large(), "504 Timeout"},
+      {fails(400, "BadRequest"), "400 BadRequest"},
+      {stalls_after(error_line(503, "ServiceUnavailable")), "503 ServiceUnavailable"},
+      {stalls_after(error_line(504, "Timeout")), "504 Timeout"},
+      {stalls_after("garbage"), "0 BadReply"},
+      {stalls_after(added("", 6) + added("x", 7)), "0 BadReply"},
+      {stalls_after(added(std::string(1000, 'x'), 6)), "0 BadReply"}};
+  for (const auto& [step, error] : cases) {
+    SCOPED_TRACE(error);
+    serve({page(5, item("a", 1) + ',' + item("b", 2) + ',' + item("c", 3) + ',' + item("d", 4)),
+           step, page(9, item("b", 2) + ',' + item("c", 8) + ',' + item("d", 4, "another"))},
+          {.max_object_bytes = 500});
+    Following following(source());
+    EXPECT_EQ(requests(), (Texts{"list", "watch 5", "list 5", "watch 9"}));
+    EXPECT_EQ(following.errors(), Texts{error});
+    EXPECT_EQ(following.events(),
+              (Texts{"add n/a", "add n/b", "add n/c", "add n/d", "tombstone n/a", "resync n/b",
+                     "update n/c", "update n/d"}));
+  }
+}
+
+TEST_F(ScriptedSource, FallsBackToACurrentList) {
+  const Step gone = fails(410, "Expired");
+  serve({page(5), gone, gone, page(6), gone, too_large(), page(3), gone,
+         fails(503, "ServiceUnavailable"), fails(400, "BadRequest"), page(7, "", "x"), page(7),
+         gone, page(8, "", "y"), page(8)});
+  Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "list 5", "list", "watch 6", "list 6", "list",
+                               "watch 3", "list 3", "list 3", "list", "list next=x", "watch 7",
+                               "list 7", "list next=y", "watch 8"}));
+  EXPECT_EQ(waits(), (Ints{1, 2, 3, 4, 5, 6}));
+}
+
+TEST_F(ScriptedSource, DropsThePagesOfAListThatExpiresOrFails) {
+  const Step gone = fails(410, "Expired");
+  const Step first = page(1, item("dropped", 1), "x");
+  serve({first, sends(R"({"kind":"ThingList","apiVersion":"v1","items":[)" + item("cut", 1)), first,
+         page(1, "", "y"), first, first, gone, first, gone, page(5, item("a", 1))});
+  Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "list next=x", "list", "list next=x", "list next=y", "list",
+                               "list next=x", "list", "list next=x", "unpaged", "watch 5"}));
+  EXPECT_EQ(following.events(), Texts{"add n/a"});
+  EXPECT_EQ(following.errors(), (Texts{"0 BadReply", "0 BadReply"}));
+  EXPECT_EQ(following.messages().at(1),
+            "reconq: GET /api/v1/things: bad reply: a continue token came twice");
+}
+
+TEST_F(ScriptedSource, BacksOffFromWatchesThatBringNothingOrGoBad) {
+  serve({page(5), sends(""), sends(bookmark(5)), sends("{\"ty"), sends(bookmark(6)), sends(""),
+         sends(bookmark(7) + "garbage"), page(8)});
+  Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "watch 5", "watch 5", "watch 5", "watch 6",
+                               "watch 6", "list 7", "watch 8"}));
+  EXPECT_EQ(waits(), (Ints{1, 2, 3, 1, 2}));
+}
+
+TEST_F(ScriptedSource, ReopensAQuietWatchAndReportsOneWithNoHeaders) {
+  serve({page(5), never_answers(), stalls_after(""), fails(503, "ServiceUnavailable")});
+  options.stall_timeout = 2s;
+  Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "watch 5", "watch 5", "watch 5"}));
+  EXPECT_EQ(following.errors(), (Texts{"0 Timeout", "503 ServiceUnavailable"}));
+  EXPECT_EQ(waits(), (Ints{1, 1}));
+  EXPECT_NE(server->requests()[2].connection, server->requests()[3].connection);
+}
+
+TEST_F(ScriptedSource, StopsInEachWaitAndRequest) {
+  options.backoff = Backoff::exponential(std::chrono::hours::max(), std::chrono::hours::max());
+  options.stall_timeout = std::chrono::hours::max();
+  const std::vector<std::pair<std::vector<Step>, std::size_t>> cases{
+      {{never_answers()}, 0},
+      {{stalls_after("{")}, 0},
+      {{fails(429, "TooManyRequests", "Retry-After: 600\r\n")}, 0},
+      {{fails(500, "InternalError")}, 1},
+      {{page(5), never_answers()}, 0},
+      {{page(5), stalls_after("{")}, 0}};
+  for (const auto& [steps, errors] : cases) {
+    serve(steps, {.timeout = std::chrono::hours::max()});
+    Following following(source());
+    ASSERT_TRUE(server->await_requests(steps.size()));
+    following.errors(errors);
+    following.informer.stop();
+    EXPECT_EQ(following.errors().size(), errors);
+    EXPECT_EQ(server->requests().size(), steps.size());
+  }
+}
+
+TEST_F(ScriptedSource, ServesTwoInformers) {
+  server.emplace([](const FakeRequest& request, FakeReply& reply) {
+    (request.query("watch").empty() ? page(5, item("a", 1)) : stalls_after(added("b", 6)))(reply);
+  });
+  client.emplace(kube::ClientOptions{.kubeconfig = server->kubeconfig()});
+  options.page_size = 0;
+  const auto shared = source();
+  Following first(shared);
+  Following second(shared);
+  EXPECT_EQ(first.events(2), (Texts{"add n/a", "add n/b"}));
+  EXPECT_EQ(second.events(2), (Texts{"add n/a", "add n/b"}));
+  EXPECT_EQ(requests(), Texts{"unpaged"});
+}
+
+TEST_F(ScriptedSource, StoresWhatATransformReturns) {
+  serve({page(5, item("a", 1) + ',' + item("b", 2, "out")),
+         sends(line("MODIFIED", item("b", 6)) + line("MODIFIED", item("a", 7, "out")) +
+               added("c", 8) + line("DELETED", item("c", 9)))});
+  using Owned = std::unique_ptr<Object>;  // It cannot be copied.
+  const auto keep = [](Object&& object) -> std::optional<Owned> {
+    if (object.uid() == "out") return std::nullopt;
+    return std::make_unique<Object>(std::move(object));
+  };
+  Following following(kube::make_source(*client, things, {}, keep, options));
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "watch 9"}));
+  EXPECT_EQ(following.events(),
+            (Texts{"add n/a", "add n/b", "tombstone n/a", "add n/c", "delete n/c"}));
+  EXPECT_EQ(**following.informer.store().get("n/b"), Object::parse(item("b", 6)));
+}
+
+TEST_F(ScriptedSource, KeepsTheKeysAndUpdatesOfObjectsWithNoMetadataLeft) {
+  serve({page(5, item("a", 1)), sends(line("MODIFIED", item("a", 6)))});
+  const auto trim = [](const Object& object) {
+    return object.merged(Object::parse(R"({"metadata":null})"));
+  };
+  Following following(kube::make_source(*client, things, {}, trim));
+  EXPECT_EQ(following.events(2), (Texts{"add n/a", "update n/a"}));
+}
+
+TEST_F(ScriptedSource, ReportsATransformThatThrowsAndListsAgain) {
+  // The last two must not pass for the source's own.
+  const std::vector<std::pair<std::exception_ptr, std::string>> cases{
+      {std::make_exception_ptr(std::runtime_error("no")), "no"},
+      {std::make_exception_ptr(kube::Error("no", 0, "Timeout")), "0 Timeout"},
+      {std::make_exception_ptr(kube::Error("no", 410, "Gone")), "410 Gone"}};
+  for (const auto& [exception, error] : cases) {
+    serve({page(5), sends(added("bad", 6) + added("b", 7)), page(7, item("bad", 6)),
+           page(8, item("b", 7))});
+    const auto name_of = [thrown = exception](const Object& object) {
+      if (object.name() == "bad") std::rethrow_exception(thrown);
+      return std::string(object.name());
+    };
+    Following following(kube::make_source(*client, things, {}, name_of, options));
+    const Texts asked = requests();
+    EXPECT_EQ(asked.at(2), "list 6");
+    EXPECT_EQ(asked.at(4), "watch 8");
+    EXPECT_EQ(following.errors(), (Texts{error, error}));
+    EXPECT_EQ(following.events(), Texts{"add n/b"});
+  }
+}
+
+TEST_F(ScriptedSource, RejectsBadArguments) {
+  serve({});
+  EXPECT_TRUE(rejects("stall_timeout",
+                      [&] { kube::make_source(*client, things, {}, {.stall_timeout = 0s}); }));
+  EXPECT_THROW(kube::make_source(*client, {"v1", ""}), std::invalid_argument);
+  EXPECT_THROW(kube::make_source(*client, things, {"a/b"}), std::invalid_argument);
+  EXPECT_EQ(server->connections(), 0);
+}
+
+TEST_F(ScriptedSource, ClientListsTheSameWay) {
+  serve({page(1, item("dropped", 1), "x"), fails(410, "Expired"), page(5, item("a", 1), "y"),
+         page(5, item("b", 2))});
+  const Object type = Object::parse(R"({"apiVersion":"v1","kind":"Thing"})");
+  EXPECT_EQ(client->list(things), (std::vector{Object::parse(item("a", 1)).merged(type),
+                                               Object::parse(item("b", 2)).merged(type)}));
+}
+
+TEST_F(ScriptedSource, ClientListThrowsWhereTheSourceReports) {
+  const auto reason = [&](const std::stop_token& stop = {}) -> std::string {
+    try {
+      return std::to_string(client->list(things, {}, stop).size());
+    } catch (const kube::Error& error) {
+      return error.reason();
+    }
+  };
+  const Step busy = fails(429, "TooManyRequests", "Retry-After: 1\r\n");
+  serve({fails(410, "Gone"), sends("[]"), busy, busy, stalls_after("{")}, {.timeout = 2s});
+  EXPECT_EQ(reason(), "Gone");
+  EXPECT_EQ(reason(), "BadReply");
+  EXPECT_EQ(reason(), "TooManyRequests");
+  EXPECT_EQ(reason(), "Timeout");
+  std::stop_source stop;
+  stop.request_stop();
+  EXPECT_EQ(reason(stop.get_token()), "Cancelled");
+}
+
+}  // namespace
+}  // namespace reconq::test
