@@ -1,10 +1,11 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # scripts/stress sets the variables.
-# libFuzzer on the queue's calls and on the replay reader. Each run starts from the seeds alone, and
-# leaves its corpus, its log and any failing input in build/fuzz/runs/TARGET.
+# libFuzzer on the queue's calls, the replay reader, and reconq::kube's list and watch readers. Each
+# run starts from the seeds alone, and leaves its corpus, its log and any failing input in
+# build/fuzz/runs/TARGET.
 
 build_fuzz() {
-  require library replay tests clang clang-sanitizers
+  require library replay kube tests clang clang-sanitizers
   build fuzz
 }
 
@@ -43,6 +44,21 @@ fuzz_seed_reader() {
   printf '%b' "$fuzz_reader_options" '{"note":"caf\xe9 is Latin-1, not UTF-8"}' >"$1/latin-1"
 }
 
+# A watch or a list, with the usual limit, in pieces of up to 8 bytes.
+fuzz_write_watch() { { printf '\0\0\3' && cat; } >"$1"; }
+fuzz_write_list() { { printf '\1\0\3' && cat; } >"$1"; }
+
+fuzz_seed_kube() {
+  local object='{"metadata":{"name":"web","resourceVersion":"7"},"a":["\n",-1,2.5,true,null,{}]}'
+  local type='"apiVersion":"v1","kind":"PodList"' end='"metadata":{"resourceVersion":"9","continue":"x"}'
+  gzip -dc bench/data/pods.jsonl.gz | sed -n 1p | fuzz_write_watch "$1/recorded"
+  printf '{"type":"%s","object":%s}\n' ADDED "$object" DELETED "$object" | fuzz_write_watch "$1/events"
+  printf '{"type":"%s","object":%s}\n' BOOKMARK "{$end}" ERROR '{"code":410}' | fuzz_write_watch "$1/ends"
+  fuzz_write_list "$1/built-in" <<<"{$type,$end,\"items\":[$object,$object]}"
+  fuzz_write_list "$1/items-first" <<<"{\"items\":[$object],$type,$end}"
+  fuzz_write_list "$1/empty" <<<"{\"items\":null,$end}"
+}
+
 # Takes the target, the fewest edges that it must reach, and libFuzzer's options. Prints how much
 # it checked.
 fuzz_target() {
@@ -72,9 +88,10 @@ fuzz_target() {
 }
 
 run_fuzz() {
-  local scale=1 queue reader
+  local scale=1 queue reader kube
   if $long; then scale=10; fi
   queue=$(fuzz_target queue 4500 -runs=$((2000 * scale))) || return
   reader=$(fuzz_target reader 900 -runs=$((25000 * scale)) -dict=stress/fuzz/reader.dict) || return
-  echo "fuzz: passed. $queue; $reader"
+  kube=$(fuzz_target kube 650 -runs=$((30000 * scale)) -dict=stress/fuzz/kube.dict) || return
+  echo "fuzz: passed. $queue; $reader; $kube"
 }

@@ -13,6 +13,15 @@ target_link_libraries(fuzz_reader_objects PUBLIC reconq_replay_reader GTest::gte
 target_compile_definitions(fuzz_reader_objects PRIVATE
   ZLIB_CONST RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
 
+if(TARGET reconq::kube)
+  find_package(simdjson CONFIG REQUIRED)
+  reconq_stress_objects(fuzz_kube_objects kube_fuzzer.cpp)
+  set_target_properties(fuzz_kube_objects PROPERTIES EXCLUDE_FROM_ALL ON)
+  target_include_directories(fuzz_kube_objects PRIVATE
+    ${PROJECT_SOURCE_DIR}/engine ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(fuzz_kube_objects PUBLIC simdjson::simdjson)
+endif()
+
 if(NOT RECONQ_BUILD_FUZZERS)
   return()
 endif()
@@ -35,3 +44,13 @@ endfunction()
 reconq_fuzzer(reconq-fuzz-queue fuzz_queue_objects reconq_tiny)
 target_link_options(reconq-fuzz-queue PRIVATE LINKER:--wrap=getrandom)
 reconq_fuzzer(reconq-fuzz-reader fuzz_reader_objects reconq_replay_reader)
+
+if(TARGET reconq::kube)
+  # The readers alone, which spares building the informer and the client.
+  set(readers json list_reader object packer reply_parser watch_reader words)
+  list(TRANSFORM readers REPLACE .+ ${PROJECT_SOURCE_DIR}/engine/kube/\\0.cpp)
+  reconq_library(fuzz_kube_readers ${readers})
+  target_include_directories(fuzz_kube_readers PRIVATE ${PROJECT_SOURCE_DIR}/engine)
+  target_link_libraries(fuzz_kube_readers PRIVATE simdjson::simdjson)
+  reconq_fuzzer(reconq-fuzz-kube fuzz_kube_objects fuzz_kube_readers)
+endif()

@@ -1,4 +1,4 @@
-// What the two fuzzers share.
+// What the fuzzers share.
 #pragma once
 
 #include <cstddef>
