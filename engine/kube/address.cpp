@@ -46,7 +46,8 @@ using IpBytes = std::array<unsigned char, 16>;
 
 std::optional<IpBytes> ip_of(std::string_view host) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const std::string text = concat({host.find(':') == std::string_view::npos ? "::ffff:" : "", host});
+  const std::string text =
+      concat({host.find(':') == std::string_view::npos ? "::ffff:" : "", host});
   IpBytes bytes{};
   if (host.find_first_of(".:") == std::string_view::npos ||
       inet_pton(AF_INET6, text.c_str(), bytes.data()) != 1) {
@@ -77,7 +78,8 @@ bool exempts(std::string_view entry, const ServerAddress& server) {
   if (const std::size_t slash = entry.find('/'); slash != std::string_view::npos) {
     return ip && in_network(*ip, entry.substr(0, slash), entry.substr(slash + 1));
   }
-  if (const std::size_t colon = entry.rfind(':'); colon != std::string_view::npos && !ip_of(entry)) {
+  if (const std::size_t colon = entry.rfind(':');
+      colon != std::string_view::npos && !ip_of(entry)) {
     if (entry.substr(colon + 1) != server.port) return false;
     entry = entry.substr(0, colon);
   }

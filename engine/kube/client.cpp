@@ -30,6 +30,32 @@ std::string path_of_object(const Resource& resource, const Object& object,
   return object_path(resource, object.key(), subresource);
 }
 
+/// The server reads an apply as YAML, which refuses these characters or takes them for line breaks
+/// unless they are escaped: U+007F to U+009F, U+2028, U+2029, U+FFFE and U+FFFF.
+std::string json_for_yaml(std::string_view json) {
+  std::string out;
+  out.reserve(json.size());
+  while (!json.empty()) {
+    // An Object's text is valid UTF-8.
+    const auto lead = static_cast<unsigned char>(json.front());
+    const std::size_t size = lead >= 0xe0 && lead < 0xf0 ? 3 : lead == 0xc2 ? 2 : 1;
+    const std::string_view bytes = json.substr(0, size);
+    json.remove_prefix(bytes.size());
+    unsigned code = size == 1 ? lead : lead & 0x1fU;
+    for (const char c : bytes.substr(1))
+      code = code << 6U | (static_cast<unsigned char>(c) & 0x3fU);
+    if (code == 0x7f || (size == 2 && code <= 0x9f) || code == 0x2028 || code == 0x2029 ||
+        code >= 0xfffe) {
+      out += "\\u";
+      detail::kube::append_hex_byte(out, static_cast<char>(code >> 8U));
+      detail::kube::append_hex_byte(out, static_cast<char>(code & 0xffU));
+    } else {
+      out += bytes;
+    }
+  }
+  return out;
+}
+
 const char* propagation_policy(Propagation propagation) {
   switch (propagation) {
     case Propagation::server_default:
@@ -93,29 +119,31 @@ Object Client::apply(const Resource& resource, const Object& object,
     throw std::invalid_argument("reconq: an object to apply needs its apiVersion and kind");
   }
   const std::string& agent = transport_->options().user_agent;
-  add_query(path, "fieldManager",
-            options.field_manager.empty() ? agent.substr(0, agent.find('/')) : options.field_manager);
+  add_query(
+      path, "fieldManager",
+      options.field_manager.empty() ? agent.substr(0, agent.find('/')) : options.field_manager);
   if (options.force) add_query(path, "force", "true");
   return send_request(*transport_, {.method = "PATCH",
                                     .path = std::move(path),
                                     .content_type = "application/apply-patch+yaml",
-                                    .body = object.dump(),
+                                    .body = json_for_yaml(object.dump()),
                                     .stop = options.stop});
 }
 
 bool Client::remove(const Resource& resource, std::string_view key,
                     const RemoveOptions& options) const {
   const auto or_null = [](const std::string& text) { return text.empty() ? "null" : quote(text); };
-  const std::string body =
-      concat({R"({"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":)",
-              propagation_policy(options.propagation), R"(,"preconditions":{"uid":)",
-              or_null(options.uid), R"(,"resourceVersion":)", or_null(options.resource_version), "}}"});
+  const std::string body = concat(
+      {R"({"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":)",
+       propagation_policy(options.propagation), R"(,"preconditions":{"uid":)", or_null(options.uid),
+       R"(,"resourceVersion":)", or_null(options.resource_version), "}}"});
   try {
-    send_request(
-        *transport_,
-        {.method = "DELETE", .path = object_path(resource, key), .body = body, .stop = options.stop});
+    send_request(*transport_, {.method = "DELETE",
+                               .path = object_path(resource, key),
+                               .body = body,
+                               .stop = options.stop});
     return true;
-  } catch (const NotFound&) {
+  } catch (const detail::kube::NoSuchObject&) {
     return false;
   }
 }

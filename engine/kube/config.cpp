@@ -84,7 +84,8 @@ Config read_context(const MergedFiles& files, const Setting& context) {
   const Setting& cluster = named_by(context["cluster"], files.clusters, "cluster");
   config.cluster = read_cluster(cluster);
   if (!context["user"].text().empty()) {
-    config.user = read_user(named_by(context["user"], files.users, "user"), cluster, config.cluster);
+    config.user =
+        read_user(named_by(context["user"], files.users, "user"), cluster, config.cluster);
   }
   if (std::string name = context["namespace"].line(); !name.empty()) {
     config.default_namespace = std::move(name);
@@ -97,9 +98,9 @@ std::string read_account_file(const std::string& file, Check check) {
   try {
     return check(read_settings_file(file));
   } catch (const std::system_error& error) {
-    throw ConfigError(concat({"reconq: ", printable(file),
-                              ": the service account's file cannot be read: ",
-                              error.code().message()}));
+    throw ConfigError(
+        concat({"reconq: ", printable(file),
+                ": the service account's file cannot be read: ", error.code().message()}));
   } catch (const std::runtime_error& error) {
     throw ConfigError(concat({"reconq: ", printable(file), ": the file ", error.what()}));
   }
@@ -144,7 +145,8 @@ Config choose_config(const ClientOptions& options) {
     throw ConfigError(concat({"reconq: ", where, ": contexts has none named \"",
                               printable(options.context, 200), "\""}));
   }
-  if (files.current) return read_context(files, named_by(*files.current, files.contexts, "context"));
+  if (files.current)
+    return read_context(files, named_by(*files.current, files.contexts, "context"));
 
   const std::string host = environment_value("KUBERNETES_SERVICE_HOST");
   if (options.kubeconfig.empty() && !host.empty()) return read_service_account(options, host);

@@ -20,7 +20,8 @@ Renewable read_named_file(const Setting& name, CredentialCheck check) {
     const bool pasted = written.size() > 255 || written.starts_with("-----") ||
                         written.starts_with("LS0t") || written.starts_with("eyJ");
     if (pasted) name.fail("must name a file, but seems to hold a file's contents");
-    name.fail(concat({"names ", printable(path), ", which cannot be read: ", error.code().message()}));
+    name.fail(
+        concat({"names ", printable(path), ", which cannot be read: ", error.code().message()}));
   } catch (const std::runtime_error& error) {
     name.fail(concat({"names ", printable(path), ", which ", error.what()}));
   }
@@ -107,7 +108,8 @@ PluginConfig read_plugin(const Setting& exec, const Setting& cluster, const Clus
   }
   plugin.environment.emplace_back(
       "KUBERNETES_EXEC_INFO",
-      concat({R"({"kind":"ExecCredential","apiVersion":)", quote(plugin.api_version), R"(,"spec":{)",
+      concat({R"({"kind":"ExecCredential","apiVersion":)", quote(plugin.api_version),
+              R"(,"spec":{)",
               exec["provideClusterInfo"].flag() ? cluster_info(cluster, server) : "",
               R"("interactive":false}})"}));
   plugin.install_hint = exec["installHint"].text();

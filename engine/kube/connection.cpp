@@ -1,6 +1,5 @@
 #include "kube/connection.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -45,7 +44,8 @@ class HeldSigpipe {
   bool held_ = false;
 };
 
-void append_line(std::unique_ptr<curl_slist, void (*)(curl_slist*)>& list, const std::string& line) {
+void append_line(std::unique_ptr<curl_slist, void (*)(curl_slist*)>& list,
+                 const std::string& line) {
   curl_slist* head = curl_slist_append(list.get(), line.c_str());
   if (head == nullptr) throw std::bad_alloc();
   if (!list) list.reset(head);
@@ -94,7 +94,8 @@ struct Connection::Exchange {
     if (line.starts_with("HTTP/")) {
       reply = {};
       line = without_blanks(line.substr(std::min(line.find(' '), line.size())));
-      std::from_chars(line.data(), line.data() + std::min<std::size_t>(line.size(), 3), reply.status);
+      std::from_chars(line.data(), line.data() + std::min<std::size_t>(line.size(), 3),
+                      reply.status);
     } else if (constexpr std::string_view name = "retry-after:";
                lower_case(line.substr(0, name.size())) == name) {
       reply.retry_after = without_blanks(line.substr(name.size()));
@@ -116,8 +117,9 @@ struct Connection::Exchange {
     return true;
   }
 
-  template <bool (Exchange::* Take)(std::string_view)>
-  static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* to) noexcept {
+  template <bool (Exchange::*Take)(std::string_view)>
+  static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count,
+                             void* to) noexcept {
     Exchange& self = *static_cast<Exchange*>(to);
     bool wanted = false;
     try {
@@ -278,9 +280,9 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
       return code;
     }
     if (Patience::now() >= exchange.silent_at) {
-      patience.fail("Timeout", concat({"the server was silent for ",
-                                       std::to_string(exchange.request.max_silence / 1'000'000),
-                                       " ms"}));
+      patience.fail("Timeout",
+                    concat({"the server was silent for ",
+                            std::to_string(exchange.request.max_silence / 1'000'000), " ms"}));
     }
     check(curl_multi_poll(multi_.get(), nullptr, 0, patience.milliseconds_until(exchange.silent_at),
                           nullptr));
@@ -304,6 +306,11 @@ HttpReply Connection::exchange(const Request& request, const Login& login, const
   } else if (code != CURLE_OK) {
     reply.failure = error_[0] != '\0' ? error_.data() : curl_easy_strerror(code);
     reply.reason = reason_for_curl(code);
+    // For an authority with the right name and another key, as after a cluster is made anew,
+    // OpenSSL's own words are of no help.
+    if (code == CURLE_SSL_CONNECT_ERROR) {
+      reply.failure.insert(0, "the TLS handshake failed (check the certificate authority): ");
+    }
   }
   return std::move(reply);
 }

@@ -182,7 +182,8 @@ Login read_credential(const PluginConfig& plugin, std::string_view output) {
   Login login{.token = plugin_field(status, "token", checked_token),
               .certificate = plugin_field(status, "clientCertificateData", checked_certificate),
               .key = plugin_field(status, "clientKeyData", checked_key)};
-  if (login.certificate.empty() != login.key.empty() || (login.token.empty() && login.key.empty())) {
+  if (login.certificate.empty() != login.key.empty() ||
+      (login.token.empty() && login.key.empty())) {
     throw std::runtime_error("must give a token, or a certificate with its key");
   }
   if (const Json expiry = status["expirationTimestamp"]) {

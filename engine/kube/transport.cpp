@@ -12,6 +12,7 @@
 #include "kube/config.hpp"
 #include "kube/connection.hpp"
 #include "kube/credentials.hpp"
+#include "kube/packer.hpp"
 #include "kube/patience.hpp"
 #include "kube/text.hpp"
 
@@ -50,10 +51,12 @@ struct ServerRefusal {
   std::string_view reason{};
   std::string_view message{};
   std::optional<std::int64_t> seconds{};
+  bool names_object = false;
 
   void read(Json details) {
     reason = details["reason"].string().value_or("");
     message = details["message"].string().value_or("");
+    names_object = !details["details"]["name"].string().value_or("").empty();
     if (const auto asked = details["details"]["retryAfterSeconds"].integer(); asked > 0) {
       seconds = std::max(seconds, asked);
     }
@@ -83,7 +86,8 @@ void pause_request(const Patience& patience, Nanos until) {
 }
 
 std::string request_label(const Request& request) {
-  return concat({request.method, " ", printable(request.path.substr(0, request.path.find('?')), 600)});
+  return concat(
+      {request.method, " ", printable(request.path.substr(0, request.path.find('?')), 600)});
 }
 
 }  // namespace
@@ -91,8 +95,7 @@ std::string request_label(const Request& request) {
 class Transport::Impl {
  public:
   explicit Impl(const ClientOptions& given)
-      : options(checked_options(given)), config(load_config(options)), credentials_(config) {
-  }
+      : options(checked_options(given)), config(load_config(options)), credentials_(config) {}
 
   void stream(const Request& request, const std::function<void(std::string_view)>& on_data) {
     const Patience patience{.during = request_label(request),
@@ -104,7 +107,8 @@ class Transport::Impl {
       const HttpReply reply = send(request, *login, patience, on_data);
       if (reply.status / 100 == 2) return;
 
-      ServerRefusal refusal{.status = reply.status, .seconds = retry_after_header(reply.retry_after)};
+      ServerRefusal refusal{.status = reply.status,
+                            .seconds = retry_after_header(reply.retry_after)};
       const Object status = status_in(reply.body);
       if (reply.status / 100 == 3) {
         refusal.message = "the server redirects it, and no redirect is followed";
@@ -133,17 +137,18 @@ class Transport::Impl {
   [[noreturn]] void raise(const ServerRefusal& refusal, std::string_view during) const {
     const int status = refusal.status;
     std::string reason = credentials_.scrub(refusal.reason, 100);
-    std::string message = concat({"reconq: ", during, ": ",
-                                  status == 0 ? "the server sent an error with no code"
-                                              : std::to_string(status),
-                                  reason.empty() ? "" : " ", reason,
-                                  refusal.message.empty() ? "" : ": ",
-                                  credentials_.scrub(refusal.message)});
+    std::string message =
+        concat({"reconq: ", during, ": ",
+                status == 0 ? "the server sent an error with no code" : std::to_string(status),
+                reason.empty() ? "" : " ", reason, refusal.message.empty() ? "" : ": ",
+                credentials_.scrub(refusal.message)});
     if (status == 401 && !config.cluster.address.tls) {
       message += " (no credentials are sent over plain http)";
     }
     const Duration delay = refusal.delay(0);
     if (status == 403) throw Forbidden(message, status, std::move(reason), delay);
+    if (status == 404 && refusal.names_object)
+      throw NoSuchObject(message, status, std::move(reason), delay);
     if (status == 404) throw NotFound(message, status, std::move(reason), delay);
     if (status == 409) throw Conflict(message, status, std::move(reason), delay);
     throw Error(message, status, status == 0 ? "BadReply" : std::move(reason), delay);
@@ -247,13 +252,10 @@ Object Transport::fetch(const Request& request) {
     text += piece;
   });
   try {
-    return Object::parse(text);
+    Packer packer;
+    return packer.pack(packer.parse(text));
   } catch (const std::invalid_argument& error) {
-    std::string_view cause = error.what();
-    if (constexpr std::string_view ours = "reconq: "; cause.starts_with(ours)) {
-      cause.remove_prefix(ours.size());
-    }
-    throw bad_reply(concat({"bad reply: ", cause}));
+    throw bad_reply(concat({"the reply cannot be read: ", error.what()}));
   }
 }
 

@@ -16,13 +16,19 @@ struct Request {
   const char* method = "GET";
   std::string path;  ///< Escaped, with its query.
   const char* content_type = "application/json";
-  std::string_view body{};
+  std::string_view body{};  ///< A write must have one, which keeps it from being sent twice.
   std::stop_token stop{};
   /// For all of it, and for each silence. Either throws an Error whose reason is "Timeout".
   Nanos timeout = kForever;
   Nanos max_silence = kForever;
   /// Whether to wait out a 429's Retry-After and send it again, if the timeout leaves time.
   bool patient = true;
+};
+
+/// As against a 404 for a resource that the server lacks, or from something in front of it.
+class NoSuchObject : public NotFound {
+ public:
+  using NotFound::NotFound;
 };
 
 class Transport {

@@ -25,3 +25,15 @@ reconq_cluster_test(kube-source-cluster-tests source_cluster_test.cpp)
 reconq_test_objects(kube_source_objects source_test.cpp)
 reconq_test_program(kube-source-tests LABEL sanitize PREFIX kube.
   LINK kube_source_objects kube_fake_server reconq::kube)
+
+reconq_test_objects(kube_client_objects)
+reconq_test_unit(kube_client_objects client
+  client_test.cpp
+  config_test.cpp
+  login_test.cpp
+  plugin_test.cpp
+  transport_test.cpp)
+target_include_directories(kube_client_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
+reconq_test_program(kube-client-tests LABEL sanitize
+  LINK kube_client_objects kube_fake_server reconq::kube)
+reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_fake_server)

@@ -49,8 +49,9 @@ TestIdentity make_identity(const std::string& name, const std::string& names,
     X509_set_issuer_name(made.get(), X509_get_subject_name(made.get()));
     X509_sign(made.get(), key.get(), EVP_sha256());
   } else {
-    const auto parent = owned(
-        PEM_read_bio_X509(memory_of(issuer->certificate).get(), nullptr, nullptr, nullptr), X509_free);
+    const auto parent =
+        owned(PEM_read_bio_X509(memory_of(issuer->certificate).get(), nullptr, nullptr, nullptr),
+              X509_free);
     const auto signer =
         owned(PEM_read_bio_PrivateKey(memory_of(issuer->key).get(), nullptr, nullptr, nullptr),
               EVP_PKEY_free);

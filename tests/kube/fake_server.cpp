@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <csignal>
@@ -53,9 +52,7 @@ class FakePeer final : public FakeReply {
       request.headers.emplace_back(name, line.substr(std::min(name.size() + 2, line.size())));
     }
     const std::size_t length = std::stoul("0" + request.header("content-length"));
-    while (input_.size() < length) {
-      if (!read_more()) return false;
-    }
+    if (!await_input(length)) return false;
     request.body = take(length);
     if (X509* peer = tls_ ? SSL_get0_peer_certificate(tls_.get()) : nullptr) {
       std::array<char, 256> name{};
@@ -73,6 +70,13 @@ class FakePeer final : public FakeReply {
                                 : ::send(socket_, bytes.data(), size, MSG_NOSIGNAL);
       if (sent <= 0) return false;
       bytes.remove_prefix(static_cast<std::size_t>(sent));
+    }
+    return true;
+  }
+
+  bool await_input(std::size_t bytes) override {
+    while (input_.size() < bytes) {
+      if (!read_more()) return false;
     }
     return true;
   }

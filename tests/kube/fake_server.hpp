@@ -34,11 +34,11 @@ class ScratchDirectory {
 
 struct FakeRequest {
   std::string method;
-  std::string target;  ///< The path and query, as sent.
+  std::string target;                                        ///< The path and query, as sent.
   std::vector<std::pair<std::string, std::string>> headers;  ///< Names are in lower case.
   std::string body;
-  std::string client_name;  ///< The common name in the client's certificate.
-  std::size_t index = 0;  ///< Among all the server's requests, from 0.
+  std::string client_name;     ///< The common name in the client's certificate.
+  std::size_t index = 0;       ///< Among all the server's requests, from 0.
   std::size_t connection = 0;  ///< Likewise.
 
   /// Several are joined with commas. Empty if there is none.
@@ -65,6 +65,8 @@ class FakeReply {
   virtual bool raw(std::string_view bytes) = 0;
   /// Returns when the client hangs up, or the server is destroyed.
   virtual void stall() = 0;
+  /// Returns when that much of the next request has come, or with false if it never will.
+  virtual bool await_input(std::size_t bytes) = 0;
   /// Closes the connection when the handler returns, even after a whole reply.
   void drop() { ended_ = false; }
 
@@ -98,7 +100,8 @@ class FakeServer {
   [[nodiscard]] const ScratchDirectory& directory() const;
 
   /// Writes a new file in `directory`, and returns its path. `user` and `cluster` are the members
-  /// of YAML flow mappings, such as "token: a, as: b". The server and its CA are added to `cluster`.
+  /// of YAML flow mappings, such as "token: a, as: b". The server and its CA are added to
+  /// `cluster`.
   [[nodiscard]] std::string kubeconfig() const;
   [[nodiscard]] std::string kubeconfig(std::string_view user, std::string_view cluster = {}) const;
 

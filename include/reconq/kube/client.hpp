@@ -109,7 +109,8 @@ class Client {
   /// Server-side apply, which creates the object if need be.
   Object apply(const Resource& resource, const Object& object,
                const ApplyOptions& options = {}) const;
-  /// False if there was no such object. One that has finalizers stays until they have gone.
+  /// False if there was no such object, but throws NotFound if there is no such resource. One that
+  /// has finalizers stays until they have gone.
   bool remove(const Resource& resource, std::string_view key,
               const RemoveOptions& options = {}) const;
   // NOLINTEND(modernize-use-nodiscard)

@@ -1,0 +1,86 @@
+// The request that each call makes, and the arguments that it refuses.
+#include <stdexcept>
+
+#include "kube/client_support.hpp"
+#include "kube/path.hpp"
+
+namespace reconq::test {
+namespace {
+
+using kube::Object;
+
+class KubeClient : public IsolatedTest {
+ protected:
+  std::string last_line() const {
+    const FakeRequest request = server.requests().back();
+    return request.method + " " + request.target + " " + request.header("content-type");
+  }
+
+  FakeServer server{answer_ok};
+  const kube::Client client{{.kubeconfig = server.kubeconfig(), .user_agent = "my op/1.0"}};
+  const Object object = Object::parse(R"({"apiVersion":"v1","kind":"K","metadata":{"name":"a"}})");
+};
+
+TEST_F(KubeClient, EachCallHasItsMethodPathAndType) {
+  const kube::Resource things{"x.io/v1", "things"};
+  EXPECT_EQ(client.get(things, "n s/a?b#%2F:\xC3\xA9")["ok"].boolean(), true);
+  EXPECT_EQ(last_line(), "GET /apis/x.io/v1/namespaces/n%20s/things/a%3Fb%23%252F%3A%C3%A9 ");
+  EXPECT_EQ(server.requests().back().header("user-agent"), "my op/1.0");
+  client.create(things, {});
+  EXPECT_EQ(last_line(), "POST /apis/x.io/v1/things application/json");
+  client.create(things, object, {.subresource = "eviction"});
+  EXPECT_EQ(last_line(), "POST /apis/x.io/v1/things/a/eviction application/json");
+  client.update(things, object, {.subresource = "status"});
+  EXPECT_EQ(last_line(), "PUT /apis/x.io/v1/things/a/status application/json");
+  EXPECT_EQ(server.requests().back().body, object.dump());
+  client.patch(things, "a", object);
+  EXPECT_EQ(last_line(), "PATCH /apis/x.io/v1/things/a application/merge-patch+json");
+  client.apply(things, object);
+  EXPECT_EQ(last_line(),
+            "PATCH /apis/x.io/v1/things/a?fieldManager=my%20op application/apply-patch+yaml");
+  client.apply(things, object, {.field_manager = "a&b", .force = true});
+  EXPECT_TRUE(server.requests().back().target.ends_with("?fieldManager=a%26b&force=true"));
+  EXPECT_TRUE(client.remove(things, "a", {.uid = "\"", .propagation = kube::Propagation::orphan}));
+  EXPECT_EQ(last_line(), "DELETE /apis/x.io/v1/things/a application/json");
+  const Object sent = Object::parse(server.requests().back().body);
+  EXPECT_EQ(sent["preconditions"]["uid"].string(), "\"");
+  EXPECT_EQ(sent["propagationPolicy"].string(), "Orphan");
+  EXPECT_EQ(detail::kube::selection_path(kMaps, {"n", "a in (b,c)", "d!=e+"}),
+            "/api/v1/namespaces/n/"
+            "configmaps?labelSelector=a%20in%20%28b%2Cc%29&fieldSelector=d%21%3De%2B");
+}
+
+TEST_F(KubeClient, ABadArgumentSendsNothing) {
+  for (const char* key : {"", "/", "ns/", "/a", "a/b/c", ".", "..", "../a", "ns/..", "./a"}) {
+    EXPECT_THROW(client.remove(kMaps, key), std::invalid_argument) << key;
+  }
+  for (const char* api : {"", "/v1", "apps/", "a/b/v1", "../v1", "v1?x", "Apps/v1", "apps.v1"}) {
+    EXPECT_THROW(client.remove({api, "pods"}, "a"), std::invalid_argument) << api;
+  }
+  for (const char* plural : {"", "..", "Pod", "pods/status", "pods "}) {
+    EXPECT_THROW(client.create({"v1", plural}, object), std::invalid_argument) << plural;
+  }
+  for (const char* metadata : {"{}", R"({"name":"ns/a"})", R"({"name":"a","namespace":"b/c"})"}) {
+    const Object bad = Object::parse(std::string(R"({"metadata":)") + metadata + "}");
+    EXPECT_THROW(client.update(kMaps, bad), std::invalid_argument) << metadata;
+  }
+  EXPECT_THROW(client.create(kMaps, Object::parse(R"({"metadata":{"namespace":"b/c"}})")),
+               std::invalid_argument);
+  EXPECT_THROW(client.apply(kMaps, object.merged(Object::parse(R"({"kind":null})"))),
+               std::invalid_argument);
+  EXPECT_THROW(client.update(kMaps, object, {.subresource = "../b"}), std::invalid_argument);
+  EXPECT_EQ(server.connections(), 0U);
+}
+
+TEST_F(KubeClient, ABadOptionIsRefused) {
+  const std::string file = server.kubeconfig();
+  EXPECT_THROW(client_of(file, 0s), std::invalid_argument);
+  EXPECT_THROW(kube::Client({.kubeconfig = file, .max_object_bytes = 0}), std::invalid_argument);
+  for (const char* agent : {"", "/1", "a\r\nX-Injected: 1"}) {
+    EXPECT_THROW(kube::Client({.kubeconfig = file, .user_agent = agent}), std::invalid_argument);
+  }
+  get_one(client_of(file, std::chrono::hours::max()));
+}
+
+}  // namespace
+}  // namespace reconq::test
