@@ -65,7 +65,8 @@ endif()
 
 if(TARGET prometheus-cpp::pull)
   reconq_library(reconq_prometheus
-    metrics/families.cpp metrics/metrics.cpp metrics/series.cpp metrics/server.cpp)
+    metrics/families.cpp metrics/health_server.cpp metrics/metrics.cpp metrics/series.cpp
+    metrics/server.cpp)
   target_link_libraries(reconq_prometheus PUBLIC reconq_queue prometheus-cpp::pull)
   set_target_properties(reconq_prometheus PROPERTIES EXPORT_NAME prometheus)
   add_library(reconq::prometheus ALIAS reconq_prometheus)

@@ -30,7 +30,7 @@ std::unique_ptr<prometheus::Exposer> start_server(const ServeOptions& options) {
   try {
     return std::make_unique<prometheus::Exposer>(endpoint);
   } catch (const std::runtime_error&) {
-    throw std::runtime_error("reconq: Metrics::serve: cannot listen on " + endpoint +
+    throw std::runtime_error("reconq: cannot listen on " + endpoint +
                              ": the port is taken or forbidden, or the address is not local");
   }
 }

@@ -65,6 +65,11 @@ void Manager::add(ControllerEntry controller) {
   add_named(controllers_, std::move(controller), ran_, "add_controller");
 }
 
+void Manager::add(ServiceEntry service) {
+  const std::lock_guard lock(mutex_);
+  add_named(services_, std::move(service), ran_, "add_service");
+}
+
 bool Manager::wait_for_informers(const std::stop_token& stop) const {
   const TimeBudget budget(options_.sync_timeout);
   for (const InformerEntry& informer : informers_) {
@@ -95,6 +100,7 @@ ManagerReport Manager::run(const std::stop_token& stop) {
 
   ManagerReport report;
   std::size_t informing = 0;
+  std::size_t serving = 0;
   attempt([&] {
     for (; informing < informers_.size() && !stop.stop_requested(); ++informing) {
       informers_[informing].start();
@@ -102,6 +108,8 @@ ManagerReport Manager::run(const std::stop_token& stop) {
     if (!wait_for_informers(stop)) return;
     for (const ControllerEntry& controller : controllers_) controller.start();
     report.started = true;
+    for (; serving < services_.size(); ++serving) services_[serving].start();
+    if (options_.on_started) options_.on_started();
     sleep_until_stopped(stop);
   });
 
@@ -118,6 +126,8 @@ ManagerReport Manager::run(const std::stop_token& stop) {
                                  controller.shutdown(options_.shutdown, grace.left()));
     });
   }
+  // Last, so that a lease outlasts the runs that it covers.
+  while (serving > 0) attempt(services_[--serving].stop);
   if (first_error) std::rethrow_exception(first_error);
   return report;
 }

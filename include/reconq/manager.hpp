@@ -31,13 +31,15 @@ concept Syncable = requires(Cache& cache, std::stop_token stop, Duration timeout
 };
 }  // namespace detail
 
-/// Both durations are real time.
+/// The durations are real time.
 struct ManagerOptions {
   /// How long the informers have to sync, all told.
   Duration sync_timeout = std::chrono::minutes(2);
   /// How long the controllers have to shut down, all told.
   Duration grace_period = std::chrono::seconds(30);
   Shutdown shutdown = Shutdown::drain;
+  /// Runs inside run(), once all that was added has started.
+  std::function<void()> on_started{};
 };
 
 /// A ShutdownReport with no key type. For the stuck keys, call the controller's own shutdown().
@@ -63,7 +65,7 @@ class Manager {
   /// Takes an Informer, or anything else with start(), stop() and
   /// `bool wait_for_sync(std::stop_token, Duration timeout)`.
   ///
-  /// Both adds throw std::invalid_argument for a name that is empty, or that another of the same
+  /// Each add throws std::invalid_argument for a name that is empty, or that another of the same
   /// kind has, and std::logic_error once run() has been called.
   template <detail::Syncable Cache>
   void add_informer(std::string_view name, Cache& informer) {
@@ -88,11 +90,19 @@ class Manager {
                             }});
   }
 
-  /// Starts the informers, waits until all have synced, starts the controllers, and sleeps until
-  /// `stop` fires. Then it stops the informers, and shuts all controllers down at once.
+  /// Takes anything with start() and stop(), such as a kube::LeaderElection.
+  void add_service(std::string_view name, auto& service) {
+    add(ServiceEntry{.name = std::string(name),
+                     .start = [&service] { service.start(); },
+                     .stop = [&service] { service.stop(); }});
+  }
+
+  /// Starts the informers, waits until all have synced, starts the controllers and then the
+  /// services, and sleeps until `stop` fires. Then it stops the informers, shuts all controllers
+  /// down at once, and stops the services.
   ///
   /// Throws std::runtime_error that names an informer that did not sync, and passes on the first
-  /// exception from an informer or a controller. However it ends, each informer that it started is
+  /// exception from anything that was added. However it ends, all that it started is
   /// stopped and each controller is shut down. A second call only throws std::logic_error.
   ManagerReport run(const std::stop_token& stop);
 
@@ -111,7 +121,14 @@ class Manager {
     std::function<ShutdownSummary(Shutdown, Duration)> shutdown;
   };
 
+  struct ServiceEntry {
+    std::string name;
+    std::function<void()> start;
+    std::function<void()> stop;
+  };
+
   void add(InformerEntry informer);
+  void add(ServiceEntry service);
   void add(ControllerEntry controller);
   [[nodiscard]] bool wait_for_informers(const std::stop_token& stop) const;
 
@@ -120,6 +137,7 @@ class Manager {
   bool ran_ = false;
   std::vector<InformerEntry> informers_;
   std::vector<ControllerEntry> controllers_;
+  std::vector<ServiceEntry> services_;
 };
 
 }  // namespace reconq

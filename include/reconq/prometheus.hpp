@@ -107,4 +107,21 @@ class Metrics {
   std::unique_ptr<Impl> impl_;
 };
 
+/// Answers a kubelet's probes over HTTP, until the destructor: /healthz from the start, and /readyz
+/// from set_ready(). It throws as Metrics::serve does, and has the same effect on SIGPIPE.
+class HealthServer {
+ public:
+  explicit HealthServer(const ServeOptions& options = {.port = 8081});
+  HealthServer(const HealthServer&) = delete;
+  HealthServer& operator=(const HealthServer&) = delete;
+  ~HealthServer();
+
+  [[nodiscard]] int port() const noexcept;
+  void set_ready();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
 }  // namespace reconq

@@ -86,6 +86,16 @@ TEST(MetricsServer, GivesAScrapeThatPromtoolAccepts) {
   EXPECT_NE(run_child(RECONQ_PROMTOOL, {"check", "metrics"}, body + "a{b=\"\"\"} 1\n").status, 0);
 }
 
+TEST(HealthServer, IsHealthyAtOnceAndReadyWhenTold) {
+  HealthServer health({.port = 0});
+  const auto status = [&](const char* path) { return http_get(health.port(), path).substr(9, 3); };
+  EXPECT_EQ(status("/healthz"), "200");
+  EXPECT_EQ(status("/readyz"), "404");
+  health.set_ready();
+  EXPECT_EQ(status("/readyz"), "200");
+  EXPECT_EQ(status("/metrics"), "404");
+}
+
 TEST(MetricsServer, SurvivesClientsThatHangUp) {
   const Queue<int> queue({.measure_times = true});
   Metrics metrics;

@@ -65,6 +65,32 @@ TEST(ManagerStop, StopsInformersInReverseAndThenDrainsControllersOfAnyKeyType) {
 }
 
 // Neither run ends until both have been told to, so one shutdown after the other leaves one stuck.
+TEST(ManagerStop, ServicesStartLastAndOutlastTheControllers) {
+  for (const bool fails : {false, true}) {
+    Controller<int> controller([](int, Context&) { return Result::done(); });
+    std::string story;
+    FakeInformer first;
+    FakeInformer second;
+    first.on_start = [&] { story += controller.running_workers() == 1 ? "first " : "early "; };
+    first.on_stop = [&] { story += controller.add(1) == Added::closed ? "-first" : "early"; };
+    second.on_start = [&] {
+      if (fails) throw std::runtime_error("no");
+    };
+    second.on_stop = [&] { story += "-second "; };
+    std::stop_source stop;
+    Manager manager({.on_started = [&] {
+      story += "started ";
+      stop.request_stop();
+    }});
+    manager.add_service("first", first);
+    manager.add_service("second", second);
+    manager.add_controller("controller", controller);
+    EXPECT_EQ(error_of<std::runtime_error>([&] { manager.run(stop.get_token()); }),
+              fails ? "no" : "nothing was thrown");
+    EXPECT_EQ(story, fails ? "first -first" : "first started -second -first");
+  }
+}
+
 TEST(ManagerStop, ShutsAllControllersDownAtOnce) {
   std::latch running(2);
   std::latch told(2);
