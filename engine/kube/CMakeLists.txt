@@ -6,6 +6,13 @@ reconq_library(reconq_kube
   connection.cpp
   credentials.cpp
   json.cpp
+  lease/balancer.cpp
+  lease/keeper.cpp
+  lease/leader_election.cpp
+  lease/lease_api.cpp
+  lease/roll.cpp
+  lease/shards.cpp
+  lease/term.cpp
   list_reader.cpp
   listing.cpp
   object.cpp

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include <reconq/detail/clearance.hpp>
+
 namespace reconq {
 
 std::stop_token Context::stop_token() const noexcept { return slot_.token(); }
@@ -73,6 +75,16 @@ StopCause RunSlot::cause() noexcept {
   make_signal();
   return signal_ != nullptr ? signal_->cause() : standing_cause();
 }
+
+std::stop_source RunSlot::interrupt(Context& context) noexcept {
+  RunSlot& slot = context.slot_;
+  const std::lock_guard lock(slot.mutex_);
+  slot.make_signal();
+  return slot.signal_ != nullptr ? slot.signal_->trip(StopCause::lease_lost)
+                                 : std::stop_source(std::nostopstate);
+}
+
+std::stop_source interrupt(Context& context) noexcept { return RunSlot::interrupt(context); }
 
 std::stop_source RunSlot::expire(Nanos now) noexcept {
   const std::lock_guard lock(mutex_);

@@ -32,6 +32,8 @@ class RunSlot : public Links<RunSlot> {
 
   std::stop_token token() noexcept;
   StopCause cause() noexcept;
+  /// As detail::interrupt.
+  static std::stop_source interrupt(Context& context) noexcept;
 
  private:
   friend class RunBoard;

@@ -10,7 +10,7 @@ class RunSlot;
 }
 
 /// Why a run's stop token fired. The first cause stands.
-enum class StopCause : std::uint8_t { none, shutdown, timeout, superseded };
+enum class StopCause : std::uint8_t { none, shutdown, timeout, superseded, lease_lost };
 
 /// What a reconciler knows about its run. Any thread may use it, until the run ends.
 class Context {

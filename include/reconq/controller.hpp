@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -22,6 +23,7 @@
 #include <reconq/barrier.hpp>
 #include <reconq/context.hpp>
 #include <reconq/controller_options.hpp>
+#include <reconq/detail/clearance.hpp>
 #include <reconq/detail/controller_core.hpp>
 #include <reconq/detail/key_traits.hpp>
 #include <reconq/duration.hpp>
@@ -182,6 +184,31 @@ class Controller {
     void on_stuck(const detail::Lease& lease) override { stuck_.emplace_back(key_of(lease)); }
     void clear_stuck() noexcept override { stuck_.clear(); }
 
+    // It wraps the reconciler, so that a controller with no lease pays nothing.
+    void admit_by(const auto& admit, bool started) {
+      if (started || admits_) {
+        throw std::logic_error("reconq: add_controller: it has started, or is under a lease");
+      }
+      if (is_async()) {
+        auto inner = std::make_shared<decltype(begin_)>();
+        decltype(begin_) outer = [admit, inner](AsyncRun<Key> run) {
+          detail::Clearance clearance = admit(run.key(), run.context());
+          if (!clearance.permit) return run.finish(clearance.refusal);
+          detail::keep_with(*run.run_, std::move(clearance.permit));
+          (*inner)(std::move(run));
+        };
+        *inner = std::exchange(begin_, std::move(outer));
+      } else {
+        auto inner = std::make_shared<decltype(reconcile_)>();
+        decltype(reconcile_) outer = [admit, inner](KeyView key, Context& context) {
+          const detail::Clearance clearance = admit(key, context);
+          return clearance.permit ? (*inner)(key, context) : clearance.refusal;
+        };
+        *inner = std::exchange(reconcile_, std::move(outer));
+      }
+      admits_ = true;
+    }
+
     [[nodiscard]] const std::vector<Key>& stuck() const noexcept { return stuck_; }
 
    private:
@@ -195,6 +222,7 @@ class Controller {
     std::function<void(AsyncRun<Key>)> begin_;
     Hooks<Key> hooks_;
     std::vector<Key> stuck_;
+    bool admits_ = false;
   };
 
   Queue<Key, Hash, Equal> queue_;

@@ -6,6 +6,12 @@ namespace reconq::detail {
 struct Access {
   /// Of a Queue, a Controller or a Dispatcher.
   static const auto& core(const auto& subject) noexcept { return subject.core_; }
+
+  /// `admit` takes a key and a Context, and returns a Clearance. Throws std::logic_error if the
+  /// controller has started, or has one already.
+  static void admit_by(auto& controller, const auto& admit) {
+    controller.user_.admit_by(admit, controller.running_workers() != 0);
+  }
 };
 
 }  // namespace reconq::detail

@@ -20,7 +20,7 @@ namespace reconq::detail {
 
 class Engine;
 /// The way in for reconq's other components.
-struct Access;
+struct Access;  // NOLINT(bugprone-forward-declaration-namespace)
 
 enum class KeyKind : std::uint8_t { integer, bytes, object };
 

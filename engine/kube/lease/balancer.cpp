@@ -1,0 +1,69 @@
+#include "kube/lease/balancer.hpp"
+
+#include <algorithm>
+
+namespace reconq::detail::kube {
+
+// The first members by name have one more, if the buckets do not divide.
+std::size_t Balancer::share() const {
+  const std::vector<std::string>& members = roll_.members();
+  const auto rank = static_cast<std::size_t>(std::ranges::find(members, member_) - members.begin());
+  return gained.size() / members.size() + (rank < gained.size() % members.size() ? 1 : 0);
+}
+
+void Balancer::close(std::size_t bucket) {
+  term_.set_open(bucket, false);
+  gained[bucket] = false;
+  closed_at_[bucket] = LeaseClock::now();
+}
+
+bool Balancer::open(std::size_t bucket) {
+  if (!roll_.take(bucket, token_, term_.token())) return false;
+  // Before its keys are listed, so that none is dropped after that.
+  term_.set_open(bucket, true);
+  gained[bucket] = true;
+  return true;
+}
+
+void Balancer::round() {
+  roll_.refresh(term_.token());
+  if (std::ranges::count(roll_.members(), member_) == 0) {
+    term_.end();
+    throw Conflict("reconq: Lease " + member_ + " was taken or deleted", 409, "Conflict");
+  }
+
+  const std::size_t wanted = share();
+  const std::size_t count = gained.size();
+  std::size_t held = 0;
+  for (std::size_t bucket = 0; bucket < count; ++bucket) {
+    if (!term_.is_open(bucket)) continue;
+    const bool ours = roll_.bucket(bucket).member == member_;
+    if (ours && held < wanted) {
+      ++held;
+      continue;
+    }
+    close(bucket);
+    if (!ours) term_.interrupt(bucket);  // Its Lease was changed by hand.
+  }
+
+  for (std::size_t bucket = 0; bucket < count; ++bucket) {
+    if (term_.is_open(bucket) || roll_.bucket(bucket).member != member_) continue;
+    if (held < wanted) {
+      held += open(bucket) ? 1U : 0U;
+    } else if (!term_.has_runs(bucket)) {
+      // A term that has ended shows every bucket closed, but admits no run either.
+      roll_.release(bucket, term_.token());
+    } else if (LeaseClock::now() - closed_at_[bucket] >= patience_) {
+      term_.interrupt(bucket);
+    }
+  }
+
+  // Each member begins elsewhere, so that they seldom race for one bucket.
+  const std::size_t first = std::hash<std::string>()(token_) % count;
+  for (std::size_t step = 0; step < count && held < wanted; ++step) {
+    const std::size_t bucket = (first + step) % count;
+    if (roll_.bucket(bucket).free && !term_.has_runs(bucket)) held += open(bucket) ? 1U : 0U;
+  }
+}
+
+}  // namespace reconq::detail::kube

@@ -1,0 +1,45 @@
+// Moves one member toward its even share of the buckets, for one term. One thread uses it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kube/lease/roll.hpp"
+#include "kube/lease/term.hpp"
+
+namespace reconq::detail::kube {
+
+class Balancer {
+ public:
+  /// A run has `patience` to finish in a bucket that is to be given up, and is then told to stop.
+  Balancer(Roll& roll, Term& term, std::string token, std::size_t buckets,
+           LeaseClock::duration patience)
+      : gained(buckets),
+        roll_(roll),
+        term_(term),
+        token_(std::move(token)),
+        member_(roll.member_named(token_)),
+        patience_(patience),
+        closed_at_(buckets) {}
+
+  void round();
+
+  /// The buckets that it has opened. The caller clears them once their keys are queued.
+  std::vector<bool> gained;
+
+ private:
+  [[nodiscard]] std::size_t share() const;
+  void close(std::size_t bucket);
+  bool open(std::size_t bucket);
+
+  Roll& roll_;
+  Term& term_;
+  const std::string token_;
+  const std::string member_;
+  const LeaseClock::duration patience_;
+  std::vector<Moment> closed_at_;
+};
+
+}  // namespace reconq::detail::kube

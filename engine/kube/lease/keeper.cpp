@@ -1,0 +1,239 @@
+#include "kube/lease/keeper.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <condition_variable>
+#include <random>
+#include <stdexcept>
+#include <utility>
+
+#include "queue/start_thread.hpp"
+#include "timer/require.hpp"
+
+namespace reconq::detail::kube {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool is_dns_name(std::string_view name) {
+  const auto plain = [](char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9'); };
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const bool inside = i != 0 && i + 1 != name.size();
+    const bool dot = inside && name[i] == '.' && plain(name[i - 1]) && plain(name[i + 1]);
+    if (!plain(name[i]) && !dot && (!inside || name[i] != '-')) return false;
+  }
+  return !name.empty() && name.size() <= 253;
+}
+
+LeaseOptions completed(LeaseOptions options, const Client& client) {
+  require(is_dns_name(options.name),
+          "LeaseOptions::name must be a Kubernetes name: lower-case letters, digits, - and .");
+  if (options.namespace_name.empty()) options.namespace_name = client.default_namespace();
+  require(is_dns_name(options.namespace_name),
+          "LeaseOptions::namespace_name must be a Kubernetes name");
+  require(std::ranges::all_of(options.identity, [](char c) { return c >= ' ' && c <= '~'; }),
+          "LeaseOptions::identity must be printable ASCII");
+  if (options.identity.empty()) {
+    std::array<char, HOST_NAME_MAX + 1> host{};
+    gethostname(host.data(), HOST_NAME_MAX);
+    options.identity = host.data() + ('_' + random_token());
+  }
+
+  require(options.lease_duration <= 24h, "LeaseOptions::lease_duration must be at most a day");
+  require(options.lease_duration > options.renew_deadline,
+          "LeaseOptions::lease_duration must be longer than renew_deadline");
+  require(options.retry_period > 0s && options.retry_period < options.renew_deadline,
+          "LeaseOptions::retry_period must be positive, and shorter than renew_deadline");
+  const auto retry = options.retry_period.nanoseconds();
+  // See stamp() for the second.
+  require(options.renew_deadline.nanoseconds() > retry * 6 / 5 + (retry < 1s ? 1s : 0s),
+          "LeaseOptions::renew_deadline must be over 1.2 times retry_period, and a second more "
+          "if that is under a second");
+  if (!options.on_overrun) options.on_overrun = [] { std::terminate(); };
+  return options;
+}
+
+/// False if `stop` fired.
+bool rest_for(LeaseClock::duration time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
+  return !stop.stop_requested();
+}
+
+std::thread lease_thread(const char* name, std::function<void()> body) {
+  return start_thread(name, {}, ThreadRole::housekeeper, 0, std::move(body));
+}
+
+void call_hook(const auto& hook, const auto&... arguments) noexcept {
+  try {
+    if (hook) hook(arguments...);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.
+  }
+}
+
+}  // namespace
+
+std::string random_token() {
+  std::random_device random;
+  std::string token(16, '0');
+  for (char& digit : token) digit = "0123456789abcdef"[random() % 16];
+  return token;
+}
+
+Keeper::Keeper(const Client& client, const LeaseOptions& given, std::size_t bucket_count)
+    : options(completed(given, client)),
+      buckets(bucket_count),
+      // So that one request that hangs leaves time for another.
+      api_(client, options.namespace_name,
+           std::max<Duration>(options.renew_deadline.nanoseconds() / 2, 1s)) {}
+
+void Keeper::start() {
+  const std::lock_guard lock(mutex_);
+  if (stop_.stop_requested()) return;
+  if (thread_.joinable()) throw std::logic_error("reconq: start: already started");
+  thread_ = lease_thread("reconq-lease", [this, stop = stop_.get_token()] { run(stop); });
+}
+
+void Keeper::stop() {
+  const std::lock_guard lock(mutex_);
+  stop_.request_stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Keeper::before_start(const std::function<void()>& action) {
+  const std::lock_guard lock(mutex_);
+  if (thread_.joinable() || stop_.stop_requested()) {
+    throw std::logic_error("reconq: add_controller: start or stop has been called");
+  }
+  action();
+}
+
+void Keeper::run(const std::stop_token& stop) noexcept {
+  std::minstd_rand random(static_cast<unsigned>(std::hash<std::string>()(options.identity)));
+  const auto retry = options.retry_period.nanoseconds();
+  do {
+    attempt([&] { campaign(stop); });
+    if (!to_release_.empty()) attempt([&] { release(to_release_); });
+  } while (rest_for(retry + retry * std::uniform_int_distribution(0, 120)(random) / 100, stop));
+  if (!to_release_.empty()) attempt([&] { release(to_release_); });
+}
+
+// client-go compares these times to the second. So it may take a renewal for the first of its
+// second, and count from then.
+Keeper::Stamp Keeper::stamp() {
+  constexpr std::size_t kToTheSecond = std::string_view("2006-01-02T15:04:05").size();
+  const Moment now = LeaseClock::now();
+  std::string text = micro_time(std::chrono::system_clock::now());
+  if (!first_of_second_.text.starts_with(text.substr(0, kToTheSecond)))
+    first_of_second_ = {text, now};
+  return {std::move(text), first_of_second_.sent};
+}
+
+bool Keeper::is_own(const Object& lease) const {
+  return holder_of(lease) == options.identity &&
+         lease["spec"]["acquireTime"].string() == acquired_at_;
+}
+
+void Keeper::hold(const Object& lease, const std::stop_token& stop,
+                  const std::function<void(Term&)>& serve) {
+  const bool passes = !lease.resource_version().empty() && holder_of(lease) != options.identity;
+  const std::int64_t transitions = lease["spec"]["leaseTransitions"].integer().value_or(0);
+  const auto lasts = options.lease_duration.nanoseconds();
+  const auto renew_within = options.renew_deadline.nanoseconds();
+  const Stamp now = stamp();
+  // Set first, since a write that seems to fail may have landed.
+  acquired_at_ = now.text;
+  to_release_ = lease.name();
+  std::optional<Object> held = api_.swap(
+      with_spec(lease,
+                R"("holderIdentity":)" + quote(options.identity) + R"(,"leaseDurationSeconds":)" +
+                    std::to_string(std::chrono::ceil<std::chrono::seconds>(lasts).count()) +
+                    R"(,"acquireTime":")" + now.text + R"(","renewTime":")" + now.text +
+                    R"(","leaseTransitions":)" +
+                    std::to_string(transitions + (passes && transitions < INT32_MAX ? 1 : 0))),
+      stop);
+  if (!held) return to_release_.clear();
+
+  const auto term = std::make_shared<Term>(buckets, now.sent + renew_within);
+  bool runs_ended = false;
+  std::thread watchdog = lease_thread("reconq-fence", [&] {
+    runs_ended = term->watch((lasts - renew_within) / 2);
+    if (!runs_ended) call_hook(options.on_overrun);
+  });
+  std::thread renewer;
+  attempt([&] {
+    renewer = lease_thread("reconq-renew", [&] {
+      while (rest_for(options.retry_period.nanoseconds(), term->token())) {
+        attempt([&] { renew(*held, *term); });
+      }
+    });
+    const std::stop_callback end_on_stop(stop, [&] { term->end(); });
+    gate->set(term);
+    serve(*term);
+  });
+  const bool lapsed = LeaseClock::now() >= term->deadline();
+  term->end();
+  if (renewer.joinable()) renewer.join();
+  watchdog.join();
+  if (!runs_ended) {
+    // The Lease is left to run out.
+    to_release_.clear();
+    acquired_at_.clear();
+  }
+  if (lapsed) {
+    throw Error("reconq: Lease " + lease.key() + " was not renewed within renew_deadline", 0,
+                "Timeout");
+  }
+}
+
+void Keeper::renew(Object& lease, Term& term) {
+  // The second try follows a change that left it ours, such as a renewal whose answer was lost.
+  for (int tries = 0; tries < 2; ++tries) {
+    const Stamp now = stamp();
+    if (auto renewed =
+            api_.swap(with_spec(lease, R"("renewTime":")" + now.text + '"'), term.token())) {
+      lease = std::move(*renewed);
+      return term.extend(now.sent + options.renew_deadline.nanoseconds());
+    }
+    std::optional<Object> current = api_.get(lease.name(), term.token());
+    if (!current || !is_own(*current)) {
+      term.end();
+      throw Conflict("reconq: Lease " + lease.key() + " was taken or deleted", 409, "Conflict");
+    }
+    lease = std::move(*current);
+  }
+}
+
+void Keeper::release(std::string_view name) {
+  // The second try follows a renewal that was cancelled, and landed all the same.
+  for (int tries = 0; tries < 2; ++tries) {
+    const std::optional<Object> lease = api_.get(name, {});
+    if (!lease || !is_own(*lease) ||
+        api_.swap(with_spec(*lease, R"("holderIdentity":"","leaseDurationSeconds":1)"), {})) {
+      break;
+    }
+  }
+  to_release_.clear();
+}
+
+bool Keeper::attempt(const std::function<void()>& action) const noexcept {
+  try {
+    action();
+    return true;
+  } catch (const Error& error) {
+    if (error.reason() != "Cancelled") call_hook(options.on_error, error);
+  } catch (const std::exception& error) {
+    call_hook(options.on_error, error);
+  } catch (...) {
+    call_hook(options.on_error, std::bad_exception());
+  }
+  return false;
+}
+
+void Keeper::tell_of_change() const noexcept { call_hook(options.on_change); }
+
+}  // namespace reconq::detail::kube

@@ -1,0 +1,80 @@
+// What leader election and shards share: a thread that tries for a Lease, and terms in which a
+// second renews it and a third watches the deadline. Any thread may call start() and stop().
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include <reconq/kube/lease_options.hpp>
+
+#include "kube/lease/lease_api.hpp"
+#include "kube/lease/term.hpp"
+
+namespace reconq::detail::kube {
+
+/// Sixteen hexadecimal digits.
+std::string random_token();
+
+class Keeper {
+ public:
+  Keeper(const Client& client, const LeaseOptions& given, std::size_t bucket_count);
+  Keeper(const Keeper&) = delete;
+  Keeper& operator=(const Keeper&) = delete;
+  /// Call stop() first.
+  virtual ~Keeper() = default;
+
+  void start();
+  void stop();
+  /// Calls `action`, or throws std::logic_error once started.
+  void before_start(const std::function<void()>& action);
+
+  const LeaseOptions options;  ///< With the defaults filled in.
+  const std::size_t buckets;
+  const std::shared_ptr<LeaseGate> gate = std::make_shared<LeaseGate>();
+
+ protected:
+  /// One try for the Lease, and the term that follows if it is won.
+  virtual void campaign(const std::stop_token& stop) = 0;
+
+  /// Writes this replica in as the holder, and if no other write got in first, keeps the Lease for
+  /// a term, which ends when `serve` returns if not before. Frees it once the runs have ended.
+  void hold(const Object& lease, const std::stop_token& stop,
+            const std::function<void(Term&)>& serve);
+
+  /// Whether the last hold() wrote it, and no run of that is left.
+  [[nodiscard]] bool is_own(const Object& lease) const;
+
+  /// Reports what `action` throws, and returns whether it did not.
+  bool attempt(const std::function<void()>& action) const noexcept;
+  void tell_of_change() const noexcept;
+
+  const LeaseApi api_;
+
+ private:
+  /// A write's time, and the earliest moment at which another candidate can have seen it.
+  struct Stamp {
+    std::string text;
+    Moment sent;
+  };
+
+  void run(const std::stop_token& stop) noexcept;
+  Stamp stamp();
+  void renew(Object& lease, Term& term);
+  void release(std::string_view name);
+
+  // The first thread's, or during a term the renewer's.
+  std::string acquired_at_;
+  Stamp first_of_second_;
+  std::string to_release_;
+
+  std::mutex mutex_;  // Owns the fields below.
+  std::stop_source stop_;
+  std::thread thread_;
+};
+
+}  // namespace reconq::detail::kube

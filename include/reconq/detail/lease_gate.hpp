@@ -1,0 +1,24 @@
+// Admits runs for as long as a lease is held. Any thread may call it. Controllers share it with the
+// lease's keeper, so that they may go in either order.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include <reconq/context.hpp>
+
+namespace reconq::detail::kube {
+
+class LeaseGate;
+
+/// Null unless the bucket is held. `if_interrupted` runs as the permit goes, if the lease went
+/// first.
+std::shared_ptr<void> enter(LeaseGate& gate, std::size_t bucket, Context& context,
+                            std::function<void()> if_interrupted = {});
+
+/// The same in every replica and every release.
+std::size_t bucket_of(std::string_view key, std::size_t buckets) noexcept;
+
+}  // namespace reconq::detail::kube

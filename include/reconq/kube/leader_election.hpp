@@ -1,0 +1,69 @@
+// Lets the controllers of one replica run at a time, by a Lease that client-go's candidates can
+// share.
+//
+// Any thread may call any function, but stop() and the destructor wait for runs and hooks, and so
+// must not be called from one. It and its controllers may go in either order. No thread starts
+// before start(). docs/kube-replicas.md says what a lease cannot promise.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <tuple>
+
+#include <reconq/controller.hpp>
+#include <reconq/detail/access.hpp>
+#include <reconq/detail/clearance.hpp>
+#include <reconq/detail/lease_gate.hpp>
+#include <reconq/kube/client.hpp>
+#include <reconq/kube/lease_options.hpp>
+
+namespace reconq::kube {
+
+class LeaderElection {
+ public:
+  /// Bad options throw std::invalid_argument that names the field.
+  LeaderElection(const Client& client, const LeaseOptions& options);
+  LeaderElection(const LeaderElection&) = delete;
+  LeaderElection& operator=(const LeaderElection&) = delete;
+  ~LeaderElection();
+
+  /// The controller is paused whenever this replica does not lead, and runs nothing then even in a
+  /// drain. Throws std::logic_error if either has started, or the controller is under a lease.
+  template <class Key, class Hash, class Equal>
+  void add_controller(Controller<Key, Hash, Equal>& controller) {
+    const detail::SharedLifeline line = detail::Access::core(controller).lifeline();
+    const auto admit = [gate = gate(), refusal = refusal(), line, &controller](
+                           detail::KeyView<Key> key, Context& context) {
+      // The key lasts as long as the run, and the run as long as the permit.
+      const auto again = [line, &controller, view = std::tuple<detail::KeyView<Key>>(key)] {
+        line->use([&] { controller.add(std::get<0>(view)); });
+      };
+      return detail::Clearance{detail::kube::enter(*gate, 0, context, again), refusal};
+    };
+    add([&] { detail::Access::admit_by(controller, admit); },
+        [line, &controller](bool leads) {
+          line->use([&] { leads ? controller.resume() : controller.pause(); });
+        });
+  }
+
+  /// Campaigns until stop(), and again after each loss. Throws std::logic_error if already started,
+  /// and does nothing after stop.
+  void start();
+
+  /// Stops the runs, waits for them, and frees the Lease for the next leader. Shut the controllers
+  /// down first, to let their runs finish.
+  void stop();
+
+  [[nodiscard]] bool is_leader() const;
+
+ private:
+  class Impl;
+
+  [[nodiscard]] std::shared_ptr<detail::kube::LeaseGate> gate() const noexcept;
+  [[nodiscard]] Result refusal() const noexcept;
+  void add(const std::function<void()>& install, std::function<void(bool)> set_leading);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace reconq::kube

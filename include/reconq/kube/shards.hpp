@@ -1,0 +1,87 @@
+// Shares a controller's keys among replicas. Keys hash into buckets, and each is held by a Lease.
+//
+// Any thread may call any function, but stop() and the destructor wait for runs and hooks, and so
+// must not be called from one. It and its controllers may go in either order. No thread starts
+// before start(). docs/kube-replicas.md says what a lease cannot promise.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <reconq/controller.hpp>
+#include <reconq/detail/access.hpp>
+#include <reconq/detail/clearance.hpp>
+#include <reconq/detail/lease_gate.hpp>
+#include <reconq/kube/client.hpp>
+#include <reconq/kube/lease_options.hpp>
+
+namespace reconq::kube {
+
+struct ShardOptions {
+  LeaseOptions lease{};
+  /// From 1 to 1,024. The first replica fixes it for that name, and one that differs holds nothing.
+  std::size_t buckets = 64;
+};
+
+class Shards {
+ public:
+  /// Bad options throw std::invalid_argument that names the field.
+  Shards(const Client& client, const ShardOptions& options);
+  Shards(const Shards&) = delete;
+  Shards& operator=(const Shards&) = delete;
+  ~Shards();
+
+  /// The controller runs only the keys of buckets that this replica holds, and drops the others.
+  /// Whenever it gains buckets it calls `all_keys`, and adds those that are in them. So that must
+  /// give every key that may have work, and stay callable until stop() or the controller's end.
+  ///
+  /// Throws std::logic_error if either has started, or the controller is under a lease.
+  template <class Hash, class Equal>
+  void add_controller(Controller<std::string, Hash, Equal>& controller,
+                      std::function<std::vector<std::string>()> all_keys) {
+    const auto admit = [gate = gate(), count = buckets()](std::string_view key, Context& context) {
+      return detail::Clearance{
+          detail::kube::enter(*gate, detail::kube::bucket_of(key, count), context)};
+    };
+    add([&] { detail::Access::admit_by(controller, admit); },
+        {detail::Access::core(controller).lifeline(), std::move(all_keys),
+         [&controller](std::string_view key) {
+           return controller.add(key, {.priority = Priority::low});
+         }});
+  }
+
+  /// Joins the replicas, and again after each loss. Throws std::logic_error if already started, and
+  /// does nothing after stop.
+  void start();
+
+  /// Stops the runs, waits for them, and frees the buckets for the other replicas. Shut the
+  /// controllers down first, to let their runs finish.
+  void stop();
+
+  [[nodiscard]] std::size_t bucket_of(std::string_view key) const noexcept;
+  /// The buckets whose keys may start here now, in order.
+  [[nodiscard]] std::vector<std::size_t> held() const;
+
+ private:
+  class Impl;
+
+  /// Its functions may be called only through the lifeline.
+  struct Target {
+    detail::SharedLifeline lifeline;
+    std::function<std::vector<std::string>()> all_keys;
+    std::function<Added(std::string_view)> add;
+  };
+
+  [[nodiscard]] std::shared_ptr<detail::kube::LeaseGate> gate() const noexcept;
+  [[nodiscard]] std::size_t buckets() const noexcept;
+  void add(const std::function<void()>& install, Target target);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace reconq::kube

@@ -1,0 +1,200 @@
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include <reconq/controller.hpp>
+
+#include "kube/lease_support.hpp"
+
+namespace reconq::test {
+namespace {
+
+constexpr std::size_t kBuckets = 8;
+constexpr int kKeys = 40;
+
+/// What the replicas of a test share. Each key runs over and over, so that most are in a run.
+struct World {
+  std::mutex mutex;
+  std::condition_variable_any changed;
+  std::set<std::string, std::less<>> running;
+  std::map<std::string, std::string> last_ran_on;
+  int overlaps = 0;
+  bool holds_runs = false;
+
+  void hold_runs(bool hold) {
+    const std::lock_guard lock(mutex);
+    holds_runs = hold;
+    changed.notify_all();
+  }
+};
+
+struct Replica {
+  Replica(World& shared, const kube::Client& client, const kube::ShardOptions& options)
+      : world(shared), name(options.lease.identity), shards(client, options) {
+    shards.add_controller(controller, [] {
+      std::vector<std::string> keys(kKeys);
+      std::ranges::generate(keys, [n = 0]() mutable { return "key-" + std::to_string(n++); });
+      return keys;
+    });
+    controller.start();
+    shards.start();
+  }
+
+  Result reconcile(std::string_view key, Context& context) {
+    std::unique_lock lock(world.mutex);
+    if (!world.running.emplace(key).second) ++world.overlaps;
+    world.last_ran_on[std::string(key)] = name;
+    world.changed.wait_for(lock, context.stop_token(), 150ms, [] { return false; });
+    world.changed.wait(lock, context.stop_token(), [&] { return !world.holds_runs; });
+    if (context.stop_cause() == StopCause::lease_lost) ++interrupted;
+    world.running.erase(std::string(key));
+    return Result::after(0s);
+  }
+
+  World& world;
+  const std::string name;
+  std::atomic<int> interrupted{0};
+  Controller<std::string> controller{std::bind_front(&Replica::reconcile, this),
+                                     {.workers = kKeys}};
+  kube::Shards shards;
+};
+
+class Sharding : public LeaseTest {
+ protected:
+  ~Sharding() override {
+    replicas.clear();
+    EXPECT_EQ(world.overlaps, 0);
+  }
+
+  Replica& join(const kube::Client& client) {
+    return replicas.emplace_back(world, client,
+                                 kube::ShardOptions{lease_of(std::to_string(joined++)), kBuckets});
+  }
+
+  /// Whether they come to hold so many buckets each, in any order, and run all the keys of those.
+  bool settle_at(const std::multiset<std::size_t>& wanted) {
+    return comes_true([&] {
+      std::multiset<std::size_t> sizes;
+      std::map<std::size_t, std::string> holders;
+      for (const Replica& replica : replicas) {
+        const std::vector<std::size_t> held = replica.shards.held();
+        if (!held.empty()) sizes.insert(held.size());
+        for (const std::size_t bucket : held) holders[bucket] = replica.name;
+      }
+      const std::lock_guard lock(world.mutex);
+      return sizes == wanted && holders.size() == kBuckets && world.last_ran_on.size() == kKeys &&
+             std::ranges::all_of(world.last_ran_on, [&](const auto& entry) {
+               return holders[replicas[0].shards.bucket_of(entry.first)] == entry.second;
+             });
+    });
+  }
+
+  World world;
+  std::deque<Replica> replicas;
+  int joined = 0;
+};
+
+TEST_F(Sharding, ReplicasShareEvenlyAsTheyJoinAndLeave) {
+  join(admin);
+  ASSERT_TRUE(settle_at({8}));
+  join(admin);
+  join(admin);
+  ASSERT_TRUE(settle_at({2, 3, 3}));
+  EXPECT_EQ(replicas[0].interrupted, 0);
+  const std::vector<std::size_t> before = replicas[1].shards.held();
+  replicas.pop_front();
+  ASSERT_TRUE(settle_at({4, 4}));
+  EXPECT_TRUE(std::ranges::includes(replicas[0].shards.held(), before));
+  // The member that left is cleared away.
+  EXPECT_TRUE(
+      comes_true([&] { return admin.list(kLeases, {namespace_name}).size() == kBuckets + 2; }));
+}
+
+TEST_F(Sharding, ABucketIsReleasedOnlyAfterItsRunsHaveEnded) {
+  const Replica& first = join(admin);
+  ASSERT_TRUE(settle_at({8}));
+  world.hold_runs(true);
+  const auto held_since = std::chrono::steady_clock::now();
+  const Replica& second = join(admin);
+  // Its runs do not end by themselves, so they get the time of a lease, and are then stopped.
+  ASSERT_TRUE(comes_true([&] { return second.shards.held().size() == 4; }));
+  EXPECT_GT(std::chrono::steady_clock::now() - held_since, 6s);
+  EXPECT_GT(first.interrupted, 0);
+  world.hold_runs(false);
+  EXPECT_TRUE(settle_at({4, 4}));
+}
+
+TEST_F(Sharding, OneThatIsCutOffStopsItsRunsLosesItsBucketsAndComesBack) {
+  let_fragile_in(true);
+  const Replica& first = join(fragile);
+  join(admin);
+  ASSERT_TRUE(settle_at({4, 4}));
+  world.hold_runs(true);
+  let_fragile_in(false);
+  ASSERT_TRUE(settle_at({8}));
+  EXPECT_GT(first.interrupted, 0);
+  world.hold_runs(false);
+  let_fragile_in(true);
+  EXPECT_TRUE(settle_at({4, 4}));
+}
+
+TEST_F(Sharding, LeasesThatAreDeletedByHandComeBack) {
+  join(admin);
+  join(admin);
+  ASSERT_TRUE(settle_at({4, 4}));
+  for (const std::string_view kind : {"-member-", "-bucket-"}) {
+    for (const kube::Object& lease : admin.list(kLeases, {namespace_name})) {
+      if (lease.name().find(kind) == std::string_view::npos) continue;
+      admin.remove(kLeases, lease.key());
+    }
+    ASSERT_TRUE(comes_true([&] {
+      return replicas[0].shards.held().size() + replicas[1].shards.held().size() < kBuckets;
+    }));
+    ASSERT_TRUE(settle_at({4, 4})) << kind;
+  }
+}
+
+TEST_F(Sharding, OneWithAnotherNumberOfBucketsHoldsNothingAndSaysWhy) {
+  join(admin);
+  ASSERT_TRUE(settle_at({8}));
+  std::mutex mutex;
+  std::vector<std::string> errors;
+  kube::ShardOptions options{lease_of("other"), 16};
+  options.lease.on_error = [&](const std::exception& error) {
+    const std::lock_guard lock(mutex);
+    errors.emplace_back(error.what());
+  };
+  Replica other(world, admin, options);
+  ASSERT_TRUE(comes_true([&] {
+    const std::lock_guard lock(mutex);
+    return errors.size() >= 3;
+  }));
+  other.shards.stop();
+  EXPECT_EQ(errors[0], "reconq: ShardOptions::buckets is 16, but Lease " + namespace_name +
+                           "/test-bucket-0 is for \"8\"");
+  EXPECT_EQ(other.controller.stats().runs, 0U);
+  EXPECT_EQ(replicas[0].shards.held().size(), kBuckets);
+}
+
+TEST_F(Sharding, KeysAreAskedForAgainAfterAFailure) {
+  std::atomic<int> calls{0};
+  std::atomic<int> runs{0};
+  Controller<std::string> controller(
+      [&](std::string_view, Context&) { return ++runs, Result::done(); });
+  kube::Shards shards(admin, {lease_of("a"), 1});
+  shards.add_controller(controller, [&] {
+    if (++calls < 3) throw std::runtime_error("not yet");
+    return std::vector<std::string>{"a", "b"};
+  });
+  controller.start();
+  shards.start();
+  EXPECT_TRUE(comes_true([&] { return runs == 2; }));
+}
+
+}  // namespace
+}  // namespace reconq::test
