@@ -25,3 +25,12 @@ if(simdjson_FOUND AND ZLIB_FOUND)
   target_compile_definitions(pod_cache PRIVATE
     POD_CACHE_SAMPLE="${PROJECT_SOURCE_DIR}/bench/data/pods.jsonl.gz")
 endif()
+
+find_package(CLI11 QUIET)
+if(TARGET reconq::kube AND TARGET reconq::prometheus AND CLI11_FOUND)
+  reconq_example(configmap_replicator configmap_replicator.cpp
+    reconq::kube reconq::prometheus CLI11::CLI11)
+  if(TARGET kube-tests)
+    add_dependencies(kube-tests configmap_replicator)
+  endif()
+endif()

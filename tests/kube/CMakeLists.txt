@@ -37,3 +37,17 @@ target_include_directories(kube_client_objects PRIVATE ${PROJECT_SOURCE_DIR}/eng
 reconq_test_program(kube-client-tests LABEL sanitize
   LINK kube_client_objects kube_fake_server reconq::kube)
 reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_fake_server)
+
+reconq_test_objects(kube_lease_objects lease_options_test.cpp)
+reconq_test_program(kube-lease-tests LABEL sanitize
+  LINK kube_lease_objects kube_fake_server reconq::kube)
+reconq_cluster_test(kube-lease-cluster-tests leader_cluster_test.cpp shards_cluster_test.cpp)
+
+find_package(yaml-cpp CONFIG REQUIRED)
+if(RECONQ_BUILD_EXAMPLES AND TARGET reconq::prometheus)
+  reconq_cluster_test(kube-replicator-cluster-tests replicator_cluster_test.cpp
+    LINK CURL::libcurl yaml-cpp)
+  target_compile_definitions(kube-replicator-cluster-tests-objects PRIVATE
+    RECONQ_REPLICATOR="$<TARGET_FILE:configmap_replicator>"
+    RECONQ_REPLICATOR_RBAC="${PROJECT_SOURCE_DIR}/examples/configmap_replicator.rbac.yaml")
+endif()
