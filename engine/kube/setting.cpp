@@ -23,6 +23,14 @@ bool is_json_number(const std::string& text) {
   }
 }
 
+std::string for_yaml_cpp(std::string text) {
+  if (text.find('\0') != std::string::npos) return text;  // UTF-16, which it decodes.
+  // It does not take a lone CR for a line break.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  // It lets an unclosed quote take in the rest of a file, unless that ends within a line.
+  return text + "\n#";
+}
+
 }  // namespace
 
 Setting::Setting(const YAML::Node& node, std::string file, std::string field, int line)
@@ -30,11 +38,14 @@ Setting::Setting(const YAML::Node& node, std::string file, std::string field, in
 
 Setting Setting::parse(const std::string& file, const std::string& text) {
   try {
-    return {YAML::Load(text), file, "", 0};
+    return {YAML::Load(for_yaml_cpp(text)), file, "", 0};
   } catch (const YAML::Exception& error) {
+    const bool tabs = text.find("\n\t") != std::string::npos && !text.starts_with('{');
     // What follows a colon in yaml-cpp's messages is text from the file.
-    Setting(YAML::Node(), file, "", error.mark.line + 1)
-        .fail("is not valid YAML: " + printable(error.msg.substr(0, error.msg.find(':'))));
+    const auto last_line = static_cast<int>(std::ranges::count(text, '\n'));
+    Setting(YAML::Node(), file, "", std::min(error.mark.line, last_line) + 1)
+        .fail(concat({"is not valid YAML: ", printable(error.msg.substr(0, error.msg.find(':'))),
+                      tabs ? " (indent with spaces, not tabs)" : ""}));
   }
 }
 

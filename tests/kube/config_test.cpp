@@ -99,8 +99,10 @@ TEST_F(KubeConfig, ReadsEachFormOfOneFile) {
       "    extensions: []\nusers:\n- name: u\n  user:\n    as-groups: null\n    exec: null\n";
   std::string windows = "\xEF\xBB\xBF";
   std::string wide = "\xFF\xFE";
+  std::string old_mac;
   for (const char c : yaml + "    token: 007\n") {
     windows += c == '\n' ? "\r\n" : std::string(1, c);
+    old_mac += c == '\n' ? '\r' : c;
     wide += {c, '\0'};
   }
   const std::string json =
@@ -109,7 +111,7 @@ TEST_F(KubeConfig, ReadsEachFormOfOneFile) {
       R"("clusters":[{"name":"c","cluster":{"server":"https:\/\/h"}}],)"
       R"("users":[{"name":"u","user":{"token":"007"}}]})";
   for (const std::string& text :
-       {windows, wide, json, "---\n" + yaml + "    token: |\n      007\n",
+       {windows, wide, old_mac, json, "---\n" + yaml + "    token: |\n      007\n",
         "base: &b {token: '007'}\n" + yaml + "    <<: *b\n",
         "base: &b {token: old}\n" + yaml + "    <<: [*b]\n    token: 007 # mine\n"}) {
     const Config config = load(text);
@@ -218,6 +220,8 @@ TEST_F(KubeConfig, ABadDocumentIsRefusedWithoutBeingQuoted) {
   for (const auto& [text, expected] : std::map<std::string, std::string>{
            {"a: b\ntoken: s3cret: x\n", "config:2: the file is not valid YAML"},
            {"token: \"\\xs3cret\"\n", "config:1: the file is not valid YAML"},
+           {"a: b\ntoken: \"s3cret\nas: me\n", "not valid YAML: illegal EOF in scalar"},
+           {"users:\n- user:\n\ttoken: s3cret\n", "not tabs"},
            {"%YAML s3cret\n---\n", "not valid YAML"},
            {"token: *s3cret\n", "not valid YAML"},
            {std::string(5000, '['), "not valid YAML"},
