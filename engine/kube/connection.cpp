@@ -94,8 +94,7 @@ struct Connection::Exchange {
     if (line.starts_with("HTTP/")) {
       reply = {};
       line = without_blanks(line.substr(std::min(line.find(' '), line.size())));
-      std::from_chars(line.data(), line.data() + std::min<std::size_t>(line.size(), 3),
-                      reply.status);
+      std::from_chars(line.data(), line.data() + line.size(), reply.status);
     } else if (constexpr std::string_view name = "retry-after:";
                lower_case(line.substr(0, name.size())) == name) {
       reply.retry_after = without_blanks(line.substr(name.size()));
@@ -316,7 +315,7 @@ HttpReply Connection::exchange(const Request& request, const Login& login, const
 }
 
 bool Connection::reusable() const noexcept {
-  // libcurl's own check can take the TLS alert of a server that hung up for a sign of life.
+  // Anything to read, even a TLS alert, means a hang-up. A write would get no second try.
   pollfd idle{.fd = socket_, .events = POLLIN, .revents = 0};
   return socket_ != CURL_SOCKET_BAD && poll(&idle, 1, 0) == 0;
 }

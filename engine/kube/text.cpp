@@ -126,8 +126,8 @@ std::string read_settings_file(const std::string& path) {
   if (!file) throw std::system_error(errno, std::generic_category());
   std::string text;
   std::array<char, 4096> block{};
-  for (std::size_t count = block.size(); count == block.size();) {
-    count = std::fread(block.data(), 1, block.size(), file.get());
+  while (std::feof(file.get()) == 0) {
+    const std::size_t count = std::fread(block.data(), 1, block.size(), file.get());
     if (std::ferror(file.get()) != 0) throw std::system_error(errno, std::generic_category());
     text.append(block.data(), count);
     if (text.size() > kMaxSettingsBytes) throw std::system_error(EFBIG, std::generic_category());

@@ -23,7 +23,7 @@ constexpr std::size_t kMaxIdleConnections = 25;
 constexpr int kMaxResends = 10;
 constexpr std::int64_t kMaxRetryAfterSeconds = 600;
 
-const ClientOptions& checked_options(const ClientOptions& options) {
+ClientOptions checked_options(ClientOptions options) {
   const auto require = [](bool met, const char* what) {
     if (!met) throw std::invalid_argument(concat({"reconq: ClientOptions::", what}));
   };

@@ -189,7 +189,9 @@ struct CreateCall {
 TEST_F(RealClient, AWriteServesAsADispatcherCall) {
   Dispatcher<std::string> dispatcher({.max_retries = 2});
   dispatcher.start();
-  const auto outcome = [&](auto call) { return dispatcher.add_with_future(key, call).get(); };
+  const auto outcome = [&](auto call) {
+    return dispatcher.add_with_future(key, std::move(call)).get();
+  };
   EXPECT_EQ(outcome(ApplyCall{client, map("a", R"({"x":"1"})")}).status, CallStatus::succeeded);
   EXPECT_EQ(client.get(kMaps, key)["data"]["x"].string(), "1");
 

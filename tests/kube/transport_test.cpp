@@ -116,19 +116,21 @@ TEST_P(KubeTransport, ATimeoutClosesTheIdleConnectionsToo) {
 
 TEST_P(KubeTransport, ACancelEndsEachWait) {
   const FakeServer server = serve([](const FakeRequest& request, FakeReply& reply) {
-    if (request.index == 0) return reply.stall();
+    if (request.index == 0) return answer_ok(request, reply);
+    if (request.index == 1) return reply.stall();
     reply.fail(429, "TooManyRequests", "", "Retry-After: 500\r\nConnection: close\r\n");
     reply.stall();
   });
   const kube::Client client = client_of(server.kubeconfig(), 1h);
+  get_one(client);  // A new connection has timers that would wake the call anyway.
   for (std::size_t count = 1; count <= 2; ++count) {
     std::stop_source stop;
     auto call = std::async(std::launch::async, [&] { return get_error(client, stop.get_token()); });
-    EXPECT_TRUE(server.await_requests(count));
+    EXPECT_TRUE(server.await_requests(count + 1));
     EXPECT_TRUE(count == 1 || server.await_open_connections(0));
     stop.request_stop();
-    // Less than the longest poll, so only a wake-up passes.
-    EXPECT_EQ(call.wait_for(30s), std::future_status::ready);
+    // Less than libcurl's next timer, so only a wake-up passes.
+    EXPECT_EQ(call.wait_for(25s), std::future_status::ready);
     EXPECT_TRUE(says(call.get(), "Cancelled"));
     EXPECT_TRUE(says(get_error(client, stop.get_token()), "Cancelled"));
     EXPECT_EQ(server.connections(), count);
