@@ -52,7 +52,7 @@ void append_json(std::string& out, Json value) {
   if (type == Json::Type::string) return append_quoted(out, *value.string());
   if (type == Json::Type::number) return append_number(out, value);
   if (type < Json::Type::array) {
-    out += !value ? "null" : *value.boolean() ? "true" : "false";
+    out += !value.has_value() ? "null" : *value.boolean() ? "true" : "false";
     return;
   }
   const bool named = type == Json::Type::object;
@@ -67,7 +67,7 @@ void append_json(std::string& out, Json value) {
 }
 
 std::string_view inside_of(const char* value, bool wanted) noexcept {
-  return wanted ? packed::payload_of(value) : std::string_view();
+  return value != nullptr && wanted ? packed::payload_of(value) : std::string_view();
 }
 
 }  // namespace

@@ -81,6 +81,7 @@ class Pager {
   PageEnd try_page() {
     Request request{.path = listing_.path,
                     .stop = listing_.stop,
+                    .timeout = listing_.page_timeout,
                     .max_silence = transport_.options().timeout.nanoseconds().count(),
                     .patient = false};
     if (limit_ > 0) add_query(request.path, "limit", std::to_string(limit_));

@@ -16,6 +16,7 @@ struct Listing {
   /// A resource version. If it is empty, or the server cannot serve it, the list is current.
   std::string not_older_than{};
   std::stop_token stop{};
+  Nanos page_timeout = kForever;
   std::function<void(Object&&)> on_item;
   /// The items so far are void, and the list starts again.
   std::function<void()> on_restart;

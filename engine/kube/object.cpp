@@ -23,7 +23,7 @@ void write_merged(detail::kube::packed::Writer& out, Json target, Json patch) {
   // NOLINTNEXTLINE(misc-no-recursion)
   const auto write = [&](std::string_view name, Json old_value) {
     const auto change = left.extract(name);
-    if (change ? !change.mapped() : old_value.type() == Json::Type::missing) return;
+    if (change ? !change.mapped().has_value() : old_value.type() == Json::Type::missing) return;
     out.string(name);
     if (!change) return out.copy(Access::packed(old_value));
     write_merged(out, old_value, change.mapped());
@@ -106,7 +106,7 @@ std::vector<std::string_view> Object::finalizers() const {
 }
 
 bool Object::deleting() const noexcept {
-  return static_cast<bool>(json()["metadata"]["deletionTimestamp"]);
+  return json()["metadata"]["deletionTimestamp"].has_value();
 }
 
 }  // namespace reconq::kube

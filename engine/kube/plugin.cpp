@@ -160,7 +160,8 @@ std::optional<std::int64_t> seconds_since_1970(const std::string& text) {
 std::string plugin_field(Json status, std::string_view name,
                          std::string (*check)(std::string_view)) {
   try {
-    if (status[name] && !status[name].string()) throw std::runtime_error("is not a string");
+    if (status[name].has_value() && !status[name].string())
+      throw std::runtime_error("is not a string");
     const std::string_view value = status[name].string().value_or("");
     return value.empty() ? "" : check(value);
   } catch (const std::runtime_error& error) {
@@ -186,7 +187,7 @@ Login read_credential(const PluginConfig& plugin, std::string_view output) {
       (login.token.empty() && login.key.empty())) {
     throw std::runtime_error("must give a token, or a certificate with its key");
   }
-  if (const Json expiry = status["expirationTimestamp"]) {
+  if (const Json expiry = status["expirationTimestamp"]; expiry.has_value()) {
     const auto seconds = seconds_since_1970(std::string(expiry.string().value_or("")));
     if (!seconds) throw std::runtime_error("gave an expirationTimestamp that is not RFC 3339");
     login.expiry = *seconds;

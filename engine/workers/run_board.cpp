@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <reconq/detail/clearance.hpp>
+#include <reconq/detail/permit.hpp>
 
 namespace reconq {
 
@@ -27,6 +27,7 @@ void RunSlot::begin_timed() noexcept {
 }
 
 void RunSlot::end_watched() noexcept {
+  permit_.reset();  // First, since an interrupt may come until then.
   const std::lock_guard lock(mutex_);
   // Relaxed: whoever acts on it reads it again under the mutex.
   expires_.store(kForever, std::memory_order_relaxed);
@@ -74,6 +75,15 @@ StopCause RunSlot::cause() noexcept {
   const std::lock_guard lock(mutex_);
   make_signal();
   return signal_ != nullptr ? signal_->cause() : standing_cause();
+}
+
+void RunSlot::keep_permit(Context& context, std::shared_ptr<void> permit) noexcept {
+  context.slot_.permit_ = std::move(permit);
+  context.slot_.watched_.store(true, std::memory_order_relaxed);
+}
+
+void keep_permit(Context& context, std::shared_ptr<void> permit) noexcept {
+  RunSlot::keep_permit(context, std::move(permit));
 }
 
 std::stop_source RunSlot::interrupt(Context& context) noexcept {

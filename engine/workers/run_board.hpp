@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <stop_token>
 
@@ -32,7 +33,8 @@ class RunSlot : public Links<RunSlot> {
 
   std::stop_token token() noexcept;
   StopCause cause() noexcept;
-  /// As detail::interrupt.
+  /// As the functions of these names in permit.hpp.
+  static void keep_permit(Context& context, std::shared_ptr<void> permit) noexcept;
   static std::stop_source interrupt(Context& context) noexcept;
 
  private:
@@ -51,6 +53,7 @@ class RunSlot : public Links<RunSlot> {
   RunBoard& board_;
   Context context_;
   KeyId id_ = 0;
+  std::shared_ptr<void> permit_;
   bool in_order_ = false;            // It and all later slots are in the order in which they began.
   Atomic<Nanos> began_{kForever};    // Relaxed: it publishes nothing.
   Atomic<Nanos> expires_{kForever};  // seq_cst: see Alarm. Its store publishes the run.

@@ -34,7 +34,6 @@ class OpenRun {
   Lease lease;
   RunSlot slot;
   Result result = Result::retry();
-  std::shared_ptr<void> kept;
 
  private:
   void end() noexcept {
@@ -47,7 +46,6 @@ class OpenRun {
       runs.reporter.review(lease, result);
       runs.leave_hooks();
     }
-    kept.reset();
     // These come first, so that whoever sees the run end sees them too.
     slot.end(result);
     runs.board.leave(slot);
@@ -62,8 +60,6 @@ class OpenRun {
 };
 
 Context& context_of(OpenRun& run) noexcept { return run.slot.context(); }
-
-void keep_with(OpenRun& run, std::shared_ptr<void> thing) noexcept { run.kept = std::move(thing); }
 
 void finish_run(OpenRun& run, const Result& result, const std::exception_ptr& error) noexcept {
   run.result = result;

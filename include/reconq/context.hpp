@@ -9,7 +9,8 @@ namespace detail {
 class RunSlot;
 }
 
-/// Why a run's stop token fired. The first cause stands.
+/// Why a run's stop token fired. The first cause stands. `lease_lost` also covers a lease that is
+/// being given up.
 enum class StopCause : std::uint8_t { none, shutdown, timeout, superseded, lease_lost };
 
 /// What a reconciler knows about its run. Any thread may use it, until the run ends.

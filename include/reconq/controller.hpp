@@ -23,7 +23,6 @@
 #include <reconq/barrier.hpp>
 #include <reconq/context.hpp>
 #include <reconq/controller_options.hpp>
-#include <reconq/detail/clearance.hpp>
 #include <reconq/detail/controller_core.hpp>
 #include <reconq/detail/key_traits.hpp>
 #include <reconq/duration.hpp>
@@ -192,17 +191,15 @@ class Controller {
       if (is_async()) {
         auto inner = std::make_shared<decltype(begin_)>();
         decltype(begin_) outer = [admit, inner](AsyncRun<Key> run) {
-          detail::Clearance clearance = admit(run.key(), run.context());
-          if (!clearance.permit) return run.finish(clearance.refusal);
-          detail::keep_with(*run.run_, std::move(clearance.permit));
+          if (const auto refusal = admit(run.key(), run.context())) return run.finish(*refusal);
           (*inner)(std::move(run));
         };
         *inner = std::exchange(begin_, std::move(outer));
       } else {
         auto inner = std::make_shared<decltype(reconcile_)>();
         decltype(reconcile_) outer = [admit, inner](KeyView key, Context& context) {
-          const detail::Clearance clearance = admit(key, context);
-          return clearance.permit ? (*inner)(key, context) : clearance.refusal;
+          const std::optional<Result> refusal = admit(key, context);
+          return refusal ? *refusal : (*inner)(key, context);
         };
         *inner = std::exchange(reconcile_, std::move(outer));
       }

@@ -94,9 +94,9 @@ TEST_F(Leader, AFollowerRunsNothingInADrain) {
 TEST_F(Leader, OneThatCannotRenewStopsItsRunsBeforeAnotherLeadsAndKeepsTheirKeys) {
   let_fragile_in(true);
   std::atomic<int> refusals{0};
-  std::atomic<int> changes{0};
+  std::atomic<std::size_t> changes{0};
   kube::LeaseOptions options = lease_of("first");
-  options.on_change = [&] { ++changes; };
+  options.on_change = [&](std::size_t held) { EXPECT_EQ(held, ++changes % 2); };
   options.on_error = [&](const std::exception& error) {
     refusals += dynamic_cast<const kube::Forbidden*>(&error) != nullptr ? 1 : 0;
   };
@@ -111,7 +111,7 @@ TEST_F(Leader, OneThatCannotRenewStopsItsRunsBeforeAnotherLeadsAndKeepsTheirKeys
   ASSERT_TRUE(comes_true([&] { return second.long_runs == 1; }));
   EXPECT_EQ(first.cause, StopCause::lease_lost);
   EXPECT_GT(refusals, 0);
-  EXPECT_EQ(changes, 2);
+  EXPECT_EQ(changes, 2U);
   let_fragile_in(true);
   second.election.stop();
   EXPECT_LT(first.ended_spans().at(0).second, second.ended_spans().at(0).first);
@@ -119,7 +119,7 @@ TEST_F(Leader, OneThatCannotRenewStopsItsRunsBeforeAnotherLeadsAndKeepsTheirKeys
   EXPECT_TRUE(comes_true([&] { return first.long_runs == 2; }));
 }
 
-TEST_F(Leader, AnAsyncRunThatIgnoresItsStopIsAnOverrunBeforeAnotherLeads) {
+TEST_F(Leader, AnAsyncRunThatBlocksOnItsStopIsAnOverrunBeforeAnotherLeads) {
   let_fragile_in(true);
   std::promise<AsyncRun<int>> begun;
   std::atomic<std::int64_t> overran{0};
@@ -134,9 +134,12 @@ TEST_F(Leader, AnAsyncRunThatIgnoresItsStopIsAnOverrunBeforeAnotherLeads) {
   AsyncRun<int> run = begun.get_future().get();
   Candidate second(admin, lease_of("second"));
   second.controller.add(0);
+  std::promise<void> unblock;
+  const std::stop_callback blocks(run.context().stop_token(), [&] { unblock.get_future().wait(); });
 
   let_fragile_in(false);
-  ASSERT_TRUE(comes_true([&] { return second.long_runs == 1; }));
+  EXPECT_TRUE(comes_true([&] { return second.long_runs == 1; }));
+  unblock.set_value();
   second.election.stop();
   EXPECT_EQ(run.context().stop_cause(), StopCause::lease_lost);
   EXPECT_NE(overran, 0);
@@ -145,16 +148,39 @@ TEST_F(Leader, AnAsyncRunThatIgnoresItsStopIsAnOverrunBeforeAnotherLeads) {
   EXPECT_EQ(controller.stats().ready, 1U);
 }
 
+TEST_F(Leader, StopKeepsTheLeaseWhileARunsHookGoesOn) {
+  std::promise<void> in_hook;
+  std::promise<void> leave_hook;
+  const auto linger = [&](int, std::uint32_t) {
+    in_hook.set_value();
+    leave_hook.get_future().wait();
+  };
+  Controller<int> controller([](int, Context&) { return Result::give_up(); }, {},
+                             {.on_give_up = linger});
+  kube::LeaderElection first(admin, lease_of("first"));
+  first.add_controller(controller);
+  controller.add(1);
+  controller.start();
+  first.start();
+  in_hook.get_future().wait();
+  Candidate second(admin, lease_of("second"));
+  first.stop();  // It gives up waiting after the time of a lease.
+  EXPECT_FALSE(first.is_leader());
+  EXPECT_EQ(lease()["spec"]["holderIdentity"].string(), "first");
+  leave_hook.set_value();
+  EXPECT_TRUE(comes_true([&] { return second.election.is_leader(); }));
+}
+
 TEST_F(Leader, OneWhoseLeaseIsTakenByHandStopsAndComesBack) {
   Candidate first(admin, lease_of("first"));
   first.controller.add(0);
   ASSERT_TRUE(comes_true([&] { return first.long_runs == 1; }));
+  const std::int64_t taken = steady_nanos();
   admin.patch(kLeases, namespace_name + "/test",
               kube::Object::parse(R"({"spec":{"holderIdentity":"x","leaseDurationSeconds":2}})"));
-  const std::int64_t taken = steady_nanos();
   ASSERT_TRUE(comes_true([&] { return first.long_runs == 2; }));
   first.election.stop();
-  EXPECT_GT(first.ended_spans().at(1).first - taken, 1'900'000'000);
+  EXPECT_GT(first.ended_spans().at(1).first - taken, 2'000'000'000);
 }
 
 TEST_F(Leader, OutlastsItsControllerAndARestartOfTheServer) {

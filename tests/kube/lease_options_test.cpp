@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <condition_variable>
+#include <mutex>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include <reconq/kube/leader_election.hpp>
 #include <reconq/kube/shards.hpp>
@@ -61,6 +64,42 @@ TEST_F(KubeLeases, StopEndsARequestThatHangs) {
   election.stop();
   EXPECT_FALSE(election.is_leader());
   EXPECT_EQ(server.requests().size(), 1U);
+}
+
+// Each write lands, and every other one gets no answer.
+TEST(KubeLeasesWithLostReplies, ALeaderKeepsItsTermAndThenReleases) {
+  std::mutex mutex;
+  std::condition_variable written;
+  kube::Object stored;
+  int writes = 0;
+  FakeServer server([&](const FakeRequest& request, FakeReply& reply) {
+    const std::lock_guard lock(mutex);
+    if (request.method == "GET") {
+      return void(writes == 0 ? reply.fail(404, "NotFound") : reply.send(200, stored.dump()));
+    }
+    const kube::Object lease = kube::Object::parse(request.body);
+    if (lease.resource_version() != stored.resource_version())
+      return void(reply.fail(409, "Conflict"));
+    stored = lease.merged(kube::Object::parse(R"({"metadata":{"resourceVersion":")" +
+                                              std::to_string(++writes) + "\"}}"));
+    written.notify_all();
+    if (writes % 2 == 1) reply.send(200, stored.dump());
+  });
+  std::vector<std::size_t> changes;
+  kube::LeaderElection election(kube::Client({.kubeconfig = server.kubeconfig()}),
+                                {.name = "a",
+                                 .lease_duration = 2h,
+                                 .renew_deadline = 1h,
+                                 .retry_period = 1ms,
+                                 .on_change = [&](std::size_t held) { changes.push_back(held); }});
+  election.start();
+  std::unique_lock lock(mutex);
+  ASSERT_TRUE(written.wait_for(lock, 60s, [&] { return writes > 20; }));
+  lock.unlock();
+  election.stop();
+  lock.lock();
+  EXPECT_EQ(changes, (std::vector<std::size_t>{1, 0}));
+  EXPECT_EQ(stored["spec"]["holderIdentity"].string(), "");
 }
 
 TEST_F(KubeLeases, AControllerThatHasStartedIsRefused) {

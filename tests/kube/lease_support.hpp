@@ -48,7 +48,8 @@ class LeaseTest : public ClusterTest {
             .identity = identity,
             .lease_duration = 6s,
             .renew_deadline = 3s,
-            .retry_period = 200ms};
+            .retry_period = 200ms,
+            .on_overrun = [] { ADD_FAILURE() << "a run overran its lease"; }};
   }
 
   /// Cuts the client `fragile` off from the Leases, as a partition would, or lets it back.

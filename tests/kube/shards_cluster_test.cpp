@@ -181,19 +181,22 @@ TEST_F(Sharding, OneWithAnotherNumberOfBucketsHoldsNothingAndSaysWhy) {
   EXPECT_EQ(replicas[0].shards.held().size(), kBuckets);
 }
 
-TEST_F(Sharding, KeysAreAskedForAgainAfterAFailure) {
+TEST_F(Sharding, EveryKeyIsQueuedThoughListingFailsAndTheControllerIsSmall) {
   std::atomic<int> calls{0};
   std::atomic<int> runs{0};
   Controller<std::string> controller(
-      [&](std::string_view, Context&) { return ++runs, Result::done(); });
+      [&](std::string_view, Context&) { return ++runs, Result::done(); },
+      {.queue = {.max_keys = 2}});
   kube::Shards shards(admin, {lease_of("a"), 1});
   shards.add_controller(controller, [&] {
     if (++calls < 3) throw std::runtime_error("not yet");
-    return std::vector<std::string>{"a", "b"};
+    return std::vector<std::string>{"a", "b", "c", "d", "e"};
   });
-  controller.start();
   shards.start();
-  EXPECT_TRUE(comes_true([&] { return runs == 2; }));
+  ASSERT_TRUE(comes_true([&] { return controller.stats().refused != 0; }));
+  controller.start();
+  EXPECT_TRUE(comes_true([&] { return runs == 5; }));
+  EXPECT_EQ(calls, 3);
 }
 
 }  // namespace

@@ -1,19 +1,25 @@
 #include "kube/lease/balancer.hpp"
 
 #include <algorithm>
+#include <map>
+#include <string_view>
 
 namespace reconq::detail::kube {
 
-// The first members by name have one more, if the buckets do not divide.
+// If the buckets do not divide, those that hold the most keep one more, so that fewer move.
 std::size_t Balancer::share() const {
+  const std::size_t buckets = closed_at_.size();
+  std::map<std::string_view, std::size_t> held;
+  for (std::size_t bucket = 0; bucket < buckets; ++bucket) ++held[roll_.bucket(bucket).member];
   const std::vector<std::string>& members = roll_.members();
-  const auto rank = static_cast<std::size_t>(std::ranges::find(members, member_) - members.begin());
-  return gained.size() / members.size() + (rank < gained.size() % members.size() ? 1 : 0);
+  const auto rank = std::ranges::count_if(members, [&](const std::string& other) {
+    return held[other] != held[member_] ? held[other] > held[member_] : other < member_;
+  });
+  return buckets / members.size() + (std::cmp_less(rank, buckets % members.size()) ? 1 : 0);
 }
 
 void Balancer::close(std::size_t bucket) {
   term_.set_open(bucket, false);
-  gained[bucket] = false;
   closed_at_[bucket] = LeaseClock::now();
 }
 
@@ -21,7 +27,7 @@ bool Balancer::open(std::size_t bucket) {
   if (!roll_.take(bucket, token_, term_.token())) return false;
   // Before its keys are listed, so that none is dropped after that.
   term_.set_open(bucket, true);
-  gained[bucket] = true;
+  gained.push_back(bucket);
   return true;
 }
 
@@ -33,7 +39,8 @@ void Balancer::round() {
   }
 
   const std::size_t wanted = share();
-  const std::size_t count = gained.size();
+  const std::size_t count = closed_at_.size();
+  gained.reserve(count);
   std::size_t held = 0;
   for (std::size_t bucket = 0; bucket < count; ++bucket) {
     if (!term_.is_open(bucket)) continue;

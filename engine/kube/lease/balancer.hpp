@@ -16,8 +16,7 @@ class Balancer {
   /// A run has `patience` to finish in a bucket that is to be given up, and is then told to stop.
   Balancer(Roll& roll, Term& term, std::string token, std::size_t buckets,
            LeaseClock::duration patience)
-      : gained(buckets),
-        roll_(roll),
+      : roll_(roll),
         term_(term),
         token_(std::move(token)),
         member_(roll.member_named(token_)),
@@ -26,8 +25,8 @@ class Balancer {
 
   void round();
 
-  /// The buckets that it has opened. The caller clears them once their keys are queued.
-  std::vector<bool> gained;
+  /// The buckets that it has opened. The caller clears them.
+  std::vector<std::size_t> gained;
 
  private:
   [[nodiscard]] std::size_t share() const;

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <condition_variable>
 #include <random>
 #include <stdexcept>
 #include <utility>
 
+#include "kube/listing.hpp"
 #include "queue/start_thread.hpp"
 #include "timer/require.hpp"
 
@@ -57,10 +57,8 @@ LeaseOptions completed(LeaseOptions options, const Client& client) {
 }
 
 /// False if `stop` fired.
-bool rest_for(LeaseClock::duration time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
+bool rest_for(std::chrono::nanoseconds time, const std::stop_token& stop) {
+  sleep_unless_stopped(time.count(), stop);
   return !stop.stop_requested();
 }
 
@@ -94,19 +92,26 @@ Keeper::Keeper(const Client& client, const LeaseOptions& given, std::size_t buck
 void Keeper::start() {
   const std::lock_guard lock(mutex_);
   if (stop_.stop_requested()) return;
-  if (thread_.joinable()) throw std::logic_error("reconq: start: already started");
+  if (started_) throw std::logic_error("reconq: start: already started");
   thread_ = lease_thread("reconq-lease", [this, stop = stop_.get_token()] { run(stop); });
+  started_ = true;
 }
 
 void Keeper::stop() {
-  const std::lock_guard lock(mutex_);
+  stop_.request_stop();
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, options.lease_duration.nanoseconds(),
+                    [this] { return !started_ || ended_; });
+}
+
+void Keeper::finish() {
   stop_.request_stop();
   if (thread_.joinable()) thread_.join();
 }
 
 void Keeper::before_start(const std::function<void()>& action) {
   const std::lock_guard lock(mutex_);
-  if (thread_.joinable() || stop_.stop_requested()) {
+  if (started_ || stop_.stop_requested()) {
     throw std::logic_error("reconq: add_controller: start or stop has been called");
   }
   action();
@@ -115,11 +120,15 @@ void Keeper::before_start(const std::function<void()>& action) {
 void Keeper::run(const std::stop_token& stop) noexcept {
   std::minstd_rand random(static_cast<unsigned>(std::hash<std::string>()(options.identity)));
   const auto retry = options.retry_period.nanoseconds();
-  do {
-    attempt([&] { campaign(stop); });
-    if (!to_release_.empty()) attempt([&] { release(to_release_); });
-  } while (rest_for(retry + retry * std::uniform_int_distribution(0, 120)(random) / 100, stop));
-  if (!to_release_.empty()) attempt([&] { release(to_release_); });
+  while (!stop.stop_requested()) {
+    // A release that failed comes first, or others would have to wait for that Lease to run out.
+    if (to_release_.empty()) attempt([&] { campaign(stop); });
+    attempt([&] { release(); });
+    rest_for(retry + retry * std::uniform_int_distribution(0, 120)(random) / 100, stop);
+  }
+  const std::lock_guard lock(mutex_);
+  ended_ = true;
+  changed_.notify_all();
 }
 
 // client-go compares these times to the second. So it may take a renewal for the first of its
@@ -138,12 +147,11 @@ bool Keeper::is_own(const Object& lease) const {
          lease["spec"]["acquireTime"].string() == acquired_at_;
 }
 
-void Keeper::hold(const Object& lease, const std::stop_token& stop,
-                  const std::function<void(Term&)>& serve) {
+std::optional<std::pair<Object, Moment>> Keeper::acquire(const Object& lease,
+                                                         const std::stop_token& stop) {
   const bool passes = !lease.resource_version().empty() && holder_of(lease) != options.identity;
   const std::int64_t transitions = lease["spec"]["leaseTransitions"].integer().value_or(0);
   const auto lasts = options.lease_duration.nanoseconds();
-  const auto renew_within = options.renew_deadline.nanoseconds();
   const Stamp now = stamp();
   // Set first, since a write that seems to fail may have landed.
   acquired_at_ = now.text;
@@ -156,31 +164,38 @@ void Keeper::hold(const Object& lease, const std::stop_token& stop,
                     R"(","leaseTransitions":)" +
                     std::to_string(transitions + (passes && transitions < INT32_MAX ? 1 : 0))),
       stop);
-  if (!held) return to_release_.clear();
+  if (!held) return std::nullopt;
+  return std::pair(std::move(*held), now.sent);
+}
 
-  const auto term = std::make_shared<Term>(buckets, now.sent + renew_within);
-  bool runs_ended = false;
-  std::thread watchdog = lease_thread("reconq-fence", [&] {
-    runs_ended = term->watch((lasts - renew_within) / 2);
-    if (!runs_ended) call_hook(options.on_overrun);
-  });
-  std::thread renewer;
+void Keeper::hold(const Object& lease, const std::stop_token& stop,
+                  const std::function<void(Term&)>& serve) {
+  const auto held = acquire(lease, stop);
+  if (!held) return;
+  const auto renew_within = options.renew_deadline.nanoseconds();
+  const auto term = std::make_shared<Term>(buckets, held->second + renew_within);
+  std::stop_source renewals;
+  bool overran = false;
+  std::array<std::thread, 3> threads;
   attempt([&] {
-    renewer = lease_thread("reconq-renew", [&] {
-      while (rest_for(options.retry_period.nanoseconds(), term->token())) {
-        attempt([&] { renew(*held, *term); });
-      }
+    threads[0] = lease_thread("reconq-fence", [&] {
+      overran = !term->await_runs((options.lease_duration.nanoseconds() - renew_within) / 2);
+      if (overran) call_hook(options.on_overrun);
+      renewals.request_stop();
     });
+    threads[1] = lease_thread("reconq-stopper", [&] { term->stop_runs_at_end(); });
+    threads[2] = lease_thread("reconq-renew",
+                              [&] { keep_renewed(held->first, *term, renewals.get_token()); });
     const std::stop_callback end_on_stop(stop, [&] { term->end(); });
     gate->set(term);
     serve(*term);
   });
   const bool lapsed = LeaseClock::now() >= term->deadline();
   term->end();
-  if (renewer.joinable()) renewer.join();
-  watchdog.join();
-  if (!runs_ended) {
-    // The Lease is left to run out.
+  for (std::thread& thread : threads) {
+    if (thread.joinable()) thread.join();
+  }
+  if (overran) {  // The Lease is left to run out.
     to_release_.clear();
     acquired_at_.clear();
   }
@@ -190,28 +205,39 @@ void Keeper::hold(const Object& lease, const std::stop_token& stop,
   }
 }
 
-void Keeper::renew(Object& lease, Term& term) {
-  // The second try follows a change that left it ours, such as a renewal whose answer was lost.
-  for (int tries = 0; tries < 2; ++tries) {
-    const Stamp now = stamp();
-    if (auto renewed =
-            api_.swap(with_spec(lease, R"("renewTime":")" + now.text + '"'), term.token())) {
-      lease = std::move(*renewed);
-      return term.extend(now.sent + options.renew_deadline.nanoseconds());
-    }
-    std::optional<Object> current = api_.get(lease.name(), term.token());
-    if (!current || !is_own(*current)) {
+void Keeper::keep_renewed(Object lease, Term& term, const std::stop_token& stop) noexcept {
+  bool ours = true;
+  while (ours && rest_for(options.retry_period.nanoseconds(), stop) &&
+         LeaseClock::now() < term.deadline()) {
+    attempt([&] {
+      ours = renew(lease, term, stop);
+      if (ours) return;
       term.end();
       throw Conflict("reconq: Lease " + lease.key() + " was taken or deleted", 409, "Conflict");
-    }
-    lease = std::move(*current);
+    });
   }
 }
 
-void Keeper::release(std::string_view name) {
-  // The second try follows a renewal that was cancelled, and landed all the same.
+bool Keeper::renew(Object& lease, Term& term, const std::stop_token& stop) {
+  // The second try follows a change that left it ours, such as a renewal whose answer was lost.
   for (int tries = 0; tries < 2; ++tries) {
-    const std::optional<Object> lease = api_.get(name, {});
+    const Stamp now = stamp();
+    if (auto renewed = api_.swap(with_spec(lease, R"("renewTime":")" + now.text + '"'), stop)) {
+      lease = std::move(*renewed);
+      term.extend(now.sent + options.renew_deadline.nanoseconds());
+      break;
+    }
+    std::optional<Object> current = api_.get(lease.name(), stop);
+    if (!current || !is_own(*current)) return false;
+    lease = std::move(*current);
+  }
+  return true;
+}
+
+void Keeper::release() {
+  // The second try follows a renewal that was cancelled, and landed all the same.
+  for (int tries = 0; tries < 2 && !to_release_.empty(); ++tries) {
+    const std::optional<Object> lease = api_.get(to_release_, {});
     if (!lease || !is_own(*lease) ||
         api_.swap(with_spec(*lease, R"("holderIdentity":"","leaseDurationSeconds":1)"), {})) {
       break;
@@ -234,6 +260,6 @@ bool Keeper::attempt(const std::function<void()>& action) const noexcept {
   return false;
 }
 
-void Keeper::tell_of_change() const noexcept { call_hook(options.on_change); }
+void Keeper::tell_of_change(std::size_t held) const noexcept { call_hook(options.on_change, held); }
 
 }  // namespace reconq::detail::kube

@@ -1,7 +1,8 @@
-// What leader election and shards share: a thread that tries for a Lease, and terms in which a
-// second renews it and a third watches the deadline. Any thread may call start() and stop().
+// What leader election and shards share: a thread that tries for a Lease, and terms in which
+// others renew it, stop the runs and watch for an overrun. Any thread may call start() and stop().
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -9,6 +10,7 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include <reconq/kube/lease_options.hpp>
 
@@ -25,11 +27,13 @@ class Keeper {
   Keeper(const Client& client, const LeaseOptions& given, std::size_t bucket_count);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
-  /// Call stop() first.
+  /// Call finish() first.
   virtual ~Keeper() = default;
 
   void start();
   void stop();
+  /// As stop, and waits for the threads. No other call may overlap it but from them.
+  void finish();
   /// Calls `action`, or throws std::logic_error once started.
   void before_start(const std::function<void()>& action);
 
@@ -51,7 +55,7 @@ class Keeper {
 
   /// Reports what `action` throws, and returns whether it did not.
   bool attempt(const std::function<void()>& action) const noexcept;
-  void tell_of_change() const noexcept;
+  void tell_of_change(std::size_t held) const noexcept;
 
   const LeaseApi api_;
 
@@ -64,8 +68,13 @@ class Keeper {
 
   void run(const std::stop_token& stop) noexcept;
   Stamp stamp();
-  void renew(Object& lease, Term& term);
-  void release(std::string_view name);
+  /// Writes this replica in. Returns the Lease and the write's moment, unless another got in first.
+  std::optional<std::pair<Object, Moment>> acquire(const Object& lease,
+                                                   const std::stop_token& stop);
+  void keep_renewed(Object lease, Term& term, const std::stop_token& stop) noexcept;
+  /// False if the Lease is no longer ours.
+  bool renew(Object& lease, Term& term, const std::stop_token& stop);
+  void release();
 
   // The first thread's, or during a term the renewer's.
   std::string acquired_at_;
@@ -73,7 +82,10 @@ class Keeper {
   std::string to_release_;
 
   std::mutex mutex_;  // Owns the fields below.
+  std::condition_variable changed_;
   std::stop_source stop_;
+  bool started_ = false;
+  bool ended_ = false;
   std::thread thread_;
 };
 

@@ -36,7 +36,7 @@ class LeaderElection::Impl final : public detail::kube::Keeper {
 
   void set_leading(bool leads) {
     for (const auto& controller : controllers) controller(leads);
-    tell_of_change();
+    tell_of_change(leads ? 1 : 0);
   }
 
   detail::kube::Sighting seen_;
@@ -46,7 +46,7 @@ LeaderElection::LeaderElection(const Client& client, const LeaseOptions& options
     : impl_(std::make_unique<Impl>(client, options)) {}
 
 // Before the members go, since a hook may call is_leader() until then.
-LeaderElection::~LeaderElection() { stop(); }
+LeaderElection::~LeaderElection() { impl_->finish(); }
 
 void LeaderElection::start() { impl_->start(); }
 

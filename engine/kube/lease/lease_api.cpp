@@ -4,6 +4,7 @@
 #include <ctime>
 #include <utility>
 
+#include "kube/listing.hpp"
 #include "kube/path.hpp"
 #include "kube/transport.hpp"
 
@@ -49,7 +50,14 @@ std::optional<Object> LeaseApi::get(std::string_view name, const std::stop_token
 }
 
 std::vector<Object> LeaseApi::list(const std::string& labels, const std::stop_token& stop) const {
-  return client_.list(resource_, {.namespace_name = namespace_, .labels = labels}, stop);
+  std::vector<Object> leases;
+  list_all(Access::transport(client_),
+           {.path = selection_path(resource_, {.namespace_name = namespace_, .labels = labels}),
+            .stop = stop,
+            .page_timeout = timeout_.nanoseconds().count(),
+            .on_item = [&](Object&& lease) { leases.push_back(std::move(lease)); },
+            .on_restart = [&] { leases.clear(); }});
+  return leases;
 }
 
 std::optional<Object> LeaseApi::swap(const Object& lease, const std::stop_token& stop) const {
@@ -71,9 +79,14 @@ std::optional<Object> LeaseApi::swap(const Object& lease, const std::stop_token&
 }
 
 void LeaseApi::remove(const Object& lease, const std::stop_token& stop) const try {
-  client_.remove(resource_, lease.key(),
-                 {.stop = stop, .resource_version = std::string(lease.resource_version())});
-} catch (const Conflict&) {  // NOLINT(bugprone-empty-catch)
+  Access::transport(client_).fetch(
+      {.method = "DELETE",
+       .path = path_of(lease.name()),
+       .body = R"({"preconditions":{"resourceVersion":)" + quote(lease.resource_version()) + "}}",
+       .stop = stop,
+       .timeout = timeout_.nanoseconds().count()});
+} catch (const Error& error) {
+  if (error.status() != 404 && error.status() != 409) throw;  // Another member got in first.
 }
 
 }  // namespace reconq::detail::kube

@@ -38,7 +38,7 @@ void Roll::refresh(const std::stop_token& stop) {
   check_count(leases, stop);
   read_members(leases, asked, now, stop);
   read_buckets(leases, asked, now);
-  remove_ended_members(leases, stop);
+  leases_ = std::move(leases);
 }
 
 // Two numbers would put a key in two buckets. Only one create of the first bucket can succeed, and
@@ -96,9 +96,9 @@ void Roll::read_buckets(const Leases& leases, Moment asked, Moment now) {
   }
 }
 
-void Roll::remove_ended_members(const Leases& leases, const std::stop_token& stop) const {
+void Roll::remove_ended_members(const std::stop_token& stop) const {
   const std::string prefix = member_named("");
-  for (const auto& [name, lease] : leases) {
+  for (const auto& [name, lease] : leases_) {
     if (name.starts_with(prefix) && holder_of(lease).empty() &&
         std::ranges::find(buckets_, name, &Bucket::member) == buckets_.end()) {
       api_.remove(lease, stop);

@@ -35,6 +35,8 @@ class Roll {
   /// Reads the Leases, and ends the members that have run out. Throws ConfigError if the group has
   /// another number of buckets.
   void refresh(const std::stop_token& stop);
+  /// Those that no bucket names.
+  void remove_ended_members(const std::stop_token& stop) const;
 
   /// A member's Lease that is yet to be created. `token` is unique to it.
   [[nodiscard]] Object new_member(std::string_view token) const;
@@ -56,10 +58,10 @@ class Roll {
   void check_count(const Leases& leases, const std::stop_token& stop) const;
   void read_members(Leases& leases, Moment asked, Moment now, const std::stop_token& stop);
   void read_buckets(const Leases& leases, Moment asked, Moment now);
-  void remove_ended_members(const Leases& leases, const std::stop_token& stop) const;
 
   const LeaseApi& api_;
   const LeaseOptions& options_;
+  Leases leases_;
   std::vector<std::string> members_;
   std::vector<Bucket> buckets_;
   std::map<std::string, Sighting, std::less<>> member_sightings_;

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <deque>
 #include <stdexcept>
+#include <utility>
 
 #include <reconq/kube/shards.hpp>
 
@@ -28,6 +30,12 @@ class Shards::Impl final : public detail::kube::Keeper {
  private:
   using Clock = detail::kube::LeaseClock;
 
+  /// What a controller is still owed, if its keys could not be listed or it was full.
+  struct Backlog {
+    std::vector<bool> unlisted;  // By bucket.
+    std::deque<std::string> keys;
+  };
+
   // Each term is a new member, so nothing that an old one wrote, however late, can count for it.
   void campaign(const std::stop_token& stop) override {
     roll_.refresh(stop);  // A member that could take no bucket would leave its share to nobody.
@@ -38,32 +46,38 @@ class Shards::Impl final : public detail::kube::Keeper {
   void serve(detail::kube::Term& term, const std::string& token) {
     const auto lasts = options.lease_duration.nanoseconds();
     detail::kube::Balancer balancer(roll_, term, token, buckets, lasts);
+    std::vector<Backlog> backlogs(targets.size(), {std::vector<bool>(buckets), {}});
     std::vector<std::size_t> told;
     auto last_good = Clock::now();
     do {
       if (attempt([&] { balancer.round(); })) last_good = Clock::now();
       if (Clock::now() - last_good > lasts) term.end();  // As above.
-      if (std::exchange(told, held()) != told) tell_of_change();
-      enqueue(balancer.gained);
-    } while (term.doze_until(Clock::now() + options.retry_period.nanoseconds()));
-    if (!told.empty()) tell_of_change();
-  }
-
-  /// After a failure it leaves `gained` as it is, for the next round to try again.
-  void enqueue(std::vector<bool>& gained) const {
-    if (std::ranges::count(gained, true) == 0) return;
-    bool all = true;
-    for (const Target& target : targets) {
-      all &= attempt([&] { target.lifeline->use([&] { enqueue(target, gained); }); });
-    }
-    if (all) gained.assign(buckets, false);
-  }
-
-  void enqueue(const Target& target, const std::vector<bool>& gained) const {
-    for (const std::string& key : target.all_keys()) {
-      if (gained[detail::kube::bucket_of(key, buckets)] && target.add(key) == Added::full) {
-        throw std::runtime_error("reconq: Shards: a controller is too full for a bucket's keys");
+      if (auto now = held(); now != told) {
+        told = std::move(now);
+        tell_of_change(told.size());
       }
+      for (std::size_t i = 0; i < targets.size(); ++i) {
+        for (const std::size_t bucket : balancer.gained) backlogs[i].unlisted[bucket] = true;
+        attempt([&] { targets[i].lifeline->use([&] { enqueue(targets[i], backlogs[i]); }); });
+      }
+      balancer.gained.clear();
+      attempt([&] { roll_.remove_ended_members(term.token()); });
+    } while (term.doze_until(Clock::now() + options.retry_period.nanoseconds()));
+    if (!told.empty()) tell_of_change(0);
+  }
+
+  void enqueue(const Target& target, Backlog& backlog) const {
+    if (std::ranges::count(backlog.unlisted, true) != 0) {
+      const auto wanted = [&](const std::string& key) -> bool {
+        return backlog.unlisted[detail::kube::bucket_of(key, buckets)];
+      };
+      for (std::string& key : target.all_keys()) {
+        if (wanted(key)) backlog.keys.push_back(std::move(key));
+      }
+      backlog.unlisted.assign(buckets, false);
+    }
+    for (; !backlog.keys.empty(); backlog.keys.pop_front()) {
+      if (target.add(backlog.keys.front()) == Added::full) return;
     }
   }
 
@@ -79,7 +93,7 @@ Shards::Shards(const Client& client, const ShardOptions& options) {
 }
 
 // Before the members go, since a hook may call held() until then.
-Shards::~Shards() { stop(); }
+Shards::~Shards() { impl_->finish(); }
 
 void Shards::start() { impl_->start(); }
 

@@ -19,7 +19,8 @@ class Sighting {
     const std::string_view version = lease != nullptr ? lease->resource_version() : "";
     if (version == version_) return;
     version_ = version;
-    if (lease != nullptr) {
+    // A bucket that was made again, and has never been held since, says nothing of the old holder.
+    if (lease != nullptr && !(*lease)["spec"].members().empty()) {
       const std::int64_t seconds = (*lease)["spec"]["leaseDurationSeconds"].integer().value_or(0);
       lasts_ =
           seconds > 0 ? std::chrono::seconds(std::min<std::int64_t>(seconds, INT32_MAX)) : usual;

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include <reconq/detail/clearance.hpp>
 #include <reconq/detail/lease_gate.hpp>
+#include <reconq/detail/permit.hpp>
 
 namespace reconq::detail::kube {
 
@@ -27,16 +27,16 @@ struct Term::Permit : Links<Permit> {
   bool interrupted = false;
 };
 
-std::shared_ptr<void> Term::enter(std::size_t bucket, Context& context,
-                                  std::function<void()> if_interrupted) {
+bool Term::enter(std::size_t bucket, Context& context, std::function<void()> if_interrupted) {
   auto permit = std::make_shared<Permit>(bucket, context, std::move(if_interrupted));
   const std::lock_guard lock(mutex_);
-  if (!buckets_[bucket].open || !lasts()) return nullptr;
+  if (!buckets_[bucket].open || !lasts()) return false;
   permit->term = shared_from_this();
   buckets_[bucket].uninterrupted.push_back(*permit);
   ++buckets_[bucket].runs;
   ++runs_;
-  return permit;
+  keep_permit(context, std::move(permit));
+  return true;
 }
 
 void Term::leave(Permit& permit) noexcept {
@@ -86,7 +86,7 @@ Moment Term::deadline() const {
 
 void Term::extend(Moment deadline) {
   const std::lock_guard lock(mutex_);
-  if (lasts()) deadline_ = std::max(deadline_, deadline);
+  if (LeaseClock::now() < deadline_) deadline_ = std::max(deadline_, deadline);
 }
 
 void Term::set_open(std::size_t bucket, bool open) {
@@ -111,20 +111,27 @@ bool Term::doze_until(Moment time) {
   return !over_;
 }
 
-bool Term::watch(LeaseClock::duration grace) noexcept {
+void Term::stop_runs_at_end() noexcept {
   std::unique_lock lock(mutex_);
   while (lasts()) changed_.wait_until(lock, Moment(deadline_));
   lock.unlock();
   end();
   for (std::size_t bucket = 0; bucket < buckets_.size(); ++bucket) interrupt(bucket);
-  lock.lock();
-  return changed_.wait_until(lock, deadline_ + grace, [this] { return runs_ == 0; });
 }
 
-std::shared_ptr<void> enter(LeaseGate& gate, std::size_t bucket, Context& context,
-                            std::function<void()> if_interrupted) {
+bool Term::await_runs(LeaseClock::duration grace) noexcept {
+  std::unique_lock lock(mutex_);
+  while (!over_ || runs_ != 0) {
+    if (LeaseClock::now() >= deadline_ + grace) return runs_ == 0;
+    changed_.wait_until(lock, deadline_ + grace);
+  }
+  return true;
+}
+
+bool enter(LeaseGate& gate, std::size_t bucket, Context& context,
+           std::function<void()> if_interrupted) {
   const std::shared_ptr<Term> term = gate.term();
-  return term ? term->enter(bucket, context, std::move(if_interrupted)) : nullptr;
+  return term && term->enter(bucket, context, std::move(if_interrupted));
 }
 
 std::size_t bucket_of(std::string_view key, std::size_t buckets) noexcept {

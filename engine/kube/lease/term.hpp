@@ -32,14 +32,14 @@ class Term : public std::enable_shared_from_this<Term> {
   /// Fires once end() has been called.
   [[nodiscard]] std::stop_token token() const noexcept { return ended_.get_token(); }
   [[nodiscard]] Moment deadline() const;
-  /// Does nothing once the old deadline has passed, since runs may have been refused.
+  /// Does nothing once the old deadline has passed, since runs may have been refused. After end(),
+  /// it gives the runs more time.
   void extend(Moment deadline);
-  /// Admits no more runs, and has the watchdog stop those in progress.
+  /// Admits no more runs.
   void end() noexcept;
 
   /// As detail::kube::enter.
-  std::shared_ptr<void> enter(std::size_t bucket, Context& context,
-                              std::function<void()> if_interrupted);
+  bool enter(std::size_t bucket, Context& context, std::function<void()> if_interrupted);
   void set_open(std::size_t bucket, bool open);
   [[nodiscard]] bool is_open(std::size_t bucket) const;
   [[nodiscard]] bool has_runs(std::size_t bucket) const;
@@ -48,9 +48,11 @@ class Term : public std::enable_shared_from_this<Term> {
   /// Returns early if a closed bucket's last run has ended since the last call, and false as soon
   /// as the term has ended.
   bool doze_until(Moment time);
-  /// For the watchdog: waits for the deadline or end(), and ends the term. Then it waits for the
-  /// runs, and returns whether they ended within `grace` after the deadline.
-  bool watch(LeaseClock::duration grace) noexcept;
+  /// Waits for the deadline or end(), ends the term, and fires the tokens of all runs.
+  void stop_runs_at_end() noexcept;
+  /// Waits until the term and its runs have ended. False if a run lasts `grace` past the deadline.
+  /// It runs none of the user's code, which might block.
+  bool await_runs(LeaseClock::duration grace) noexcept;
 
  private:
   struct Permit;

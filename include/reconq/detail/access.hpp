@@ -7,8 +7,8 @@ struct Access {
   /// Of a Queue, a Controller or a Dispatcher.
   static const auto& core(const auto& subject) noexcept { return subject.core_; }
 
-  /// `admit` takes a key and a Context, and returns a Clearance. Throws std::logic_error if the
-  /// controller has started, or has one already.
+  /// `admit` takes a key and a Context. If it returns a Result, the run ends at once with that.
+  /// Throws std::logic_error if the controller has started, or has one already.
   static void admit_by(auto& controller, const auto& admit) {
     controller.user_.admit_by(admit, controller.running_workers() != 0);
   }

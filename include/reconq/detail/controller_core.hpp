@@ -19,8 +19,6 @@ namespace reconq::detail {
 class OpenRun;
 
 Context& context_of(OpenRun& run) noexcept;
-/// Until the run has ended, and its hooks have returned.
-void keep_with(OpenRun& run, std::shared_ptr<void> thing) noexcept;
 /// Call it once. `error` may be null, and the controller may be gone.
 void finish_run(OpenRun& run, const Result& result, const std::exception_ptr& error) noexcept;
 

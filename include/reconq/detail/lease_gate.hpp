@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <memory>
 #include <string_view>
 
 #include <reconq/context.hpp>
@@ -13,10 +12,9 @@ namespace reconq::detail::kube {
 
 class LeaseGate;
 
-/// Null unless the bucket is held. `if_interrupted` runs as the permit goes, if the lease went
-/// first.
-std::shared_ptr<void> enter(LeaseGate& gate, std::size_t bucket, Context& context,
-                            std::function<void()> if_interrupted = {});
+/// Admits the run if its bucket is held. `if_interrupted` is called as a run that was stopped ends.
+bool enter(LeaseGate& gate, std::size_t bucket, Context& context,
+           std::function<void()> if_interrupted = {});
 
 /// The same in every replica and every release.
 std::size_t bucket_of(std::string_view key, std::size_t buckets) noexcept;

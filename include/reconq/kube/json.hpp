@@ -26,7 +26,7 @@ class Json {
 
   [[nodiscard]] Type type() const noexcept;
   /// Whether it is neither missing nor null.
-  explicit operator bool() const noexcept { return type() > Type::null; }
+  [[nodiscard]] bool has_value() const noexcept { return type() > Type::null; }
 
   /// Both take time in proportion to the members or items that come before.
   [[nodiscard]] Json operator[](std::string_view name) const noexcept;

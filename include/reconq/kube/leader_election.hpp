@@ -8,11 +8,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <tuple>
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
-#include <reconq/detail/clearance.hpp>
 #include <reconq/detail/lease_gate.hpp>
 #include <reconq/kube/client.hpp>
 #include <reconq/kube/lease_options.hpp>
@@ -34,11 +34,11 @@ class LeaderElection {
     const detail::SharedLifeline line = detail::Access::core(controller).lifeline();
     const auto admit = [gate = gate(), refusal = refusal(), line, &controller](
                            detail::KeyView<Key> key, Context& context) {
-      // The key lasts as long as the run, and the run as long as the permit.
+      // It is called before the run ends, and so while the key is valid.
       const auto again = [line, &controller, view = std::tuple<detail::KeyView<Key>>(key)] {
         line->use([&] { controller.add(std::get<0>(view)); });
       };
-      return detail::Clearance{detail::kube::enter(*gate, 0, context, again), refusal};
+      return detail::kube::enter(*gate, 0, context, again) ? std::nullopt : std::optional(refusal);
     };
     add([&] { detail::Access::admit_by(controller, admit); },
         [line, &controller](bool leads) {
@@ -50,8 +50,9 @@ class LeaderElection {
   /// and does nothing after stop.
   void start();
 
-  /// Stops the runs, waits for them, and frees the Lease for the next leader. Shut the controllers
-  /// down first, to let their runs finish.
+  /// Tells the runs to stop, and frees the Lease once they have ended, renewing it until then. It
+  /// waits up to lease_duration for that, and the destructor for as long as it takes, async runs
+  /// included. Shut the controllers down first, to let their runs finish.
   void stop();
 
   [[nodiscard]] bool is_leader() const;

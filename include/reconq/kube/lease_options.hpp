@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <exception>
 #include <functional>
 #include <string>
@@ -24,12 +25,13 @@ struct LeaseOptions {
   /// Between renewals. A candidate waits 1 to 2.2 times as long between tries.
   Duration retry_period = std::chrono::seconds(2);
 
-  /// Both run on the threads that keep the leases, so they must be quick. Their exceptions are
-  /// ignored. The first tells that what this replica holds has changed.
-  std::function<void()> on_change{};
+  /// Hooks run on the threads that keep the Leases, so they must be quick, and may overlap. Their
+  /// exceptions are ignored. The first gets how many buckets are held now, or 1 for a leader.
+  std::function<void(std::size_t held)> on_change{};
   std::function<void(const std::exception&)> on_error{};
   /// A run that was told to stop is still going, halfway from the renew deadline to the end of the
-  /// lease. Only the end of the process can stop it now, so the default is std::terminate.
+  /// lease. Only the end of the process can stop it now, so the default is std::terminate. If the
+  /// hook returns, that run is no longer followed, and the replica campaigns again.
   std::function<void()> on_overrun{};
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -30,6 +31,7 @@ class Object {
 
   [[nodiscard]] Json json() const noexcept;
   [[nodiscard]] Json operator[](std::string_view name) const noexcept { return json()[name]; }
+  Json operator[](std::size_t) const = delete;  // Or 0 would be taken for a null name.
   [[nodiscard]] std::string dump() const { return json().dump(); }
 
   /// A copy with a JSON merge patch (RFC 7386) applied, in which null removes a member.

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +16,6 @@
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
-#include <reconq/detail/clearance.hpp>
 #include <reconq/detail/lease_gate.hpp>
 #include <reconq/kube/client.hpp>
 #include <reconq/kube/lease_options.hpp>
@@ -41,12 +41,12 @@ class Shards {
   /// give every key that may have work, and stay callable until stop() or the controller's end.
   ///
   /// Throws std::logic_error if either has started, or the controller is under a lease.
-  template <class Hash, class Equal>
-  void add_controller(Controller<std::string, Hash, Equal>& controller,
+  template <class Hash>
+  void add_controller(Controller<std::string, Hash>& controller,
                       std::function<std::vector<std::string>()> all_keys) {
     const auto admit = [gate = gate(), count = buckets()](std::string_view key, Context& context) {
-      return detail::Clearance{
-          detail::kube::enter(*gate, detail::kube::bucket_of(key, count), context)};
+      const bool held = detail::kube::enter(*gate, detail::kube::bucket_of(key, count), context);
+      return held ? std::nullopt : std::optional(Result::done());
     };
     add([&] { detail::Access::admit_by(controller, admit); },
         {detail::Access::core(controller).lifeline(), std::move(all_keys),
@@ -59,8 +59,7 @@ class Shards {
   /// does nothing after stop.
   void start();
 
-  /// Stops the runs, waits for them, and frees the buckets for the other replicas. Shut the
-  /// controllers down first, to let their runs finish.
+  /// As LeaderElection::stop, for the buckets.
   void stop();
 
   [[nodiscard]] std::size_t bucket_of(std::string_view key) const noexcept;
