@@ -119,7 +119,7 @@ std::string parse_proxy(std::string_view url) {
   }
   std::string whole = parsed.part(CURLUPART_URL, CURLU_DEFAULT_PORT);
   // For kubectl it is the proxy that looks the name up, which libcurl calls socks5h.
-  if (scheme == "socks5") whole.insert(scheme.size(), "h");
+  if (scheme == "socks5") whole.insert(scheme.size(), 1, 'h');
   return whole;
 }
 
