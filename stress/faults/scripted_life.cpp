@@ -229,6 +229,7 @@ class ScriptedLife final : public Listener {
 
   // A slab block that has leaked keeps its chunk.
   void expect_tidy(const Footprint& empty) {
+    take(kKeys);  // With no memory a key disowns its stale entries, and only a get drops those.
     shadow_.advance(1000);
     shadow_.advance(1000);
     mend();

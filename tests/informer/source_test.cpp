@@ -67,7 +67,7 @@ TEST_F(Sinks, TakeAKeyFromTheObjectThatTheCallMoves) {
 /// Lists one pod at each of these versions in turn, and returns the events and errors.
 template <class Base>
 Lines relists(InformerOptions<std::string, Pod> options, const Ints& versions) {
-  struct Lister final : Base {
+  struct Relister final : Base {
     void run(PodSink& sink, std::stop_token stop) override {
       for (const int version : to_list) sink.replace(snapshot_of({{"a", pod(version)}}));
       done.count_down();
@@ -76,7 +76,7 @@ Lines relists(InformerOptions<std::string, Pod> options, const Ints& versions) {
     Ints to_list;
     std::latch done{1};
   };
-  const auto source = std::make_shared<Lister>();
+  const auto source = std::make_shared<Relister>();
   source->to_list = versions;
   Journal journal;
   options.on_error = journal.error_hook();

@@ -51,7 +51,7 @@ class FakePeer final : public FakeReply {
       for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
       request.headers.emplace_back(name, line.substr(std::min(name.size() + 2, line.size())));
     }
-    const std::size_t length = std::stoul("0" + request.header("content-length"));
+    const std::size_t length = std::strtoul(request.header("content-length").c_str(), nullptr, 10);
     if (!await_input(length)) return false;
     request.body = take(length);
     if (X509* peer = tls_ ? SSL_get0_peer_certificate(tls_.get()) : nullptr) {
