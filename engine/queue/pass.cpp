@@ -14,8 +14,7 @@ Pass::Pass(Engine& engine, bool early) : engine_(engine) {
     return;
   }
 
-  const Totals now = engine.totals();
-  in_hand_.resize(now.size(Gauge::ready) + now.size(Gauge::stale));
+  in_hand_.resize(state.count_entries(call));
   std::size_t popped = 0;
   while (popped < in_hand_.size()) {
     const std::size_t count =

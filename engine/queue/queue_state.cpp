@@ -123,6 +123,14 @@ bool QueueState::relist(bool hurried) noexcept {
   return found;
 }
 
+std::size_t QueueState::count_entries(const Call& call) const noexcept {
+  std::size_t entries = 0;
+  seats.for_each([&](Seat& seat) {
+    for (const Lane& lane : seat.lanes) entries += lane.size(call.guard);
+  });
+  return entries;
+}
+
 void QueueState::post_timer(Call& call, KeyId id, Tick deadline) noexcept {
   const std::array<std::uint64_t, 2> timer{id, deadline};
   if (call.seat.timers.try_push(id, deadline, 0) ||

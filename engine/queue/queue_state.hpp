@@ -184,6 +184,9 @@ class QueueState {
   /// memory is still short.
   [[gnu::cold]] bool pop_unlisted(Call& call, Priority line, KeyId& id) noexcept;
 
+  /// In all lanes. The gauges leave out those that a key has disowned for lack of memory.
+  [[nodiscard]] std::size_t count_entries(const Call& call) const noexcept;
+
   /// As Index::visit, with `visitor(id, plan)`.
   template <class Visitor>
   Index::Cursor visit(Call& call, Index::Cursor cursor, Visitor visitor) {

@@ -31,6 +31,15 @@ bool Lane::shrink(Guard& guard) noexcept {
   return done;
 }
 
+std::size_t Lane::size(const Guard& guard) const noexcept {
+  std::size_t entries = main_.size(guard);
+  // seq_cst: as in oldest().
+  if (const Shelves* shelves = shelves_.load(std::memory_order_seq_cst)) {
+    for (const Fifo& shelf : shelves->fifos) entries += shelf.size(guard);
+  }
+  return entries;
+}
+
 Fifo& Lane::oldest_of(Guard& guard, Shelves& shelves) noexcept {
   const std::uint32_t first = shelves.first.load(std::memory_order_seq_cst);
   if (shelves.fifos[first].front(guard).count != 0) return shelves.fifos[first];

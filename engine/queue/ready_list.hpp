@@ -36,6 +36,8 @@ class Lane {
 
   /// As Fifo::shrink, for each of its parts.
   bool shrink(Guard& guard) noexcept;
+  /// Any thread may call it.
+  [[nodiscard]] std::size_t size(const Guard& guard) const noexcept;
 
  private:
   friend class ReadyList;

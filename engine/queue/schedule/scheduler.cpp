@@ -144,7 +144,8 @@ std::size_t Scheduler::begin_pass(Call& call) noexcept {
   enter_lines();
   const Totals totals = state_.seats.totals();
   const std::size_t ready = totals.size(Gauge::ready);
-  rounds_.file(call, ready + totals.size(Gauge::stale));
+  // The lanes' entries, and as many again as there may be in the trays or in no lane.
+  rounds_.file(call, state_.count_entries(call) + ready + totals.size(Gauge::stale));
   leave_lines(call);
   return ready;
 }
