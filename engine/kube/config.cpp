@@ -66,7 +66,18 @@ const Setting& named_by(const Setting& name, const NamedSettings& all, std::stri
   return found->second;
 }
 
+// Messages name the files, and so would show the credentials in a kubeconfig's text.
+void refuse_contents(std::string_view paths, std::string_view what) {
+  if (paths.find_first_of("\r\n") == std::string_view::npos && !paths.starts_with('{') &&
+      paths.find(": ") == std::string_view::npos) {
+    return;
+  }
+  throw ConfigError(concat({"reconq: ", what, " must be a file's path, and not its contents"}));
+}
+
 MergedFiles merge_files(const ClientOptions& options) {
+  refuse_contents(options.kubeconfig, "ClientOptions::kubeconfig");
+  if (options.kubeconfig.empty()) refuse_contents(environment_value("KUBECONFIG"), "KUBECONFIG");
   MergedFiles files;
   if (!options.kubeconfig.empty()) {
     files.add(options.kubeconfig, true);

@@ -62,15 +62,15 @@ void ListReader::read(std::string_view bytes) {
   }
 }
 
-PageEnd ListReader::finish() {
+PageEnd ListReader::finish(bool needs_version) {
   if (next_ != Next::nothing) parser_.fail("the list is cut short");
-  if (!end_ || !names_a_version(end_->resource_version)) {
+  if (needs_version && (!end_ || !names_a_version(end_->resource_version))) {
     parser_.fail("the list has no resourceVersion");
   }
   // Or else any one object would pass for an empty list, and empty the store.
   if (!has_items_ && !kind_.value_or("").ends_with(kListSuffix)) parser_.fail("it is not a list");
   for (Object& item : untyped_) on_item_(parser_.with_type(std::exchange(item, {}), item_type_));
-  return std::move(*end_);
+  return std::move(end_).value_or(PageEnd());
 }
 
 bool ListReader::step(char c) {

@@ -40,7 +40,7 @@ class ListReader {
 
   /// Both throw an Error whose reason is "BadReply", or what `on_item` threw. It is then spent.
   void read(std::string_view bytes);
-  PageEnd finish();
+  PageEnd finish(bool needs_version = true);
 
  private:
   /// What comes next. Those from `name` on are whole values, and the others single characters.

@@ -82,7 +82,8 @@ class Pager {
     Request request{.path = listing_.path,
                     .stop = listing_.stop,
                     .timeout = listing_.page_timeout,
-                    .max_silence = transport_.options().timeout.nanoseconds().count(),
+                    .max_silence = std::max(transport_.options().timeout.nanoseconds().count(),
+                                            listing_.least_silence),
                     .patient = false};
     if (limit_ > 0) add_query(request.path, "limit", std::to_string(limit_));
     add_query(request.path, "continue", token_);
@@ -96,7 +97,7 @@ class Pager {
       in_body_ = true;
       reader.read(bytes);
     });
-    return reader.finish();
+    return reader.finish(listing_.needs_version);
   }
 
   Transport& transport_;
@@ -132,11 +133,12 @@ bool is_version_too_large(const Error& error) noexcept {
 namespace reconq::kube {
 
 std::vector<Object> Client::list(const Resource& resource, const Selection& selection,
-                                 const std::stop_token& stop) const {
+                                 const ListOptions& options) const {
   std::vector<Object> objects;
   detail::kube::list_all(*transport_,
                          {.path = detail::kube::selection_path(resource, selection),
-                          .stop = stop,
+                          .needs_version = false,
+                          .stop = options.stop,
                           .on_item = [&](Object&& item) { objects.push_back(std::move(item)); },
                           .on_restart = [&] { objects.clear(); }});
   return objects;

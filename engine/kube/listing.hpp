@@ -15,8 +15,12 @@ struct Listing {
   std::size_t page_size = 500;
   /// A resource version. If it is empty, or the server cannot serve it, the list is current.
   std::string not_older_than{};
+  /// Some resources, such as metrics, have none, and cannot be watched.
+  bool needs_version = true;
   std::stop_token stop{};
   Nanos page_timeout = kForever;
+  /// Allowed even if the client's timeout is shorter.
+  Nanos least_silence = 0;
   std::function<void(Object&&)> on_item;
   /// The items so far are void, and the list starts again.
   std::function<void()> on_restart;

@@ -94,7 +94,8 @@ element Packer::parse(std::string_view text, bool padded) {
   if (text.empty()) throw std::invalid_argument("it is empty");
   element root;
   simdjson::error_code error = parser_.parse(text.data(), text.size(), !padded).get(root);
-  if (error == simdjson::NUMBER_ERROR) {
+  // Its name for that error depends on its version.
+  if (error != simdjson::SUCCESS && error != simdjson::MEMALLOC && error != simdjson::DEPTH_ERROR) {
     const std::string mended = with_huge_integers_as_reals(text);
     error = parser_.parse(mended.data(), mended.size()).get(root);
   }

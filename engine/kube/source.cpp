@@ -76,6 +76,7 @@ class SourceRun {
                            .page_size = options_.page_size,
                            .not_older_than = version_,
                            .stop = stop_,
+                           .least_silence = options_.stall_timeout.nanoseconds().count(),
                            .on_item = [&](Object&& item) { receiver_.listed(std::move(item)); },
                            .on_restart = [&] { receiver_.drop_list(); }});
       receiver_.end_list();

@@ -71,6 +71,17 @@ TEST_F(KubeConfig, ABrokenOrNamedFileNeverFallsBackToThePod) {
   EXPECT_TRUE(says(refusal_of_defaults(), "BadConfig", {home.path(), "directory"}));
 }
 
+TEST_F(KubeConfig, ContentsInPlaceOfAPathAreNotShown) {
+  for (const char* text : {"users:\n- user:\n    token: s3cret", R"({"token":"s3cret"})",
+                           "kind: Config token: s3cret"}) {
+    set("KUBECONFIG", text);
+    EXPECT_STREQ(refusal_of_defaults().what(),
+                 "reconq: KUBECONFIG must be a file's path, and not its contents");
+    EXPECT_STREQ(error_of([&] { load_config({.kubeconfig = text}); }).what(),
+                 "reconq: ClientOptions::kubeconfig must be a file's path, and not its contents");
+  }
+}
+
 TEST_F(KubeConfig, TheFirstFileWinsAndPathsStartFromTheirOwnFile) {
   home.write("one/token", "first");
   home.write("two/token", "second");

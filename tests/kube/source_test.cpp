@@ -342,7 +342,7 @@ TEST_F(ScriptedSource, ClientListsTheSameWay) {
 TEST_F(ScriptedSource, ClientListThrowsWhereTheSourceReports) {
   const auto reason = [&](const std::stop_token& stop = {}) -> std::string {
     try {
-      return std::to_string(client->list(things, {}, stop).size());
+      return std::to_string(client->list(things, {}, {stop}).size());
     } catch (const kube::Error& error) {
       return error.reason();
     }
@@ -356,6 +356,15 @@ TEST_F(ScriptedSource, ClientListThrowsWhereTheSourceReports) {
   std::stop_source stop;
   stop.request_stop();
   EXPECT_EQ(reason(stop.get_token()), "Cancelled");
+}
+
+TEST(KubeList, NeedsNoResourceVersion) {
+  FakeServer server([](const FakeRequest&, FakeReply& reply) {
+    reply.send(200,
+               R"({"kind":"NodeMetricsList","metadata":{},"items":[{"metadata":{"name":"a"}}]})");
+  });
+  const kube::Client client({.kubeconfig = server.kubeconfig()});
+  EXPECT_EQ(client.list({"metrics.k8s.io/v1beta1", "nodes"}).at(0).kind(), "NodeMetrics");
 }
 
 }  // namespace

@@ -207,8 +207,12 @@ void Keeper::hold(const Object& lease, const std::stop_token& stop,
 
 void Keeper::keep_renewed(Object lease, Term& term, const std::stop_token& stop) noexcept {
   bool ours = true;
-  while (ours && rest_for(options.retry_period.nanoseconds(), stop) &&
-         LeaseClock::now() < term.deadline()) {
+  Moment served_until = LeaseClock::now();
+  while (ours && rest_for(options.retry_period.nanoseconds(), stop)) {
+    const Moment now = LeaseClock::now();
+    // A term that has failed must not keep its buckets from the others for as long as a run hangs.
+    if (!term.token().stop_requested() || stop_.stop_requested()) served_until = now;
+    if (now >= term.deadline() || now - served_until > options.lease_duration.nanoseconds()) return;
     attempt([&] {
       ours = renew(lease, term, stop);
       if (ours) return;

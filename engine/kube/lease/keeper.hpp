@@ -81,9 +81,9 @@ class Keeper {
   Stamp first_of_second_;
   std::string to_release_;
 
+  std::stop_source stop_;
   std::mutex mutex_;  // Owns the fields below.
   std::condition_variable changed_;
-  std::stop_source stop_;
   bool started_ = false;
   bool ended_ = false;
   std::thread thread_;

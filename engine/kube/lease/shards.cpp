@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <deque>
-#include <stdexcept>
+#include <optional>
 #include <utility>
 
 #include <reconq/kube/shards.hpp>
@@ -48,15 +48,16 @@ class Shards::Impl final : public detail::kube::Keeper {
     detail::kube::Balancer balancer(roll_, term, token, buckets, lasts);
     std::vector<Backlog> backlogs(targets.size(), {std::vector<bool>(buckets), {}});
     std::vector<std::size_t> told;
-    auto last_good = Clock::now();
+    std::optional<Clock::time_point> failing_since;
     do {
-      if (attempt([&] { balancer.round(); })) last_good = Clock::now();
-      if (Clock::now() - last_good > lasts) term.end();  // As above.
+      if (!failing_since) failing_since = Clock::now();
+      if (attempt([&] { balancer.round(); })) failing_since.reset();
+      if (failing_since && Clock::now() - *failing_since > lasts) term.end();  // As above.
       if (auto now = held(); now != told) {
         told = std::move(now);
         tell_of_change(told.size());
       }
-      for (std::size_t i = 0; i < targets.size(); ++i) {
+      for (std::size_t i = 0; i < targets.size() && !term.token().stop_requested(); ++i) {
         for (const std::size_t bucket : balancer.gained) backlogs[i].unlisted[bucket] = true;
         attempt([&] { targets[i].lifeline->use([&] { enqueue(targets[i], backlogs[i]); }); });
       }

@@ -53,7 +53,7 @@ void Term::leave(Permit& permit) noexcept {
   if (!permit.interrupted || !permit.if_interrupted) return;
   try {
     permit.if_interrupted();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): only the user's hash can throw for a live key.
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the key stays live only in other replicas.
   }
 }
 

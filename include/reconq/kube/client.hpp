@@ -60,6 +60,10 @@ struct RequestOptions {
   std::string subresource{};
 };
 
+struct ListOptions {
+  std::stop_token stop{};
+};
+
 struct ApplyOptions {
   std::stop_token stop{};
   std::string subresource{};
@@ -94,7 +98,7 @@ class Client {
                            const RequestOptions& options = {}) const;
   /// As they were at one moment of the call.
   [[nodiscard]] std::vector<Object> list(const Resource& resource, const Selection& selection = {},
-                                         const std::stop_token& stop = {}) const;
+                                         const ListOptions& options = {}) const;
 
   // Each write returns the object as the server stored it, which a caller may well ignore.
   // NOLINTBEGIN(modernize-use-nodiscard)

@@ -38,7 +38,7 @@ class Shards {
 
   /// The controller runs only the keys of buckets that this replica holds, and drops the others.
   /// Whenever it gains buckets it calls `all_keys`, and adds those that are in them. So that must
-  /// give every key that may have work, and stay callable until stop() or the controller's end.
+  /// give every key that may have work, and stay callable until this or the controller is gone.
   ///
   /// Throws std::logic_error if either has started, or the controller is under a lease.
   template <class Hash>
