@@ -229,6 +229,11 @@ class ScriptedLife final : public Listener {
 
   // A slab block that has leaked keeps its chunk.
   void expect_tidy(const Footprint& empty) {
+    if (shadow_.an_add_threw()) {  // The room that it made goes with the next key to leave.
+      mend();
+      shadow_.add(0, 0, {});
+      run_dry();
+    }
     take(kKeys);  // With no memory a key disowns its stale entries, and only a get drops those.
     shadow_.advance(1000);
     shadow_.advance(1000);

@@ -72,19 +72,22 @@ void Shadow::add(Id key, Model::Millis delay, const Model::Add& add) {
     added = delay == 0 ? subject_.add(key, options_of(add))
                        : subject_.add_after(key, milliseconds(delay), options_of(add));
   });
+  add_threw_ |= !returned;
   expect(!returned || added == model_.add_after(key, delay, add), "got the wrong answer", key);
 }
 
 void Shadow::add_rate_limited(Id key, const Model::Add& add) {
   Added added{};
-  if (!call([&] { added = subject_.add_rate_limited(key, options_of(add)); })) return;
-  expect(added == model_.add_rate_limited(key, add), "got the wrong answer", key);
+  const bool returned = call([&] { added = subject_.add_rate_limited(key, options_of(add)); });
+  add_threw_ |= !returned;
+  expect(!returned || added == model_.add_rate_limited(key, add), "got the wrong answer", key);
 }
 
 // No add here is refused as closed, so that stands for a result that was not written.
 void Shadow::add_many(std::span<const Id> keys, const Model::Add& add) {
   std::vector<Added> results(keys.size(), Added::closed);
   const bool returned = attempt([&] { subject_.add_many(keys, results, options_of(add)); });
+  add_threw_ |= !returned;
   for (std::size_t i = 0; i < keys.size() && (returned || results[i] != Added::closed); ++i) {
     expect(results[i] == model_.add_after(keys[i], 0, add), "got the wrong answer", keys[i]);
   }

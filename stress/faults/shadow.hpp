@@ -24,6 +24,7 @@ class Shadow {
   /// The subject's options that mean the same.
   [[nodiscard]] QueueOptions queue_options() const;
   [[nodiscard]] Model& model() { return model_; }
+  [[nodiscard]] bool an_add_threw() const { return add_threw_; }
 
   void add(Id key, Model::Millis delay, const Model::Add& add);
   void add_rate_limited(Id key, const Model::Add& add);
@@ -56,6 +57,7 @@ class Shadow {
   Model model_;
   std::uint64_t runs_ = 0;
   bool limits_known_ = true;
+  bool add_threw_ = false;
 };
 
 }  // namespace reconq::stress::faults
