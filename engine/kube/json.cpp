@@ -101,23 +101,24 @@ Json Json::operator[](std::size_t index) const noexcept {
 }
 
 std::optional<std::string_view> Json::string() const noexcept {
-  if (type() != Type::string) return std::nullopt;
+  if (at_ == nullptr || type() != Type::string) return std::nullopt;
   return packed::string_of(at_);
 }
 
 std::optional<bool> Json::boolean() const noexcept {
-  if (type() != Type::boolean) return std::nullopt;
+  if (at_ == nullptr || type() != Type::boolean) return std::nullopt;
   return packed::byte_at(at_) == packed::kTrue;
 }
 
 std::optional<std::int64_t> Json::integer() const noexcept {
-  if (type() != Type::number || packed::byte_at(at_) > packed::kSigned) return std::nullopt;
+  if (at_ == nullptr) return std::nullopt;
   if (packed::byte_at(at_) == packed::kByte) return packed::field_of<std::uint8_t>(at_);
-  return packed::field_of<std::int64_t>(at_);
+  if (packed::byte_at(at_) == packed::kSigned) return packed::field_of<std::int64_t>(at_);
+  return std::nullopt;
 }
 
 std::optional<double> Json::number() const noexcept {
-  if (type() != Type::number) return std::nullopt;
+  if (at_ == nullptr || type() != Type::number) return std::nullopt;
   if (const auto whole = integer()) return static_cast<double>(*whole);
   if (packed::byte_at(at_) == packed::kReal) return packed::field_of<double>(at_);
   return static_cast<double>(packed::field_of<std::uint64_t>(at_));

@@ -320,7 +320,9 @@ void fail_each_allocation(const Settings& settings) {
     if (settings.is_long)
       sweep_script(script, set_of(round % 5 < 3 ? Fault::slab : Fault::heap), true);
   }
-  // In this one, a ready key stands behind stale entries that no count includes.
+  // In these, a ready key stands behind stale entries that no count includes.
+  sweep_script({Form::controller, KeyKind::boxed_object, Features::labels, 12105408859821572018U},
+               set_of(Fault::heap), true);
   sweep_script({Form::controller, KeyKind::object, Features::labels, 4672064935750269975U}, kMemory,
                true);
 }

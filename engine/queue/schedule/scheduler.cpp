@@ -144,8 +144,8 @@ std::size_t Scheduler::begin_pass(Call& call) noexcept {
   enter_lines();
   const Totals totals = state_.seats.totals();
   const std::size_t ready = totals.size(Gauge::ready);
-  // The lanes' entries, and as many again as there may be in the trays or in no lane.
-  rounds_.file(call, state_.count_entries(call) + ready + totals.size(Gauge::stale));
+  // The lanes' entries, a tray that there was no memory to empty, and the keys that are in no lane.
+  rounds_.file(call, state_.count_entries(call) + tuning::kFilingBatch + ready);
   leave_lines(call);
   return ready;
 }
