@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <deque>
-#include <optional>
 #include <utility>
 
 #include <reconq/kube/shards.hpp>
@@ -48,11 +47,12 @@ class Shards::Impl final : public detail::kube::Keeper {
     detail::kube::Balancer balancer(roll_, term, token, buckets, lasts);
     std::vector<Backlog> backlogs(targets.size(), {std::vector<bool>(buckets), {}});
     std::vector<std::size_t> told;
-    std::optional<Clock::time_point> failing_since;
+    bool failing = false;
+    Clock::time_point failing_since;
     do {
-      if (!failing_since) failing_since = Clock::now();
-      if (attempt([&] { balancer.round(); })) failing_since.reset();
-      if (failing_since && Clock::now() - *failing_since > lasts) term.end();  // As above.
+      if (!failing) failing_since = Clock::now();
+      failing = !attempt([&] { balancer.round(); });
+      if (failing && Clock::now() - failing_since > lasts) term.end();  // As above.
       if (auto now = held(); now != told) {
         told = std::move(now);
         tell_of_change(told.size());
