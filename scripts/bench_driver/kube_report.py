@@ -6,7 +6,7 @@ from statistics import median
 from typing import TypedDict
 
 from .contenders import BUILDS
-from .report import table
+from .report import provenance, table
 from .results import Figures
 from .wording import number
 
@@ -63,13 +63,11 @@ def _comparison(results: KubeResults, figure: Figure, peer: str) -> list[str]:
 
 def _blocks(results: KubeResults) -> Iterator[str]:
     stream = results["stream"]
-    changes = ", with uncommitted changes" if results["dirty"] else ""
-    yield "# Kubernetes informer report"
-    yield (
-        f"`scripts/bench kube` measured commit `{results['commit'][:12]}`{changes}, on "
-        f"{results['date']}.\nIt generated this page from [kube.json](kube.json), which holds "
-        "every run.\n[Benchmarks](../docs/benchmarks.md#the-kubernetes-informer) has the method."
+    origin = provenance(
+        "scripts/bench kube", results["commit"], results["dirty"], results["date"], "kube.json"
     )
+    yield "# Kubernetes informer report"
+    yield f"{origin}\n[Benchmarks](../docs/benchmarks.md#the-kubernetes-informer) has the method."
     yield (
         f"Each informer lists {stream['listed']:,} pods, and then watches {stream['events']:,} "
         f"events, which leave {stream['left']:,}.\nAn event averages "

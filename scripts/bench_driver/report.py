@@ -57,14 +57,19 @@ def _both(texts: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(texts))
 
 
+def provenance(command: str, commit: str, dirty: bool, date: str, data: str) -> str:
+    changes = ", with uncommitted changes" if dirty else ""
+    return (
+        f"`{command}` measured commit `{commit[:12]}`{changes}, on {date}.\n"
+        f"It generated this page from [{data}]({data}), which holds every run."
+    )
+
+
 def _opening(results: Results) -> Iterator[str]:
     rows = results["rows"]
-    changes = ", with uncommitted changes" if results["dirty"] else ""
     yield "# Performance report"
-    yield (
-        f"`scripts/bench` measured commit `{results['commit'][:12]}`{changes}, on "
-        f"{results['date']}.\nIt generated this page from [results.json](results.json), "
-        "which holds every run."
+    yield provenance(
+        "scripts/bench", results["commit"], results["dirty"], results["date"], "results.json"
     )
     lost = sum(bool(row["lost_to"]) for row in rows)
     yield f"{wording.score(rows)} reconq loses {lost} of {len(rows)} rows to a peer or baseline."
