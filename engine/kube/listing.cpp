@@ -115,12 +115,13 @@ std::string list_all(Transport& transport, const Listing& listing) {
   return Pager(transport, listing).run();
 }
 
-void sleep_unless_stopped(Nanos delay, const std::stop_token& stop) {
+bool sleep_unless_stopped(Nanos delay, const std::stop_token& stop) {
   // Anything longer could overflow the clock.
   const std::chrono::nanoseconds span(std::min(delay, kForever / 2));
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, span, [] { return false; });
+  return !stop.stop_requested();
 }
 
 bool is_version_too_large(const Error& error) noexcept {

@@ -29,8 +29,8 @@ struct Listing {
 /// Returns the list's resource version. If it throws, the items so far are void.
 std::string list_all(Transport& transport, const Listing& listing);
 
-/// Returns early if `stop` fires.
-void sleep_unless_stopped(Nanos delay, const std::stop_token& stop);
+/// Returns early, and false, if `stop` fires.
+bool sleep_unless_stopped(Nanos delay, const std::stop_token& stop);
 
 /// Whether the server is behind the resource version that it was asked for.
 bool is_version_too_large(const Error& error) noexcept;

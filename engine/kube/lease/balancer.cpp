@@ -35,7 +35,7 @@ void Balancer::round() {
   roll_.refresh(term_.token());
   if (std::ranges::count(roll_.members(), member_) == 0) {
     term_.end();
-    throw Conflict("reconq: Lease " + member_ + " was taken or deleted", 409, "Conflict");
+    throw_lost(member_);
   }
 
   const std::size_t wanted = share();

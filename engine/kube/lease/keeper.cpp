@@ -56,12 +56,6 @@ LeaseOptions completed(LeaseOptions options, const Client& client) {
   return options;
 }
 
-/// False if `stop` fired.
-bool rest_for(std::chrono::nanoseconds time, const std::stop_token& stop) {
-  sleep_unless_stopped(time.count(), stop);
-  return !stop.stop_requested();
-}
-
 std::thread lease_thread(const char* name, std::function<void()> body) {
   return start_thread(name, {}, ThreadRole::housekeeper, 0, std::move(body));
 }
@@ -119,12 +113,12 @@ void Keeper::before_start(const std::function<void()>& action) {
 
 void Keeper::run(const std::stop_token& stop) noexcept {
   std::minstd_rand random(static_cast<unsigned>(std::hash<std::string>()(options.identity)));
-  const auto retry = options.retry_period.nanoseconds();
+  const Nanos retry = options.retry_period.nanoseconds().count();
   while (!stop.stop_requested()) {
     // A release that failed comes first, or others would have to wait for that Lease to run out.
     if (to_release_.empty()) attempt([&] { campaign(stop); });
     attempt([&] { release(); });
-    rest_for(retry + retry * std::uniform_int_distribution(0, 120)(random) / 100, stop);
+    sleep_unless_stopped(retry + retry * std::uniform_int_distribution(0, 120)(random) / 100, stop);
   }
   const std::lock_guard lock(mutex_);
   ended_ = true;
@@ -208,7 +202,7 @@ void Keeper::hold(const Object& lease, const std::stop_token& stop,
 void Keeper::keep_renewed(Object lease, Term& term, const std::stop_token& stop) noexcept {
   bool ours = true;
   Moment served_until = LeaseClock::now();
-  while (ours && rest_for(options.retry_period.nanoseconds(), stop)) {
+  while (ours && sleep_unless_stopped(options.retry_period.nanoseconds().count(), stop)) {
     const Moment now = LeaseClock::now();
     // A term that has failed must not keep its buckets from the others for as long as a run hangs.
     if (!term.token().stop_requested() || stop_.stop_requested()) served_until = now;
@@ -217,7 +211,7 @@ void Keeper::keep_renewed(Object lease, Term& term, const std::stop_token& stop)
       ours = renew(lease, term, stop);
       if (ours) return;
       term.end();
-      throw Conflict("reconq: Lease " + lease.key() + " was taken or deleted", 409, "Conflict");
+      throw_lost(lease.key());
     });
   }
 }

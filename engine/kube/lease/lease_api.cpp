@@ -29,6 +29,10 @@ Object with_spec(const Object& lease, const std::string& members) {
   return lease.merged(Object::parse(R"({"spec":{)" + members + "}}"));
 }
 
+void throw_lost(const std::string& name) {
+  throw Conflict("reconq: Lease " + name + " was taken or deleted", 409, "Conflict");
+}
+
 LeaseApi::LeaseApi(Client client, std::string namespace_name, Duration timeout)
     : client_(std::move(client)), namespace_(std::move(namespace_name)), timeout_(timeout) {}
 

@@ -21,6 +21,9 @@ std::string micro_time(std::chrono::system_clock::time_point time);
 /// `lease` with these members of its spec changed, given as JSON with no braces.
 Object with_spec(const Object& lease, const std::string& members);
 
+/// For a Lease that this replica took to be its own.
+[[noreturn]] void throw_lost(const std::string& name);
+
 class LeaseApi {
  public:
   LeaseApi(Client client, std::string namespace_name, Duration timeout);
