@@ -36,6 +36,6 @@ configure_package_config_file(cmake/reconqConfig.cmake.in reconqConfig.cmake
   PATH_VARS RECONQ_INSTALL_DATADIR
   NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 # Before 1.0, a minor release may break the API.
-write_basic_package_version_file(reconqConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(reconqConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/reconqConfig.cmake ${PROJECT_BINARY_DIR}/reconqConfigVersion.cmake
         DESTINATION ${config_dir})

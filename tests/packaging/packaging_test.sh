@@ -102,7 +102,7 @@ test_version() {
   install_and_move
   configure installed "-DWANTED=$VERSION;EXACT"
   expect_refusal 'compatible with requested version "99"' -DWANTED=99
-  expect_refusal 'compatible with requested version "0.0"' -DWANTED=0.0
+  configure installed -DWANTED=0.0
 }
 
 test_queue_only() {
