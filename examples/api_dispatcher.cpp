@@ -129,7 +129,7 @@ int main() {
 
   // An informer passes each pod through the dispatcher. One turns out to need no patch.
   patch("cache", "patch", {.nominated_node = "node-1"});
-  dispatcher.sync_object("cache", {.nominated_node = "node-1"});
+  (void)dispatcher.sync_object("cache", {.nominated_node = "node-1"});
   print("informer: web is nominated for ", dispatcher.sync_object("web", {}).nominated_node);
 
   dispatcher.start();

@@ -46,8 +46,12 @@ class AsyncCall {
   /// May run the call's callback.
   void finish(Result result) noexcept { end(result, nullptr); }
 
-  /// Finishes as an execute that throws does: a retry, whose outcome has `error`.
-  void fail(std::exception_ptr error) noexcept { end(Result::retry(), std::move(error)); }
+  /// Finishes with `result`, and with `error` for the outcome. By default it is as if execute had
+  /// thrown. done() is no failure, and counts as give_up().
+  void fail(std::exception_ptr error, Result result = Result::retry()) noexcept {
+    const bool done = detail::ResultAccess::outcome(result).kind == detail::Outcome::Kind::done;
+    end(done ? Result::give_up() : result, std::move(error));
+  }
 
  private:
   friend class detail::dispatch::OpenCall;

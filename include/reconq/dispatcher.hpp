@@ -11,6 +11,7 @@
 //
 //  * Each add that returns gives its call exactly one outcome. One that throws has no effect.
 //  * An object has at most one call in flight and one that waits.
+//  * A key may be part of the call or the object that is moved in beside it.
 //  * A merge or sync holds up only the adds and syncs of its own object. It must not use its
 //    dispatcher, nor must is_no_op: all but start and stats then throw std::logic_error.
 //  * execute, callbacks and the destructors of calls run under no lock, and may add and close.
@@ -25,6 +26,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -62,24 +64,26 @@ class Dispatcher {
   /// `on_outcome` is called once, on the thread that ends the call, which may be this one before
   /// add returns. An exception from it is counted in the stats and goes no further.
   template <class Call, std::invocable<CallOutcome> OnOutcome>
-  Admission add(KeyView key, Call call, OnOutcome on_outcome) {
-    return core_.add(
-        probe(key),
-        {.call = store(call), .callback = detail::dispatch::store_callback(std::move(on_outcome))});
+  Admission add(KeyView key, Call&& call, OnOutcome on_outcome) {
+    const KeptKey<Call> kept(key);
+    return core_.add(probe(kept),
+                     {.call = store(std::forward<Call>(call)),
+                      .callback = detail::dispatch::store_callback(std::move(on_outcome))});
   }
 
   /// For a call whose outcome nobody needs.
   template <class Call>
-  Admission add(KeyView key, Call call) {
-    return core_.add(probe(key), {.call = store(call)});
+  Admission add(KeyView key, Call&& call) {
+    const KeptKey<Call> kept(key);
+    return core_.add(probe(kept), {.call = store(std::forward<Call>(call))});
   }
 
   /// The future always gets a value, for a failure too.
   template <class Call>
-  [[nodiscard]] std::future<CallOutcome> add_with_future(KeyView key, Call call) {
+  [[nodiscard]] std::future<CallOutcome> add_with_future(KeyView key, Call&& call) {
     std::promise<CallOutcome> promise;
     std::future<CallOutcome> future = promise.get_future();
-    add(key, std::move(call), [kept = std::move(promise)](CallOutcome outcome) mutable {
+    add(key, std::forward<Call>(call), [kept = std::move(promise)](CallOutcome outcome) mutable {
       kept.set_value(std::move(outcome));
     });
     return future;
@@ -88,9 +92,12 @@ class Dispatcher {
   /// Passes a fresh `object` through the sync of its newest call, if there is one, and returns it.
   /// A call that this makes a no-op is skipped, unless one for the object is in flight.
   /// If sync or is_no_op throws, so does this, and the call stays as it was.
-  Object sync_object(KeyView key, Object object) {
-    core_.sync(probe(key), std::addressof(object));
-    return object;
+  [[nodiscard]] Object sync_object(KeyView key, Object&& object) {
+    const Key kept(key);  // NOLINT(performance-unnecessary-copy-initialization)
+    return synced(kept, std::move(object));
+  }
+  [[nodiscard]] Object sync_object(KeyView key, const Object& object) {
+    return synced(key, object);
   }
 
   /// Starts the workers. Throws std::logic_error if already started, and does nothing after close.
@@ -118,15 +125,27 @@ class Dispatcher {
  private:
   friend struct detail::Access;
 
+  /// A copy, if the move of a call could change a key that is part of it.
+  template <class Call>
+  using KeptKey =
+      std::conditional_t<std::is_reference_v<Call> || std::is_trivially_move_constructible_v<Call>,
+                         KeyView, Key>;
+
   [[nodiscard]] detail::dispatch::TypedProbe<Key, Hash, Equal> probe(KeyView key) const noexcept {
     return {key, hash_, equal_};
   }
 
-  template <class Call>
-  static detail::dispatch::CallRef store(Call& call) {
+  template <class Given>
+  static detail::dispatch::CallRef store(Given&& call) {
+    using Call = std::remove_cvref_t<Given>;
     detail::dispatch::check_call<Call, Object>();
     return detail::dispatch::CallRef(
-        new detail::dispatch::TypedCall<Call, Object>(std::move(call)));
+        new detail::dispatch::TypedCall<Call, Object>(std::forward<Given>(call)));
+  }
+
+  Object synced(KeyView key, Object object) {
+    core_.sync(probe(key), std::addressof(object));
+    return object;
   }
 
   [[no_unique_address]] Hash hash_;

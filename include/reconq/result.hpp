@@ -24,7 +24,7 @@ struct ResultAccess;
 }  // namespace detail
 
 /// How a run ended. No Result cancels a run that is already owed, though under DuringBackoff::wait
-/// that run becomes the retry.
+/// that run becomes the retry. For a dispatcher's call, all but done() are failures.
 class Result {
  public:
   /// Success: clears the failure count.

@@ -63,6 +63,16 @@ TEST_F(DispatcherAsync, FailCarriesItsErrorAndOnlyTheFirstFinishCounts) {
   EXPECT_EQ(outcomes.take(), Lines{"running failed 1 (refused)"});
 }
 
+TEST_F(DispatcherAsync, FailCanGiveUpAndKeepItsError) {
+  DispatcherOptions retrying = options();
+  retrying.max_retries = 5;
+  Subject subject(retrying);
+  for (const Result result : {Result::give_up(), Result::done()}) {
+    launch(subject, 1, "a").fail(std::make_exception_ptr(std::runtime_error("invalid")), result);
+    EXPECT_EQ(outcomes.take(), Lines{"running failed 1 (invalid)"});
+  }
+}
+
 TEST_F(DispatcherAsync, AHandleThatIsDroppedOrAssignedToBreaksItsPromise) {
   Subject subject(options());
   const std::string broken = std::future_error(std::future_errc::broken_promise).what();

@@ -28,7 +28,7 @@ TEST_F(DispatcherUserCode, AnAddWhoseRulesThrowFailsAndLeavesTheOlderCall) {
 
 TEST_F(DispatcherUserCode, ASyncThatThrowsLeavesTheCall) {
   subject.add(1, probed(patch("a"), Step::sync, boom), as("a"));
-  EXPECT_THROW(subject.sync_object(1, "a"), std::runtime_error);
+  EXPECT_THROW((void)subject.sync_object(1, "a"), std::runtime_error);
   subject.run_ready();
   EXPECT_EQ(outcomes.take(), Lines{"a succeeded 1"});
 }
@@ -46,7 +46,7 @@ struct Uncopyable {
 
 TEST_F(DispatcherUserCode, ACopyThatThrowsFailsTheSyncOrTheAttempt) {
   subject.add(1, Uncopyable(), as("call"));
-  EXPECT_THROW(subject.sync_object(1, "a"), std::runtime_error);
+  EXPECT_THROW((void)subject.sync_object(1, "a"), std::runtime_error);
   subject.run_ready();
   EXPECT_EQ(outcomes.take(), Lines{"call failed 1 (boom)"});
 }
@@ -76,7 +76,7 @@ TEST_F(DispatcherUserCode, RulesThatUseTheDispatcherGetALogicError) {
   const auto reenter = [&] {
     EXPECT_THROW(subject.add(1, Bind{&server}, as("inner")), std::logic_error);
     EXPECT_THROW(subject.add(2, Bind{&server}, as("inner")), std::logic_error);
-    EXPECT_THROW(subject.sync_object(1, ""), std::logic_error);
+    EXPECT_THROW((void)subject.sync_object(1, ""), std::logic_error);
     EXPECT_THROW(subject.run_ready(), std::logic_error);
     EXPECT_THROW(subject.wait_idle(0s), std::logic_error);
     EXPECT_THROW(subject.close(Close::cancel, 0s), std::logic_error);
@@ -86,7 +86,7 @@ TEST_F(DispatcherUserCode, RulesThatUseTheDispatcherGetALogicError) {
   subject.add(1, probed(patch("a"), Step::is_no_op, reenter));
   subject.add(1, probed(patch("b"), Step::merge, reenter));
   subject.add(1, probed(patch("c"), Step::sync, reenter), as("c"));
-  subject.sync_object(1, "");
+  (void)subject.sync_object(1, "");
   subject.run_ready();
   EXPECT_EQ(refused, 3);
   EXPECT_EQ(outcomes.take(), Lines{"c succeeded 1"});
@@ -109,7 +109,7 @@ TEST_F(DispatcherUserCode, CallsAndCallbacksAreDestroyedUnderNoLock) {
   int destroyed = 0;
   const auto witness = [&] {
     return std::shared_ptr<void>(nullptr, [&](void* /*none*/) {
-      subject.sync_object(1, "");
+      (void)subject.sync_object(1, "");
       ++destroyed;
     });
   };
@@ -122,7 +122,7 @@ TEST_F(DispatcherUserCode, CallsAndCallbacksAreDestroyedUnderNoLock) {
   add(probed(patch("c"), Step::merge, boom));
   add(patch("d", "abd"));
   add(patch("e"));
-  subject.sync_object(1, "e");
+  (void)subject.sync_object(1, "e");
   add(patch("f"));
   subject.run_ready();
   add(patch("g"));

@@ -201,7 +201,7 @@ TEST_F(DispatcherHold, MergeAndSyncNeverSeeTheObjectThatExecutes) {
   subject.add(1, Located{&server, &executing});
   subject.run_ready();
   ASSERT_NE(executing, nullptr);
-  subject.sync_object(1, "");
+  (void)subject.sync_object(1, "");
   subject.add(1, Located{&server, &executing});
   server.handles.only().finish(Result::done());
   subject.run_ready();

@@ -120,8 +120,8 @@ void play(Dispatcher<std::string, Letters>& subject, ManualClock& clock, Ledger&
     add.operator()<Bulky>("second");
     add.operator()<Light>("third");
     add.operator()<Light>("one too many");
-    survive([&] { subject.sync_object(first, Letters(50, 'y')); });
-    survive([&] { subject.sync_object("second", ""); });
+    survive([&] { (void)subject.sync_object(first, Letters(50, 'y')); });
+    survive([&] { (void)subject.sync_object("second", ""); });
     survive([&] { subject.run_ready(); });
     clock.advance(1s);
   }

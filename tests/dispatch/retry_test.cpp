@@ -121,7 +121,7 @@ TEST_F(DispatcherRetry, ANoOpIsKeptDuringABackoff) {
 TEST_F(DispatcherRetry, ASyncThatShowsTheWorkDoneEndsTheBackoff) {
   subject.add(1, failing("a"), as("a"));
   subject.run_ready();
-  subject.sync_object(1, "a");
+  (void)subject.sync_object(1, "a");
   EXPECT_EQ(outcomes.take(), Lines{"a failed 1"});
   subject.add(1, patch("b"));
   EXPECT_EQ(subject.run_ready(), 1U);

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "dispatch/support.hpp"
 
@@ -134,9 +135,9 @@ TEST_F(DispatcherRules, SyncSkipsACallThatHasBecomeANoOp) {
 
 TEST_F(DispatcherRules, SyncSkipsNothingWhileACallIsInFlight) {
   AsyncCall running = launch(subject, 1, "a");
-  subject.sync_object(1, "a");
+  (void)subject.sync_object(1, "a");
   subject.add(1, patch("b"), as("b"));
-  subject.sync_object(1, "ab");
+  (void)subject.sync_object(1, "ab");
   running.finish(Result::done());
   subject.run_ready();
   EXPECT_EQ(outcomes.take(), (Lines{"running succeeded 1", "b succeeded 1"}));
@@ -159,9 +160,9 @@ struct Learner {
 TEST_F(DispatcherRules, ACallKeepsWhatSyncTaughtItButNotWhatExecuteWroteToItsCopy) {
   Subject retrying(options({.max_retries = 1}));
   retrying.add(1, Learner{&server});
-  retrying.sync_object(1, "a");
+  (void)retrying.sync_object(1, "a");
   retrying.run_ready();
-  retrying.sync_object(1, "b");
+  (void)retrying.sync_object(1, "b");
   server.handles.only().finish(Result::after(0ms));
   retrying.run_ready();
   EXPECT_EQ(server.received.take(), (Lines{"a", "ab"}));
@@ -215,6 +216,45 @@ TEST_F(DispatcherRules, AnEmptyCallbackIsNone) {
   subject.add(2, patch("b"), static_cast<void (*)(CallOutcome)>(nullptr));
   EXPECT_EQ(subject.run_ready(), 2U);
   EXPECT_EQ(subject.stats().exceptions, 0U);
+}
+
+struct Rename {
+  static constexpr std::string_view type = "rename";
+
+  std::string name;
+
+  static Result execute(Context& /*context*/) { return Result::done(); }
+  void sync(std::vector<std::string>& fresh) const { fresh.push_back("synced " + name); }
+};
+
+TEST(DispatcherKeys, AKeyMayBePartOfWhatIsMovedInBesideIt) {
+  using Names = std::vector<std::string>;
+  Dispatcher<std::string, Names> dispatcher;
+  const Names names{"a", "b", "c", std::string(40, 'd')};
+  std::vector<Rename> calls;
+  for (const std::string& name : names) calls.push_back({name});
+  dispatcher.add(calls[0].name, std::move(calls[0]));
+  dispatcher.add(calls[1].name, std::move(calls[1]), [](const CallOutcome&) {});
+  const auto outcome = dispatcher.add_with_future(calls[2].name, std::move(calls[2]));
+  dispatcher.add(calls[3].name, std::move(calls[3]));
+  for (const std::string& name : names) {
+    EXPECT_EQ(dispatcher.sync_object(name, {}), Names{"synced " + name});
+  }
+  EXPECT_EQ(dispatcher.run_ready(), names.size());
+}
+
+TEST(DispatcherKeys, AKeyMayBePartOfTheObjectToSync) {
+  struct Mark {
+    std::string name;
+    bool synced = false;
+  };
+  struct Sync : Note {
+    static void sync(Mark& fresh) { fresh.synced = true; }
+  };
+  Dispatcher<std::string, Mark> dispatcher;
+  dispatcher.add("a", Sync{});
+  Mark fresh{"a"};
+  EXPECT_TRUE(dispatcher.sync_object(fresh.name, std::move(fresh)).synced);
 }
 
 }  // namespace
