@@ -172,7 +172,7 @@ void run(const Arguments& arguments) {
                          return !pod.node.empty() && pod.labels.contains(arguments.label);
                        }});
   informer.start();
-  informer.wait_for_sync();
+  if (!informer.wait_for_sync()) throw std::runtime_error("the informer stopped before it synced");
   replay(arguments, *watch);
   informer.stop();
 

@@ -16,6 +16,7 @@
 #include <ranges>
 #include <span>
 #include <stdexcept>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -74,6 +75,12 @@ class Controller {
       : queue_(detail::Unstarted{}, options.queue, std::move(hash), std::move(equal)),
         user_(std::move(reconcile), std::move(hooks)),
         core_(queue_.core_.engine(), user_, options) {}
+
+  /// An async run ends by AsyncRun::finish. A Result that is returned would be lost.
+  template <class Reconcile>
+    requires std::is_invocable_r_v<Result, Reconcile&, AsyncRun<Key>>
+  explicit Controller(Reconcile, const ControllerOptions& = {}, Hooks<Key> = {}, Hash = {},
+                      Equal = {}) = delete;
 
   [[nodiscard]] Queue<Key, Hash, Equal>& queue() noexcept { return queue_; }
   [[nodiscard]] const Queue<Key, Hash, Equal>& queue() const noexcept { return queue_; }

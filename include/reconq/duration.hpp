@@ -11,7 +11,7 @@
 
 namespace reconq {
 
-/// Any std::chrono duration, converted without overflow. You never need to name this type.
+/// Any std::chrono duration, converted without overflow.
 ///
 /// A value beyond about 292 years saturates, and a positive value stays positive however small.
 /// NaN throws std::invalid_argument.

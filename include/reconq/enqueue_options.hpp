@@ -53,8 +53,9 @@ struct EnqueueOptions {
   std::vector<Predicate<Key, Object>> predicates{};
 };
 
-/// What InformerOptions::on_error gets when a target refuses a key. `TargetKey` is the type that
-/// the mapping gave, or std::string for any kind of string.
+/// What InformerOptions::on_error gets when a target refuses a key. `TargetKey` is the Queue's or
+/// Controller's. For another target it is the type that the mapping gave, or std::string for any
+/// kind of string.
 template <class TargetKey>
 class AddRefused : public std::runtime_error {
  public:

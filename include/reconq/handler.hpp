@@ -68,7 +68,7 @@ struct Handler {
   Delivery delivery = Delivery::queued;
 };
 
-template <class Object>
+template <class Key, class Object>
 struct HandlerOptions {
   /// Names the handler in errors, and its worker thread.
   std::string name{};

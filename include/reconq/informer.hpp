@@ -72,7 +72,7 @@ class Informer {
   ///
   /// Throws std::logic_error after stop. So do this and add_index from a direct handler or an index
   /// function.
-  Registration add_handler(Handler<Key, Object> handler, HandlerOptions<Object> options = {}) {
+  Registration add_handler(Handler<Key, Object> handler, HandlerOptions<Key, Object> options = {}) {
     const Delivery delivery = handler.delivery;
     detail::cache::Subscription subscription{
         .call = [handler = std::move(handler)](const Change& change) { tell(handler, change); },
@@ -107,8 +107,8 @@ class Informer {
 
   /// Waits until has_synced(), and each handler added so far has synced or been removed. False if
   /// `stop` fires or `timeout`, in real time, passes first, and once the informer has stopped.
-  bool wait_for_sync(const std::stop_token& stop = {},
-                     Duration timeout = std::chrono::nanoseconds::max()) {
+  [[nodiscard]] bool wait_for_sync(const std::stop_token& stop = {},
+                                   Duration timeout = std::chrono::nanoseconds::max()) {
     return core_->wait_for_sync(stop, timeout);
   }
 

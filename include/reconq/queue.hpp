@@ -10,7 +10,8 @@
 //  * The adds, try_get, try_get_many, forget, cancel, failures and ending a claim are lock-free,
 //    apart from the allocator, futex wakes, the user's own code and running out of memory. get and
 //    shutdown wait. With tenants, caps or a dispatch rate, all gets share a lock.
-//  * A call that throws (std::bad_alloc, or from the user's hash, equality or copy) has no effect.
+//  * A call that throws (std::bad_alloc, or from the user's hash, equality or copy) has no effect,
+//  but for add_many.
 //
 // docs/guarantees.md has the whole contract and its limits.
 #pragma once
@@ -73,12 +74,15 @@ class Queue {
   }
 
   /// Adds each key in order, overlapping their cache misses, and writes one result for each.
-  /// If it throws, the keys whose results it wrote have been added, and no others.
+  /// If a key's add throws, that key and those after it are not added, and their results are
+  /// `full`.
   template <std::ranges::sized_range Keys>
   void add_many(Keys&& keys, std::span<Added> results, const AddOptions& options = {}) {
-    if (results.size() < static_cast<std::size_t>(std::ranges::size(keys))) {
+    const auto count = static_cast<std::size_t>(std::ranges::size(keys));
+    if (results.size() < count) {
       throw std::invalid_argument("reconq: add_many: results is shorter than keys");
     }
+    std::ranges::fill(results.first(count), Added::full);
     if constexpr (kBorrowable<Keys>) {
       add_borrowed(keys, results.data(), options);
     } else {
@@ -87,6 +91,7 @@ class Queue {
     }
   }
 
+  /// If it throws, some of the keys may have been added.
   template <std::ranges::sized_range Keys>
   std::vector<Added> add_many(Keys&& keys, const AddOptions& options = {}) {
     std::vector<Added> results(std::ranges::size(keys));

@@ -188,7 +188,7 @@ class Round {
       } catch (const std::logic_error&) {
         return check(ending_ != Ending::converge, "add_handler threw before a stop");
       }
-      if (random.one_in(2)) informer_.wait_for_sync(stop);
+      if (random.one_in(2)) (void)informer_.wait_for_sync(stop);
       if (guests_.size() > 2) remove_first(guests_);
       if (evicted_.size() > 2) remove_first(evicted_);
     }

@@ -197,5 +197,21 @@ TEST_F(Enqueue, ARefusalNamesItsKeyAndReason) {
   EXPECT_EQ(journal.take(), (Lines{"c full", "a closed"}));
 }
 
+TEST_F(Enqueue, ARefusalHasTheKeyTypeOfItsQueue) {
+  Queue<std::int64_t> closed;
+  closed.shutdown();
+  PodInformer other(tap, {.on_error = [&](const InformerError<std::string>& error) {
+                      try {
+                        std::rethrow_exception(error.exception);
+                      } catch (const AddRefused<std::int64_t>& refused) {
+                        journal.write(std::to_string(refused.key()));
+                      }
+                    }});
+  enqueue_owner(other, closed, [](const auto& /*pod*/) { return 7; });
+  other.start();
+  sink().replace(snapshot_of({{"a", pod(1)}}));
+  EXPECT_EQ(journal.take(), Lines{"7"});
+}
+
 }  // namespace
 }  // namespace reconq::test

@@ -9,7 +9,7 @@ namespace {
 
 class Events : public InformerTest, public testing::WithParamInterface<Delivery> {
  protected:
-  Registration listen(HandlerOptions<Pod> options = {}) {
+  Registration listen(HandlerOptions<std::string, Pod> options = {}) {
     return informer.add_handler(journal.handler(GetParam()), std::move(options));
   }
 

@@ -8,12 +8,17 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <type_traits>
 #include <utility>
 
 #include "support/runs.hpp"
 
 namespace reconq::test {
 namespace {
+
+static_assert(std::is_constructible_v<Controller<int>, void (*)(AsyncRun<int>)>);
+static_assert(!std::is_constructible_v<Controller<int>, Result (*)(AsyncRun<int>)>,
+              "its Result would be lost");
 
 class Async : public testing::Test {
  protected:

@@ -41,6 +41,14 @@ SharedLifeline lifeline_of(const Controller<Key, Hash, Equal>* target) noexcept 
 /// Nobody cuts that of any other target.
 inline SharedLifeline lifeline_of(const void* /*target*/) { return std::make_shared<Lifeline>(); }
 
+/// Only for its type: the key in an AddRefused.
+template <class Value, class Key, class Hash, class Equal>
+Key refused_key(const Queue<Key, Hash, Equal>* target);
+template <class Value, class Key, class Hash, class Equal>
+Key refused_key(const Controller<Key, Hash, Equal>* target);
+template <class Value>
+Owning<Value> refused_key(const void* target);
+
 /// Calls `visit` with the first of each set of equal values, in order.
 template <class Value>
 void each_distinct(const std::vector<Value>& values, const auto& visit) {
@@ -125,8 +133,9 @@ class Enqueuer {
       Added added = Added::closed;
       lifeline_->use([&] { added = target_.add(value, options); });
       if (added != Added::full && added != Added::closed) return;
+      using Refused = decltype(refused_key<Value>(std::addressof(target_)));
       report(ErrorOrigin::refused_add, key,
-             std::make_exception_ptr(AddRefused<Owning<Value>>(Owning<Value>(value), added)));
+             std::make_exception_ptr(AddRefused<Refused>(Refused(value), added)));
     });
   }
 
