@@ -70,8 +70,8 @@ Result reconcile(const kube::Client& client, const Cache& sources, const Cache& 
 }
 
 int main(int argc, char** argv) try {
-  ServeOptions metrics_at{.port = 8080};
-  ServeOptions health_at{.port = 8081};
+  ServeOptions metrics_at;
+  HealthOptions health_at;
   std::size_t buckets = 1;
   double seconds = 15;
   CLI::App app("Copies ConfigMaps into other namespaces. It reads KUBECONFIG.");
@@ -118,7 +118,7 @@ int main(int argc, char** argv) try {
                                  .lease_duration = seconds * 1s,
                                  .renew_deadline = seconds * 2s / 3,
                                  .retry_period = seconds * 2s / 15,
-                                 .on_error = [](auto& error) { say(error.what()); }};
+                                 .on_error = [](auto& error) { say(error.message); }};
   kube::LeaderElection leader(client, lease);
   kube::Shards shards(client, {lease, buckets});
   HealthServer health(health_at);

@@ -4,6 +4,7 @@
 #include <reconq/kube/client.hpp>
 
 #include "kube/path.hpp"
+#include "kube/patience.hpp"
 #include "kube/text.hpp"
 #include "kube/transport.hpp"
 
@@ -15,8 +16,11 @@ using detail::kube::collection_path;
 using detail::kube::concat;
 using detail::kube::object_path;
 
-Object send_request(detail::kube::Transport& transport, detail::kube::Request request) {
-  request.timeout = transport.options().timeout.nanoseconds().count();
+Object send_request(detail::kube::Transport& transport, const auto& options,
+                    detail::kube::Request request) {
+  request.stop = options.stop;
+  request.timeout =
+      detail::kube::timeout_or(options.timeout, transport.options().timeout.nanoseconds().count());
   return transport.fetch(request);
 }
 
@@ -81,8 +85,8 @@ const std::string& Client::default_namespace() const noexcept {
 
 Object Client::get(const Resource& resource, std::string_view key,
                    const RequestOptions& options) const {
-  return send_request(
-      *transport_, {.path = object_path(resource, key, options.subresource), .stop = options.stop});
+  return send_request(*transport_, options,
+                      {.path = object_path(resource, key, options.subresource)});
 }
 
 Object Client::create(const Resource& resource, const Object& object,
@@ -90,26 +94,25 @@ Object Client::create(const Resource& resource, const Object& object,
   std::string path = options.subresource.empty()
                          ? collection_path(resource, object.namespace_name())
                          : path_of_object(resource, object, options.subresource);
-  return send_request(
-      *transport_,
-      {.method = "POST", .path = std::move(path), .body = object.dump(), .stop = options.stop});
+  return send_request(*transport_, options,
+                      {.method = "POST", .path = std::move(path), .body = object.dump()});
 }
 
 Object Client::update(const Resource& resource, const Object& object,
                       const RequestOptions& options) const {
-  return send_request(*transport_, {.method = "PUT",
-                                    .path = path_of_object(resource, object, options.subresource),
-                                    .body = object.dump(),
-                                    .stop = options.stop});
+  return send_request(*transport_, options,
+                      {.method = "PUT",
+                       .path = path_of_object(resource, object, options.subresource),
+                       .body = object.dump()});
 }
 
 Object Client::patch(const Resource& resource, std::string_view key, const Object& changes,
                      const RequestOptions& options) const {
-  return send_request(*transport_, {.method = "PATCH",
-                                    .path = object_path(resource, key, options.subresource),
-                                    .content_type = "application/merge-patch+json",
-                                    .body = changes.dump(),
-                                    .stop = options.stop});
+  return send_request(*transport_, options,
+                      {.method = "PATCH",
+                       .path = object_path(resource, key, options.subresource),
+                       .content_type = "application/merge-patch+json",
+                       .body = changes.dump()});
 }
 
 Object Client::apply(const Resource& resource, const Object& object,
@@ -123,11 +126,11 @@ Object Client::apply(const Resource& resource, const Object& object,
       path, "fieldManager",
       options.field_manager.empty() ? agent.substr(0, agent.find('/')) : options.field_manager);
   if (options.force) add_query(path, "force", "true");
-  return send_request(*transport_, {.method = "PATCH",
-                                    .path = std::move(path),
-                                    .content_type = "application/apply-patch+yaml",
-                                    .body = json_for_yaml(object.dump()),
-                                    .stop = options.stop});
+  return send_request(*transport_, options,
+                      {.method = "PATCH",
+                       .path = std::move(path),
+                       .content_type = "application/apply-patch+yaml",
+                       .body = json_for_yaml(object.dump())});
 }
 
 bool Client::remove(const Resource& resource, std::string_view key,
@@ -138,10 +141,8 @@ bool Client::remove(const Resource& resource, std::string_view key,
        propagation_policy(options.propagation), R"(,"preconditions":{"uid":)", or_null(options.uid),
        R"(,"resourceVersion":)", or_null(options.resource_version), "}}"});
   try {
-    send_request(*transport_, {.method = "DELETE",
-                               .path = object_path(resource, key),
-                               .body = body,
-                               .stop = options.stop});
+    send_request(*transport_, options,
+                 {.method = "DELETE", .path = object_path(resource, key), .body = body});
     return true;
   } catch (const detail::kube::NoSuchObject&) {
     return false;

@@ -3,8 +3,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <ctime>
 #include <new>
@@ -16,7 +14,6 @@
 namespace reconq::detail::kube {
 namespace {
 
-constexpr std::size_t kMaxErrorBody = std::size_t{64} << 10U;
 constexpr long kConnectSeconds = 30;
 constexpr long kKeepAliveSeconds = 15;
 constexpr long kReceiveBufferBytes = 64L << 10U;
@@ -55,96 +52,25 @@ curl_socket_t open_private_socket(void* /*unused*/, curlsocktype /*unused*/, cur
   return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
 }
 
-const char* reason_for_curl(CURLcode code) {
+Error::Kind kind_for_curl(CURLcode code) {
   switch (code) {
     case CURLE_OPERATION_TIMEDOUT:
-      return "Timeout";
+      return Error::Kind::timeout;
     case CURLE_SSL_CERTPROBLEM:
-      return "Credentials";
+      return Error::Kind::credentials;
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_URL_MALFORMAT:
-      return "BadConfig";
+      return Error::Kind::bad_config;
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
     case CURLE_BAD_CONTENT_ENCODING:
-      return "BadReply";
+      return Error::Kind::bad_reply;
     default:
-      return "Connection";
+      return Error::Kind::connection;
   }
 }
 
 }  // namespace
-
-/// What libcurl's callbacks share.
-struct Connection::Exchange {
-  const Request& request;
-  const Patience& patience;
-  const std::function<void(std::string_view)>& on_data;
-  std::string_view unsent = request.body;
-  Nanos silent_at = Patience::after(request.max_silence);
-  HttpReply reply{};
-  bool in_body = false;
-  std::exception_ptr thrown{};
-
-  [[nodiscard]] bool succeeding() const noexcept { return reply.status / 100 == 2; }
-
-  bool header(std::string_view line) {
-    line = without_blanks(line);
-    if (in_body) return true;  // A trailer.
-    if (line.starts_with("HTTP/")) {
-      reply = {};
-      line = without_blanks(line.substr(std::min(line.find(' '), line.size())));
-      std::from_chars(line.data(), line.data() + line.size(), reply.status);
-    } else if (constexpr std::string_view name = "retry-after:";
-               lower_case(line.substr(0, name.size())) == name) {
-      reply.retry_after = without_blanks(line.substr(name.size()));
-    } else if (line.empty() && reply.status >= 200) {
-      in_body = true;
-      if (succeeding()) on_data({});
-    }
-    return true;
-  }
-
-  bool data(std::string_view piece) {
-    // One read can inflate to a great many pieces.
-    patience.check("the server");
-    if (!succeeding()) {
-      reply.body += piece;
-      return reply.body.size() <= kMaxErrorBody;
-    }
-    if (!piece.empty()) on_data(piece);
-    return true;
-  }
-
-  template <bool (Exchange::*Take)(std::string_view)>
-  static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count,
-                             void* to) noexcept {
-    Exchange& self = *static_cast<Exchange*>(to);
-    bool wanted = false;
-    try {
-      wanted = !self.thrown && (self.*Take)({bytes, count});
-    } catch (...) {
-      self.thrown = std::current_exception();
-    }
-    self.silent_at = Patience::after(self.request.max_silence);
-    return wanted ? count : count + 1;
-  }
-
-  static std::size_t send(char* bytes, std::size_t size, std::size_t count, void* from) noexcept {
-    Exchange& self = *static_cast<Exchange*>(from);
-    const std::size_t copied = self.unsent.copy(bytes, size * count);
-    self.unsent.remove_prefix(copied);
-    self.silent_at = Patience::after(self.request.max_silence);
-    return copied;
-  }
-
-  /// libcurl sends a request again if a reused connection closes with no reply. But the server may
-  /// have carried a write out, and each write has a body, so this refusal prevents that.
-  static int rewind(void* from, curl_off_t /*offset*/, int /*origin*/) noexcept {
-    const Exchange& self = *static_cast<Exchange*>(from);
-    return self.unsent.size() == self.request.body.size() ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
-  }
-};
 
 Connection::Connection(const ClusterConfig& cluster, std::vector<std::string> headers)
     : cluster_(cluster), fixed_headers_(std::move(headers)) {
@@ -154,7 +80,7 @@ Connection::Connection(const ClusterConfig& cluster, std::vector<std::string> he
     multi_.reset(curl_multi_init());
     easy_.reset(curl_easy_init());
   }
-  if (!multi_ || !easy_) throw Error("reconq: libcurl cannot start", 0, "Connection");
+  if (!multi_ || !easy_) throw Error("reconq: libcurl cannot start", Error::Kind::connection);
   configure();
 }
 
@@ -170,7 +96,7 @@ void Connection::set(CURLoption option, Value value) {
   if (code == CURLE_OK) return;
   throw Error(concat({"reconq: libcurl refuses its option ", std::to_string(option), ": ",
                       curl_easy_strerror(code)}),
-              0, "Connection");
+              Error::Kind::connection);
 }
 
 void Connection::set_pem(CURLoption option, const std::string& pem) {
@@ -256,7 +182,7 @@ void Connection::prepare(Exchange& exchange, const Login& login) {
 
 CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
   const auto check = [&](CURLMcode code) {
-    if (code != CURLM_OK) patience.fail("Connection", curl_multi_strerror(code));
+    if (code != CURLM_OK) patience.fail(Error::Kind::connection, curl_multi_strerror(code));
   };
   const auto remove = [this](CURL* easy) {
     const HeldSigpipe held;
@@ -268,18 +194,24 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
   for (;;) {
     patience.check("the server");
     int count = 0;
+    const std::size_t pieces_before = exchange.pieces;
     {
       const HeldSigpipe held;
-      check(curl_multi_perform(multi_.get(), &count));
+      std::size_t pieces = 0;
+      do {  // Each turn reads one TLS record.
+        pieces = exchange.pieces;
+        check(curl_multi_perform(multi_.get(), &count));
+      } while (count != 0 && exchange.pieces != pieces);
     }
     if (exchange.thrown) std::rethrow_exception(exchange.thrown);
+    if (exchange.pieces != pieces_before) exchange.lull();
     if (const CURLMsg* done = curl_multi_info_read(multi_.get(), &count)) {
       const CURLcode code = done->data.result;
       if (code == CURLE_OK) curl_easy_getinfo(easy_.get(), CURLINFO_ACTIVESOCKET, &socket_);
       return code;
     }
     if (Patience::now() >= exchange.silent_at) {
-      patience.fail("Timeout",
+      patience.fail(Error::Kind::timeout,
                     concat({"the server was silent for ",
                             std::to_string(exchange.request.max_silence / 1'000'000), " ms"}));
     }
@@ -301,10 +233,9 @@ HttpReply Connection::exchange(const Request& request, const Login& login, const
     if (code != CURLE_OK) reply.body.clear();
   } else if (code == CURLE_SEND_FAIL_REWIND || (code == CURLE_OK && !state.in_body)) {
     reply.failure = "the connection closed with no whole reply";
-    reply.reason = "Connection";
   } else if (code != CURLE_OK) {
     reply.failure = error_[0] != '\0' ? error_.data() : curl_easy_strerror(code);
-    reply.reason = reason_for_curl(code);
+    reply.kind = kind_for_curl(code);
     // For an authority with the right name and another key, as after a cluster is made anew,
     // OpenSSL's own words are of no help.
     if (code == CURLE_SSL_CONNECT_ERROR) {

@@ -4,7 +4,6 @@
 #include <curl/curl.h>
 
 #include <array>
-#include <exception>
 #include <functional>
 #include <memory>
 #include <string>
@@ -12,21 +11,12 @@
 #include <vector>
 
 #include "kube/config.hpp"
+#include "kube/exchange.hpp"
 #include "kube/login.hpp"
 #include "kube/patience.hpp"
 #include "kube/transport.hpp"
 
 namespace reconq::detail::kube {
-
-struct HttpReply {
-  int status = 0;
-  std::string retry_after;
-  /// Of a reply other than 2xx. It is empty if it was too long, or did not all come.
-  std::string body;
-  /// If it is not empty, the exchange failed. It is not yet fit for a message.
-  std::string failure;
-  const char* reason = "";  ///< Of the failure, as in Error.
-};
 
 class Connection {
  public:
@@ -45,8 +35,6 @@ class Connection {
   [[nodiscard]] bool reusable() const noexcept;
 
  private:
-  struct Exchange;
-
   template <class Value>
   void set(CURLoption option, Value value);
   void set_pem(CURLoption option, const std::string& pem);

@@ -74,7 +74,7 @@ void Credentials::adopt(Login login) {
 void Credentials::await_plugin(std::unique_lock<std::mutex>& lock, const Patience& patience) {
   std::uint64_t before = outcomes_;
   while (!current_) {
-    if (outcomes_ != before && !failure_.empty()) patience.fail("Credentials", failure_);
+    if (outcomes_ != before && !failure_.empty()) patience.fail(Error::Kind::credentials, failure_);
     before = outcomes_;
     patience.check("the exec plugin");
     if (plugin_running_) {

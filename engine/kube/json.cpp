@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <vector>
 
 #include <reconq/kube/json.hpp>
 
@@ -11,6 +12,7 @@ namespace reconq::kube {
 namespace {
 
 namespace packed = detail::kube::packed;
+using Member = std::pair<std::string_view, Json>;
 
 void append_quoted(std::string& out, std::string_view text) {
   constexpr std::string_view kHex = "0123456789abcdef";
@@ -84,9 +86,13 @@ Json::Type Json::type() const noexcept {
 
 Json Json::operator[](std::string_view name) const noexcept {
   const std::string_view inside = inside_of(at_, type() == Type::object);
+  // A word is never spelled out, so its number is enough.
+  const unsigned word = detail::kube::Dictionary::get().number_of(name);
   for (const char* at = inside.begin(); at != inside.end();) {
     const char* const value = packed::end_of(at);
-    if (packed::string_of(at) == name) return Json(value);
+    if (packed::word_of(at) == word &&
+        (word != detail::kube::Dictionary::kNone || packed::payload_of(at) == name))
+      return Json(value);
     at = packed::end_of(value);
   }
   return {};
@@ -124,24 +130,12 @@ std::optional<double> Json::number() const noexcept {
   return static_cast<double>(packed::field_of<std::uint64_t>(at_));
 }
 
-std::vector<Json> Json::items() const {
-  std::vector<Json> items;
-  const std::string_view inside = inside_of(at_, type() == Type::array);
-  for (const char* at = inside.begin(); at != inside.end(); at = packed::end_of(at)) {
-    items.push_back(Json(at));
-  }
-  return items;
+detail::kube::Children<Json> Json::items() const noexcept {
+  return detail::kube::Children<Json>(inside_of(at_, type() == Type::array));
 }
 
-std::vector<std::pair<std::string_view, Json>> Json::members() const {
-  std::vector<std::pair<std::string_view, Json>> members;
-  const std::string_view inside = inside_of(at_, type() == Type::object);
-  for (const char* at = inside.begin(); at != inside.end();) {
-    const char* const value = packed::end_of(at);
-    members.emplace_back(packed::string_of(at), Json(value));
-    at = packed::end_of(value);
-  }
-  return members;
+detail::kube::Children<Member> Json::members() const noexcept {
+  return detail::kube::Children<Member>(inside_of(at_, type() == Type::object));
 }
 
 std::string Json::dump() const {
@@ -154,15 +148,16 @@ std::string Json::dump() const {
 bool Json::equals(Json other) const {
   if (type() != other.type()) return false;
   if (at_ == nullptr || packed::bytes_of(at_) == packed::bytes_of(other.at_)) return true;
-  if (type() == Type::array) return items() == other.items();
+  if (type() == Type::array) return std::ranges::equal(items(), other.items());
   if (type() == Type::object) {
-    std::array both{members(), other.members()};
-    for (auto& members : both) {
-      std::ranges::sort(members, {}, [](const auto& member) {
+    const auto sorted = [](const auto& members) {
+      std::vector<Member> all(members.begin(), members.end());
+      std::ranges::sort(all, {}, [](const Member& member) {
         return std::pair(member.first, member.second.at_);  // Namesakes stay in order.
       });
-    }
-    return both[0] == both[1];
+      return all;
+    };
+    return sorted(members()) == sorted(other.members());
   }
   // The server writes 2.0 as 2.
   const auto is_real = [](const char* at) { return packed::byte_at(at) == packed::kReal; };
@@ -176,3 +171,17 @@ std::string quote(std::string_view text) {
 }
 
 }  // namespace reconq::kube
+
+namespace reconq::detail::kube {
+
+const char* read_child(const char* at, Json& item) noexcept {
+  item = Access::json_at(at);
+  return packed::end_of(at);
+}
+
+const char* read_child(const char* at, std::pair<std::string_view, Json>& member) noexcept {
+  member.first = packed::string_of(at);
+  return read_child(packed::end_of(at), member.second);
+}
+
+}  // namespace reconq::detail::kube

@@ -38,7 +38,7 @@ class ListReader {
 
   ListReader(std::string during, std::size_t max_object_bytes, OnItem on_item);
 
-  /// Both throw an Error whose reason is "BadReply", or what `on_item` threw. It is then spent.
+  /// Both throw an Error of kind bad_reply, or what `on_item` threw. It is then spent.
   void read(std::string_view bytes);
   PageEnd finish(bool needs_version = true);
 

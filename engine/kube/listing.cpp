@@ -1,11 +1,8 @@
 #include "kube/listing.hpp"
 
 #include <algorithm>
-#include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <limits>
-#include <mutex>
 #include <optional>
 #include <unordered_set>
 #include <utility>
@@ -13,6 +10,8 @@
 
 #include "kube/list_reader.hpp"
 #include "kube/path.hpp"
+#include "kube/patience.hpp"
+#include "queue/sleep.hpp"
 
 namespace reconq::detail::kube {
 namespace {
@@ -63,15 +62,16 @@ class Pager {
     return version;
   }
 
-  // The transport's own patience would have no end, since a list has no timeout.
+  // The transport's own patience would have no end, since a list may have no timeout.
   PageEnd page() {
     Nanos patience = transport_.options().timeout.nanoseconds().count();
     for (;;) {
       try {
         return try_page();
       } catch (const Error& error) {
-        const Nanos wait = error.retry_after().nanoseconds().count();
-        if (in_body_ || error.status() != 429 || wait <= 0 || wait >= patience) throw;
+        const Nanos wait = error.retry_after().count();
+        if (in_body_ || error.status() != 429 || wait <= 0) throw;
+        if (wait >= std::min(patience, time_left())) throw;
         patience -= wait;
         sleep_unless_stopped(wait, listing_.stop);
       }
@@ -81,7 +81,7 @@ class Pager {
   PageEnd try_page() {
     Request request{.path = listing_.path,
                     .stop = listing_.stop,
-                    .timeout = listing_.page_timeout,
+                    .timeout = time_left(),
                     .max_silence = std::max(transport_.options().timeout.nanoseconds().count(),
                                             listing_.least_silence),
                     .patient = false};
@@ -100,8 +100,11 @@ class Pager {
     return reader.finish(listing_.needs_version);
   }
 
+  [[nodiscard]] Nanos time_left() const noexcept { return deadline_ - Patience::now(); }
+
   Transport& transport_;
   const Listing& listing_;
+  Nanos deadline_ = Patience::after(listing_.timeout);
   std::string during_;
   std::string version_;
   std::size_t limit_;
@@ -113,15 +116,6 @@ class Pager {
 
 std::string list_all(Transport& transport, const Listing& listing) {
   return Pager(transport, listing).run();
-}
-
-bool sleep_unless_stopped(Nanos delay, const std::stop_token& stop) {
-  // Anything longer could overflow the clock.
-  const std::chrono::nanoseconds span(std::min(delay, kForever / 2));
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, span, [] { return false; });
-  return !stop.stop_requested();
 }
 
 bool is_version_too_large(const Error& error) noexcept {
@@ -140,6 +134,7 @@ std::vector<Object> Client::list(const Resource& resource, const Selection& sele
                          {.path = detail::kube::selection_path(resource, selection),
                           .needs_version = false,
                           .stop = options.stop,
+                          .timeout = detail::kube::timeout_or(options.timeout, detail::kForever),
                           .on_item = [&](Object&& item) { objects.push_back(std::move(item)); },
                           .on_restart = [&] { objects.clear(); }});
   return objects;

@@ -18,7 +18,7 @@ struct Listing {
   /// Some resources, such as metrics, have none, and cannot be watched.
   bool needs_version = true;
   std::stop_token stop{};
-  Nanos page_timeout = kForever;
+  Nanos timeout = kForever;
   /// Allowed even if the client's timeout is shorter.
   Nanos least_silence = 0;
   std::function<void(Object&&)> on_item;
@@ -28,9 +28,6 @@ struct Listing {
 
 /// Returns the list's resource version. If it throws, the items so far are void.
 std::string list_all(Transport& transport, const Listing& listing);
-
-/// Returns early, and false, if `stop` fires.
-bool sleep_unless_stopped(Nanos delay, const std::stop_token& stop);
 
 /// Whether the server is behind the resource version that it was asked for.
 bool is_version_too_large(const Error& error) noexcept;

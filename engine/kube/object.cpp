@@ -42,17 +42,15 @@ Object Object::parse(std::string_view json) try {
   throw std::invalid_argument(std::string("reconq: Object::parse: ") + error.what());
 }
 
-Json Object::json() const noexcept {
+Json Object::json() const& noexcept {
   static constexpr std::array<char, 2> kEmpty{detail::kube::packed::kShortObject, 0};
   return detail::kube::Access::json_at(bytes_.empty() ? kEmpty.data() : bytes_.data());
 }
 
 Object Object::merged(const Object& patch) const {
-  std::string bytes;
-  bytes.reserve(bytes_.size() + patch.bytes_.size());
-  detail::kube::packed::Writer out(bytes);
+  detail::kube::packed::Writer out;
   write_merged(out, json(), patch.json());
-  return detail::kube::Access::object_of(bytes);
+  return detail::kube::Access::object_of(out.bytes());
 }
 
 std::string Object::key() const {
@@ -62,19 +60,19 @@ std::string Object::key() const {
   return key;
 }
 
-std::string_view Object::api_version() const noexcept { return text_of(json()["apiVersion"]); }
+std::string_view Object::api_version() const& noexcept { return text_of(json()["apiVersion"]); }
 
-std::string_view Object::kind() const noexcept { return text_of(json()["kind"]); }
+std::string_view Object::kind() const& noexcept { return text_of(json()["kind"]); }
 
-std::string_view Object::name() const noexcept { return text_of(json()["metadata"]["name"]); }
+std::string_view Object::name() const& noexcept { return text_of(json()["metadata"]["name"]); }
 
-std::string_view Object::namespace_name() const noexcept {
+std::string_view Object::namespace_name() const& noexcept {
   return text_of(json()["metadata"]["namespace"]);
 }
 
-std::string_view Object::uid() const noexcept { return text_of(json()["metadata"]["uid"]); }
+std::string_view Object::uid() const& noexcept { return text_of(json()["metadata"]["uid"]); }
 
-std::string_view Object::resource_version() const noexcept {
+std::string_view Object::resource_version() const& noexcept {
   return text_of(json()["metadata"]["resourceVersion"]);
 }
 
@@ -82,15 +80,15 @@ std::int64_t Object::generation() const noexcept {
   return json()["metadata"]["generation"].integer().value_or(0);
 }
 
-std::optional<std::string_view> Object::label(std::string_view name) const noexcept {
+std::optional<std::string_view> Object::label(std::string_view name) const& noexcept {
   return json()["metadata"]["labels"][name].string();
 }
 
-std::optional<std::string_view> Object::annotation(std::string_view name) const noexcept {
+std::optional<std::string_view> Object::annotation(std::string_view name) const& noexcept {
   return json()["metadata"]["annotations"][name].string();
 }
 
-std::vector<OwnerReference> Object::owners() const {
+std::vector<OwnerReference> Object::owners() const& {
   std::vector<OwnerReference> owners;
   for (const Json owner : json()["metadata"]["ownerReferences"].items()) {
     owners.push_back({text_of(owner["apiVersion"]), text_of(owner["kind"]), text_of(owner["name"]),
@@ -99,7 +97,7 @@ std::vector<OwnerReference> Object::owners() const {
   return owners;
 }
 
-std::vector<std::string_view> Object::finalizers() const {
+std::vector<std::string_view> Object::finalizers() const& {
   std::vector<std::string_view> names;
   for (const Json name : json()["metadata"]["finalizers"].items()) names.push_back(text_of(name));
   return names;

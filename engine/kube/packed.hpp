@@ -56,10 +56,13 @@ inline const char* end_of(const char* value) noexcept { return payload_of(value)
 
 inline std::string_view bytes_of(const char* value) noexcept { return {value, end_of(value)}; }
 
+inline unsigned word_of(const char* string) noexcept {
+  const unsigned tag = byte_at(string);
+  return tag < kWord ? Dictionary::kNone : ((tag - kWord) << 8U) | byte_at(string + 1);
+}
+
 inline std::string_view string_of(const char* value) noexcept {
-  const unsigned tag = byte_at(value);
-  if (tag < kWord) return payload_of(value);
-  return word_numbered(((tag - kWord) << 8U) | byte_at(value + 1));
+  return byte_at(value) < kWord ? payload_of(value) : Dictionary::get().word(word_of(value));
 }
 
 }  // namespace reconq::detail::kube::packed

@@ -6,8 +6,6 @@
 #include <new>
 #include <stdexcept>
 
-#include "kube/packed_writer.hpp"
-
 namespace reconq::detail::kube {
 namespace {
 
@@ -48,9 +46,22 @@ std::string with_huge_integers_as_reals(std::string_view text) {
   return out;
 }
 
-void pack_value(packed::Writer& out, element value, std::size_t depth);
+// Left to itself, g++ makes a call of each step of simdjson's iterators.
+[[gnu::flatten, gnu::noinline]] void pack_other(packed::Writer& out, element value,
+                                                std::size_t depth);
 
+// Most values are strings or empty objects, and take no call.
 // NOLINTNEXTLINE(misc-no-recursion): to kMaxDepth.
+void pack_value(packed::Writer& out, element value, std::size_t depth) {
+  if (value.is_string()) return out.string(value.get_string().value_unsafe());
+  if (value.is_object() && depth <= kMaxDepth) {
+    const simdjson::dom::object members = value.get_object().value_unsafe();
+    if (members.begin() == members.end()) return out.tag(packed::kShortObject, std::uint8_t{0});
+  }
+  pack_other(out, value, depth);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
 void pack_members(packed::Writer& out, simdjson::dom::object object, std::size_t depth) {
   for (const auto& [name, value] : object) {
     out.string(name);
@@ -58,11 +69,8 @@ void pack_members(packed::Writer& out, simdjson::dom::object object, std::size_t
   }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
-void pack_value(packed::Writer& out, element value, std::size_t depth) {
+void pack_scalar(packed::Writer& out, element value) {
   switch (value.type()) {
-    case element_type::STRING:
-      return out.string(value.get_string().value_unsafe());
     case element_type::INT64:
       return out.integer(value.get_int64().value_unsafe());
     case element_type::UINT64:
@@ -71,18 +79,22 @@ void pack_value(packed::Writer& out, element value, std::size_t depth) {
       return out.tag(packed::kReal, value.get_double().value_unsafe());
     case element_type::BOOL:
       return out.tag(value.get_bool().value_unsafe() ? packed::kTrue : packed::kFalse);
-    case element_type::NULL_VALUE:
-      return out.tag(packed::kNull);
     default:
-      break;
+      return out.tag(packed::kNull);
   }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void pack_other(packed::Writer& out, element value, std::size_t depth) {
+  const bool named = value.is_object();
+  if (!named && !value.is_array()) return pack_scalar(out, value);
   if (depth > kMaxDepth) throw_too_deep();
-  const std::size_t start = out.open(value.is_array() ? packed::kLongArray : packed::kLongObject);
-  if (value.is_array()) {
+  const std::size_t start = out.open(named ? packed::kLongObject : packed::kLongArray);
+  if (named) {
+    pack_members(out, value.get_object().value_unsafe(), depth);
+  } else {
     const simdjson::dom::array items = value.get_array().value_unsafe();
     for (const element item : items) pack_value(out, item, depth + 1);
-  } else {
-    pack_members(out, value.get_object().value_unsafe(), depth);
   }
   out.close(start);
 }
@@ -111,8 +123,8 @@ Object Packer::pack(element object, const TypeMeta& type) {
   if (object.get(members) != simdjson::SUCCESS) {
     throw std::invalid_argument("it is not a JSON object");
   }
-  packed_.clear();
-  packed::Writer out(packed_);
+  packed::Writer& out = out_;
+  out.clear();
   const std::size_t start = out.open(packed::kLongObject);
   const auto supply = [&](std::string_view name, std::string_view value) {
     if (value.empty() || members[name].error() == simdjson::SUCCESS) return;
@@ -123,7 +135,7 @@ Object Packer::pack(element object, const TypeMeta& type) {
   supply("apiVersion", type.api_version);
   pack_members(out, members, 1);
   out.close(start);
-  return Access::object_of(packed_);
+  return Access::object_of(out.bytes());
 }
 
 }  // namespace reconq::detail::kube

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "kube/access.hpp"
+#include "kube/packed_writer.hpp"
 
 namespace reconq::detail::kube {
 
@@ -32,7 +33,7 @@ class Packer {
 
  private:
   simdjson::dom::parser parser_;
-  std::string packed_;
+  packed::Writer out_;
 };
 
 }  // namespace reconq::detail::kube

@@ -5,12 +5,14 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 
 #include "kube/access.hpp"
 #include "kube/text.hpp"
+#include "timer/require.hpp"
 #include "timer/ticks.hpp"
 
 namespace reconq::detail::kube {
@@ -28,14 +30,14 @@ struct Patience {
   std::stop_token stop;
   Nanos deadline = kForever;
 
-  [[noreturn]] void fail(const char* reason, std::string_view why) const {
-    throw Error(concat({"reconq: ", during, ": ", why}), 0, reason);
+  [[noreturn]] void fail(Error::Kind kind, std::string_view why) const {
+    throw Error(concat({"reconq: ", during, ": ", why}), kind);
   }
 
   /// Throws if the request is cancelled or late. `awaited` is such as "the server".
   void check(std::string_view awaited) const {
-    if (stop.stop_requested()) fail("Cancelled", "cancelled");
-    if (now() >= deadline) fail("Timeout", concat({"timed out waiting for ", awaited}));
+    if (stop.stop_requested()) fail(Error::Kind::cancelled, "cancelled");
+    if (now() >= deadline) fail(Error::Kind::timeout, concat({"timed out waiting for ", awaited}));
   }
 
   /// For poll: up to the earlier of `limit` and the deadline, rounded up, and at most a minute.
@@ -51,5 +53,11 @@ struct Patience {
     changed.wait_for(lock, stop, std::chrono::milliseconds(milliseconds_until(limit)), ready);
   }
 };
+
+/// A call's own timeout, if it has one.
+inline Nanos timeout_or(const std::optional<Duration>& given, Nanos otherwise) {
+  require(!given || *given > Duration(), "a request's timeout must be positive");
+  return given ? given->nanoseconds().count() : otherwise;
+}
 
 }  // namespace reconq::detail::kube

@@ -5,8 +5,8 @@
 namespace reconq::detail::kube {
 
 void throw_bad_reply(std::string_view during, std::string_view cause) {
-  throw Error("reconq: " + std::string(during) + ": bad reply: " + std::string(cause), 0,
-              "BadReply");
+  throw Error("reconq: " + std::string(during) + ": bad reply: " + std::string(cause),
+              Error::Kind::bad_reply);
 }
 
 void ReplyParser::hold(std::string_view part, std::string_view what) {

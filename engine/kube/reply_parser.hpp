@@ -23,7 +23,7 @@ constexpr bool names_a_version(std::string_view version) noexcept {
 [[noreturn]] void throw_bad_reply(std::string_view during, std::string_view cause);
 
 /// Parses the values in a reply. One that came in a single piece is read where it lies. Every
-/// failure is an Error whose reason is "BadReply", and `what` names the value in it.
+/// failure is an Error of kind bad_reply, and `what` names the value in it.
 class ReplyParser {
  public:
   /// A value may have `allowance` more bytes than an object may.

@@ -17,7 +17,8 @@ constexpr std::size_t kMaxExtensionBytes = std::size_t{64} << 10U;
 bool is_json_number(const std::string& text) {
   if (text.empty() || text.find_first_not_of("0123456789+-.eE") != std::string::npos) return false;
   try {
-    return Object::parse(concat({R"({"n":)", text, "}"}))["n"].number().has_value();
+    const Object object = Object::parse(concat({R"({"n":)", text, "}"}));
+    return object["n"].number().has_value();
   } catch (const std::invalid_argument&) {
     return false;
   }

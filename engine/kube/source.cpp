@@ -10,6 +10,7 @@
 #include "kube/path.hpp"
 #include "kube/watch_reader.hpp"
 #include "queue/limiter.hpp"
+#include "queue/sleep.hpp"
 
 namespace reconq::detail::kube {
 namespace {
@@ -25,7 +26,7 @@ constexpr std::chrono::seconds kHealthyWatch(10);
 /// Whether a failed request casts no doubt on the resource version that it named.
 bool spares_version(const Error& error) noexcept {
   const int status = error.status();
-  if (status == 0) return error.reason() != "BadReply";
+  if (status == 0) return error.kind() != Error::Kind::bad_reply;
   return status == 401 || status == 403 || status == 408 || status == 429 ||
          (status >= 502 && status <= 504 && !is_version_too_large(error));
 }
@@ -91,8 +92,8 @@ class SourceRun {
     Progress progress;
     try {
       if (stream(progress) && !progress.advanced && !progress.lasted(kBriefWatch)) {
-        throw Error("reconq: " + during_ + ": the watch ended at once, with nothing new", 0,
-                    "Connection");
+        throw Error("reconq: " + during_ + ": the watch ended at once, with nothing new",
+                    Error::Kind::connection);
       }
       failures_ = 0;
     } catch (const Error& error) {
@@ -121,12 +122,13 @@ class SourceRun {
       transport_.stream(watch_request(), [&](std::string_view bytes) {
         if (!progress.opened) progress.opened = Steady::now();
         progress.reading = true;
-        reader.read(bytes);
+        bytes.empty() ? reader.flush() : reader.read(bytes);
         progress.reading = false;
       });
       return true;
     } catch (const Error& error) {
-      if (progress.opened && !progress.reading && error.reason() == "Timeout") return false;
+      if (progress.opened && !progress.reading && error.kind() == Error::Kind::timeout)
+        return false;
       throw;
     }
   }
@@ -147,6 +149,7 @@ class SourceRun {
   }
 
   void apply(EventType type, Object&& object, Progress& progress) {
+    if (stop_.stop_requested()) return;
     if (type == EventType::error) {
       // As good as a 429 in the headers. After any other, events may be missing.
       if (object["code"].integer() == 429) progress.reading = false;

@@ -150,8 +150,11 @@ class Transport::Impl {
     if (status == 404 && refusal.names_object)
       throw NoSuchObject(message, status, std::move(reason), delay);
     if (status == 404) throw NotFound(message, status, std::move(reason), delay);
+    if (status == 409 && reason == "AlreadyExists")
+      throw AlreadyExists(message, status, std::move(reason), delay);
     if (status == 409) throw Conflict(message, status, std::move(reason), delay);
-    throw Error(message, status, status == 0 ? "BadReply" : std::move(reason), delay);
+    if (status == 0) throw Error(message, Error::Kind::bad_reply);
+    throw Error(message, status, std::move(reason), delay);
   }
 
   const ClientOptions options;
@@ -175,11 +178,11 @@ class Transport::Impl {
     auto [connection, era] = take();
     try {
       HttpReply reply = connection->exchange(request, login, patience, on_data);
-      if (!reply.failure.empty()) patience.fail(reply.reason, credentials_.scrub(reply.failure));
+      if (!reply.failure.empty()) patience.fail(reply.kind, credentials_.scrub(reply.failure));
       give_back(connection, era);
       return reply;
     } catch (const Error& error) {
-      if (error.status() == 0 && error.reason() == "Timeout") distrust_all();
+      if (error.kind() == Error::Kind::timeout) distrust_all();
       throw;
     }
   }
@@ -240,7 +243,7 @@ void Transport::stream(const Request& request,
 
 Object Transport::fetch(const Request& request) {
   const auto bad_reply = [&](std::string_view why) {
-    return Error(concat({"reconq: ", request_label(request), ": ", why}), 0, "BadReply");
+    return Error(concat({"reconq: ", request_label(request), ": ", why}), Error::Kind::bad_reply);
   };
   const std::size_t limit = options().max_object_bytes;
   std::string text;

@@ -18,7 +18,7 @@ struct Request {
   const char* content_type = "application/json";
   std::string_view body{};  ///< A write must have one, which keeps it from being sent twice.
   std::stop_token stop{};
-  /// For all of it, and for each silence. Either throws an Error whose reason is "Timeout".
+  /// For all of it, and for each silence. Either throws an Error of kind timeout.
   Nanos timeout = kForever;
   Nanos max_silence = kForever;
   /// Whether to wait out a 429's Retry-After and send it again, if the timeout leaves time.
@@ -41,8 +41,9 @@ class Transport {
   [[nodiscard]] const ClientOptions& options() const noexcept;
   [[nodiscard]] const std::string& default_namespace() const noexcept;
 
-  /// Gives the body of a 2xx reply to `on_data` as it comes, after one empty piece for its headers.
-  /// An exception from that ends the request, and is passed on. Any other reply throws its Error.
+  /// Gives the body of a 2xx reply to `on_data` as it comes. An empty piece marks its headers, and
+  /// each time that no more of it is at hand, as at its end. An exception from that ends the
+  /// request, and is passed on. Any other reply throws its Error.
   void stream(const Request& request, const std::function<void(std::string_view)>& on_data);
 
   /// The same, for a reply that is one object.

@@ -26,22 +26,40 @@ WatchReader::WatchReader(std::string during, std::size_t max_object_bytes, OnEve
 
 void WatchReader::read(std::string_view bytes) {
   while (!bytes.empty()) {
-    if (!parser_.holds_part()) {
-      if (is_json_space(bytes.front())) {
-        bytes.remove_prefix(1);
-        continue;
-      }
-      // Without this, a page of text with no newline would pass for an event that was cut short.
-      if (bytes.front() != '{') parser_.fail("an event is not a JSON object");
+    try {
+      const std::string_view rest = read_one(bytes);
+      batch_bytes_ += bytes.size() - rest.size();
+      bytes = rest;
+    } catch (...) {
+      flush();
+      throw;
     }
-    const std::size_t length = bytes.find('\n');
-    if (length == std::string_view::npos) return parser_.hold(bytes, kAnEvent);
-    deliver(parser_.parse(bytes, length, kAnEvent));
-    bytes.remove_prefix(length + 1);
+    if (batch_bytes_ >= kBatchBytes) flush();
   }
 }
 
-void WatchReader::deliver(simdjson::dom::element event) {
+void WatchReader::flush() {
+  for (auto& [type, object] : batch_) on_event_(type, std::move(object));
+  batch_.clear();
+  batch_bytes_ = 0;
+}
+
+std::string_view WatchReader::read_one(std::string_view bytes) {
+  if (!parser_.holds_part()) {
+    if (is_json_space(bytes.front())) return bytes.substr(1);
+    // Without this, a page of text with no newline would pass for an event that was cut short.
+    if (bytes.front() != '{') parser_.fail("an event is not a JSON object");
+  }
+  const std::size_t length = bytes.find('\n');
+  if (length == std::string_view::npos) {
+    parser_.hold(bytes, kAnEvent);
+    return {};
+  }
+  keep(parser_.parse(bytes, length, kAnEvent));
+  return bytes.substr(length + 1);
+}
+
+void WatchReader::keep(simdjson::dom::element event) {
   std::string_view name;
   if (event["type"].get(name) != simdjson::SUCCESS) parser_.fail("an event has no type");
   const std::optional<EventType> type = event_type_named(name);
@@ -60,7 +78,7 @@ void WatchReader::deliver(simdjson::dom::element event) {
       parser_.fail("an event's object has no resourceVersion");
     }
   }
-  on_event_(*type, std::move(object));
+  batch_.emplace_back(*type, std::move(object));
 }
 
 }  // namespace reconq::detail::kube

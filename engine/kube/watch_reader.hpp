@@ -1,4 +1,7 @@
 // Reads the body of a watch, which has one event a line, from pieces of any size.
+//
+// While more is at hand, it gives events out in batches. One at a time, each would come slowly
+// enough for the threads that it feeds to fall asleep, and a wake-up costs as much as a parse.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +9,8 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "kube/reply_parser.hpp"
 
@@ -21,15 +26,24 @@ class WatchReader {
 
   WatchReader(std::string during, std::size_t max_object_bytes, OnEvent on_event);
 
-  /// Throws an Error whose reason is "BadReply", or what `on_event` threw, and is then spent.
+  /// Throws an Error of kind bad_reply, or what `on_event` threw, and is then spent.
   /// A watch may end anywhere, so a last line with no newline is neither an event nor an error.
   void read(std::string_view bytes);
+  /// Gives out the events that it holds. read() does so too, before it throws for a later one.
+  void flush();
+
+  /// The most text whose events it holds, but for the last one's.
+  static constexpr std::size_t kBatchBytes = std::size_t{128} << 10U;
 
  private:
-  void deliver(simdjson::dom::element event);
+  /// Reads up to the end of one event, and returns the rest.
+  std::string_view read_one(std::string_view bytes);
+  void keep(simdjson::dom::element event);
 
   ReplyParser parser_;
   OnEvent on_event_;
+  std::vector<std::pair<EventType, Object>> batch_;
+  std::size_t batch_bytes_ = 0;
 };
 
 }  // namespace reconq::detail::kube

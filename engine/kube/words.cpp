@@ -1,8 +1,5 @@
 #include "kube/words.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -79,62 +76,36 @@ constexpr std::string_view kWords =
 
 constexpr std::string_view kFieldMark = "f:";
 constexpr auto kWordCount = static_cast<std::size_t>(std::ranges::count(kWords, ' '));
-constexpr std::size_t kLongestWord = 64;
 
-/// An odd number is the word before it, with the mark. It has nothing to destroy, so it also serves
-/// threads that outlast main().
-class Dictionary {
- public:
-  Dictionary() noexcept {
-    slots_.fill(kEmpty);
-    char* end = text_.data();
-    std::string_view rest = kWords;
-    for (std::uint16_t number = 0; !rest.empty(); number += 2) {
-      const std::string_view word = rest.substr(0, rest.find(' '));
-      rest.remove_prefix(word.size() + 1);
-      char* const start = end;
-      end = std::ranges::copy(word, std::ranges::copy(kFieldMark, start).out).out;
-      words_[number] = {start + kFieldMark.size(), end};
-      words_[number + 1U] = {start, end};
-      slots_[slot_of(word)] = number;
-    }
+/// Each word with the mark before it, so that the two share their bytes.
+constexpr auto kMarkedWords = [] {
+  std::array<char, kWords.size() + ((kWordCount + 1) * kFieldMark.size())> text{};
+  char* end = std::ranges::copy(kFieldMark, text.data()).out;
+  for (const char letter : kWords) {
+    *end++ = letter;
+    if (letter == ' ') end = std::ranges::copy(kFieldMark, end).out;
   }
-
-  [[nodiscard]] unsigned find(std::string_view text) const noexcept {
-    const bool marked = text.starts_with(kFieldMark);
-    const std::uint16_t number = slots_[slot_of(text.substr(marked ? kFieldMark.size() : 0))];
-    return number == kEmpty ? kNoWord : number + (marked ? 1U : 0U);
-  }
-
-  [[nodiscard]] std::string_view word(unsigned number) const noexcept { return words_[number]; }
-
- private:
-  static constexpr std::uint16_t kEmpty = UINT16_MAX;
-  static constexpr std::size_t kSlots = 4096;
-  static_assert(4 * kWordCount < kSlots);
-
-  [[nodiscard]] std::size_t slot_of(std::string_view word) const noexcept {
-    std::size_t slot = XXH3_64bits(word.data(), word.size()) % kSlots;
-    while (slots_[slot] != kEmpty && words_[slots_[slot]] != word) slot = (slot + 1) % kSlots;
-    return slot;
-  }
-
-  std::array<char, kWords.size() + (kWordCount * kFieldMark.size())> text_{};
-  std::array<std::string_view, 2 * kWordCount> words_{};
-  std::array<std::uint16_t, kSlots> slots_{};
-};
-
-const Dictionary& dictionary() noexcept {
-  static const Dictionary words;
-  return words;
-}
+  return text;
+}();
 
 }  // namespace
 
-unsigned number_of_word(std::string_view text) noexcept {
-  return text.size() < 2 || text.size() > kLongestWord ? kNoWord : dictionary().find(text);
+Dictionary::Dictionary() noexcept {
+  static_assert(2 * kWordCount < kRoom);
+  std::string_view rest(kMarkedWords.data(), kMarkedWords.size());
+  while (rest != kFieldMark) {
+    const std::string_view marked = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(marked.size() + 1);
+    for (const std::string_view text : {marked.substr(kFieldMark.size()), marked}) {
+      words_[++size_] = {ends_of(text), text};
+      slots_[slot_of(text)] = static_cast<std::uint16_t>(size_);
+    }
+  }
 }
 
-std::string_view word_numbered(unsigned number) noexcept { return dictionary().word(number); }
+const Dictionary& Dictionary::get() noexcept {
+  static const Dictionary words;
+  return words;
+}
 
 }  // namespace reconq::detail::kube

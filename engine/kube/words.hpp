@@ -1,16 +1,90 @@
-// The field names and values that Kubernetes objects have in common. Any thread may call these.
+// The field names and values that Kubernetes objects have in common. Any thread may use it.
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <string_view>
 
 namespace reconq::detail::kube {
 
-inline constexpr unsigned kNoWord = ~0U;
+/// Each word is also known with the "f:" that it has in managedFields. It has nothing to destroy,
+/// so it serves threads that outlast main().
+class Dictionary {
+ public:
+  /// The number of no word.
+  static constexpr unsigned kNone = 0;
 
-/// Below 2^15, or kNoWord. Each word is also known with the "f:" that it has in managedFields.
-unsigned number_of_word(std::string_view text) noexcept;
+  static const Dictionary& get() noexcept;
 
-/// The text lasts as long as the process.
-std::string_view word_numbered(unsigned number) noexcept;
+  /// Below 2^15. It runs for every string of every object, which is why it is here.
+  [[nodiscard]] unsigned number_of(std::string_view text) const noexcept {
+    if (text.size() < 2) return kNone;
+    return slots_[slot_of(text)];
+  }
+
+  [[nodiscard]] std::string_view word(unsigned number) const noexcept {
+    return words_[number].text;
+  }
+
+  /// The numbers are from 1 to this.
+  [[nodiscard]] unsigned size() const noexcept { return size_; }
+
+ private:
+  /// A text's first and last bytes. With its length, they are all of one that has up to 16.
+  struct Ends {
+    std::uint64_t head = 0;
+    std::uint64_t tail = 0;
+
+    bool operator==(const Ends&) const = default;
+  };
+
+  struct Word {
+    Ends ends;
+    std::string_view text;
+  };
+
+  static constexpr unsigned kSlotBits = 13;
+  static constexpr std::size_t kSlots = std::size_t{1} << kSlotBits;
+  static constexpr std::size_t kRoom = kSlots / 8;
+
+  Dictionary() noexcept;
+
+  template <class Half>
+  static Ends ends_of(std::string_view text) noexcept {
+    Half head;
+    Half tail;
+    std::memcpy(&head, text.begin(), sizeof head);
+    std::memcpy(&tail, text.end() - sizeof tail, sizeof tail);
+    return {head, tail};
+  }
+
+  static Ends ends_of(std::string_view text) noexcept {
+    if (text.size() >= sizeof(std::uint64_t)) return ends_of<std::uint64_t>(text);
+    if (text.size() >= sizeof(std::uint32_t)) return ends_of<std::uint32_t>(text);
+    return ends_of<std::uint16_t>(text);
+  }
+
+  /// The slot that holds it, or else an empty one. No input adds a word, so none lengthens a probe.
+  [[nodiscard]] std::size_t slot_of(std::string_view text) const noexcept {
+    const Ends ends = ends_of(text);
+    std::size_t slot =
+        ((ends.head * 0x9E3779B97F4A7C15U) + ((ends.tail + text.size()) * 0xD6E8FEB86659FD93U)) >>
+        (64U - kSlotBits);
+    for (; slots_[slot] != kNone; slot = (slot + 1) % kSlots) {
+      const Word& word = words_[slots_[slot]];
+      if (word.ends == ends && word.text.size() == text.size() &&
+          (text.size() <= sizeof ends || word.text == text)) {
+        break;
+      }
+    }
+    return slot;
+  }
+
+  std::array<Word, kRoom> words_{};
+  std::array<std::uint16_t, kSlots> slots_{};
+  unsigned size_ = 0;
+};
 
 }  // namespace reconq::detail::kube

@@ -15,8 +15,8 @@ struct HealthServer::Impl {
   int port = 0;
 };
 
-HealthServer::HealthServer(const ServeOptions& options) : impl_(std::make_unique<Impl>()) {
-  impl_->server = detail::start_server(options);
+HealthServer::HealthServer(const HealthOptions& options) : impl_(std::make_unique<Impl>()) {
+  impl_->server = detail::start_server("HealthOptions", options.address, options.port);
   impl_->server->RegisterCollectable(impl_->nothing, "/healthz");
   impl_->port = impl_->server->GetListeningPorts().at(0);
 }

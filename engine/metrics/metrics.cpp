@@ -64,7 +64,8 @@ std::string Metrics::text() const {
 }
 
 int Metrics::serve(const ServeOptions& options) {
-  std::unique_ptr<prometheus::Exposer> server = detail::start_server(options);
+  std::unique_ptr<prometheus::Exposer> server =
+      detail::start_server("ServeOptions", options.address, options.port);
   server->RegisterCollectable(impl_->subjects);
   const int port = server->GetListeningPorts().at(0);
   const std::lock_guard lock(impl_->mutex);

@@ -4,12 +4,12 @@
 #include <prometheus/exposer.h>
 
 #include <memory>
-
-#include <reconq/prometheus.hpp>
+#include <string>
 
 namespace reconq::detail {
 
-/// Throws as Metrics::serve does.
-std::unique_ptr<prometheus::Exposer> start_server(const ServeOptions& options);
+/// Throws as Metrics::serve does. `options` is the name of the struct that gave the others.
+std::unique_ptr<prometheus::Exposer> start_server(const std::string& options,
+                                                  const std::string& address, int port);
 
 }  // namespace reconq::detail

@@ -7,6 +7,7 @@
 
 #include <reconq/manager.hpp>
 
+#include "queue/sleep.hpp"
 #include "timer/require.hpp"
 
 namespace reconq {
@@ -36,12 +37,6 @@ void add_named(std::vector<Entry>& entries, Entry entry, bool ran, const char* c
     throw std::invalid_argument(prefix + ": name \"" + entry.name + "\" is taken");
   }
   entries.push_back(std::move(entry));
-}
-
-void sleep_until_stopped(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait(lock, stop, [] { return false; });
 }
 
 }  // namespace
@@ -110,7 +105,7 @@ ManagerReport Manager::run(const std::stop_token& stop) {
     report.started = true;
     for (; serving < services_.size(); ++serving) services_[serving].start();
     if (options_.on_started) options_.on_started();
-    sleep_until_stopped(stop);
+    detail::sleep_unless_stopped(detail::kForever, stop);
   });
 
   // Informers go first, so that no handler meets a closed queue.

@@ -90,7 +90,7 @@ std::stop_source RunSlot::interrupt(Context& context) noexcept {
   RunSlot& slot = context.slot_;
   const std::lock_guard lock(slot.mutex_);
   slot.make_signal();
-  return slot.signal_ != nullptr ? slot.signal_->trip(StopCause::lease_lost)
+  return slot.signal_ != nullptr ? slot.signal_->trip(StopCause::lease_ending)
                                  : std::stop_source(std::nostopstate);
 }
 

@@ -9,9 +9,8 @@ namespace detail {
 class RunSlot;
 }
 
-/// Why a run's stop token fired. The first cause stands. `lease_lost` also covers a lease that is
-/// being given up.
-enum class StopCause : std::uint8_t { none, shutdown, timeout, superseded, lease_lost };
+/// Why a run's stop token fired. The first cause stands.
+enum class StopCause : std::uint8_t { none, shutdown, timeout, superseded, lease_ending };
 
 /// What a reconciler knows about its run. Any thread may use it, until the run ends.
 class Context {

@@ -107,11 +107,17 @@ class Metrics {
   std::unique_ptr<Impl> impl_;
 };
 
+/// As ServeOptions, with a port of its own.
+struct HealthOptions {
+  std::string address = "127.0.0.1";
+  int port = 8081;
+};
+
 /// Answers a kubelet's probes over HTTP, until the destructor: /healthz from the start, and /readyz
 /// from set_ready(). It throws as Metrics::serve does, and has the same effect on SIGPIPE.
 class HealthServer {
  public:
-  explicit HealthServer(const ServeOptions& options = {.port = 8081});
+  explicit HealthServer(const HealthOptions& options = {});
   HealthServer(const HealthServer&) = delete;
   HealthServer& operator=(const HealthServer&) = delete;
   ~HealthServer();

@@ -18,7 +18,7 @@ from .kube_report import FIGURES, KubeResults
 from .progress import say
 from .results import Figures, save
 
-RUNS = 3
+RUNS = 5
 PODS = 50_000
 COPIES = 50
 _RUN_SECONDS = 900

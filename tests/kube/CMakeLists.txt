@@ -2,12 +2,16 @@ include(Cluster.cmake)
 reconq_cluster_test(kube-fixture-cluster-tests fixture_cluster_test.cpp)
 
 reconq_test_objects(kube_object_objects object_test.cpp)
+target_include_directories(kube_object_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-object-tests LABEL sanitize LINK kube_object_objects reconq::kube)
 
 find_package(OpenSSL 3 REQUIRED)
 add_library(kube_fake_server STATIC
   certificates.cpp
-  fake_server.cpp)
+  fake_http.cpp
+  fake_server.cpp
+  relay.cpp
+  scratch_directory.cpp)
 reconq_own_target(kube_fake_server)
 target_include_directories(kube_fake_server PUBLIC ..)
 target_link_libraries(kube_fake_server PRIVATE OpenSSL::SSL Threads::Threads)
@@ -32,6 +36,7 @@ reconq_test_unit(kube_client_objects client
   config_test.cpp
   login_test.cpp
   plugin_test.cpp
+  route_test.cpp
   transport_test.cpp)
 target_include_directories(kube_client_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-client-tests LABEL sanitize

@@ -3,6 +3,7 @@
 
 #include "kube/client_support.hpp"
 #include "kube/cluster.hpp"
+#include "kube/held.hpp"
 
 namespace reconq::test {
 namespace {
@@ -42,12 +43,12 @@ TEST_F(RealClient, CreatesReadsUpdatesAndPatches) {
   EXPECT_EQ(client.get(kMaps, key), made);
   EXPECT_TRUE(says(error_of([&] { client.create(kMaps, map("a")); }), "AlreadyExists", {"409"}));
   const Object change = made.merged(Object::parse(R"({"data":{"x":"3"}})"));
-  EXPECT_EQ(client.update(kMaps, change)["data"]["x"].string(), "3");
+  EXPECT_EQ(held(client.update(kMaps, change))["data"]["x"].string(), "3");
   EXPECT_THROW(client.update(kMaps, change), kube::Conflict);
-  EXPECT_EQ(client.patch(kMaps, key, Object::parse(R"({"data":{"y":null}})"))["data"].dump(),
+  EXPECT_EQ(held(client.patch(kMaps, key, Object::parse(R"({"data":{"y":null}})")))["data"].dump(),
             R"({"x":"3"})");
   const Object unnamed = map("").merged(Object::parse(R"({"metadata":{"generateName":"g-"}})"));
-  EXPECT_TRUE(client.create(kMaps, unnamed).name().starts_with("g-"));
+  EXPECT_TRUE(held(client.create(kMaps, unnamed)).name().starts_with("g-"));
 }
 
 TEST_F(RealClient, AppliesAndTakesAFieldOnlyByForce) {
@@ -55,7 +56,7 @@ TEST_F(RealClient, AppliesAndTakesAFieldOnlyByForce) {
   EXPECT_EQ(made["metadata"]["managedFields"][0]["manager"].string(), "reconq");
   const Object rival = map("a", R"({"x":"2"})");
   EXPECT_THROW(client.apply(kMaps, rival, {.field_manager = "rival"}), kube::Conflict);
-  EXPECT_EQ(client.apply(kMaps, rival, {.field_manager = "rival", .force = true})["data"],
+  EXPECT_EQ(held(client.apply(kMaps, rival, {.field_manager = "rival", .force = true}))["data"],
             rival["data"]);
 }
 
@@ -67,9 +68,9 @@ TEST_F(RealClient, AnyTextSurvivesEachWrite) {
         std::string("a \xE2\x80\xA8 b \xE2\x80\xA9 c"),
         std::string("\xEF\xBB\xBF\xEF\xBF\xBE\xEF\xBF\xBF"), std::string(900'000, 'x')}) {
     const Object object = map("a", R"({"x":)" + kube::quote(text) + "}");
-    EXPECT_EQ(client.apply(kMaps, object)["data"]["x"].string(), text);
+    EXPECT_EQ(held(client.apply(kMaps, object))["data"]["x"].string(), text);
     client.remove(kMaps, key);
-    EXPECT_EQ(client.create(kMaps, object)["data"]["x"].string(), text);
+    EXPECT_EQ(held(client.create(kMaps, object))["data"]["x"].string(), text);
     client.remove(kMaps, key);
   }
 }
@@ -107,7 +108,8 @@ TEST_F(RealClient, RemovesOnlyIfItsPreconditionsHold) {
 
   client.create(kMaps, map("a"));
   EXPECT_TRUE(client.remove(kMaps, key, {.propagation = kube::Propagation::foreground}));
-  EXPECT_EQ(client.get(kMaps, key)["metadata"]["finalizers"].dump(), R"(["foregroundDeletion"])");
+  EXPECT_EQ(held(client.get(kMaps, key))["metadata"]["finalizers"].dump(),
+            R"(["foregroundDeletion"])");
 }
 
 TEST_F(RealClient, HandlesAClusterScopedObjectWithAnOddName) {
@@ -120,9 +122,9 @@ TEST_F(RealClient, HandlesAClusterScopedObjectWithAnOddName) {
 }
 
 TEST_F(RealClient, LogsInByTokenCertificateAndPlugin) {
-  EXPECT_EQ(identity_of(client)["username"].string(), "admin");
-  EXPECT_EQ(identity_of(log_in("client-certificate: " + cluster.client_certificate_file() +
-                               ", client-key: " + cluster.client_key_file()))["username"]
+  EXPECT_EQ(held(identity_of(client))["username"].string(), "admin");
+  EXPECT_EQ(held(identity_of(log_in("client-certificate: " + cluster.client_certificate_file() +
+                                    ", client-key: " + cluster.client_key_file())))["username"]
                 .string(),
             "certified");
   const auto plugin = [&](const std::string& status) {
@@ -134,14 +136,14 @@ TEST_F(RealClient, LogsInByTokenCertificateAndPlugin) {
         log_in("exec: {apiVersion: client.authentication.k8s.io/v1, command: cat, args: [" +
                output + "]}"));
   };
-  EXPECT_EQ(plugin(R"("token":)" + kube::quote(cluster.nobody_token()))["username"].string(),
+  EXPECT_EQ(held(plugin(R"("token":)" + kube::quote(cluster.nobody_token())))["username"].string(),
             "nobody");
-  EXPECT_EQ(
-      plugin(R"("clientCertificateData":)" +
-             kube::quote(contents_of(cluster.client_certificate_file())) + R"(,"clientKeyData":)" +
-             kube::quote(contents_of(cluster.client_key_file())))["username"]
-          .string(),
-      "certified");
+  EXPECT_EQ(held(plugin(R"("clientCertificateData":)" +
+                        kube::quote(contents_of(cluster.client_certificate_file())) +
+                        R"(,"clientKeyData":)" +
+                        kube::quote(contents_of(cluster.client_key_file()))))["username"]
+                .string(),
+            "certified");
   EXPECT_TRUE(says(get_error(log_in("token: s3cret")), "Unauthorized", {"401"}));
   EXPECT_THROW(client_of(cluster.nobody_kubeconfig()).create(kMaps, map("a")), kube::Forbidden);
 }
@@ -157,7 +159,7 @@ TEST_F(RealClient, Impersonates) {
 TEST_F(RealClient, AWriteSucceedsAtOnceAfterTheServerRestarts) {
   client.create(kMaps, map("a"));
   cluster.start_server();
-  EXPECT_EQ(client.create(kMaps, map("b")).name(), "b");
+  EXPECT_EQ(held(client.create(kMaps, map("b"))).name(), "b");
 }
 
 struct ApplyCall {
@@ -193,7 +195,7 @@ TEST_F(RealClient, AWriteServesAsADispatcherCall) {
     return dispatcher.add_with_future(key, std::move(call)).get();
   };
   EXPECT_EQ(outcome(ApplyCall{client, map("a", R"({"x":"1"})")}).status, CallStatus::succeeded);
-  EXPECT_EQ(client.get(kMaps, key)["data"]["x"].string(), "1");
+  EXPECT_EQ(held(client.get(kMaps, key))["data"]["x"].string(), "1");
 
   const CallOutcome invalid = outcome(ApplyCall{client, map("Not_A_Name")});
   EXPECT_EQ(invalid.status, CallStatus::failed);

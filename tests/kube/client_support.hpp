@@ -18,6 +18,7 @@
 
 #include <reconq/kube/client.hpp>
 
+#include "kube/cause.hpp"
 #include "kube/fake_server.hpp"
 
 namespace reconq::test {
@@ -56,11 +57,11 @@ inline kube::Error get_error(const kube::Client& client, const std::stop_token& 
 inline testing::AssertionResult says(const kube::Error& error, std::string_view reason,
                                      std::initializer_list<std::string_view> parts = {}) {
   const std::string_view message = error.what();
-  bool good = error.reason() == reason && message.starts_with("reconq: ") &&
+  bool good = cause_of(error) == reason && message.starts_with("reconq: ") &&
               message.find("s3cret") == std::string_view::npos &&
               message.find_first_of("\r\n\x1b") == std::string_view::npos;
   for (const std::string_view part : parts) good &= message.find(part) != std::string_view::npos;
-  return testing::AssertionResult(good) << error.reason() << ", " << message;
+  return testing::AssertionResult(good) << cause_of(error) << ", " << message;
 }
 
 inline std::string contents_of(const std::string& file) {

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "kube/client_support.hpp"
+#include "kube/held.hpp"
 #include "kube/path.hpp"
 
 namespace reconq::test {
@@ -23,7 +24,7 @@ class KubeClient : public IsolatedTest {
 
 TEST_F(KubeClient, EachCallHasItsMethodPathAndType) {
   const kube::Resource things{"x.io/v1", "things"};
-  EXPECT_EQ(client.get(things, "n s/a?b#%2F:\xC3\xA9")["ok"].boolean(), true);
+  EXPECT_EQ(held(client.get(things, "n s/a?b#%2F:\xC3\xA9"))["ok"].boolean(), true);
   EXPECT_EQ(last_line(), "GET /apis/x.io/v1/namespaces/n%20s/things/a%3Fb%23%252F%3A%C3%A9 ");
   EXPECT_EQ(server.requests().back().header("user-agent"), "my op/1.0");
   client.create(things, {});

@@ -15,6 +15,7 @@
 #include <reconq/informer.hpp>
 #include <reconq/kube/source.hpp>
 
+#include "kube/cause.hpp"
 #include "support/helpers.hpp"
 
 namespace reconq::test {
@@ -75,7 +76,7 @@ class Following {
     try {
       std::rethrow_exception(reported.exception);
     } catch (const kube::Error& error) {
-      errors_.push_back(std::to_string(error.status()) + ' ' + error.reason());
+      errors_.push_back(std::to_string(error.status()) + ' ' + cause_of(error));
     } catch (...) {
       errors_.push_back(reported.message);
     }

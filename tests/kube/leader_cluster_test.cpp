@@ -9,6 +9,7 @@
 
 #include <reconq/controller.hpp>
 
+#include "kube/held.hpp"
 #include "kube/lease_support.hpp"
 
 namespace reconq::test {
@@ -57,7 +58,7 @@ class Leader : public LeaseTest {
     const auto until = std::chrono::steady_clock::now() + 7s;
     std::string version;
     ASSERT_TRUE(comes_true([&] {
-      const bool renewed = std::exchange(version, lease().resource_version()) != version;
+      const bool renewed = std::exchange(version, held(lease()).resource_version()) != version;
       return renewed && std::chrono::steady_clock::now() > until;
     }));
   }
@@ -72,14 +73,14 @@ TEST_F(Leader, AFollowerKeepsItsQueueUntilTheLeaderHandsOver) {
   outlast_a_lease();
   EXPECT_FALSE(second.election.is_leader());
   EXPECT_EQ(second.controller.stats().ready, 3U);
-  EXPECT_EQ(lease()["spec"]["leaseDurationSeconds"].integer(), 6);
+  EXPECT_EQ(held(lease())["spec"]["leaseDurationSeconds"].integer(), 6);
 
   first.election.stop();
   EXPECT_FALSE(first.election.is_leader());
   EXPECT_TRUE(comes_true([&] { return second.short_runs == 3; }));
-  EXPECT_EQ(lease()["spec"]["leaseTransitions"].integer(), 1);
+  EXPECT_EQ(held(lease())["spec"]["leaseTransitions"].integer(), 1);
   second.election.stop();
-  EXPECT_EQ(lease()["spec"]["holderIdentity"].string(), "");
+  EXPECT_EQ(held(lease())["spec"]["holderIdentity"].string(), "");
 }
 
 TEST_F(Leader, AFollowerRunsNothingInADrain) {
@@ -97,8 +98,12 @@ TEST_F(Leader, OneThatCannotRenewStopsItsRunsBeforeAnotherLeadsAndKeepsTheirKeys
   std::atomic<std::size_t> changes{0};
   kube::LeaseOptions options = lease_of("first");
   options.on_change = [&](std::size_t held) { EXPECT_EQ(held, ++changes % 2); };
-  options.on_error = [&](const std::exception& error) {
-    refusals += dynamic_cast<const kube::Forbidden*>(&error) != nullptr ? 1 : 0;
+  options.on_error = [&](const kube::LeaseError& error) {
+    try {
+      std::rethrow_exception(error.exception);
+    } catch (const kube::Forbidden&) {
+      ++refusals;
+    }
   };
   Candidate first(fragile, options);
   first.controller.add(0);
@@ -109,7 +114,7 @@ TEST_F(Leader, OneThatCannotRenewStopsItsRunsBeforeAnotherLeadsAndKeepsTheirKeys
   refusals = 0;
   let_fragile_in(false);
   ASSERT_TRUE(comes_true([&] { return second.long_runs == 1; }));
-  EXPECT_EQ(first.cause, StopCause::lease_lost);
+  EXPECT_EQ(first.cause, StopCause::lease_ending);
   EXPECT_GT(refusals, 0);
   EXPECT_EQ(changes, 2U);
   let_fragile_in(true);
@@ -141,7 +146,7 @@ TEST_F(Leader, AnAsyncRunThatBlocksOnItsStopIsAnOverrunBeforeAnotherLeads) {
   EXPECT_TRUE(comes_true([&] { return second.long_runs == 1; }));
   unblock.set_value();
   second.election.stop();
-  EXPECT_EQ(run.context().stop_cause(), StopCause::lease_lost);
+  EXPECT_EQ(run.context().stop_cause(), StopCause::lease_ending);
   EXPECT_NE(overran, 0);
   EXPECT_LT(overran, second.ended_spans().at(0).first);
   run.finish(Result::done());
@@ -166,7 +171,7 @@ TEST_F(Leader, StopKeepsTheLeaseWhileARunsHookGoesOn) {
   Candidate second(admin, lease_of("second"));
   first.stop();  // It gives up waiting after the time of a lease.
   EXPECT_FALSE(first.is_leader());
-  EXPECT_EQ(lease()["spec"]["holderIdentity"].string(), "first");
+  EXPECT_EQ(held(lease())["spec"]["holderIdentity"].string(), "first");
   leave_hook.set_value();
   EXPECT_TRUE(comes_true([&] { return second.election.is_leader(); }));
 }

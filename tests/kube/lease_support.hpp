@@ -53,12 +53,13 @@ class LeaseTest : public ClusterTest {
   }
 
   /// Cuts the client `fragile` off from the Leases, as a partition would, or lets it back.
-  void let_fragile_in(bool in) const {
+  void let_fragile_in(
+      bool in, const std::string& role = R"({"kind":"ClusterRole","name":"cluster-admin"})") const {
     const kube::Resource bindings{"rbac.authorization.k8s.io/v1", "rolebindings"};
     if (!in) return void(admin.remove(bindings, namespace_name + "/fragile"));
     admin.create(bindings, kube::Object::parse(R"({"metadata":{"name":"fragile","namespace":")" +
                                                namespace_name + R"("},
-            "roleRef":{"kind":"ClusterRole","name":"cluster-admin"},
+            "roleRef":)" + role + R"(,
             "subjects":[{"kind":"User","name":"nobody"}]})"));
   }
 

@@ -1,10 +1,15 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <ranges>
+#include <set>
 #include <stdexcept>
 #include <string>
 
 #include <reconq/kube/object.hpp>
+
+#include "kube/held.hpp"
+#include "kube/words.hpp"
 
 namespace reconq::kube {
 namespace {
@@ -120,7 +125,7 @@ TEST(KubeObject, ComparesByValue) {
   EXPECT_FALSE(same(R"({"a":true})", R"({"a":false})"));
   EXPECT_FALSE(same(R"({"a":"x"})", R"({"a":"y"})"));
   EXPECT_FALSE(same(R"({"a":9007199254740993})", R"({"a":9007199254740992})"));
-  EXPECT_EQ(Object()["a"], Object()["b"]);
+  EXPECT_EQ(test::held(Object())["a"], test::held(Object())["b"]);
 }
 
 TEST(KubeObject, MergesAPatch) {
@@ -157,8 +162,46 @@ TEST(KubeObject, SaysWhatIsWrongWithItsText) {
 TEST(KubeObject, QuotesAnyText) {
   std::string text = "é";
   for (char letter = 0; letter < 127; ++letter) text += letter;
-  EXPECT_EQ(Object::parse("{\"a\":" + quote(text) + '}')["a"].string(), text);
+  EXPECT_EQ(test::held(Object::parse("{\"a\":" + quote(text) + '}'))["a"].string(), text);
 }
+
+TEST(KubeObject, TellsEachWordFromTheTextsThatAreLikeIt) {
+  const auto& words = detail::kube::Dictionary::get();
+  ASSERT_GT(words.size(), 100U);
+  for (unsigned number = 1; number <= words.size(); ++number) {
+    const std::string word(words.word(number));
+    std::set<std::string> names{word, word + word.back(), word.substr(1), word + '\0'};
+    for (std::size_t at = 0; at < word.size(); ++at) {
+      names.insert(std::string(word).replace(at, 1, "~"));
+    }
+    std::string text;
+    for (const std::string& name : names) {
+      text.append(text.empty() ? "{" : ",").append(quote(name)).append(":").append(quote(name));
+    }
+    const Object object = Object::parse(text += '}');
+    EXPECT_EQ(object.dump(), text);
+    for (const std::string& name : names) EXPECT_EQ(object[name].string(), name);
+  }
+}
+
+TEST(KubeObject, GivesItsChildrenAsRanges) {
+  static_assert(std::ranges::forward_range<decltype(Json().items())>);
+  const Object object = Object::parse(R"({"list":[1,[2],{},"name"],"name":null})");
+  std::string seen;
+  for (const auto& [name, value] : object.json().members()) {
+    seen.append(name).append("=");
+    for (const Json item : value.items()) seen.append(item.dump()).append(" ");
+  }
+  EXPECT_EQ(seen, R"(list=1 [2] {} "name" name=)");
+  EXPECT_EQ((*std::ranges::find(object["list"].items(), Json::Type::array, &Json::type)).dump(),
+            "[2]");
+}
+
+template <class Held>
+concept GivesViews = requires { std::declval<Held>()["a"]; } || requires {
+  std::declval<Held>().json();
+} || requires { std::declval<Held>().name(); } || requires { std::declval<Held>().owners(); };
+static_assert(GivesViews<const Object&> && !GivesViews<Object> && !GivesViews<const Object>);
 
 }  // namespace
 }  // namespace reconq::kube

@@ -69,6 +69,20 @@ TEST(WatchReader, ReadsEachTypeOfEvent) {
                      Object::parse(thing("c")), Object::parse(bookmark), Object::parse(status)}));
 }
 
+TEST(WatchReader, HoldsNoMoreThanABatchOfAStreamThatNeverPauses) {
+  using detail::kube::WatchReader;
+  const std::string line = event("ADDED", thing("a"));
+  std::size_t held = 0;
+  WatchReader reader("GET /things", kNoLimit, [&](EventType, Object&&) { held -= line.size(); });
+  for (std::size_t sent = 0; sent < 3 * WatchReader::kBatchBytes; sent += line.size()) {
+    held += line.size();
+    reader.read(line);
+    ASSERT_LT(held, WatchReader::kBatchBytes);
+  }
+  reader.flush();
+  EXPECT_EQ(held, 0U);
+}
+
 TEST(WatchReader, LeavesOutAnEventThatIsCutShort) {
   const std::string line = event("ADDED", thing("a"));
   for (std::size_t size = 0; size < line.size(); ++size) {

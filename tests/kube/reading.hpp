@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "kube/cause.hpp"
 #include "kube/list_reader.hpp"
 #include "kube/watch_reader.hpp"
 
@@ -22,7 +23,7 @@ struct Reading {
   std::vector<detail::kube::EventType> types;  ///< Of a watch.
   std::string version;                         ///< Of a list, as is the token.
   std::string token;
-  std::string error;  ///< Its reason, a space, and its message.
+  std::string error;  ///< Its cause, a space, and its message.
 
   friend bool operator==(const Reading&, const Reading&) = default;
   friend std::ostream& operator<<(std::ostream& out, const Reading& reading) {
@@ -54,6 +55,7 @@ inline Reading read_body(Body body, std::string_view bytes, std::size_t max_obje
                                          keep(std::move(object));
                                        });
       feed(reader);
+      reader.flush();
     } else {
       detail::kube::ListReader reader("GET /things", max_object_bytes, keep);
       feed(reader);
@@ -62,7 +64,7 @@ inline Reading read_body(Body body, std::string_view bytes, std::size_t max_obje
       reading.token = std::move(end.continue_token);
     }
   } catch (const kube::Error& error) {
-    reading.error = error.reason() + ' ' + error.what();
+    reading.error = cause_of(error) + ' ' + error.what();
   }
   return reading;
 }

@@ -10,6 +10,7 @@
 #include <set>
 #include <vector>
 
+#include "kube/held.hpp"
 #include "kube/lease_support.hpp"
 
 namespace reconq::test {
@@ -162,7 +163,7 @@ TEST_F(Replicator, CopiesRepairsAndRemoves) {
   put("a", "2", west);
   admin.remove(kConfigMaps, namespace_name + "/b");
   ASSERT_TRUE(copies_become({{west + "/a", data("2")}}));
-  EXPECT_EQ(admin.get(kConfigMaps, west + "/b")["data"].dump(), R"({"own":"1"})");
+  EXPECT_EQ(held(admin.get(kConfigMaps, west + "/b"))["data"].dump(), R"({"own":"1"})");
 
   const std::string log = text_in(log_path(0));
   const auto port_after = [&](const std::string& words) {

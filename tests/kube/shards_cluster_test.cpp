@@ -2,6 +2,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <future>
 #include <map>
 #include <mutex>
 #include <set>
@@ -51,7 +52,7 @@ struct Replica {
     world.last_ran_on[std::string(key)] = name;
     world.changed.wait_for(lock, context.stop_token(), 150ms, [] { return false; });
     world.changed.wait(lock, context.stop_token(), [&] { return !world.holds_runs; });
-    if (context.stop_cause() == StopCause::lease_lost) ++interrupted;
+    if (context.stop_cause() == StopCause::lease_ending) ++interrupted;
     world.running.erase(std::string(key));
     return Result::after(0s);
   }
@@ -143,6 +144,44 @@ TEST_F(Sharding, OneThatIsCutOffStopsItsRunsLosesItsBucketsAndComesBack) {
   EXPECT_TRUE(settle_at({4, 4}));
 }
 
+TEST_F(Sharding, OneThatCanRenewButNotListOverrunsAHungRunBeforeItsBucketMoves) {
+  const kube::Resource roles{"rbac.authorization.k8s.io/v1", "roles"};
+  const auto allow = [&](const std::string& verbs) {
+    admin.apply(roles,
+                kube::Object::parse(R"({"apiVersion":"rbac.authorization.k8s.io/v1","kind":"Role",
+        "metadata":{"name":"leases","namespace":")" +
+                                    namespace_name + R"("},
+        "rules":[{"apiGroups":["*"],"resources":["leases"],"verbs":)" +
+                                    verbs + "}]}"));
+  };
+  allow(R"(["*"])");
+  let_fragile_in(true, R"({"kind":"Role","name":"leases"})");
+  std::promise<AsyncRun<std::string>> begun;
+  std::atomic<std::int64_t> overran{0};
+  Controller<std::string> controller(
+      [&](AsyncRun<std::string> run) { begun.set_value(std::move(run)); });
+  kube::ShardOptions options{lease_of("first"), 1};
+  options.lease.on_overrun = [&] { overran = steady_nanos(); };
+  kube::Shards first(fragile, options);
+  first.add_controller(controller, [] { return std::vector<std::string>{"hangs"}; });
+  controller.start();
+  first.start();
+  const AsyncRun<std::string> run = begun.get_future().get();
+
+  allow(R"(["get","create","update"])");
+  ASSERT_TRUE(comes_true([&] { return run.context().stop_cause() == StopCause::lease_ending; }));
+  std::atomic<std::int64_t> moved{0};
+  kube::ShardOptions heir{lease_of("second"), 1};
+  heir.lease.on_change = [&](std::size_t held) {
+    if (held == 1) moved = steady_nanos();
+  };
+  kube::Shards second(admin, heir);
+  second.start();
+  ASSERT_TRUE(comes_true([&] { return moved != 0; }));
+  EXPECT_NE(overran, 0);
+  EXPECT_LT(overran, moved);
+}
+
 TEST_F(Sharding, LeasesThatAreDeletedByHandComeBack) {
   join(admin);
   join(admin);
@@ -165,9 +204,9 @@ TEST_F(Sharding, OneWithAnotherNumberOfBucketsHoldsNothingAndSaysWhy) {
   std::mutex mutex;
   std::vector<std::string> errors;
   kube::ShardOptions options{lease_of("other"), 16};
-  options.lease.on_error = [&](const std::exception& error) {
+  options.lease.on_error = [&](const kube::LeaseError& error) {
     const std::lock_guard lock(mutex);
-    errors.emplace_back(error.what());
+    errors.push_back(error.message);
   };
   Replica other(world, admin, options);
   ASSERT_TRUE(comes_true([&] {

@@ -41,8 +41,9 @@ class RealSource : public ClusterTest {
     const Object list = Object::parse(
         cluster.request("GET", "/api/v1/namespaces/" + namespace_name + "/configmaps").body);
     const Object type = Object::parse(R"({"apiVersion":"v1","kind":"ConfigMap"})");
-    const std::vector<kube::Json> items = list["items"].items();
-    return items.size() == store.size() && std::ranges::all_of(items, [&](kube::Json item) {
+    const auto items = list["items"].items();
+    return std::cmp_equal(std::ranges::distance(items), store.size()) &&
+           std::ranges::all_of(items, [&](kube::Json item) {
              const Object expected = Object::parse(item.dump()).merged(type);
              const auto stored = store.get(expected.key());
              return stored && *stored == expected;

@@ -230,6 +230,34 @@ TEST_F(ScriptedSource, BacksOffFromWatchesThatBringNothingOrGoBad) {
   EXPECT_EQ(waits(), (Ints{1, 2, 3, 1, 2}));
 }
 
+TEST_F(ScriptedSource, AWatchThatLastedStartsTheBackoffAfreshHoweverItEnds) {
+  const Step lasts = [](FakeReply& reply) {
+    reply.begin_chunks();
+    std::this_thread::sleep_for(13s);  // The length under test, and time for the client to be late.
+    reply.chunk("garbage");
+  };
+  serve({page(5), sends(""), sends(""), lasts, page(6)});
+  Following following(source());
+  EXPECT_EQ(requests().back(), "watch 6");
+  EXPECT_EQ(waits(), (Ints{1, 2, 1}));
+}
+
+TEST_F(ScriptedSource, AStopDoesNotWaitForTheEventsInHand) {
+  serve({page(5), stalls_after(added("a", 6) + added("b", 7) + added("c", 8))});
+  std::atomic<Following<Object>*> running{nullptr};
+  std::atomic<int> seen{0};
+  const auto stops = [&](Object&& object) {
+    if (comes_true([&] { return running != nullptr; })) running.load()->informer.stop();
+    ++seen;
+    return std::move(object);
+  };
+  Following following(kube::make_source(*client, things, {}, stops));
+  running = &following;
+  ASSERT_TRUE(comes_true([&] { return seen != 0; }));
+  following.informer.stop();
+  EXPECT_EQ(seen, 1);
+}
+
 TEST_F(ScriptedSource, ReopensAQuietWatchAndReportsOneWithNoHeaders) {
   serve({page(5), never_answers(), stalls_after(""), fails(503, "ServiceUnavailable")});
   options.stall_timeout = 2s;
@@ -304,7 +332,7 @@ TEST_F(ScriptedSource, ReportsATransformThatThrowsAndListsAgain) {
   // The last two must not pass for the source's own.
   const std::vector<std::pair<std::exception_ptr, std::string>> cases{
       {std::make_exception_ptr(std::runtime_error("no")), "no"},
-      {std::make_exception_ptr(kube::Error("no", 0, "Timeout")), "0 Timeout"},
+      {std::make_exception_ptr(kube::Error("no", kube::Error::Kind::timeout)), "0 Timeout"},
       {std::make_exception_ptr(kube::Error("no", 410, "Gone")), "410 Gone"}};
   for (const auto& [exception, error] : cases) {
     serve({page(5), sends(added("bad", 6) + added("b", 7)), page(7, item("bad", 6)),
@@ -344,7 +372,7 @@ TEST_F(ScriptedSource, ClientListThrowsWhereTheSourceReports) {
     try {
       return std::to_string(client->list(things, {}, {stop}).size());
     } catch (const kube::Error& error) {
-      return error.reason();
+      return cause_of(error);
     }
   };
   const Step busy = fails(429, "TooManyRequests", "Retry-After: 1\r\n");

@@ -1,5 +1,6 @@
 // Connections, waits and bad replies.
 #include "kube/transport.hpp"
+#include "kube/held.hpp"
 
 #include <atomic>
 #include <future>
@@ -114,6 +115,25 @@ TEST_P(KubeTransport, ATimeoutClosesTheIdleConnectionsToo) {
   }
 }
 
+TEST_P(KubeTransport, EachCallMayHaveATimeoutOfItsOwn) {
+  // The reply never ends, and is never silent.
+  const FakeServer server = serve([](const FakeRequest&, FakeReply& reply) {
+    for (bool open = reply.begin_chunks(); open; open = reply.chunk(" "))
+      std::this_thread::sleep_for(10ms);
+  });
+  const kube::Client client = client_of(server.kubeconfig(), 1h);
+  const auto map =
+      kube::Object::parse(R"({"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}})");
+  for (const auto& call : std::initializer_list<std::function<void(Duration)>>{
+           [&](Duration limit) { (void)client.get(kMaps, "a", {.timeout = limit}); },
+           [&](Duration limit) { (void)client.list(kMaps, {}, {.timeout = limit}); },
+           [&](Duration limit) { client.apply(kMaps, map, {.timeout = limit}); },
+           [&](Duration limit) { client.remove(kMaps, "a", {.timeout = limit}); }}) {
+    EXPECT_TRUE(says(error_of([&] { call(100ms); }), "Timeout"));
+    EXPECT_THROW(call(0s), std::invalid_argument);
+  }
+}
+
 TEST_P(KubeTransport, ACancelEndsEachWait) {
   const FakeServer server = serve([](const FakeRequest& request, FakeReply& reply) {
     if (request.index == 0) return answer_ok(request, reply);
@@ -213,7 +233,7 @@ TEST_P(KubeTransport, TheSizeLimitCountsInflatedBytes) {
     reply.send(200, {kZipped, sizeof kZipped - 1}, "Content-Encoding: gzip\r\n");
   });
   const kube::Client roomy({.kubeconfig = server.kubeconfig(), .max_object_bytes = 2008});
-  EXPECT_EQ(roomy.get(kMaps, "a")["a"].string(), std::string(2000, 'x'));
+  EXPECT_EQ(held(roomy.get(kMaps, "a"))["a"].string(), std::string(2000, 'x'));
   const kube::Client tight({.kubeconfig = server.kubeconfig(), .max_object_bytes = 2007});
   EXPECT_TRUE(says(get_error(tight), "BadReply", {"max_object_bytes"}));
   EXPECT_EQ(server.requests().back().header("accept-encoding"), "gzip");
@@ -250,11 +270,11 @@ TEST_P(KubeTransport, AStreamComesAsItIsSentAndASlowReaderIsNotSilence) {
   std::vector<std::string> pieces;
   transport.stream({.path = "/", .max_silence = 3'000'000'000}, [&](std::string_view piece) {
     pieces.emplace_back(piece);
-    if (piece != "a") return;
+    if (pieces.size() != 2 && pieces.size() != 3) return;
     std::this_thread::sleep_for(3100ms);  // The slowness under test.
-    read = true;
+    read = piece.empty();
   });
-  EXPECT_EQ(pieces, (std::vector<std::string>{"", "a", "b"}));
+  EXPECT_EQ(pieces, (std::vector<std::string>{"", "a", "", "b", ""}));
   EXPECT_THROW(
       transport.stream({.path = "/"}, [](std::string_view) { throw std::domain_error("mine"); }),
       std::domain_error);
@@ -278,10 +298,16 @@ TEST(KubeStatus, InAStreamIsTypedAndScrubbed) {
   const FakeServer server(answer_ok, {.tls = true});
   const Transport transport({.kubeconfig = server.kubeconfig("token: s3cret")});
   const auto raise = [&](std::string_view json) {
-    transport.throw_status(kube::Object::parse(json).json(), "GET /x");
+    const kube::Object status = kube::Object::parse(json);
+    transport.throw_status(status.json(), "GET /x");
   };
   EXPECT_THROW(raise(R"({"code":403})"), kube::Forbidden);
   EXPECT_THROW(raise(R"({"code":404})"), kube::NotFound);
+  EXPECT_THROW(raise(R"({"code":409,"reason":"AlreadyExists"})"), kube::AlreadyExists);
+  static_assert(std::is_nothrow_copy_constructible_v<kube::Error>);
+  // A server's reason cannot pass for a failure on this side.
+  EXPECT_EQ(error_of([&] { raise(R"({"code":504,"reason":"Timeout"})"); }).kind(),
+            kube::Error::Kind::server);
   EXPECT_TRUE(
       says(error_of([&] { raise(R"({"code":410,"reason":"Expired","message":"s3cret"})"); }),
            "Expired", {"GET /x: 410 Expired: [hidden]"}));

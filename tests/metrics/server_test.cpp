@@ -86,6 +86,11 @@ TEST(MetricsServer, GivesAScrapeThatPromtoolAccepts) {
   EXPECT_NE(run_child(RECONQ_PROMTOOL, {"check", "metrics"}, body + "a{b=\"\"\"} 1\n").status, 0);
 }
 
+TEST(HealthServer, KeepsOffThePortOfTheMetrics) {
+  EXPECT_EQ(HealthOptions{.address = "::1"}.port, 8081);
+  EXPECT_TRUE(rejects("HealthOptions::port", [] { const HealthServer health({.port = -1}); }));
+}
+
 TEST(HealthServer, IsHealthyAtOnceAndReadyWhenTold) {
   HealthServer health({.port = 0});
   const auto status = [&](const char* path) { return http_get(health.port(), path).substr(9, 3); };

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "kube/listing.hpp"
+#include "queue/sleep.hpp"
 #include "queue/start_thread.hpp"
 #include "timer/require.hpp"
 
@@ -60,9 +60,9 @@ std::thread lease_thread(const char* name, std::function<void()> body) {
   return start_thread(name, {}, ThreadRole::housekeeper, 0, std::move(body));
 }
 
-void call_hook(const auto& hook, const auto&... arguments) noexcept {
+void call_hook(const auto& hook) noexcept {
   try {
-    if (hook) hook(arguments...);
+    hook();
   } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.
   }
 }
@@ -194,8 +194,8 @@ void Keeper::hold(const Object& lease, const std::stop_token& stop,
     acquired_at_.clear();
   }
   if (lapsed) {
-    throw Error("reconq: Lease " + lease.key() + " was not renewed within renew_deadline", 0,
-                "Timeout");
+    throw Error("reconq: Lease " + lease.key() + " was not renewed within renew_deadline",
+                Error::Kind::timeout);
   }
 }
 
@@ -245,19 +245,24 @@ void Keeper::release() {
 }
 
 bool Keeper::attempt(const std::function<void()>& action) const noexcept {
+  const auto report = [&](const char* message) {
+    if (options.on_error) call_hook([&] { options.on_error({std::current_exception(), message}); });
+  };
   try {
     action();
     return true;
   } catch (const Error& error) {
-    if (error.reason() != "Cancelled") call_hook(options.on_error, error);
+    if (error.kind() != Error::Kind::cancelled) report(error.what());
   } catch (const std::exception& error) {
-    call_hook(options.on_error, error);
+    report(error.what());
   } catch (...) {
-    call_hook(options.on_error, std::bad_exception());
+    report("an exception that is no std::exception");
   }
   return false;
 }
 
-void Keeper::tell_of_change(std::size_t held) const noexcept { call_hook(options.on_change, held); }
+void Keeper::tell_of_change(std::size_t held) const noexcept {
+  if (options.on_change) call_hook([&] { options.on_change(held); });
+}
 
 }  // namespace reconq::detail::kube

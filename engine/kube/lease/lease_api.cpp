@@ -4,10 +4,6 @@
 #include <ctime>
 #include <utility>
 
-#include "kube/listing.hpp"
-#include "kube/path.hpp"
-#include "kube/transport.hpp"
-
 namespace reconq::detail::kube {
 
 std::string_view holder_of(const Object& lease) noexcept {
@@ -36,10 +32,6 @@ void throw_lost(const std::string& name) {
 LeaseApi::LeaseApi(Client client, std::string namespace_name, Duration timeout)
     : client_(std::move(client)), namespace_(std::move(namespace_name)), timeout_(timeout) {}
 
-std::string LeaseApi::path_of(std::string_view name) const {
-  return object_path(resource_, namespace_ + '/' + std::string(name));
-}
-
 Object LeaseApi::blank(std::string_view name, const std::string& metadata) const {
   return Object::parse(R"({"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{)"
                        R"("name":)" +
@@ -47,33 +39,24 @@ Object LeaseApi::blank(std::string_view name, const std::string& metadata) const
 }
 
 std::optional<Object> LeaseApi::get(std::string_view name, const std::stop_token& stop) const try {
-  return Access::transport(client_).fetch(
-      {.path = path_of(name), .stop = stop, .timeout = timeout_.nanoseconds().count()});
+  return client_.get(resource_, namespace_ + '/' + std::string(name),
+                     {.stop = stop, .timeout = timeout_});
 } catch (const NotFound&) {
   return std::nullopt;
 }
 
 std::vector<Object> LeaseApi::list(const std::string& labels, const std::stop_token& stop) const {
-  std::vector<Object> leases;
-  list_all(Access::transport(client_),
-           {.path = selection_path(resource_, {.namespace_name = namespace_, .labels = labels}),
-            .stop = stop,
-            .page_timeout = timeout_.nanoseconds().count(),
-            .on_item = [&](Object&& lease) { leases.push_back(std::move(lease)); },
-            .on_restart = [&] { leases.clear(); }});
-  return leases;
+  return client_.list(resource_, {.namespace_name = namespace_, .labels = labels},
+                      {.stop = stop, .timeout = timeout_});
 }
 
 std::optional<Object> LeaseApi::swap(const Object& lease, const std::stop_token& stop) const {
   const bool exists = !lease.resource_version().empty();
+  const RequestOptions options{.stop = stop, .timeout = timeout_};
   try {
     // An update carries the uid, so it conflicts where it would create a Lease that was deleted.
-    return Access::transport(client_).fetch(
-        {.method = exists ? "PUT" : "POST",
-         .path = exists ? path_of(lease.name()) : collection_path(resource_, namespace_),
-         .body = lease.dump(),
-         .stop = stop,
-         .timeout = timeout_.nanoseconds().count()});
+    return exists ? client_.update(resource_, lease, options)
+                  : client_.create(resource_, lease, options);
   } catch (const Conflict&) {
     return std::nullopt;
   } catch (const NotFound&) {
@@ -83,14 +66,11 @@ std::optional<Object> LeaseApi::swap(const Object& lease, const std::stop_token&
 }
 
 void LeaseApi::remove(const Object& lease, const std::stop_token& stop) const try {
-  Access::transport(client_).fetch(
-      {.method = "DELETE",
-       .path = path_of(lease.name()),
-       .body = R"({"preconditions":{"resourceVersion":)" + quote(lease.resource_version()) + "}}",
-       .stop = stop,
-       .timeout = timeout_.nanoseconds().count()});
-} catch (const Error& error) {
-  if (error.status() != 404 && error.status() != 409) throw;  // Another member got in first.
+  client_.remove(resource_, lease.key(),
+                 {.stop = stop,
+                  .resource_version = std::string(lease.resource_version()),
+                  .timeout = timeout_});
+} catch (const Conflict&) {  // NOLINT(bugprone-empty-catch): another member got in first.
 }
 
 }  // namespace reconq::detail::kube

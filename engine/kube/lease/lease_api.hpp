@@ -40,8 +40,6 @@ class LeaseApi {
   void remove(const Object& lease, const std::stop_token& stop) const;
 
  private:
-  [[nodiscard]] std::string path_of(std::string_view name) const;
-
   Client client_;
   Resource resource_{"coordination.k8s.io/v1", "leases"};
   std::string namespace_;

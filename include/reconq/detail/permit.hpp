@@ -13,7 +13,7 @@ namespace reconq::detail {
 void keep_permit(Context& context, std::shared_ptr<void> permit) noexcept;
 
 /// For a run whose permit is still alive. Returns the source that fires its token, for
-/// StopCause::lease_lost, or an empty one. Request the stop with no lock held.
+/// StopCause::lease_ending, or an empty one. Request the stop with no lock held.
 std::stop_source interrupt(Context& context) noexcept;
 
 }  // namespace reconq::detail

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -54,14 +55,18 @@ struct Selection {
 };
 
 struct RequestOptions {
-  /// Ends the request at once, with an Error whose reason is "Cancelled". A write may still land.
+  /// Ends the request at once, with an Error of kind cancelled. A write may still land.
   std::stop_token stop{};
   /// Such as "status" or "scale".
   std::string subresource{};
+  /// In place of ClientOptions::timeout.
+  std::optional<Duration> timeout{};
 };
 
 struct ListOptions {
   std::stop_token stop{};
+  /// For all the pages together. By default, only each silence is bounded.
+  std::optional<Duration> timeout{};
 };
 
 struct ApplyOptions {
@@ -71,6 +76,7 @@ struct ApplyOptions {
   std::string field_manager{};
   /// Takes over the fields that other managers own, where the default throws Conflict.
   bool force = false;
+  std::optional<Duration> timeout{};
 };
 
 enum class Propagation : std::uint8_t { server_default, background, foreground, orphan };
@@ -81,6 +87,7 @@ struct RemoveOptions {
   std::string uid{};
   std::string resource_version{};
   Propagation propagation = Propagation::server_default;
+  std::optional<Duration> timeout{};
 };
 
 /// A key is `namespace/name`, or a name alone for a resource that has no namespaces. A call that

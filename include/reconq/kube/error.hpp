@@ -1,7 +1,11 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <reconq/duration.hpp>
@@ -9,24 +13,40 @@
 
 namespace reconq::kube {
 
-/// A request that failed. No message holds a credential.
+/// A request that failed. No message holds a credential, and no copy throws.
 class Error : public std::runtime_error {
  public:
+  enum class Kind : std::uint8_t {
+    server,  ///< It answered with status().
+    connection,
+    timeout,
+    cancelled,
+    credentials,
+    bad_reply,
+    bad_config,
+  };
+
+  /// The server's answer.
   Error(const std::string& message, int status, std::string reason, Duration retry_after = {})
       : std::runtime_error(message),
         status_(status),
-        reason_(std::move(reason)),
+        reason_(std::make_shared<const std::string>(std::move(reason))),
         retry_after_(retry_after) {}
 
-  /// The HTTP status, or 0 if the server gave none that explains it.
+  Error(const std::string& message, Kind kind) : std::runtime_error(message), kind_(kind) {}
+
+  [[nodiscard]] Kind kind() const noexcept { return kind_; }
+
+  /// The HTTP status, or 0 for any kind but `server`.
   [[nodiscard]] int status() const noexcept { return status_; }
 
-  /// The server's reason, such as "Invalid" or "Expired", which may be empty. With status 0 it is
-  /// one of "BadConfig", "Credentials", "Connection", "Timeout", "Cancelled" and "BadReply".
-  [[nodiscard]] const std::string& reason() const noexcept { return reason_; }
+  /// The server's reason, such as "Invalid" or "Expired". It is empty if it gave none.
+  [[nodiscard]] std::string reason() const { return reason_ ? *reason_ : std::string(); }
 
   /// How long the server asked to be left alone, or zero.
-  [[nodiscard]] Duration retry_after() const noexcept { return retry_after_; }
+  [[nodiscard]] std::chrono::nanoseconds retry_after() const noexcept {
+    return retry_after_.nanoseconds();
+  }
 
   /// For a reconciler or a dispatcher's call: give_up() if the request itself is wrong, and
   /// otherwise a retry that honours retry_after().
@@ -37,15 +57,16 @@ class Error : public std::runtime_error {
   }
 
  private:
-  int status_;
-  std::string reason_;
+  Kind kind_ = Kind::server;
+  int status_ = 0;
+  std::shared_ptr<const std::string> reason_;
   Duration retry_after_;
 };
 
 /// A kubeconfig or service account that cannot be used. The message names the file and the field.
 class ConfigError : public Error {
  public:
-  explicit ConfigError(const std::string& message) : Error(message, 0, "BadConfig") {}
+  explicit ConfigError(const std::string& message) : Error(message, Kind::bad_config) {}
 };
 
 /// 403.
@@ -61,10 +82,15 @@ class NotFound : public Error {
 };
 
 /// 409: the object has changed, a precondition failed, or another manager owns an applied field.
-/// From a create, the name is taken, and the reason is "AlreadyExists".
 class Conflict : public Error {
  public:
   using Error::Error;
+};
+
+/// 409 from a create: the name is taken.
+class AlreadyExists : public Conflict {
+ public:
+  using Conflict::Conflict;
 };
 
 }  // namespace reconq::kube

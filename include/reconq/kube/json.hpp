@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
+
+#include <reconq/detail/json_children.hpp>
 
 namespace reconq::detail::kube {
 struct Access;
@@ -37,8 +38,10 @@ class Json {
   /// Only for a number that was written as an integer, and fits.
   [[nodiscard]] std::optional<std::int64_t> integer() const noexcept;
   [[nodiscard]] std::optional<double> number() const noexcept;
-  [[nodiscard]] std::vector<Json> items() const;
-  [[nodiscard]] std::vector<std::pair<std::string_view, Json>> members() const;
+
+  /// Forward ranges, of Json and of pairs of a name and a Json. They allocate nothing.
+  [[nodiscard]] detail::kube::Children<Json> items() const noexcept;
+  [[nodiscard]] detail::kube::Children<std::pair<std::string_view, Json>> members() const noexcept;
 
   /// Compact JSON text. What is missing gives `null`.
   [[nodiscard]] std::string dump() const;

@@ -10,6 +10,13 @@
 
 namespace reconq::kube {
 
+struct LeaseError {
+  /// A kube::Error, or what a function of the user's threw.
+  std::exception_ptr exception{};
+  /// Its what().
+  std::string message{};
+};
+
 struct LeaseOptions {
   /// Required, and the same in all replicas.
   std::string name{};
@@ -28,7 +35,7 @@ struct LeaseOptions {
   /// Hooks run on the threads that keep the Leases, so they must be quick, and may overlap. Their
   /// exceptions are ignored. The first gets how many buckets are held now, or 1 for a leader.
   std::function<void(std::size_t held)> on_change{};
-  std::function<void(const std::exception&)> on_error{};
+  std::function<void(const LeaseError&)> on_error{};
   /// A run that was told to stop is still going, halfway from the renew deadline to the end of the
   /// lease. Only the end of the process can stop it now, so the default is std::terminate. If the
   /// hook returns, that run is no longer followed, and the replica campaigns again.

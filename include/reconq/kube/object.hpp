@@ -29,9 +29,9 @@ class Object {
   /// Throws std::invalid_argument unless `json` is one JSON object, at most 1,000 levels deep.
   [[nodiscard]] static Object parse(std::string_view json);
 
-  [[nodiscard]] Json json() const noexcept;
-  [[nodiscard]] Json operator[](std::string_view name) const noexcept { return json()[name]; }
-  Json operator[](std::size_t) const = delete;  // Or 0 would be taken for a null name.
+  [[nodiscard]] Json json() const& noexcept;
+  [[nodiscard]] Json operator[](std::string_view name) const& noexcept { return json()[name]; }
+  void operator[](std::size_t) const& = delete;  // Or 0 would be taken for a null name.
   [[nodiscard]] std::string dump() const { return json().dump(); }
 
   /// A copy with a JSON merge patch (RFC 7386) applied, in which null removes a member.
@@ -41,20 +41,35 @@ class Object {
   [[nodiscard]] std::string key() const;
 
   /// Each is empty, or 0, if the object lacks it.
-  [[nodiscard]] std::string_view api_version() const noexcept;
-  [[nodiscard]] std::string_view kind() const noexcept;
-  [[nodiscard]] std::string_view name() const noexcept;
-  [[nodiscard]] std::string_view namespace_name() const noexcept;
-  [[nodiscard]] std::string_view uid() const noexcept;
-  [[nodiscard]] std::string_view resource_version() const noexcept;
+  [[nodiscard]] std::string_view api_version() const& noexcept;
+  [[nodiscard]] std::string_view kind() const& noexcept;
+  [[nodiscard]] std::string_view name() const& noexcept;
+  [[nodiscard]] std::string_view namespace_name() const& noexcept;
+  [[nodiscard]] std::string_view uid() const& noexcept;
+  [[nodiscard]] std::string_view resource_version() const& noexcept;
   [[nodiscard]] std::int64_t generation() const noexcept;
 
-  [[nodiscard]] std::optional<std::string_view> label(std::string_view name) const noexcept;
-  [[nodiscard]] std::optional<std::string_view> annotation(std::string_view name) const noexcept;
-  [[nodiscard]] std::vector<OwnerReference> owners() const;
-  [[nodiscard]] std::vector<std::string_view> finalizers() const;
+  [[nodiscard]] std::optional<std::string_view> label(std::string_view name) const& noexcept;
+  [[nodiscard]] std::optional<std::string_view> annotation(std::string_view name) const& noexcept;
+  [[nodiscard]] std::vector<OwnerReference> owners() const&;
+  [[nodiscard]] std::vector<std::string_view> finalizers() const&;
   /// Whether it has a deletion timestamp.
   [[nodiscard]] bool deleting() const noexcept;
+
+  // A view of a temporary would dangle, as in `for (auto x : client.get(...)["x"].items())`.
+  // Give the object a name first.
+  void json() const&& = delete;
+  void operator[](std::string_view) const&& = delete;
+  void api_version() const&& = delete;
+  void kind() const&& = delete;
+  void name() const&& = delete;
+  void namespace_name() const&& = delete;
+  void uid() const&& = delete;
+  void resource_version() const&& = delete;
+  void label(std::string_view) const&& = delete;
+  void annotation(std::string_view) const&& = delete;
+  void owners() const&& = delete;
+  void finalizers() const&& = delete;
 
   friend bool operator==(const Object& a, const Object& b) { return a.json() == b.json(); }
 

@@ -11,11 +11,13 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <reconq/backoff.hpp>
 #include <reconq/duration.hpp>
@@ -84,6 +86,13 @@ struct Transformed<std::optional<Value>> {
   }
 };
 
+template <class T>
+inline constexpr bool kIsView =
+    std::ranges::borrowed_range<T> || std::is_same_v<T, reconq::kube::Json> ||
+    std::is_same_v<T, reconq::kube::OwnerReference>;
+template <class T>
+inline constexpr bool kIsView<std::vector<T>> = kIsView<T>;
+
 template <class Transform>
 using ResultOf = std::remove_cvref_t<std::invoke_result_t<const Transform&, reconq::kube::Object>>;
 template <class Transform>
@@ -93,8 +102,7 @@ template <class Transform>
 class TransformingSource final : public Source<std::string, StoredBy<Transform>> {
  public:
   using Stored = StoredBy<Transform>;
-  static_assert(!std::is_same_v<Stored, std::string_view> &&
-                    !std::is_same_v<Stored, reconq::kube::Json>,
+  static_assert(!kIsView<Stored>,
                 "a transform's result outlives the object, so it must not be a view into it");
 
   TransformingSource(SourceCore core, Transform transform)
