@@ -12,6 +12,6 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   namespace kube = reconq::kube;
   const kube::Client client({.kubeconfig = argv[1]});
   const reconq::Informer<std::string, kube::Object> pods(kube::make_source(client, {"v1", "pods"}));
-  std::cout << client.default_namespace() << ' '
-            << kube::Object::parse(R"({"metadata":{"name":"web"}})").name() << '\n';
+  const kube::Object pod = kube::Object::parse(R"({"metadata":{"name":"web"}})");
+  std::cout << client.default_namespace() << ' ' << pod.name() << '\n';
 }
