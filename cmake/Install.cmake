@@ -35,7 +35,6 @@ configure_package_config_file(cmake/reconqConfig.cmake.in reconqConfig.cmake
   INSTALL_DESTINATION ${config_dir}
   PATH_VARS RECONQ_INSTALL_DATADIR
   NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-# Before 1.0, a minor release may break the API.
 write_basic_package_version_file(reconqConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/reconqConfig.cmake ${PROJECT_BINARY_DIR}/reconqConfigVersion.cmake
         DESTINATION ${config_dir})

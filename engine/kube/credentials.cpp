@@ -78,8 +78,7 @@ void Credentials::await_plugin(std::unique_lock<std::mutex>& lock, const Patienc
     before = outcomes_;
     patience.check("the exec plugin");
     if (plugin_running_) {
-      patience.wait(plugin_ended_, lock, kForever,
-                    [&] { return !plugin_running_ || outcomes_ != before; });
+      patience.wait(plugin_ended_, lock, [&] { return !plugin_running_ || outcomes_ != before; });
       continue;
     }
     plugin_running_ = true;

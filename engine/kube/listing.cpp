@@ -64,7 +64,7 @@ class Pager {
 
   // The transport's own patience would have no end, since a list may have no timeout.
   PageEnd page() {
-    Nanos patience = transport_.options().timeout.nanoseconds().count();
+    Nanos patience = longest_wait();
     for (;;) {
       try {
         return try_page();
@@ -82,8 +82,7 @@ class Pager {
     Request request{.path = listing_.path,
                     .stop = listing_.stop,
                     .timeout = time_left(),
-                    .max_silence = std::max(transport_.options().timeout.nanoseconds().count(),
-                                            listing_.least_silence),
+                    .max_silence = std::max(longest_wait(), listing_.least_silence),
                     .patient = false};
     if (limit_ > 0) add_query(request.path, "limit", std::to_string(limit_));
     add_query(request.path, "continue", token_);
@@ -98,6 +97,11 @@ class Pager {
       reader.read(bytes);
     });
     return reader.finish(listing_.needs_version);
+  }
+
+  [[nodiscard]] Nanos longest_wait() const noexcept {
+    return listing_.timeout != kForever ? listing_.timeout
+                                        : transport_.options().timeout.nanoseconds().count();
   }
 
   [[nodiscard]] Nanos time_left() const noexcept { return deadline_ - Patience::now(); }

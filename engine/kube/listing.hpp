@@ -10,9 +10,11 @@
 
 namespace reconq::detail::kube {
 
+inline constexpr std::size_t kPageSize = 500;
+
 struct Listing {
   std::string path;  ///< With its selectors.
-  std::size_t page_size = 500;
+  std::size_t page_size = kPageSize;
   /// A resource version. If it is empty, or the server cannot serve it, the list is current.
   std::string not_older_than{};
   /// Some resources, such as metrics, have none, and cannot be watched.

@@ -48,9 +48,9 @@ struct Patience {
 
   /// Returns early for `ready`, a stop or the deadline, and may do so for no reason.
   template <class Ready>
-  void wait(std::condition_variable_any& changed, std::unique_lock<std::mutex>& lock, Nanos limit,
+  void wait(std::condition_variable_any& changed, std::unique_lock<std::mutex>& lock,
             Ready ready) const {
-    changed.wait_for(lock, stop, std::chrono::milliseconds(milliseconds_until(limit)), ready);
+    changed.wait_for(lock, stop, std::chrono::milliseconds(milliseconds_until()), ready);
   }
 };
 

@@ -15,6 +15,7 @@
 #include "kube/packer.hpp"
 #include "kube/patience.hpp"
 #include "kube/text.hpp"
+#include "queue/sleep.hpp"
 
 namespace reconq::detail::kube {
 namespace {
@@ -50,20 +51,19 @@ struct ServerRefusal {
   int status = 0;
   std::string_view reason{};
   std::string_view message{};
-  std::optional<std::int64_t> seconds{};
+  std::int64_t seconds = -1;  // Negative if it named none.
   bool names_object = false;
 
   void read(Json details) {
     reason = details["reason"].string().value_or("");
     message = details["message"].string().value_or("");
     names_object = !details["details"]["name"].string().value_or("").empty();
-    if (const auto asked = details["details"]["retryAfterSeconds"].integer(); asked > 0) {
-      seconds = std::max(seconds, asked);
-    }
+    const std::int64_t asked = details["details"]["retryAfterSeconds"].integer().value_or(0);
+    if (asked > 0) seconds = std::max(seconds, asked);
   }
 
   [[nodiscard]] std::chrono::seconds delay(std::int64_t otherwise) const {
-    return std::chrono::seconds(std::min(seconds.value_or(otherwise), kMaxRetryAfterSeconds));
+    return std::chrono::seconds(std::min(seconds < 0 ? otherwise : seconds, kMaxRetryAfterSeconds));
   }
 };
 
@@ -72,16 +72,6 @@ Object status_in(std::string_view body) {
     return Object::parse(body);
   } catch (const std::invalid_argument&) {
     return {};
-  }
-}
-
-void pause_request(const Patience& patience, Nanos until) {
-  std::mutex mutex;
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex);
-  while (Patience::now() < until) {
-    patience.check("the server");
-    patience.wait(never, lock, until, [] { return false; });
   }
 }
 
@@ -108,7 +98,7 @@ class Transport::Impl {
       if (reply.status / 100 == 2) return;
 
       ServerRefusal refusal{.status = reply.status,
-                            .seconds = retry_after_header(reply.retry_after)};
+                            .seconds = retry_after_header(reply.retry_after).value_or(-1)};
       const Object status = status_in(reply.body);
       if (reply.status / 100 == 3) {
         refusal.message = "the server redirects it, and no redirect is followed";
@@ -122,14 +112,15 @@ class Transport::Impl {
         const auto refused = std::exchange(login, log_in(request, patience, login.get()));
         if (!login->same_as(*refused)) continue;
       }
-      const bool busy = reply.status == 429 || (reply.status == 503 && refusal.seconds);
+      const bool busy = reply.status == 429 || (reply.status == 503 && refusal.seconds >= 0);
       const Nanos delay = std::chrono::nanoseconds(refusal.delay(1)).count();
       const Nanos until = Patience::after(delay);
       if (!busy || !request.patient || ++resends > kMaxResends || until >= patience.deadline ||
           delay > request.max_silence) {
         raise(refusal, patience.during);
       }
-      pause_request(patience, until);
+      sleep_unless_stopped(delay, patience.stop);
+      patience.check("the server");
       login = log_in(request, patience, nullptr);
     }
   }

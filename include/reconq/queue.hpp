@@ -74,8 +74,7 @@ class Queue {
   }
 
   /// Adds each key in order, overlapping their cache misses, and writes one result for each.
-  /// If a key's add throws, that key and those after it are not added, and their results are
-  /// `full`.
+  /// If it throws partway, the keys that it has not added have the result `full`.
   template <std::ranges::sized_range Keys>
   void add_many(Keys&& keys, std::span<Added> results, const AddOptions& options = {}) {
     const auto count = static_cast<std::size_t>(std::ranges::size(keys));

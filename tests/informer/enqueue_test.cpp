@@ -197,6 +197,18 @@ TEST_F(Enqueue, ARefusalNamesItsKeyAndReason) {
   EXPECT_EQ(journal.take(), (Lines{"c full", "a closed"}));
 }
 
+TEST_F(Enqueue, ASubclassOfAQueueMayTakeKeysOfAnotherType) {
+  struct Lengths : Queue<std::size_t> {
+    Added add(std::string_view name, const AddOptions& options) {
+      return Queue::add(name.size(), options);
+    }
+  } lengths;
+  start_with();
+  enqueue_key(informer, lengths);
+  sink().upsert("abc", pod(1));
+  EXPECT_TRUE(lengths.inspect(3));
+}
+
 TEST_F(Enqueue, ARefusalHasTheKeyTypeOfItsQueue) {
   Queue<std::int64_t> closed;
   closed.shutdown();

@@ -386,6 +386,12 @@ TEST_F(ScriptedSource, ClientListThrowsWhereTheSourceReports) {
   EXPECT_EQ(reason(stop.get_token()), "Cancelled");
 }
 
+TEST_F(ScriptedSource, AListWithATimeoutOfItsOwnOutwaitsTheClients) {
+  serve({fails(429, "TooManyRequests", "Retry-After: 1\r\n"), page(5, item("a", 1))},
+        {.timeout = 1ns});
+  EXPECT_EQ(client->list(things, {}, {.timeout = 1h}).size(), 1U);
+}
+
 TEST(KubeList, NeedsNoResourceVersion) {
   FakeServer server([](const FakeRequest&, FakeReply& reply) {
     reply.send(200,

@@ -4,6 +4,8 @@
 #include <ctime>
 #include <utility>
 
+#include "kube/listing.hpp"
+
 namespace reconq::detail::kube {
 
 std::string_view holder_of(const Object& lease) noexcept {
@@ -45,9 +47,11 @@ std::optional<Object> LeaseApi::get(std::string_view name, const std::stop_token
   return std::nullopt;
 }
 
-std::vector<Object> LeaseApi::list(const std::string& labels, const std::stop_token& stop) const {
+std::vector<Object> LeaseApi::list(const std::string& labels, std::size_t buckets,
+                                   const std::stop_token& stop) const {
+  const std::size_t pages = 1 + (2 * buckets / kPageSize);
   return client_.list(resource_, {.namespace_name = namespace_, .labels = labels},
-                      {.stop = stop, .timeout = timeout_});
+                      {.stop = stop, .timeout = timeout_.nanoseconds() * pages});
 }
 
 std::optional<Object> LeaseApi::swap(const Object& lease, const std::stop_token& stop) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -32,7 +33,8 @@ class LeaseApi {
   [[nodiscard]] Object blank(std::string_view name, const std::string& metadata = {}) const;
 
   [[nodiscard]] std::optional<Object> get(std::string_view name, const std::stop_token& stop) const;
-  [[nodiscard]] std::vector<Object> list(const std::string& labels,
+  /// It has more time if `buckets` and their members may fill several pages.
+  [[nodiscard]] std::vector<Object> list(const std::string& labels, std::size_t buckets,
                                          const std::stop_token& stop) const;
   /// Creates a blank one, and updates any other. Returns nothing if another write got in first.
   std::optional<Object> swap(const Object& lease, const std::stop_token& stop) const;

@@ -30,7 +30,8 @@ Object Roll::new_member(std::string_view token) const { return blank(member_name
 void Roll::refresh(const std::stop_token& stop) {
   const Moment asked = LeaseClock::now();
   Leases leases;
-  for (Object& lease : api_.list(std::string(kGroupLabel) + '=' + options_.name, stop)) {
+  for (Object& lease :
+       api_.list(std::string(kGroupLabel) + '=' + options_.name, buckets_.size(), stop)) {
     std::string name(lease.name());
     leases.emplace(std::move(name), std::move(lease));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <exception>
 #include <functional>
@@ -42,9 +43,9 @@ SharedLifeline lifeline_of(const Controller<Key, Hash, Equal>* target) noexcept 
 inline SharedLifeline lifeline_of(const void* /*target*/) { return std::make_shared<Lifeline>(); }
 
 /// Only for its type: the key in an AddRefused.
-template <class Value, class Key, class Hash, class Equal>
+template <class Value, std::constructible_from<const Value&> Key, class Hash, class Equal>
 Key refused_key(const Queue<Key, Hash, Equal>* target);
-template <class Value, class Key, class Hash, class Equal>
+template <class Value, std::constructible_from<const Value&> Key, class Hash, class Equal>
 Key refused_key(const Controller<Key, Hash, Equal>* target);
 template <class Value>
 Owning<Value> refused_key(const void* target);
