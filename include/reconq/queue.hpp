@@ -74,14 +74,12 @@ class Queue {
   }
 
   /// Adds each key in order, overlapping their cache misses, and writes one result for each.
-  /// If it throws partway, the keys that it has not added have the result `full`.
+  /// If it throws, the keys whose results it wrote have been added, and no others.
   template <std::ranges::sized_range Keys>
   void add_many(Keys&& keys, std::span<Added> results, const AddOptions& options = {}) {
-    const auto count = static_cast<std::size_t>(std::ranges::size(keys));
-    if (results.size() < count) {
+    if (results.size() < static_cast<std::size_t>(std::ranges::size(keys))) {
       throw std::invalid_argument("reconq: add_many: results is shorter than keys");
     }
-    std::ranges::fill(results.first(count), Added::full);
     if constexpr (kBorrowable<Keys>) {
       add_borrowed(keys, results.data(), options);
     } else {

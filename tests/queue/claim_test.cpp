@@ -254,13 +254,14 @@ TEST_F(UserKeys, ABatchThatThrowsHasAddedJustTheKeysItAnswered) {
   keys.reserve(200);
   for (int id = 0; id < 200; ++id) keys.emplace_back(id);
   for (const Fault fault : {Fault::copy, Fault::hash}) {
-    std::vector<Added> results(keys.size(), Added::queued);
+    // This queue is open, so `closed` marks a result that was not written.
+    std::vector<Added> results(keys.size(), Added::closed);
     TrackedKey::arm(fault, 100);
     EXPECT_THROW(queue->add_many(keys, results), TrackedKey::Error);
     TrackedKey::arm(Fault::none);
     Ints answered;
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (results[i] != Added::full) answered.push_back(keys[i].id());
+      if (results[i] != Added::closed) answered.push_back(keys[i].id());
     }
     EXPECT_EQ(queue->size(), answered.size());
     EXPECT_EQ(drain_ids(), answered);
