@@ -235,12 +235,13 @@ TEST(DispatcherKeys, AKeyMayBePartOfWhatIsMovedInBesideIt) {
   for (const std::string& name : names) calls.push_back({name});
   dispatcher.add(calls[0].name, std::move(calls[0]));
   dispatcher.add(calls[1].name, std::move(calls[1]), [](const CallOutcome&) {});
-  const auto outcome = dispatcher.add_with_future(calls[2].name, std::move(calls[2]));
+  auto outcome = dispatcher.add_with_future(calls[2].name, std::move(calls[2]));
   dispatcher.add(calls[3].name, std::move(calls[3]));
   for (const std::string& name : names) {
     EXPECT_EQ(dispatcher.sync_object(name, {}), Names{"synced " + name});
   }
   EXPECT_EQ(dispatcher.run_ready(), names.size());
+  EXPECT_EQ(outcome.get().status, CallStatus::succeeded);
 }
 
 TEST(DispatcherKeys, AKeyMayBePartOfTheObjectToSync) {

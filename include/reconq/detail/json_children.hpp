@@ -50,14 +50,16 @@ class Children : public std::ranges::view_base {
   };
 
   Children() = default;
-  explicit Children(std::string_view packed) noexcept : packed_(packed) {}
+  explicit Children(std::string_view packed) noexcept
+      : first_(packed.data()), last_(packed.data() + packed.size()) {}
 
-  [[nodiscard]] Iterator begin() const noexcept { return Iterator(packed_.data()); }
-  [[nodiscard]] Iterator end() const noexcept { return Iterator(packed_.data() + packed_.size()); }
-  [[nodiscard]] bool empty() const noexcept { return packed_.empty(); }
+  [[nodiscard]] Iterator begin() const noexcept { return Iterator(first_); }
+  [[nodiscard]] Iterator end() const noexcept { return Iterator(last_); }
+  [[nodiscard]] bool empty() const noexcept { return first_ == last_; }
 
  private:
-  std::string_view packed_;
+  const char* first_ = nullptr;
+  const char* last_ = nullptr;
 };
 
 }  // namespace reconq::detail::kube
