@@ -93,7 +93,7 @@ class Dispatcher {
   /// A call that this makes a no-op is skipped, unless one for the object is in flight.
   /// If sync or is_no_op throws, so does this, and the call stays as it was.
   [[nodiscard]] Object sync_object(KeyView key, Object&& object) {
-    const Key kept(key);  // NOLINT(performance-unnecessary-copy-initialization)
+    const KeptKey<Object> kept(key);
     return synced(kept, std::move(object));
   }
   [[nodiscard]] Object sync_object(KeyView key, const Object& object) {
@@ -125,11 +125,10 @@ class Dispatcher {
  private:
   friend struct detail::Access;
 
-  /// A copy, if the move of a call could change a key that is part of it.
-  template <class Call>
-  using KeptKey =
-      std::conditional_t<std::is_reference_v<Call> || std::is_trivially_move_constructible_v<Call>,
-                         KeyView, Key>;
+  /// A copy, if the move of a call or an object could change a key that is part of it.
+  template <class Given>
+  using KeptKey = std::conditional_t<
+      std::is_reference_v<Given> || std::is_trivially_move_constructible_v<Given>, KeyView, Key>;
 
   [[nodiscard]] detail::dispatch::TypedProbe<Key, Hash, Equal> probe(KeyView key) const noexcept {
     return {key, hash_, equal_};

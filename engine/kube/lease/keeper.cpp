@@ -9,6 +9,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include <reconq/detail/informer_core.hpp>
+
 #include "queue/sleep.hpp"
 #include "queue/start_thread.hpp"
 #include "timer/require.hpp"
@@ -245,18 +247,18 @@ void Keeper::release() {
 }
 
 bool Keeper::attempt(const std::function<void()>& action) const noexcept {
-  const auto report = [&](const char* message) {
-    if (options.on_error) call_hook([&] { options.on_error({std::current_exception(), message}); });
+  const auto report = [&] {
+    const std::exception_ptr failure = std::current_exception();
+    if (options.on_error)
+      call_hook([&] { options.on_error({failure, cache::message_of(failure)}); });
   };
   try {
     action();
     return true;
   } catch (const Error& error) {
-    if (error.kind() != Error::Kind::cancelled) report(error.what());
-  } catch (const std::exception& error) {
-    report(error.what());
+    if (error.kind() != Error::Kind::cancelled) report();
   } catch (...) {
-    report("an exception that is no std::exception");
+    report();
   }
   return false;
 }
