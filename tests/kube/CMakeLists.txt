@@ -26,7 +26,8 @@ target_link_libraries(kube_reader_objects PUBLIC simdjson::simdjson ZLIB::ZLIB)
 reconq_test_program(kube-reader-tests LABEL sanitize PREFIX kube.
   LINK kube_reader_objects reconq::kube)
 reconq_cluster_test(kube-source-cluster-tests source_cluster_test.cpp)
-reconq_test_objects(kube_source_objects source_test.cpp)
+reconq_test_objects(kube_source_objects)
+reconq_test_unit(kube_source_objects source list_test.cpp source_test.cpp)
 reconq_test_program(kube-source-tests LABEL sanitize PREFIX kube.
   LINK kube_source_objects kube_fake_server reconq::kube)
 

@@ -1,121 +1,13 @@
-// The source and Client::list against a server that follows a script.
-#include <optional>
+// The source against a server that follows a script.
 #include <set>
 #include <stdexcept>
 
-#include "kube/fake_server.hpp"
-#include "kube/following.hpp"
+#include "kube/scripted_source.hpp"
 
 namespace reconq::test {
 namespace {
 
-using kube::Object;
-using Step = std::function<void(FakeReply&)>;
 using Steady = std::chrono::steady_clock;
-
-std::string item(const std::string& name, int version, const std::string& uid = "u") {
-  return R"({"metadata":{"namespace":"n","name":")" + name + R"(","uid":")" + uid +
-         R"(","resourceVersion":")" + std::to_string(version) + "\"}}";
-}
-
-std::string line(const std::string& type, const std::string& object) {
-  return R"({"type":")" + type + R"(","object":)" + object + "}\n";
-}
-
-std::string added(const std::string& name, int version) {
-  return line("ADDED", item(name, version));
-}
-
-std::string bookmark(int version) { return line("BOOKMARK", item("", version)); }
-
-std::string error_line(int code, const std::string& reason, const std::string& more = {}) {
-  return line("ERROR", R"({"kind":"Status","code":)" + std::to_string(code) + R"(,"reason":")" +
-                           reason + '"' + more + "}");
-}
-
-Step sends(const std::string& body) {
-  return [=](FakeReply& reply) { reply.send(200, body); };
-}
-
-Step page(int version, const std::string& items = {}, const std::string& token = {}) {
-  return sends(R"({"kind":"ThingList","apiVersion":"v1","metadata":{"resourceVersion":")" +
-               std::to_string(version) + R"(","continue":")" + token + R"("},"items":[)" + items +
-               "]}");
-}
-
-Step fails(int status, const std::string& reason, const std::string& headers = {},
-           const std::string& message = "refused") {
-  return [=](FakeReply& reply) { reply.fail(status, reason, message, headers); };
-}
-
-Step too_large() {
-  return fails(504, "Timeout", {}, "Timeout: Too large resource version: 5, current: 3");
-}
-
-Step drops_after(const std::string& body) {
-  return [=](FakeReply& reply) { reply.begin_chunks() && reply.chunk(body); };
-}
-
-Step stalls_after(const std::string& body) {
-  return [=](FakeReply& reply) {
-    if (reply.begin_chunks() && (body.empty() || reply.chunk(body))) reply.stall();
-  };
-}
-
-Step never_answers() {
-  return [](FakeReply& reply) { reply.stall(); };
-}
-
-class ScriptedSource : public testing::Test {
- protected:
-  /// The nth request gets the nth step, and any more get a watch that stays quiet.
-  void serve(const std::vector<Step>& steps, kube::ClientOptions client_options = {}) {
-    step_count = steps.size();
-    server.emplace([steps](const FakeRequest& request, FakeReply& reply) {
-      request.index < steps.size() ? steps[request.index](reply) : stalls_after("")(reply);
-    });
-    client_options.kubeconfig = server->kubeconfig();
-    client.emplace(client_options);
-  }
-
-  auto source() { return kube::make_source(*client, things, {}, options); }
-
-  /// Up to the one after the script, such as "list 5", "list next=TOKEN" or "watch 5".
-  Texts requests() {
-    EXPECT_TRUE(server->await_requests(step_count + 1));
-    Texts texts;
-    for (const FakeRequest& request : server->requests()) {
-      const bool watch = request.query("watch") == "true";
-      const std::string version = request.query("resourceVersion");
-      const std::string token = request.query("continue");
-      EXPECT_EQ(request.query("resourceVersionMatch"),
-                watch || version.empty() ? "" : "NotOlderThan");
-      std::string text = watch ? "watch" : request.query("limit").empty() ? "unpaged" : "list";
-      if (!version.empty()) text += ' ' + version;
-      if (!token.empty()) text += " next=" + token;
-      if (texts.size() <= step_count) texts.push_back(text);
-    }
-    return texts;
-  }
-
-  /// The failure count of each backoff.
-  Ints waits() {
-    const std::scoped_lock lock(mutex);
-    return failure_counts;
-  }
-
-  const kube::Resource things{"v1", "things"};
-  std::mutex mutex;
-  Ints failure_counts;
-  kube::SourceOptions options{.backoff = Backoff::custom([this](std::uint32_t failures) {
-                                const std::scoped_lock lock(mutex);
-                                failure_counts.push_back(static_cast<int>(failures));
-                                return 1ms;
-                              })};
-  std::size_t step_count = 0;
-  std::optional<FakeServer> server;
-  std::optional<kube::Client> client;
-};
 
 TEST_F(ScriptedSource, ListsInPagesAndResumesFromEachKindOfEvent) {
   serve({page(5, item("a", 1), "x&y="), page(5, "", "z"), page(5, item("b", 2)),
@@ -357,48 +249,6 @@ TEST_F(ScriptedSource, RejectsBadArguments) {
   EXPECT_THROW(kube::make_source(*client, {"v1", ""}), std::invalid_argument);
   EXPECT_THROW(kube::make_source(*client, things, {"a/b"}), std::invalid_argument);
   EXPECT_EQ(server->connections(), 0);
-}
-
-TEST_F(ScriptedSource, ClientListsTheSameWay) {
-  serve({page(1, item("dropped", 1), "x"), fails(410, "Expired"), page(5, item("a", 1), "y"),
-         page(5, item("b", 2))});
-  const Object type = Object::parse(R"({"apiVersion":"v1","kind":"Thing"})");
-  EXPECT_EQ(client->list(things), (std::vector{Object::parse(item("a", 1)).merged(type),
-                                               Object::parse(item("b", 2)).merged(type)}));
-}
-
-TEST_F(ScriptedSource, ClientListThrowsWhereTheSourceReports) {
-  const auto reason = [&](const std::stop_token& stop = {}) -> std::string {
-    try {
-      return std::to_string(client->list(things, {}, {stop}).size());
-    } catch (const kube::Error& error) {
-      return cause_of(error);
-    }
-  };
-  const Step busy = fails(429, "TooManyRequests", "Retry-After: 1\r\n");
-  serve({fails(410, "Gone"), sends("[]"), busy, busy, stalls_after("{")}, {.timeout = 2s});
-  EXPECT_EQ(reason(), "Gone");
-  EXPECT_EQ(reason(), "BadReply");
-  EXPECT_EQ(reason(), "TooManyRequests");
-  EXPECT_EQ(reason(), "Timeout");
-  std::stop_source stop;
-  stop.request_stop();
-  EXPECT_EQ(reason(stop.get_token()), "Cancelled");
-}
-
-TEST_F(ScriptedSource, AListWithATimeoutOfItsOwnOutwaitsTheClients) {
-  serve({fails(429, "TooManyRequests", "Retry-After: 1\r\n"), page(5, item("a", 1))},
-        {.timeout = 1ns});
-  EXPECT_EQ(client->list(things, {}, {.timeout = 1h}).size(), 1U);
-}
-
-TEST(KubeList, NeedsNoResourceVersion) {
-  FakeServer server([](const FakeRequest&, FakeReply& reply) {
-    reply.send(200,
-               R"({"kind":"NodeMetricsList","metadata":{},"items":[{"metadata":{"name":"a"}}]})");
-  });
-  const kube::Client client({.kubeconfig = server.kubeconfig()});
-  EXPECT_EQ(client.list({"metrics.k8s.io/v1beta1", "nodes"}).at(0).kind(), "NodeMetrics");
 }
 
 }  // namespace
