@@ -24,6 +24,7 @@ reconq_library(reconq_kube
   source.cpp
   text.cpp
   transport.cpp
+  value_cutter.cpp
   watch_reader.cpp
   words.cpp)
 target_include_directories(reconq_kube PRIVATE ..)

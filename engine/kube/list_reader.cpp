@@ -10,34 +10,6 @@ constexpr std::string_view kListSuffix = "List";
 
 }  // namespace
 
-std::size_t ValueCutter::cut(std::string_view bytes) noexcept {
-  const std::size_t size = bytes.size();
-  std::size_t at = 0;
-  while (at < size) {
-    if (in_string_) {
-      if (std::exchange(escaped_, false)) ++at;
-      while (at < size && bytes[at] != '"' && bytes[at] != '\\') ++at;
-      if (at == size) break;
-      escaped_ = bytes[at++] == '\\';
-      in_string_ = escaped_;
-      if (!in_string_ && depth_ == 0) return at;
-      continue;
-    }
-    const char c = bytes[at];
-    const bool closes = c == '}' || c == ']';
-    if (depth_ == 0 && (closes || c == ',' || is_json_space(c))) return at;
-    ++at;
-    if (c == '"') {
-      in_string_ = true;
-    } else if (c == '{' || c == '[') {
-      ++depth_;
-    } else if (closes && --depth_ == 0) {
-      return at;
-    }
-  }
-  return std::string_view::npos;
-}
-
 ListReader::ListReader(std::string during, std::size_t max_object_bytes, OnItem on_item)
     : parser_(std::move(during), max_object_bytes), on_item_(std::move(on_item)) {}
 

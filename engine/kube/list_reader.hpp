@@ -10,20 +10,9 @@
 #include <vector>
 
 #include "kube/reply_parser.hpp"
+#include "kube/value_cutter.hpp"
 
 namespace reconq::detail::kube {
-
-/// Finds where a JSON value ends. It checks nothing, and leaves that to the parser.
-class ValueCutter {
- public:
-  /// How many of `bytes` end the value, or npos if it goes on. The next call starts another.
-  std::size_t cut(std::string_view bytes) noexcept;
-
- private:
-  std::size_t depth_ = 0;
-  bool in_string_ = false;
-  bool escaped_ = false;
-};
 
 struct PageEnd {
   std::string resource_version;

@@ -10,10 +10,6 @@
 
 namespace reconq::detail::kube {
 
-constexpr bool is_json_space(char c) noexcept {
-  return c == ' ' || c == '\n' || c == '\r' || c == '\t';
-}
-
 /// To a server, a resource version of "0" means any version at all.
 constexpr bool names_a_version(std::string_view version) noexcept {
   return !version.empty() && version != "0";

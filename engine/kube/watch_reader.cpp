@@ -3,6 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "kube/value_cutter.hpp"
+
 namespace reconq::detail::kube {
 namespace {
 

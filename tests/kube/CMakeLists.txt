@@ -18,7 +18,8 @@ target_link_libraries(kube_fake_server PRIVATE OpenSSL::SSL Threads::Threads)
 
 find_package(simdjson CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
-reconq_test_objects(kube_reader_objects reader_test.cpp)
+reconq_test_objects(kube_reader_objects)
+reconq_test_unit(kube_reader_objects reader reader_test.cpp value_cutter_test.cpp)
 target_include_directories(kube_reader_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_compile_definitions(kube_reader_objects PRIVATE
   RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
