@@ -9,6 +9,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <syncstream>
 #include <utility>
 
 #include <reconq/dispatcher.hpp>
@@ -24,11 +25,7 @@ struct PodStatus {
   friend bool operator==(const PodStatus&, const PodStatus&) = default;
 };
 
-void print(const auto&... parts) {
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  (std::cout << ... << parts) << '\n';
-}
+void print(const auto&... parts) { (std::osyncstream(std::cout) << ... << parts) << '\n'; }
 
 // Stands in for the API server. It throttles the first binding.
 class Server {

@@ -1,4 +1,5 @@
 // Runs examples/api_dispatcher.cpp.
+#include <list>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -10,8 +11,8 @@
 namespace reconq::test {
 namespace {
 
-TEST(DispatcherExample, TheServerGetsOnlyTheRequestsThatMatter) {
-  const Exit exit = run_child(RECONQ_EXAMPLE, {});
+void expect_only_the_requests_that_matter(const Exit& exit) {
+  SCOPED_TRACE(exit.out);
   EXPECT_EQ(exit.status, 0);
   EXPECT_EQ(exit.err, "");
 
@@ -35,6 +36,15 @@ TEST(DispatcherExample, TheServerGetsOnlyTheRequestsThatMatter) {
   EXPECT_EQ(lines_of("outcome: db "), (Lines{"patch overwritten", "late patch skipped"}));
   EXPECT_EQ(lines_of("outcome: cache "), Lines{"patch skipped"});
   EXPECT_EQ(lines_of("binding: "), Lines{"succeeded after 2 attempts"});
+}
+
+// Its workers print at once, and a line that another cuts into shows in only some runs.
+TEST(DispatcherExample, TheServerGetsOnlyTheRequestsThatMatter) {
+  for (int round = 0; round < 50 && !HasFailure(); ++round) {
+    std::list<Child> runs;
+    while (runs.size() < 8) runs.emplace_back(RECONQ_EXAMPLE, std::vector<std::string>{});
+    for (Child& run : runs) expect_only_the_requests_that_matter(run.wait());
+  }
 }
 
 }  // namespace
