@@ -12,6 +12,7 @@ if(NOT RECONQ_CONCURRENTQUEUE_INCLUDE_DIR OR NOT RECONQ_XXHASH_INCLUDE_DIR)
 endif()
 
 set(queue_sources
+  log/log.cpp log/log_line.cpp log/stderr_log.cpp log/throttled_log.cpp
   queue/clock.cpp queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp
   queue/engine_batch.cpp queue/engine_control.cpp queue/engine_quick.cpp queue/engine_run.cpp
   queue/fifo.cpp queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp

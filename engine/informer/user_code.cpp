@@ -2,17 +2,6 @@
 
 namespace reconq::detail::cache {
 
-std::string message_of(const std::exception_ptr& exception) {
-  if (!exception) return "no exception";
-  try {
-    std::rethrow_exception(exception);
-  } catch (const std::exception& error) {
-    return error.what();
-  } catch (...) {
-    return "an exception that is not a std::exception";
-  }
-}
-
 void UserCode::report(Error error) noexcept {
   errors_[static_cast<std::size_t>(error.origin)].add();
   if (!on_error_) return;

@@ -172,7 +172,7 @@ class Informer {
         InformerError<Key> typed{.origin = error.origin,
                                  .name = std::string(error.name),
                                  .exception = error.exception,
-                                 .message = cache::message_of(error.exception)};
+                                 .message = detail::message_of(error.exception)};
         if (error.key) typed.key.emplace(cache::typed_key<Key>(*error.key));
         hook(typed);
       };

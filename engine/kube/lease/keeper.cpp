@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/log.hpp>
 
 #include "queue/sleep.hpp"
 #include "queue/start_thread.hpp"
@@ -249,8 +249,7 @@ void Keeper::release() {
 bool Keeper::attempt(const std::function<void()>& action) const noexcept {
   const auto report = [&] {
     const std::exception_ptr failure = std::current_exception();
-    if (options.on_error)
-      call_hook([&] { options.on_error({failure, cache::message_of(failure)}); });
+    if (options.on_error) call_hook([&] { options.on_error({failure, message_of(failure)}); });
   };
   try {
     action();

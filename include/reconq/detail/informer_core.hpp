@@ -15,6 +15,7 @@
 
 #include <reconq/backoff.hpp>
 #include <reconq/detail/erased.hpp>
+#include <reconq/detail/log.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/handler.hpp>
 #include <reconq/informer_options.hpp>
@@ -86,9 +87,6 @@ struct Error {
   std::optional<RawKey> key;
   std::exception_ptr exception;
 };
-
-/// The exception's what(), if it has one.
-std::string message_of(const std::exception_ptr& exception);
 
 class Core;
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include <reconq/log.hpp>
+
+namespace reconq::detail {
+
+/// The record as one line of printable ASCII, with its newline. Long fields are cut, so that a pipe
+/// takes the line in one write.
+std::string log_line(const LogRecord& record);
+
+}  // namespace reconq::detail
