@@ -55,6 +55,8 @@ class CallType {
   CallCount executing;
   TimeRecorder successes;
   TimeRecorder errors;
+  std::atomic<std::uint64_t> overwritten{0};
+  std::atomic<std::uint64_t> skipped{0};
 };
 
 class CallTypes {

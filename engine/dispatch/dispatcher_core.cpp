@@ -99,7 +99,9 @@ std::vector<CallReading> DispatcherCore::read() const {
     times.push_back({.type = type->name,
                      .pending = type->pending.read(),
                      .successes = type->successes.read(),
-                     .errors = type->errors.read()});
+                     .errors = type->errors.read(),
+                     .overwritten = type->overwritten.load(std::memory_order_relaxed),
+                     .skipped = type->skipped.load(std::memory_order_relaxed)});
   }
   return times;
 }

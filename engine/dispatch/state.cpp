@@ -77,6 +77,9 @@ bool State::sleep(std::unique_lock<std::mutex>& lock, Nanos deadline) noexcept {
 }
 
 void State::deliver(Owed call, CallStatus status) noexcept {
+  CallType& type = *call.call->type;
+  if (status == CallStatus::overwritten) type.overwritten.fetch_add(1, std::memory_order_relaxed);
+  if (status == CallStatus::skipped) type.skipped.fetch_add(1, std::memory_order_relaxed);
   call.call.reset();
   const std::unique_ptr<Callback> callback = std::move(call.callback);
   CallOutcome outcome{.status = status, .error = std::move(call.error), .attempts = call.attempts};
@@ -102,7 +105,9 @@ DispatcherStats State::stats() const {
                            .pending = type->pending.read(),
                            .executing = type->executing.read(),
                            .successes = type->successes.count(),
-                           .errors = type->errors.count()});
+                           .errors = type->errors.count(),
+                           .overwritten = type->overwritten.load(std::memory_order_relaxed),
+                           .skipped = type->skipped.load(std::memory_order_relaxed)});
   }
   return stats;
 }

@@ -13,6 +13,9 @@ struct CallTypeStats {
   std::size_t executing = 0;    ///< Calls in flight.
   std::uint64_t successes = 0;  ///< Attempts that ended with Result::done().
   std::uint64_t errors = 0;     ///< Attempts that ended in any other way.
+  /// Calls whose outcome was CallStatus::overwritten, and CallStatus::skipped.
+  std::uint64_t overwritten = 0;
+  std::uint64_t skipped = 0;
 };
 
 /// Exact whenever nothing is being added, started or finished.

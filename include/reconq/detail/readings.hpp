@@ -75,6 +75,8 @@ struct CallReading {
   std::size_t pending = 0;
   CallHistogram successes{};
   CallHistogram errors{};
+  std::uint64_t overwritten = 0;
+  std::uint64_t skipped = 0;
 };
 
 }  // namespace reconq::detail
