@@ -103,10 +103,13 @@ ServerAddress parse_server(std::string_view url) {
   if (!parsed.part(CURLUPART_USER).empty() || !parsed.part(CURLUPART_PASSWORD).empty()) {
     throw std::runtime_error("must hold no user name or password: those belong to the user");
   }
+  const std::string host = parsed.part(CURLUPART_HOST);
+  const std::string written_port = parsed.part(CURLUPART_PORT);
   ServerAddress address{.tls = scheme == "https",
-                        .host = parsed.part(CURLUPART_HOST),
+                        .host = host,
                         .port = parsed.part(CURLUPART_PORT, CURLU_DEFAULT_PORT),
-                        .prefix = parsed.part(CURLUPART_PATH)};
+                        .prefix = parsed.part(CURLUPART_PATH),
+                        .label = concat({host, written_port.empty() ? "" : ":", written_port})};
   while (address.prefix.ends_with('/')) address.prefix.pop_back();
   return address;
 }

@@ -13,6 +13,7 @@ struct ServerAddress {
   std::string host;  ///< An IPv6 address has its brackets.
   std::string port;
   std::string prefix;  ///< Of every path. It has no final slash.
+  std::string label;   ///< The host, with the port only if the URL has one.
 };
 
 /// With no scheme, https.

@@ -83,6 +83,8 @@ const std::string& Client::default_namespace() const noexcept {
   return transport_->default_namespace();
 }
 
+std::vector<RequestCount> Client::request_counts() const { return transport_->request_counts(); }
+
 Object Client::get(const Resource& resource, std::string_view key,
                    const RequestOptions& options) const {
   return send_request(*transport_, options,

@@ -221,10 +221,10 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
 }
 
 HttpReply Connection::exchange(const Request& request, const Login& login, const Patience& patience,
-                               const std::function<void(std::string_view)>& on_data) {
+                               const ReplyHandlers& handlers) {
   socket_ = CURL_SOCKET_BAD;
   error_[0] = '\0';
-  Exchange state{.request = request, .patience = patience, .on_data = on_data};
+  Exchange state{.request = request, .patience = patience, .handlers = handlers};
   prepare(state, login);
   const CURLcode code = run(state, patience);
   HttpReply& reply = state.reply;

@@ -4,7 +4,6 @@
 #include <curl/curl.h>
 
 #include <array>
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -26,10 +25,10 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  /// Passes on an exception from `on_data`, and throws the Error for a request that is cancelled,
+  /// Passes on an exception from a handler, and throws the Error for a request that is cancelled,
   /// late or silent. After either it must be destroyed.
   HttpReply exchange(const Request& request, const Login& login, const Patience& patience,
-                     const std::function<void(std::string_view)>& on_data);
+                     const ReplyHandlers& handlers);
 
   /// Whether the last exchange ended well, and the server has not hung up since.
   [[nodiscard]] bool reusable() const noexcept;

@@ -27,12 +27,19 @@ struct HttpReply {
   Error::Kind kind = Error::Kind::connection;  ///< Of the failure.
 };
 
+struct ReplyHandlers {
+  /// Called once the headers have come, whatever the status.
+  std::function<void(const HttpReply&)> on_headers;
+  /// As for Transport::stream.
+  const std::function<void(std::string_view)>& on_data;
+};
+
 struct Exchange {
   static constexpr std::size_t kMaxErrorBody = std::size_t{64} << 10U;
 
   const Request& request;
   const Patience& patience;
-  const std::function<void(std::string_view)>& on_data;
+  const ReplyHandlers& handlers;
   std::string_view unsent = request.body;
   Nanos silent_at = Patience::after(request.max_silence);
   HttpReply reply{};
@@ -54,7 +61,8 @@ struct Exchange {
       reply.retry_after = without_blanks(line.substr(name.size()));
     } else if (line.empty() && reply.status >= 200) {
       in_body = true;
-      if (succeeding()) on_data({});
+      handlers.on_headers(reply);
+      if (succeeding()) handlers.on_data({});
     }
     return true;
   }
@@ -68,12 +76,12 @@ struct Exchange {
     }
     if (piece.empty()) return true;
     ++pieces;
-    on_data(piece);
+    handlers.on_data(piece);
     return true;
   }
 
   void lull() {
-    on_data({});
+    handlers.on_data({});
     silent_at = Patience::after(request.max_silence);
   }
 

@@ -14,6 +14,7 @@
 #include "kube/credentials.hpp"
 #include "kube/packer.hpp"
 #include "kube/patience.hpp"
+#include "kube/request_counter.hpp"
 #include "kube/text.hpp"
 #include "queue/sleep.hpp"
 
@@ -150,6 +151,7 @@ class Transport::Impl {
 
   const ClientOptions options;
   const Config config;
+  RequestCounter counter;
 
  private:
   std::shared_ptr<const Login> log_in(const Request& request, Patience patience,
@@ -160,19 +162,31 @@ class Transport::Impl {
       const Nanos timeout = options.timeout.nanoseconds().count();
       patience.deadline = std::min(patience.deadline, Patience::after(timeout));
     }
-    return credentials_.get(patience, refused);
+    try {
+      return credentials_.get(patience, refused);
+    } catch (const Error&) {
+      counter.add(RequestCounter::kNoReply, request.method);
+      throw;
+    }
   }
 
   HttpReply send(const Request& request, const Login& login, const Patience& patience,
                  const std::function<void(std::string_view)>& on_data) {
     patience.check("the server");
     auto [connection, era] = take();
+    bool answered = false;
+    const auto on_headers = [&](const HttpReply& reply) {
+      answered = true;
+      counter.add(reply.status, request.method);
+    };
     try {
-      HttpReply reply = connection->exchange(request, login, patience, on_data);
+      HttpReply reply = connection->exchange(request, login, patience,
+                                             {.on_headers = on_headers, .on_data = on_data});
       if (!reply.failure.empty()) patience.fail(reply.kind, credentials_.scrub(reply.failure));
       give_back(connection, era);
       return reply;
     } catch (const Error& error) {
+      if (!answered) counter.add(RequestCounter::kNoReply, request.method);
       if (error.kind() == Error::Kind::timeout) distrust_all();
       throw;
     }
@@ -225,6 +239,10 @@ const ClientOptions& Transport::options() const noexcept { return impl_->options
 
 const std::string& Transport::default_namespace() const noexcept {
   return impl_->config.default_namespace;
+}
+
+std::vector<RequestCount> Transport::request_counts() const {
+  return impl_->counter.counts(impl_->config.cluster.address.label);
 }
 
 void Transport::stream(const Request& request,

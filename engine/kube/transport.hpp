@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kube/access.hpp"
 #include "timer/ticks.hpp"
@@ -40,6 +41,7 @@ class Transport {
 
   [[nodiscard]] const ClientOptions& options() const noexcept;
   [[nodiscard]] const std::string& default_namespace() const noexcept;
+  [[nodiscard]] std::vector<RequestCount> request_counts() const;
 
   /// Gives the body of a 2xx reply to `on_data` as it comes. An empty piece marks its headers, and
   /// each time that no more of it is at hand, as at its end. An exception from that ends the

@@ -166,6 +166,8 @@ TEST_F(KubeConfig, ReadsEachFormOfServer) {
                   address.prefix,
               expected);
   }
+  EXPECT_EQ(load(config_text("server: 'https://h/x'")).cluster.address.label, "h");
+  EXPECT_EQ(load(config_text("server: 'https://[::1]:443'")).cluster.address.label, "[::1]:443");
 }
 
 TEST_F(KubeConfig, ABadClusterNamesItsFileLineAndField) {

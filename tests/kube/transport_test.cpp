@@ -294,6 +294,30 @@ TEST_P(KubeTransport, AServerThatHangsUpDuringAnUploadIsAnError) {
   EXPECT_EQ(server.requests().size(), 1U);
 }
 
+TEST_P(KubeTransport, EachAttemptIsCountedAsClientGoLabelsIt) {
+  const FakeServer server = serve([](const FakeRequest& request, FakeReply& reply) {
+    if (request.index == 0) reply.fail(429, "Busy", "", "Retry-After: 0\r\n");
+    if (request.method == "GET" && request.index > 0) answer_ok(request, reply);
+  });
+  const kube::Client client = client_of(server.kubeconfig());
+  const auto counted = [&] {
+    std::string text;
+    for (const kube::RequestCount& series : client.request_counts()) {
+      EXPECT_EQ(series.host, "127.0.0.1:" + std::to_string(server.port()));
+      text += series.code + " " + series.method + " " + std::to_string(series.count) + ";";
+    }
+    return text;
+  };
+  EXPECT_EQ(counted(), "");
+  get_one(client);
+  EXPECT_THROW(client.create(kMaps, object), kube::Error);
+  // A stream has been counted by the time that its body begins.
+  detail::kube::Access::transport(client).stream({.path = "/"}, [&](std::string_view) {
+    EXPECT_EQ(counted(), "<error> POST 1;200 GET 2;429 GET 1;");
+  });
+  EXPECT_EQ(counted(), "<error> POST 1;200 GET 2;429 GET 1;");
+}
+
 TEST(KubeStatus, InAStreamIsTypedAndScrubbed) {
   const FakeServer server(answer_ok, {.tls = true});
   const Transport transport({.kubeconfig = server.kubeconfig("token: s3cret")});

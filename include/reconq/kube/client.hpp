@@ -90,6 +90,17 @@ struct RemoveOptions {
   std::optional<Duration> timeout{};
 };
 
+/// One series of client-go's rest_client_requests_total.
+struct RequestCount {
+  /// The HTTP status, or "<error>" if no reply came.
+  std::string code;
+  /// Such as "GET".
+  std::string method;
+  /// The server's host, with its port if its URL has one.
+  std::string host;
+  std::uint64_t count = 0;
+};
+
 /// A key is `namespace/name`, or a name alone for a resource that has no namespaces. A call that
 /// takes a whole object reads both from its metadata. A bad key, resource or body throws
 /// std::invalid_argument with nothing sent, and every other failure throws Error.
@@ -100,6 +111,10 @@ class Client {
 
   /// The context's namespace, or the pod's, or "default".
   [[nodiscard]] const std::string& default_namespace() const noexcept;
+
+  /// The requests of this client and its copies, those of sources and Leases included. One that is
+  /// sent again counts each time, and a watch counts when its reply begins.
+  [[nodiscard]] std::vector<RequestCount> request_counts() const;
 
   [[nodiscard]] Object get(const Resource& resource, std::string_view key,
                            const RequestOptions& options = {}) const;
