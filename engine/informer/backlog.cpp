@@ -12,9 +12,14 @@ Backlog::Posted Backlog::post(const Change& change) {
   const std::lock_guard lock(mutex_);
 
   Event* event = events_.find(change.key, hash);
-  if (event == nullptr) {
+  if (event == nullptr || event->kind == Kind::erase) {
+    outside = events_.make(change.key);
     events_.make_room();
-    event = &events_.insert(events_.make(change.key), hash);
+    if (event != nullptr) {
+      earlier_deletes_.make_room();
+      earlier_deletes_.insert(events_.extract(*event, hash), hash);
+    }
+    event = &events_.insert(std::move(outside), hash);
     event->before = change.before;
     event->after = change.after;
     event->kind = change.kind;
@@ -26,7 +31,7 @@ Backlog::Posted Backlog::post(const Change& change) {
     outside = events_.extract(*event, hash);
     return {.hash = hash,
             .merged = true,
-            .waiting = events_.find(hash) != nullptr,
+            .waiting = events_.find(hash) != nullptr || earlier_deletes_.find(hash) != nullptr,
             .dropped_initial = outside->flag};
   }
 
@@ -34,26 +39,25 @@ Backlog::Posted Backlog::post(const Change& change) {
   if (change.kind == Kind::erase) {
     event->kind = Kind::erase;
     event->flag = change.flag;
-  } else if (change.kind == Kind::add) {  // It was deleted, and is back.
-    event->kind = Kind::update;
-    event->flag = false;
   } else if (event->kind == Kind::update) {
     event->flag = event->flag && change.flag;
   }
   return {.hash = hash, .merged = true};
 }
 
-Backlog::Taken Backlog::take(Hash hash) {
+void Backlog::take(Hash hash, std::vector<Owned>& out) {
   const std::lock_guard lock(mutex_);
-  Event* event = events_.find(hash);
-  if (event == nullptr) return {};
-  Owned taken = events_.extract(*event, hash);
-  return {std::move(taken), events_.find(hash) != nullptr};
+  for (KeyTable<Event>* table : {&earlier_deletes_, &events_}) {
+    while (Event* event = table->find(hash)) {
+      Owned& place = out.emplace_back();
+      place = table->extract(*event, hash);
+    }
+  }
 }
 
 std::size_t Backlog::size() const {
   const std::lock_guard lock(mutex_);
-  return events_.size();
+  return events_.size() + earlier_deletes_.size();
 }
 
 }  // namespace reconq::detail::cache

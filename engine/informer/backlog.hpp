@@ -1,5 +1,6 @@
-// The events that a queued handler has yet to get: one for each key, from the object that it last
-// saw to the newest. An object that comes and goes unseen leaves nothing.
+// The events that a queued handler has yet to get: one for each object, from the version that it
+// last saw to the newest. An object that comes and goes unseen leaves nothing. So a key has at most
+// two: the delete of the object that the handler knows, and the add of the one that is stored.
 //
 // It holds no order: the handler's Controller does, by each key's hash, which spares it a copy of
 // the key. One thread posts and one takes, under a mutex under which no object is destroyed.
@@ -8,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <vector>
 
 #include <reconq/detail/informer_core.hpp>
 
@@ -34,21 +36,18 @@ class Backlog {
     bool dropped_initial = false;  ///< The change undid an initial add.
   };
 
-  struct Taken {
-    Owned event;
-    bool more = false;  ///< Another key has the same hash.
-  };
-
-  explicit Backlog(const KeyOps* ops) noexcept : events_(ops) {}
+  explicit Backlog(const KeyOps* ops) noexcept : events_(ops), earlier_deletes_(ops) {}
 
   /// Has no effect if it throws.
   Posted post(const Change& change);
-  Taken take(Hash hash);
+  /// Moves the events with this hash to `out`, in order. If it throws, the rest still wait.
+  void take(Hash hash, std::vector<Owned>& out);
   [[nodiscard]] std::size_t size() const;
 
  private:
   mutable std::mutex mutex_;
   KeyTable<Event> events_;
+  KeyTable<Event> earlier_deletes_;  // Of keys that have been added again. It uses events_' hashes.
 };
 
 }  // namespace reconq::detail::cache

@@ -8,9 +8,11 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <stdexcept>
 #include <stop_token>
 #include <utility>
+#include <vector>
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/informer_core.hpp>
@@ -25,12 +27,16 @@
 namespace reconq::detail::cache {
 namespace {
 
+Duration time_until(Nanos deadline) {
+  return std::chrono::nanoseconds(deadline == kForever ? kForever : deadline - real_deadline({}));
+}
+
 class InformerCore final : public Core {
  public:
   explicit InformerCore(Setup setup)
       : setup_(std::move(setup)),
         shared_(setup_),
-        feed_(shared_, subscribers_, stop_.get_token(), setup_.same_version),
+        feed_(setup_, shared_, subscribers_, stop_.get_token()),
         clock_(setup_.clock, 1),
         backoff_(setup_.backoff),
         jobs_([this](int job, Context&) { return run(job); },
@@ -55,7 +61,7 @@ class InformerCore final : public Core {
     {
       const std::lock_guard lock(shared_.state_mutex);
       stopped_ = true;
-      for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) subscriber->close();
+      for (const auto& subscriber : subscribers_) subscriber->close(Subscriber::State::stopped);
       shared_.state_changed.notify_all();
     }
     const bool inside = shared_.user_code.runs_here();
@@ -103,15 +109,25 @@ class InformerCore final : public Core {
     const Nanos deadline = real_deadline(timeout);
     // A change that a reader has already seen may still be on its way to the handlers.
     if (!shared_.writer.wait_for_holders(deadline)) return false;
-    Subscribers subscribers;
-    {
-      const std::lock_guard lock(shared_.state_mutex);
-      subscribers = subscribers_;
-    }
-    return std::ranges::all_of(subscribers, [&](const std::shared_ptr<Subscriber>& subscriber) {
-      const Nanos left = deadline == kForever ? kForever : deadline - real_deadline({});
-      return subscriber->wait_settled(std::chrono::nanoseconds(left));
+    return std::ranges::all_of(current_subscribers(), [&](const auto& subscriber) {
+      return subscriber->wait_settled(time_until(deadline));
     });
+  }
+
+  bool flush(Duration timeout) override {
+    if (shared_.user_code.runs_here()) return false;
+    const Nanos deadline = real_deadline(timeout);
+    if (!shared_.writer.wait_for_holders(deadline)) return false;
+    std::vector<Barrier> barriers;
+    for (const std::shared_ptr<Subscriber>& subscriber : current_subscribers()) {
+      if (const auto barrier = subscriber->barrier()) barriers.push_back(*barrier);
+    }
+    const auto passed = [&](const Barrier& barrier) { return barrier.wait(time_until(deadline)); };
+    return std::ranges::all_of(barriers, passed) && stats().dropped == 0;
+  }
+
+  [[nodiscard]] std::exception_ptr last_error() const override {
+    return shared_.user_code.last_source_error();
   }
 
   SyncFlag add_handler(Subscription subscription) override {
@@ -131,8 +147,11 @@ class InformerCore final : public Core {
   void remove_handler(const SyncFlag& flag) override {
     const auto subscriber = find([&](const Subscriber& each) { return each.flag() == flag; });
     if (!subscriber) return;
-    subscriber->close();
-    shared_.announce();
+    {
+      const std::lock_guard lock(shared_.state_mutex);
+      subscriber->close(Subscriber::State::removed);
+      shared_.state_changed.notify_all();
+    }
     if (shared_.user_code.runs_here()) {
       jobs_.add(kRetireClosed);  // Refused only by a stop(), which retires them all.
     } else {
@@ -159,7 +178,9 @@ class InformerCore final : public Core {
                         .refused_adds = code.errors(ErrorOrigin::refused_add)};
     feed_.count(stats);
     const std::lock_guard lock(shared_.state_mutex);
+    stats.dropped = shared_.dropped.get();
     for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) {
+      if (subscriber->state() == Subscriber::State::stopped) stats.dropped += subscriber->backlog();
       if (subscriber->closed()) continue;
       ++stats.handlers;
       stats.backlog += subscriber->backlog();
@@ -174,7 +195,9 @@ class InformerCore final : public Core {
     shared_.store.list(index, value, out);
   }
 
-  void replace(std::shared_ptr<Table> table) override { feed_.replace(std::move(table)); }
+  void replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys) override {
+    feed_.replace(std::move(table), new_keys);
+  }
   void upsert(RawKey key, Erased object) override { feed_.upsert(key, std::move(object)); }
   void erase(RawKey key, const Erased& final_state) override { feed_.erase(key, final_state); }
   void report(const Error& error) noexcept override { shared_.user_code.report(error); }
@@ -221,6 +244,11 @@ class InformerCore final : public Core {
     return nullptr;
   }
 
+  [[nodiscard]] Subscribers current_subscribers() const {
+    const std::lock_guard lock(shared_.state_mutex);
+    return subscribers_;
+  }
+
   void retire_closed() {
     while (const auto subscriber = find([](const Subscriber& each) { return each.closed(); })) {
       retire(subscriber);
@@ -233,7 +261,10 @@ class InformerCore final : public Core {
     subscriber->join();
     const std::lock_guard turn(shared_.writer);
     const std::lock_guard lock(shared_.state_mutex);
-    std::erase(subscribers_, subscriber);
+    if (std::erase(subscribers_, subscriber) == 0) return;
+    if (subscriber->state() == Subscriber::State::stopped) {
+      shared_.dropped.add(subscriber->backlog());
+    }
   }
 
   Setup setup_;

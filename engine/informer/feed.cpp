@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 #include "timer/require.hpp"
 
@@ -17,7 +18,7 @@ struct Difference {
   std::vector<bool> survives;        // By position in the old table.
 };
 
-Difference compare(const Table& old, const Table& fresh) {
+Difference compare(const Table& old, const Table& fresh, std::span<const RawKey> new_keys) {
   const Members& all = fresh.all();
   Difference difference{std::vector<const Entry*>(all.size()), std::vector<bool>(old.all().size())};
   if (old.all().empty()) return difference;
@@ -35,18 +36,23 @@ Difference compare(const Table& old, const Table& fresh) {
       if (before != nullptr) difference.survives[before->position] = true;
     }
   }
+  for (const RawKey key : new_keys) {
+    const Entry* before = std::exchange(difference.before[fresh.entries().find(key)->position], {});
+    if (before != nullptr) difference.survives[before->position] = false;
+  }
   return difference;
 }
 
 }  // namespace
 
-void Feed::replace(std::shared_ptr<Table> table) {
+void Feed::replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys) {
   const Inside inside(shared_.user_code);
   // Outlives the lock, since it ends up with the old objects.
   std::shared_ptr<Table> other = table ? std::move(table) : make_table(shared_.key_ops);
   const std::lock_guard turn(shared_.writer);
   if (stop_.stop_requested()) return;
-  const Difference difference = compare(shared_.store.table(), *other);
+  other->fill_blanks(shared_.store.table());
+  const Difference difference = compare(shared_.store.table(), *other, new_keys);
   shared_.store.replace(other);
   shared_.snapshots.add();
   // Release: pairs with synced(). Only the writer changes it.
@@ -54,7 +60,7 @@ void Feed::replace(std::shared_ptr<Table> table) {
 
   const Members& old = other->all();
   for (std::size_t i = 0; i < old.size(); ++i) {
-    if (!difference.survives[i]) tell_erase(*old[i], {});
+    if (!difference.survives[i]) tell_erase(key_of(*old[i]), old[i]->object, {});
   }
   const Members& all = shared_.store.table().all();
   const Erased none;
@@ -83,7 +89,7 @@ void Feed::erase(RawKey key, const Erased& final_state) {
   const std::lock_guard turn(shared_.writer);
   if (!admits_change()) return;
   entry = shared_.store.erase(key);
-  if (entry) tell_erase(*entry, final_state);
+  if (entry) tell_erase(key_of(*entry), entry->object, final_state);
 }
 
 void Feed::catch_up(Subscriber& subscriber) const noexcept {
@@ -111,23 +117,27 @@ bool Feed::admits_change() const {
 
 void Feed::tell_upsert(const Entry& entry, const Erased& before, bool initial) noexcept {
   const RawKey key = key_of(entry);
-  if (!before) {
-    added_.add();
-    return tell({Change::Kind::add, key, before, entry.object, initial});
+  bool same_identity = before != nullptr;
+  bool same_version = before == entry.object;
+  if (before && !same_version) {
+    shared_.user_code.guarded(ErrorOrigin::version, {}, key, [&] {
+      same_identity = setup_.same_identity(before.get(), entry.object.get());
+      same_version = same_identity && setup_.same_version(before.get(), entry.object.get());
+    });
   }
-  bool same = before == entry.object;
-  if (!same) {
-    shared_.user_code.guarded(ErrorOrigin::version, {}, key,
-                              [&] { same = same_version_(before.get(), entry.object.get()); });
+  if (same_identity) {
+    (same_version ? unchanged_ : updated_).add();
+    return tell({Change::Kind::update, key, before, entry.object, same_version});
   }
-  (same ? unchanged_ : updated_).add();
-  tell({Change::Kind::update, key, before, entry.object, same});
+  if (before) tell_erase(key, before, {});
+  added_.add();
+  tell({Change::Kind::add, key, {}, entry.object, initial});
 }
 
-void Feed::tell_erase(const Entry& entry, const Erased& final_state) noexcept {
+void Feed::tell_erase(RawKey key, const Erased& before, const Erased& final_state) noexcept {
   deleted_.add();
   if (!final_state) tombstones_.add();
-  tell({Change::Kind::erase, key_of(entry), entry.object, final_state, !final_state});
+  tell({Change::Kind::erase, key, before, final_state, !final_state});
 }
 
 void Feed::tell(const Change& change) const noexcept {

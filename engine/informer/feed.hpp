@@ -3,8 +3,8 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <utility>
 #include <vector>
@@ -21,14 +21,10 @@ using Subscribers = std::vector<std::shared_ptr<Subscriber>>;
 
 class Feed {
  public:
-  Feed(Shared& shared, const Subscribers& subscribers, std::stop_token stop,
-       std::function<bool(const void*, const void*)> same_version)
-      : shared_(shared),
-        subscribers_(subscribers),
-        stop_(std::move(stop)),
-        same_version_(std::move(same_version)) {}
+  Feed(const Setup& setup, Shared& shared, const Subscribers& subscribers, std::stop_token stop)
+      : setup_(setup), shared_(shared), subscribers_(subscribers), stop_(std::move(stop)) {}
 
-  void replace(std::shared_ptr<Table> table);
+  void replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys);
   void upsert(RawKey key, Erased object);
   void erase(RawKey key, const Erased& final_state);
 
@@ -43,13 +39,13 @@ class Feed {
   /// Whether a change should be applied. Throws if it comes too early.
   [[nodiscard]] bool admits_change() const;
   void tell_upsert(const Entry& entry, const Erased& before, bool initial) noexcept;
-  void tell_erase(const Entry& entry, const Erased& final_state) noexcept;
+  void tell_erase(RawKey key, const Erased& before, const Erased& final_state) noexcept;
   void tell(const Change& change) const noexcept;
 
+  const Setup& setup_;
   Shared& shared_;
   const Subscribers& subscribers_;
   std::stop_token stop_;
-  std::function<bool(const void*, const void*)> same_version_;
   std::atomic<bool> synced_{false};
   Tally added_;
   Tally updated_;

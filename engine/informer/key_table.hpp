@@ -68,6 +68,8 @@ class KeyTable {
     });
   }
 
+  [[nodiscard]] Node* find(RawKey key) const { return find(key, hash(key)); }
+
   /// Any node with this hash.
   [[nodiscard]] Node* find(Hash hash) const noexcept {
     return find_if(hash, [](const Node&) { return true; });

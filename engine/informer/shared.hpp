@@ -16,7 +16,7 @@ struct Shared {
   explicit Shared(const Setup& setup)
       : key_ops(setup.key_ops),
         clock(setup.clock),
-        user_code(setup.name, setup.on_error),
+        user_code(setup),
         store(setup.key_ops, user_code) {}
 
   /// Wakes wait_for_sync, after a flag that it reads has been set.
@@ -40,6 +40,7 @@ struct Shared {
   Tally snapshots;  ///< Rises only under `writer`.
   Tally merged;
   Tally resyncs;
+  Tally dropped;
 };
 
 }  // namespace reconq::detail::cache

@@ -21,7 +21,7 @@ constexpr std::size_t kListStep = 256;
 
 Erased SharedStore::get(RawKey key) const {
   const std::shared_lock lock(mutex_);
-  const Entry* entry = table_->entries().find(key, table_->entries().hash(key));
+  const Entry* entry = table_->entries().find(key);
   return entry == nullptr ? nullptr : entry->object;
 }
 
@@ -39,7 +39,7 @@ void SharedStore::list(std::string_view index, std::string_view value, Collector
   std::shared_lock lock(mutex_);
   const Index* found = table_->index(index);
   if (found == nullptr) reject_index(index, "does not exist");
-  if (const Bucket* bucket = found->buckets.find(value, found->buckets.hash(value))) {
+  if (const Bucket* bucket = found->buckets.find(value)) {
     list(lock, bucket, out);
   }
 }

@@ -40,8 +40,13 @@ void Subscriber::join() {
   if (worker_) worker_->shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
 }
 
+std::optional<Barrier> Subscriber::barrier() {
+  if (subscription_.delivery == Delivery::direct) return std::nullopt;
+  return worker_->barrier();
+}
+
 void Subscriber::tell(const Change& change) noexcept {
-  if (closed()) return;
+  if (drops_event()) return;
   if (subscription_.delivery == Delivery::direct) {
     filter_and_call(change);
   } else {
@@ -66,13 +71,16 @@ void Subscriber::post(const Change& change) noexcept {
   });
 }
 
+// One run delivers all that waits under its hash, so a barrier covers it.
 Result Subscriber::deliver(Hash hash) {
-  const Backlog::Taken taken = backlog_.take(hash);
-  if (!taken.event) return Result::done();
-  const Backlog::Event& event = *taken.event;
-  filter_and_call({event.kind, key_of(event), event.before, event.after, event.flag});
-  if (event.kind == Change::Kind::add && event.flag) finish_initial(1);
-  return taken.more ? Result::after({}) : Result::done();
+  const bool took_all = shared_.user_code.guarded(
+      ErrorOrigin::handler, subscription_.name, std::nullopt, [&] { backlog_.take(hash, taken_); });
+  for (const Backlog::Owned& event : taken_) {
+    filter_and_call({event->kind, key_of(*event), event->before, event->after, event->flag});
+    if (event->kind == Change::Kind::add && event->flag) finish_initial(1);
+  }
+  taken_.clear();
+  return took_all ? Result::done() : Result::retry();
 }
 
 void Subscriber::seal_initial() noexcept {
@@ -102,7 +110,7 @@ Result Subscriber::resync() {
 
   std::size_t& unreached = resync_->unreached;
   unreached = std::min(unreached, all.size());
-  for (std::size_t step = 0; step < kResyncStep && unreached != 0; ++step) {
+  for (std::size_t step = 0; step < kResyncStep && unreached != 0 && !closed(); ++step) {
     const Entry& entry = *all[--unreached];
     tell({Change::Kind::update, key_of(entry), entry.object, entry.object, true});
   }
@@ -119,6 +127,7 @@ void Subscriber::filter_and_call(const Change& change) noexcept {
   const bool was = change.kind != Kind::add && passes(change.key, change.before);
   const bool is = change.kind != Kind::erase &&
                   (change.after == change.before ? was : passes(change.key, change.after));
+  if (drops_event()) return;
   if (change.kind != Kind::update || was == is) {
     if (was || is) call(change);
   } else if (is) {
@@ -136,8 +145,14 @@ bool Subscriber::passes(RawKey key, const Erased& object) noexcept {
   return passed;
 }
 
+bool Subscriber::drops_event() noexcept {
+  const State now = state();
+  if (now == State::stopped) shared_.dropped.add();
+  return now != State::open;
+}
+
 void Subscriber::call(const Change& change) noexcept {
-  if (closed()) return;
+  if (drops_event()) return;
   shared_.user_code.guarded(ErrorOrigin::handler, subscription_.name, change.key,
                             [&] { subscription_.call(change); });
 }

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/informer_core.hpp>
@@ -21,6 +22,8 @@ namespace reconq::detail::cache {
 
 class Subscriber {
  public:
+  enum class State : std::uint8_t { open, removed, stopped };
+
   /// Bad options throw std::invalid_argument.
   Subscriber(Shared& shared, Subscription subscription);
 
@@ -31,14 +34,21 @@ class Subscriber {
   void tell(const Change& change) noexcept;
   void seal_initial() noexcept;
 
-  /// No call of the handler is begun after this. Follow it with Shared::announce.
-  void close() noexcept { closed_.store(true, std::memory_order_release); }
+  /// No call of the handler is begun after this. Call it under the state mutex, and wake those that
+  /// wait for sync. The first reason stands.
+  void close(State reason) noexcept {
+    // Release: pairs with state().
+    if (!closed()) state_.store(reason, std::memory_order_release);
+  }
   /// Waits for the worker. Not for the user's code, nor under a lock.
   void join();
   bool wait_settled(Duration timeout) { return !worker_ || worker_->wait_settled(timeout); }
+  /// Follows the events that wait or are being delivered now. Empty for a direct handler.
+  [[nodiscard]] std::optional<Barrier> barrier();
 
   // Acquire: pairs with close() and finish_initial().
-  [[nodiscard]] bool closed() const noexcept { return closed_.load(std::memory_order_acquire); }
+  [[nodiscard]] State state() const noexcept { return state_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool closed() const noexcept { return state() != State::open; }
   [[nodiscard]] bool synced() const noexcept { return synced_->load(std::memory_order_acquire); }
 
   [[nodiscard]] SyncFlag flag() const noexcept { return synced_; }
@@ -59,15 +69,18 @@ class Subscriber {
   void filter_and_call(const Change& change) noexcept;
   bool passes(RawKey key, const Erased& object) noexcept;
   void call(const Change& change) noexcept;
+  /// Whether the handler is closed. If a stop closed it, counts one event as dropped.
+  bool drops_event() noexcept;
   void finish_initial(std::size_t count) noexcept;
 
   Shared& shared_;
   const Subscription subscription_;
   const std::shared_ptr<std::atomic<bool>> synced_ = std::make_shared<std::atomic<bool>>(false);
-  std::atomic<bool> closed_{false};
+  std::atomic<State> state_{State::open};
   std::atomic<std::size_t> unfinished_{kUnsealed};  // Initial adds, plus that until sealed.
   bool started_ = false;                            // Owned by the state mutex.
   std::optional<Resync> resync_;                    // The worker's.
+  std::vector<Backlog::Owned> taken_;               // The worker's.
   Backlog backlog_;
   std::optional<Controller<Hash>> worker_;  // Last, so that it stops before the rest goes.
 };

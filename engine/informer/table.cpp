@@ -87,6 +87,16 @@ bool awaits(const Scan& scan, const Entry& entry) noexcept {
   return link != nullptr && link->position < scan.unreached;
 }
 
+void put(Table& table, RawKey key, Erased object) {
+  const Hash hash = table.entries().hash(key);
+  table.entries().prefetch(hash);
+  // Made first, while the slot is fetched: a snapshot seldom names a key twice.
+  Table::Owned entry = table.entries().make(key);
+  if (Entry* earlier = table.entries().find(key, hash)) return table.update(*earlier, object, {});
+  entry->object = std::move(object);
+  table.insert(entry, hash, {});
+}
+
 }  // namespace
 
 const Index* Table::index(std::string_view name) const noexcept {
@@ -117,6 +127,21 @@ Table::Owned Table::extract(Entry& entry, Hash hash) noexcept {
   entry.links.reset();
   leave(all_, nullptr, entry.position);
   return entries_.extract(entry, hash);
+}
+
+void Table::fill_blanks(const Table& stored) {
+  if (!has_blanks_) return;
+  // Downwards, because the last entry takes the place of one that is removed.
+  for (std::size_t at = all_.size(); at-- != 0;) {
+    Entry& entry = *all_[at];
+    if (entry.object) continue;
+    if (const Entry* kept = stored.entries().find(key_of(entry))) {
+      entry.object = kept->object;
+    } else {
+      extract(entry, entries_.hash(key_of(entry)));
+    }
+  }
+  has_blanks_ = false;
 }
 
 void Table::refile(Entry& entry, const IndexValues& values) {
@@ -224,13 +249,12 @@ std::shared_ptr<Table> make_table(const KeyOps* ops) { return std::make_shared<T
 
 void table_upsert(Table& table, RawKey key, Erased object) {
   require(object != nullptr, "Snapshot::upsert: object is null");
-  const Hash hash = table.entries().hash(key);
-  table.entries().prefetch(hash);
-  // Made first, while the slot is fetched: a snapshot seldom names a key twice.
-  Table::Owned entry = table.entries().make(key);
-  if (Entry* earlier = table.entries().find(key, hash)) return table.update(*earlier, object, {});
-  entry->object = std::move(object);
-  table.insert(entry, hash, {});
+  put(table, key, std::move(object));
+}
+
+void table_keep(Table& table, RawKey key) {
+  put(table, key, nullptr);
+  table.note_blank();
 }
 
 void table_erase(Table& table, RawKey key) {

@@ -91,6 +91,11 @@ class Table {
   void update(Entry& entry, Erased& object, const IndexValues& values);
   Owned extract(Entry& entry, Hash hash) noexcept;
 
+  /// A blank is a snapshot's entry with no object, which stands for the version that is stored.
+  void note_blank() noexcept { has_blanks_ = true; }
+  /// Gives each blank the object that `stored` has for its key, and removes those that get none.
+  void fill_blanks(const Table& stored);
+
   /// Files an entry under exactly `values`.
   void refile(Entry& entry, const IndexValues& values);
 
@@ -117,6 +122,7 @@ class Table {
   std::vector<Bucket*> wanted_;  // Scratch for refile().
   std::vector<Scan*> scans_;
   std::uint64_t epoch_ = 0;  // Above that of every scan.
+  bool has_blanks_ = false;
 };
 
 }  // namespace reconq::detail::cache

@@ -8,10 +8,10 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include <reconq/detail/informer_core.hpp>
 
@@ -33,13 +33,18 @@ class Tally {
 
 class UserCode {
  public:
-  UserCode(std::string name, std::function<void(const Error&)> on_error)
-      : name_(std::move(name)), on_error_(std::move(on_error)) {}
+  explicit UserCode(const Setup& setup)
+      : name_(setup.name), on_error_(setup.on_error), key_text_(setup.key_text) {}
 
   [[nodiscard]] bool runs_here() const noexcept { return Inside<UserCode>::of(*this); }
 
-  /// An error with no name gets the informer's.
-  void report(Error error) noexcept;
+  /// Counts the error, and passes it to the hook or else to the log. One with no name gets the
+  /// informer's.
+  void report(const Error& error) noexcept;
+  [[nodiscard]] std::exception_ptr last_source_error() const;
+  [[nodiscard]] std::string_view log_source() const noexcept {
+    return name_.empty() ? "informer" : std::string_view(name_);
+  }
 
   /// Calls `step`. If that throws, reports it and returns false.
   bool guarded(ErrorOrigin origin, std::string_view name, std::optional<RawKey> key,
@@ -58,8 +63,13 @@ class UserCode {
   }
 
  private:
+  void write_to_log(const Error& error) const noexcept;
+
   std::string name_;
   std::function<void(const Error&)> on_error_;
+  std::string (*key_text_)(RawKey key);
+  mutable std::mutex mutex_;  // Owns last_source_error_.
+  std::exception_ptr last_source_error_;
   std::array<Tally, static_cast<std::size_t>(ErrorOrigin::refused_add) + 1> errors_;
 };
 

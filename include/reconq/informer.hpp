@@ -10,6 +10,7 @@
 #pragma once
 
 #include <chrono>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -116,6 +117,13 @@ class Informer {
   /// has none waiting. False if `timeout`, in real time, passes first.
   bool wait_settled(Duration timeout) { return core_->wait_settled(timeout); }
 
+  /// Waits until each handler has had the changes made before this call. Later changes do not hold
+  /// it up. False if `timeout`, in real time, passes first, or if stop() has dropped an event.
+  bool flush(Duration timeout) { return core_->flush(timeout); }
+
+  /// The latest error that the source threw or reported, even if it has recovered. Null if none.
+  [[nodiscard]] std::exception_ptr last_error() const { return core_->last_error(); }
+
   [[nodiscard]] InformerStats stats() const { return core_->stats(); }
 
  private:
@@ -139,6 +147,15 @@ class Informer {
     }
   }
 
+  /// Calls `option` if it is set, and else the source's own function.
+  static detail::cache::Comparison comparison(auto option, const Source<Key, Object>* source,
+                                              auto member) {
+    return [option = std::move(option), source, member](const void* stored, const void* arrived) {
+      return option ? option(object_at(stored), object_at(arrived))
+                    : (source->*member)(object_at(stored), object_at(arrived));
+    };
+  }
+
   static detail::cache::Setup setup(std::shared_ptr<Source<Key, Object>> source,
                                     InformerOptions<Key, Object> options) {
     namespace cache = detail::cache;
@@ -149,24 +166,19 @@ class Informer {
       Sink<Key, Object> sink(core);
       source->run(sink, std::move(stop));
     };
-    cache::Setup result{.key_ops = cache::key_ops<Key>(),
-                        .source = run,
-                        .same_version = {},
-                        .on_error = {},
-                        .name = std::move(options.name),
-                        .backoff = options.backoff,
-                        .healthy_after = options.healthy_after,
-                        .clock = options.clock};
-    if (options.same_version) {
-      result.same_version = [same = std::move(options.same_version)](const void* stored,
-                                                                     const void* arrived) {
-        return same(object_at(stored), object_at(arrived));
-      };
-    } else {
-      result.same_version = [judge](const void* stored, const void* arrived) {
-        return judge->same_version(object_at(stored), object_at(arrived));
-      };
-    }
+    cache::Setup result{
+        .key_ops = cache::key_ops<Key>(),
+        .source = run,
+        .same_version =
+            comparison(std::move(options.same_version), judge, &Source<Key, Object>::same_version),
+        .same_identity = comparison(std::move(options.same_identity), judge,
+                                    &Source<Key, Object>::same_identity),
+        .on_error = {},
+        .key_text = [](cache::RawKey key) { return detail::key_text(cache::typed_key<Key>(key)); },
+        .name = std::move(options.name),
+        .backoff = options.backoff,
+        .healthy_after = options.healthy_after,
+        .clock = options.clock};
     if (options.on_error) {
       result.on_error = [hook = std::move(options.on_error)](const cache::Error& error) {
         InformerError<Key> typed{.origin = error.origin,

@@ -16,7 +16,7 @@ namespace reconq {
 
 enum class ErrorOrigin : std::uint8_t {
   source,       ///< It threw, returned early, or called Sink::report.
-  version,      ///< same_version threw. The object counts as changed.
+  version,      ///< same_version or same_identity threw. The object counts as updated.
   index,        ///< An index function threw. That version of the object is left out of its index.
   handler,      ///< A handler threw, or its filter, predicate or mapping did.
   refused_add,  ///< An enqueue handler's add was refused. The exception is an AddRefused.
@@ -41,7 +41,8 @@ struct InformerOptions {
   /// Whether two objects of one key are the same version, which makes their update a resync. The
   /// store takes the newer either way. Unset, the source decides. One pointer always is.
   std::function<bool(const Object& stored, const Object& arrived)> same_version{};
-  /// Runs on the thread that met the error, so on several at once. An exception from it is ignored.
+  /// Runs on the thread that met the error, so on several at once. Unset, errors go to the log, as
+  /// does an exception from it.
   std::function<void(const InformerError<Key>&)> on_error{};
   /// The wait before a source that failed is run again.
   Backoff backoff =
@@ -50,6 +51,9 @@ struct InformerOptions {
   Duration healthy_after = std::chrono::minutes(2);
   /// Times the backoff and the resyncs, and must outlive the informer. Null means the steady clock.
   ManualClock* clock = nullptr;
+  /// False if the stored object was deleted and the one that arrived was made under the same key.
+  /// Handlers then get a tombstone and an add. Unset, the source decides.
+  std::function<bool(const Object& stored, const Object& arrived)> same_identity{};
 };
 
 /// Exact whenever no change or handler is in progress.
@@ -73,6 +77,9 @@ struct InformerStats {
   std::uint64_t index_errors = 0;
   std::uint64_t handler_errors = 0;
   std::uint64_t refused_adds = 0;
+
+  /// Events that were waiting for a handler when stop() dropped them, over all handlers.
+  std::uint64_t dropped = 0;
 };
 
 }  // namespace reconq

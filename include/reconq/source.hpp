@@ -12,6 +12,7 @@
 #include <optional>
 #include <stop_token>
 #include <utility>
+#include <vector>
 
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
@@ -21,6 +22,8 @@ namespace reconq {
 
 template <class Key, class Object>
 class Sink;
+template <class Key, class Object>
+class MemorySource;
 
 namespace detail {
 /// Taken by reference, so that in `upsert(pod->name, std::move(pod))` the move comes second.
@@ -44,8 +47,7 @@ class Snapshot {
   /// The last object given for a key stands. Null throws std::invalid_argument.
   template <detail::PointerTo<Object> Pointer>
   void upsert(KeyView key, Pointer&& object) {
-    if (!table_) table_ = detail::cache::make_table(detail::cache::key_ops<Key>());
-    detail::cache::table_upsert(*table_, detail::cache::raw_key<Key>(key),
+    detail::cache::table_upsert(table(), detail::cache::raw_key<Key>(key),
                                 std::shared_ptr<const Object>(std::forward<Pointer>(object)));
   }
 
@@ -55,14 +57,25 @@ class Snapshot {
     upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
+  /// For an object that exists but could not be read: the store keeps the version that it has, if
+  /// it has one.
+  void keep(KeyView key) { detail::cache::table_keep(table(), detail::cache::raw_key<Key>(key)); }
+
   void erase(KeyView key) {
     if (table_) detail::cache::table_erase(*table_, detail::cache::raw_key<Key>(key));
   }
 
  private:
   friend class Sink<Key, Object>;
+  friend class MemorySource<Key, Object>;
+
+  detail::cache::Table& table() {
+    if (!table_) table_ = detail::cache::make_table(detail::cache::key_ops<Key>());
+    return *table_;
+  }
 
   std::shared_ptr<detail::cache::Table> table_;  // Null while empty.
+  std::vector<Key> new_keys_;  // Their objects are new, whatever the store has under these keys.
 };
 
 /// An informer, as its source sees it. A change before the informer's first snapshot throws
@@ -77,7 +90,12 @@ class Sink {
   ~Sink() = default;
 
   /// Makes the store equal to `snapshot`, in one step. Each object that it lacks is a tombstone.
-  void replace(Snapshot<Key, Object> snapshot) { core_->replace(std::move(snapshot.table_)); }
+  void replace(Snapshot<Key, Object> snapshot) {
+    std::vector<detail::cache::RawKey> new_keys;
+    new_keys.reserve(snapshot.new_keys_.size());
+    for (const Key& key : snapshot.new_keys_) new_keys.push_back(detail::cache::raw_key<Key>(key));
+    core_->replace(std::move(snapshot.table_), new_keys);
+  }
 
   /// An add, or an update if the key is stored. Null throws std::invalid_argument.
   template <detail::PointerTo<Object> Pointer>
@@ -104,6 +122,12 @@ class Sink {
     core_->report({ErrorOrigin::source, {}, std::nullopt, std::move(exception)});
   }
 
+  /// The same, for an error that concerns one object.
+  void report(KeyView key, std::exception_ptr exception) noexcept {
+    core_->report(
+        {ErrorOrigin::source, {}, detail::cache::raw_key<Key>(key), std::move(exception)});
+  }
+
  private:
   friend class Informer<Key, Object>;
   friend struct detail::cache::Access;
@@ -127,6 +151,14 @@ class Source {
   [[nodiscard]] virtual bool same_version(const Object& /*stored*/,
                                           const Object& /*arrived*/) const {
     return false;
+  }
+
+  /// False if the stored object was deleted and the one that arrived was made under the same key.
+  /// Handlers then get a tombstone and an add. It runs inside the sink's calls, unless
+  /// InformerOptions::same_identity is set.
+  [[nodiscard]] virtual bool same_identity(const Object& /*stored*/,
+                                           const Object& /*arrived*/) const {
+    return true;
   }
 
   Source() = default;

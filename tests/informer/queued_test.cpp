@@ -58,17 +58,21 @@ TEST_F(Behind, ADeleteNamesTheObjectThatTheHandlerLastSaw) {
   EXPECT_EQ(catch_up(), Lines{"delete a 1 final 3"});
 }
 
-TEST_F(Behind, TheLastDeleteSaysWhetherItIsATombstone) {
+TEST_F(Behind, ASuccessorThatComesAndGoesLeavesTheFirstDeleteAsItWas) {
   sink().erase("a", pod(2));
   sink().upsert("a", pod(3));
   sink().erase("a");
-  EXPECT_EQ(catch_up(), Lines{"delete a 1 stale"});
+  EXPECT_EQ(catch_up(), Lines{"delete a 1 final 2"});
 }
 
-TEST_F(Behind, AnObjectThatIsDeletedAndComesBackIsAnUpdate) {
+TEST_F(Behind, AnObjectThatIsDeletedAndComesBackIsADeleteAndAnAdd) {
   sink().erase("a");
   sink().upsert("a", pod(5));
-  EXPECT_EQ(catch_up(), Lines{"update a 1 5"});
+  sink().erase("a", pod(6));
+  sink().upsert("a", pod(7));
+  sink().upsert("a", pod(8));
+  EXPECT_EQ(informer.stats().backlog, 2);
+  EXPECT_EQ(catch_up(), (Lines{"delete a 1 stale", "add a 8"}));
 }
 
 TEST_F(Behind, AChangeBetweenResyncsIsNoResync) {

@@ -135,8 +135,12 @@ class Enqueuer {
       lifeline_->use([&] { added = target_.add(value, options); });
       if (added != Added::full && added != Added::closed) return;
       using Refused = decltype(refused_key<Value>(std::addressof(target_)));
-      report(ErrorOrigin::refused_add, key,
-             std::make_exception_ptr(AddRefused<Refused>(Refused(value), added)));
+      core_.report(
+          {.origin = ErrorOrigin::refused_add,
+           .name = name_,
+           .key = raw_key<Key>(key),
+           .exception = std::make_exception_ptr(AddRefused<Refused>(Refused(value), added)),
+           .expected = added == Added::closed});
     });
   }
 

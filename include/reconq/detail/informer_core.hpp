@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -27,6 +28,8 @@ namespace reconq::detail::cache {
 class Table;
 std::shared_ptr<Table> make_table(const KeyOps* ops);
 void table_upsert(Table& table, RawKey key, Erased object);
+/// Leaves an entry with no object, for Core::replace to fill from the store.
+void table_keep(Table& table, RawKey key);
 void table_erase(Table& table, RawKey key);
 
 /// Receives the result of a list, under the store's lock.
@@ -86,15 +89,21 @@ struct Error {
   std::string_view name;
   std::optional<RawKey> key;
   std::exception_ptr exception;
+  /// Part of a normal shutdown, so it is not logged.
+  bool expected = false;
 };
 
 class Core;
 
+using Comparison = std::function<bool(const void* stored, const void* arrived)>;
+
 struct Setup {
   const KeyOps* key_ops;
   std::function<void(Core&, std::stop_token)> source;
-  std::function<bool(const void* before, const void* after)> same_version;
+  Comparison same_version;
+  Comparison same_identity;
   std::function<void(const Error&)> on_error;
+  std::string (*key_text)(RawKey key);
   std::string name;
   Backoff backoff;
   Duration healthy_after;
@@ -115,6 +124,8 @@ class Core {
   [[nodiscard]] virtual bool has_synced() const noexcept = 0;
   virtual bool wait_for_sync(const std::stop_token& stop, Duration timeout) = 0;
   virtual bool wait_settled(Duration timeout) = 0;
+  virtual bool flush(Duration timeout) = 0;
+  [[nodiscard]] virtual std::exception_ptr last_error() const = 0;
   virtual SyncFlag add_handler(Subscription subscription) = 0;
   virtual void remove_handler(const SyncFlag& flag) = 0;
   virtual void add_index(std::string name, IndexFunction function) = 0;
@@ -125,8 +136,8 @@ class Core {
   virtual void list(Collector& out) const = 0;
   virtual void list(std::string_view index, std::string_view value, Collector& out) const = 0;
 
-  /// Null stands for an empty table.
-  virtual void replace(std::shared_ptr<Table> table) = 0;
+  /// Null stands for an empty table. An object stored under one of `new_keys` counts as deleted.
+  virtual void replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys) = 0;
   virtual void upsert(RawKey key, Erased object) = 0;
   virtual void erase(RawKey key, const Erased& final_state) = 0;
   virtual void report(const Error& error) noexcept = 0;
