@@ -1,6 +1,8 @@
 find_package(Threads REQUIRED)
 find_package(TBB CONFIG QUIET)
 find_package(prometheus-cpp CONFIG QUIET)
+list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+find_package(libmicrohttpd MODULE QUIET)
 
 # Header-only, and needed only to build reconq.
 find_path(RECONQ_CONCURRENTQUEUE_INCLUDE_DIR
@@ -64,16 +66,18 @@ else()
   message(STATUS "reconq: oneTBB (libtbb-dev) not found, so only reconq::queue is built")
 endif()
 
-if(TARGET prometheus-cpp::pull)
+if(TARGET prometheus-cpp::pull AND libmicrohttpd_FOUND)
   reconq_library(reconq_prometheus
-    metrics/families.cpp metrics/health_server.cpp metrics/metrics.cpp metrics/series.cpp
-    metrics/server.cpp)
-  target_link_libraries(reconq_prometheus PUBLIC reconq_queue prometheus-cpp::pull)
+    metrics/endpoint.cpp metrics/families.cpp metrics/health_server.cpp metrics/http_server.cpp
+    metrics/metrics.cpp metrics/process_series.cpp metrics/request_totals.cpp metrics/series.cpp)
+  # pull has the Exposer that Metrics::collectable() is for.
+  target_link_libraries(reconq_prometheus
+    PUBLIC reconq_queue prometheus-cpp::pull PRIVATE libmicrohttpd::libmicrohttpd)
   set_target_properties(reconq_prometheus PROPERTIES EXPORT_NAME prometheus)
   add_library(reconq::prometheus ALIAS reconq_prometheus)
 else()
-  message(STATUS
-    "reconq: prometheus-cpp (prometheus-cpp-dev) not found, so reconq::prometheus is not built")
+  message(STATUS "reconq: prometheus-cpp (prometheus-cpp-dev) or libmicrohttpd (libmicrohttpd-dev) "
+    "not found, so reconq::prometheus is not built")
 endif()
 
 if(RECONQ_BUILD_KUBE)

@@ -135,6 +135,8 @@ int main(int argc, char** argv) try {
   }
   Metrics metrics;
   metrics.add("replicator", controller);
+  metrics.add(client);
+  if (*elect) metrics.add(leader);
   say("metrics on port ", metrics.serve(metrics_at), ", health on port ", health.port());
   manager.run(stop.get_token());
 } catch (const std::exception& error) {

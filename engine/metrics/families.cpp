@@ -21,8 +21,8 @@ prometheus::ClientMetric& Families::add(const Series& series, MetricType type,
   return sample;
 }
 
-void Families::counter(const Series& series, const Labels& labels, std::uint64_t value) {
-  add(series, MetricType::Counter, labels).counter.value = static_cast<double>(value);
+void Families::counter(const Series& series, const Labels& labels, double value) {
+  add(series, MetricType::Counter, labels).counter.value = value;
 }
 
 void Families::gauge(const Series& series, const Labels& labels, double value) {

@@ -27,7 +27,10 @@ struct Buckets {
 
 class Families {
  public:
-  void counter(const Series& series, const Labels& labels, std::uint64_t value);
+  void counter(const Series& series, const Labels& labels, double value);
+  void counter(const Series& series, const Labels& labels, std::uint64_t value) {
+    counter(series, labels, static_cast<double>(value));
+  }
   void gauge(const Series& series, const Labels& labels, double value);
   void gauge(const Series& series, const Labels& labels, std::size_t value) {
     gauge(series, labels, static_cast<double>(value));

@@ -1,30 +1,33 @@
-#include <prometheus/registry.h>
-
+#include <atomic>
 #include <memory>
 
 #include <reconq/prometheus.hpp>
 
-#include "metrics/server.hpp"
+#include "metrics/http_server.hpp"
 
 namespace reconq {
 
-// A path with no series to give answers 200, and one that is not registered 404.
 struct HealthServer::Impl {
-  std::shared_ptr<prometheus::Registry> nothing = std::make_shared<prometheus::Registry>();
-  std::unique_ptr<prometheus::Exposer> server;
-  int port = 0;
+  explicit Impl(const HealthOptions& options)
+      : server("health server", {"HealthOptions", options.address, options.port},
+               {{"/healthz", ok}, {"/readyz", [this] { return readiness(); }}}) {}
+
+  static detail::HttpReply ok() { return {200, "ok"}; }
+
+  [[nodiscard]] detail::HttpReply readiness() const {
+    return ready.load(std::memory_order_relaxed) ? ok() : detail::HttpReply{503, "not ready"};
+  }
+
+  std::atomic<bool> ready{false};  // Relaxed: it publishes nothing but itself.
+  detail::HttpServer server;
 };
 
-HealthServer::HealthServer(const HealthOptions& options) : impl_(std::make_unique<Impl>()) {
-  impl_->server = detail::start_server("HealthOptions", options.address, options.port);
-  impl_->server->RegisterCollectable(impl_->nothing, "/healthz");
-  impl_->port = impl_->server->GetListeningPorts().at(0);
-}
+HealthServer::HealthServer(const HealthOptions& options) : impl_(std::make_unique<Impl>(options)) {}
 
 HealthServer::~HealthServer() = default;
 
-int HealthServer::port() const noexcept { return impl_->port; }
+int HealthServer::port() const noexcept { return impl_->server.port(); }
 
-void HealthServer::set_ready() { impl_->server->RegisterCollectable(impl_->nothing, "/readyz"); }
+void HealthServer::set_ready() { impl_->ready.store(true, std::memory_order_relaxed); }
 
 }  // namespace reconq

@@ -9,8 +9,10 @@
 
 #include <reconq/prometheus.hpp>
 
+#include "metrics/http_server.hpp"
+#include "metrics/process_series.hpp"
+#include "metrics/request_totals.hpp"
 #include "metrics/series.hpp"
-#include "metrics/server.hpp"
 #include "metrics/utf8.hpp"
 #include "timer/require.hpp"
 
@@ -24,24 +26,39 @@ class SubjectList final : public prometheus::Collectable {
     require(is_utf8(subject.name), "Metrics::add: name must be UTF-8");
     const std::lock_guard lock(mutex_);
     std::erase_if(subjects_, [](const Subject& old) { return !old.lifeline->use([] {}); });
-    if (std::ranges::find(subjects_, subject.name, &Subject::name) != subjects_.end()) {
+    // An election shares no series with a queue, so it may share a name.
+    const auto clashes = [&](const Subject& old) {
+      return old.name == subject.name && !old.leads == !subject.leads;
+    };
+    if (std::ranges::any_of(subjects_, clashes)) {
       throw std::invalid_argument("reconq: Metrics::add: name is already in use: " + subject.name);
     }
     subjects_.push_back(std::move(subject));
   }
 
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    Families families;
+  void add(ClientSubject client) {
+    const std::lock_guard lock(mutex_);
+    requests_.add(std::move(client));
+  }
+
+  void collect(Families& families) const {
     const std::lock_guard lock(mutex_);
     for (const Subject& subject : subjects_) {
       subject.lifeline->use([&] { add_series(families, subject); });
     }
+    add_series(families, requests_.read());
+  }
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    Families families;
+    collect(families);
     return families.take();
   }
 
  private:
   mutable std::mutex mutex_;  // Comes before any lifeline's.
   std::vector<Subject> subjects_;
+  mutable RequestTotals requests_;
 };
 
 }  // namespace detail
@@ -50,7 +67,7 @@ class Metrics::Impl {
  public:
   const std::shared_ptr<detail::SubjectList> subjects = std::make_shared<detail::SubjectList>();
   std::mutex mutex;  // Owns the servers.
-  std::vector<std::unique_ptr<prometheus::Exposer>> servers;
+  std::vector<std::unique_ptr<detail::HttpServer>> servers;
 };
 
 Metrics::Metrics() : impl_(std::make_unique<Impl>()) {}
@@ -59,15 +76,24 @@ Metrics::~Metrics() = default;
 
 void Metrics::add(detail::Subject subject) { impl_->subjects->add(std::move(subject)); }
 
+void Metrics::add(detail::ClientSubject client) { impl_->subjects->add(std::move(client)); }
+
 std::string Metrics::text() const {
   return prometheus::TextSerializer().Serialize(impl_->subjects->Collect());
 }
 
 int Metrics::serve(const ServeOptions& options) {
-  std::unique_ptr<prometheus::Exposer> server =
-      detail::start_server("ServeOptions", options.address, options.port);
-  server->RegisterCollectable(impl_->subjects);
-  const int port = server->GetListeningPorts().at(0);
+  const auto scrape = [subjects = impl_->subjects] {
+    detail::Families families;
+    subjects->collect(families);
+    detail::add_process_series(families);
+    return detail::HttpReply{.body = prometheus::TextSerializer().Serialize(families.take()),
+                             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  };
+  auto server = std::make_unique<detail::HttpServer>(
+      "metrics server", detail::Endpoint("ServeOptions", options.address, options.port),
+      detail::HttpServer::Pages{{"/metrics", scrape}});
+  const int port = server->port();
   const std::lock_guard lock(impl_->mutex);
   impl_->servers.push_back(std::move(server));
   return port;

@@ -12,9 +12,13 @@
 namespace reconq::detail {
 namespace {
 
-// The first two are controller-runtime's.
-constexpr std::array kQueueBounds{1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 0.001,
-                                  0.01, 0.1,  1.0,  10.0, 1e2,  1e3};
+// The first two are controller-runtime's. Go multiplies its way up, and the rounding errors show in
+// the `le` labels, which queries match as text.
+constexpr auto kQueueBounds = [] {
+  std::array<double, 12> bounds{1e-8};
+  for (std::size_t i = 1; i < bounds.size(); ++i) bounds[i] = bounds[i - 1] * 10;
+  return bounds;
+}();
 constexpr std::array kReconcileBounds{0.005, 0.01, 0.025, 0.05, 0.1,  0.15, 0.2,  0.25, 0.3,  0.35,
                                       0.4,   0.45, 0.5,   0.6,  0.7,  0.8,  0.9,  1.0,  1.25, 1.5,
                                       1.75,  2.0,  2.5,   3.0,  3.5,  4.0,  4.5,  5.0,  6.0,  7.0,
@@ -107,6 +111,10 @@ void add_calls(Families& out, const std::string& name, const CallReading& calls)
   const Labels of_type{{"call_type", as_utf8(calls.type)}, {"name", name}};
   out.gauge({"scheduler_pending_async_api_calls", "Calls that wait to execute."}, of_type,
             calls.pending);
+  out.counter({"reconq_overwritten_calls_total", "Waiting calls that a later call replaced."},
+              of_type, calls.overwritten);
+  out.counter({"reconq_skipped_calls_total", "Calls whose outcome was skipped."}, of_type,
+              calls.skipped);
   for (const auto& [result, times] :
        {std::pair{"success", &calls.successes}, {"error", &calls.errors}}) {
     const Labels labels = with(of_type, "result", result);
@@ -121,12 +129,25 @@ void add_calls(Families& out, const std::string& name, const CallReading& calls)
 }  // namespace
 
 void add_series(Families& out, const Subject& subject) {
+  if (subject.leads) {
+    out.gauge({"leader_election_master_status", "1 while this replica leads, and otherwise 0."},
+              {{"name", subject.name}}, subject.leads() ? 1.0 : 0.0);
+    return;
+  }
   const QueueReading queue = subject.queue();
   const Labels labels = subject.controller ? Labels{{"controller", subject.name}} : Labels();
   add_queue(out, with(labels, "name", subject.name), queue);
   if (subject.controller) add_controller(out, labels, queue, subject.controller());
   if (!subject.calls) return;
   for (const CallReading& calls : subject.calls()) add_calls(out, subject.name, calls);
+}
+
+void add_series(Families& out, const RequestTotals::Counts& requests) {
+  for (const auto& [labels, count] : requests) {
+    const auto& [code, host, method] = labels;
+    out.counter({"rest_client_requests_total", "Requests to an API server."},
+                {{"code", code}, {"host", host}, {"method", method}}, count);
+  }
 }
 
 }  // namespace reconq::detail

@@ -1,11 +1,13 @@
-// Prometheus metrics of queues, controllers and dispatchers. It needs the target
-// reconq::prometheus. docs/metrics.md lists the series.
+// Prometheus metrics of queues, controllers, dispatchers, Kubernetes clients and leader elections,
+// and a health server. It needs the target reconq::prometheus. docs/metrics.md lists the series.
 //
 // Any thread may call any function but the destructor. A scrape costs nothing for each key, and
 // takes no lock that an add or a get takes. A subject and its Metrics may go in either order: the
 // subject's destructor waits for a scrape that is reading it, and then its series are gone.
 #pragma once
 
+#include <concepts>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -27,19 +29,34 @@ namespace reconq {
 template <class Key, class Object, class Hash, class Equal>
 class Dispatcher;
 
+namespace kube {
+class Client;
+class LeaderElection;
+}  // namespace kube
+
 namespace detail {
 /// Each function may be called only through the lifeline. Those that do not apply are empty.
 struct Subject {
   std::string name;
   SharedLifeline lifeline;
-  std::function<QueueReading()> queue;
+  std::function<QueueReading()> queue{};
   std::function<ControllerReading()> controller{};
   std::function<std::vector<CallReading>()> calls{};
+  std::function<bool()> leads{};
+};
+
+struct ClientSubject {
+  using Visitor = std::function<void(std::string_view code, std::string_view host,
+                                     std::string_view method, std::uint64_t count)>;
+
+  /// What the client's copies share. The function below holds one of them.
+  std::weak_ptr<const void> transport;
+  std::function<void(const Visitor&)> for_each_count;
 };
 }  // namespace detail
 
 struct ServeOptions {
-  /// An IPv4 or IPv6 address of this machine. "0.0.0.0" lets other machines scrape.
+  /// An IPv4 or IPv6 address of this machine. "::" lets other machines scrape, over either.
   std::string address = "127.0.0.1";
   /// 0 means any free port.
   int port = 8080;
@@ -72,12 +89,34 @@ class Metrics {
     add(std::move(subject));
   }
 
+  // These two are templates so that only a program that calls them needs reconq::kube.
+
+  /// Exports leader_election_master_status under the Lease's name. Throws std::invalid_argument if
+  /// an election with that name was added and still exists.
+  template <std::same_as<kube::LeaderElection> Election>
+  void add(const Election& election) {
+    add(detail::Subject{.name = election.lease_name(),
+                        .lifeline = detail::Access::lifeline(election),
+                        .leads = [&election] { return election.is_leader(); }});
+  }
+  /// Adds the requests of the client and its copies to rest_client_requests_total. Once the
+  /// program has no copy left, the next scrape frees the client and keeps its counts.
+  template <std::same_as<kube::Client> Client>
+  void add(const Client& client) {
+    const auto for_each_count = [client](const detail::ClientSubject::Visitor& visit) {
+      for (const auto& series : client.request_counts()) {
+        visit(series.code, series.host, series.method, series.count);
+      }
+    };
+    add(detail::ClientSubject{detail::Access::transport(client), for_each_count});
+  }
+
   /// One scrape, in Prometheus's text format.
   [[nodiscard]] std::string text() const;
 
   /// Serves /metrics over HTTP until the destructor, and returns the port. Throws
   /// std::invalid_argument for bad options, and std::runtime_error if it cannot listen.
-  /// The server makes the process ignore SIGPIPE.
+  /// The page has the series of text(), and the process's CPU time, memory and file descriptors.
   int serve(const ServeOptions& options = {});
 
   /// For a program that has a prometheus::Exposer or Gateway of its own.
@@ -103,6 +142,7 @@ class Metrics {
   }
 
   void add(detail::Subject subject);
+  void add(detail::ClientSubject client);
 
   std::unique_ptr<Impl> impl_;
 };
@@ -113,8 +153,8 @@ struct HealthOptions {
   int port = 8081;
 };
 
-/// Answers a kubelet's probes over HTTP, until the destructor: /healthz from the start, and /readyz
-/// from set_ready(). It throws as Metrics::serve does, and has the same effect on SIGPIPE.
+/// Answers a kubelet's probes over HTTP, until the destructor. /healthz is always 200, and /readyz
+/// is 503 until set_ready(). It throws as Metrics::serve does.
 class HealthServer {
  public:
   explicit HealthServer(const HealthOptions& options = {});

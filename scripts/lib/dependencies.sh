@@ -25,6 +25,7 @@ needs_of() {
       echo "header gmock/gmock.h libgmock-dev"
       echo "command git git"
       echo "header prometheus/exposer.h prometheus-cpp-dev"
+      echo "header microhttpd.h libmicrohttpd-dev"
       echo "header openssl/ssl.h libssl-dev"
       needs_of kube
       ;;

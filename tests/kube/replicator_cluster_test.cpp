@@ -31,18 +31,22 @@ std::string json_of(const YAML::Node& node) {
   return node.IsMap() ? '{' + text + '}' : '[' + text + ']';
 }
 
-long status_of(const std::string& port, const std::string& path) {
+/// Empty unless the request succeeds.
+std::string page_at(const std::string& port, const std::string& path) {
+  std::string body;
   CURL* const curl = curl_easy_init();
   curl_easy_setopt(curl, CURLOPT_URL, ("http://127.0.0.1:" + port + path).c_str());
   curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
   curl_easy_setopt(
-      curl, CURLOPT_WRITEFUNCTION,
-      +[](char*, std::size_t, std::size_t bytes, void*) { return bytes; });
+      curl, CURLOPT_WRITEFUNCTION, +[](char* piece, std::size_t, std::size_t bytes, void* text) {
+        static_cast<std::string*>(text)->append(piece, bytes);
+        return bytes;
+      });
   curl_easy_perform(curl);
-  long status = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   curl_easy_cleanup(curl);
-  return status;
+  return body;
 }
 
 class Replicator : public LeaseTest {
@@ -165,13 +169,16 @@ TEST_F(Replicator, CopiesRepairsAndRemoves) {
   ASSERT_TRUE(copies_become({{west + "/a", data("2")}}));
   EXPECT_EQ(held(admin.get(kConfigMaps, west + "/b"))["data"].dump(), R"({"own":"1"})");
 
-  const std::string log = text_in(log_path(0));
   const auto port_after = [&](const std::string& words) {
+    const std::string log = text_in(log_path(replicas.size() - 1));
     return std::to_string(std::stoi(log.substr(log.find(words) + words.size())));
   };
-  EXPECT_EQ(status_of(port_after("metrics on port "), "/metrics"), 200);
-  EXPECT_EQ(status_of(port_after("health on port "), "/healthz"), 200);
-  EXPECT_EQ(status_of(port_after("health on port "), "/readyz"), 200);
+  const auto exports = [&](const std::string& text) {
+    return page_at(port_after("metrics on port "), "/metrics").find(text) != std::string::npos;
+  };
+  EXPECT_TRUE(exports(R"(rest_client_requests_total{code="201",host="127.0.0.1:)"));
+  EXPECT_EQ(page_at(port_after("health on port "), "/healthz"), "ok");
+  EXPECT_EQ(page_at(port_after("health on port "), "/readyz"), "ok");
   replicas[0].signal(SIGTERM);
   EXPECT_EQ(replicas[0].wait(), 0);
 
@@ -179,6 +186,7 @@ TEST_F(Replicator, CopiesRepairsAndRemoves) {
   admin.remove(kConfigMaps, namespace_name + "/a");
   launch({"--leader-elect"});
   EXPECT_TRUE(copies_become({}));
+  EXPECT_TRUE(exports(R"(leader_election_master_status{name="configmap-replicator"} 1)"));
 }
 
 TEST_F(Replicator, ThreeShardedReplicasConvergeAfterOneIsKilled) {

@@ -84,13 +84,9 @@ TEST(ControllerSeries, FollowsAsyncRunsTheirTimeoutsAndTheRetryLimit) {
   EXPECT_EQ(scrape[of_controller(bucket, R"(,le="0.1")")], 0);
   EXPECT_EQ(scrape[of_controller(bucket, R"(,le="0.15")")], 1);
   EXPECT_EQ(scrape[of_controller(bucket, R"(,le="1.25")")], 2);
-  std::string bounds;
-  for (const std::string& rest : scrape.after(bucket + R"({controller="c",le=")")) {
-    bounds += rest.substr(0, rest.size() - 2) + ' ';
-  }
-  EXPECT_EQ(bounds,
+  EXPECT_EQ(scrape.bounds(bucket + R"({controller="c")"),
             "0.005 0.01 0.025 0.05 0.1 0.15 0.2 0.25 0.3 0.35 0.4 0.45 0.5 0.6 0.7 0.8 0.9 1 1.25 "
-            "1.5 1.75 2 2.5 3 3.5 4 4.5 5 6 7 8 9 10 15 20 25 30 40 50 60 +Inf ");
+            "1.5 1.75 2 2.5 3 3.5 4 4.5 5 6 7 8 9 10 15 20 25 30 40 50 60 +Inf");
 }
 
 }  // namespace

@@ -46,9 +46,35 @@ TEST(DispatcherSeries, CountAndTimeAttemptsByTypeAndResult) {
   EXPECT_EQ(scrape[series(name + "duration_seconds_bucket", success + R"(,le="0.004")")], 2);
   EXPECT_EQ(scrape[series(name + "duration_seconds_bucket", success + R"(,le="16.384")")], 2);
   EXPECT_EQ(scrape.after(name + "duration_seconds_bucket").size(), 32U);
+  EXPECT_EQ(scrape.bounds(name + R"(duration_seconds_bucket{call_type="a\"b",name="c")" + success),
+            "0.001 0.002 0.004 0.008 0.016 0.032 0.064 0.128 0.256 0.512 1.024 2.048 4.096 8.192 "
+            "16.384 +Inf");
   EXPECT_DOUBLE_EQ(scrape[series(name + "duration_seconds_sum", success)], 0.006);
   EXPECT_DOUBLE_EQ(scrape[R"(workqueue_queue_duration_seconds_sum{name="c"})"], 0.009);
   EXPECT_TRUE(scrape.after("controller_runtime_").empty());
+}
+
+struct PatchCall {
+  static constexpr std::string_view type = "patch";
+  static Result execute(Context& /*context*/) { return Result::done(); }
+};
+
+struct BindCall : PatchCall {
+  static constexpr std::string_view type = "bind";
+};
+
+TEST(DispatcherSeries, CountOverwrittenAndSkippedCalls) {
+  Dispatcher<int> dispatcher({.relevance = {{"patch", 1}, {"bind", 2}}});
+  Metrics metrics;
+  metrics.add("c", dispatcher);
+  dispatcher.add(1, PatchCall{});
+  dispatcher.add(1, BindCall{});
+  dispatcher.add(1, PatchCall{});
+  dispatcher.add(1, PatchCall{});
+  const Scrape scrape(metrics);
+  EXPECT_EQ(scrape[R"(reconq_overwritten_calls_total{call_type="patch",name="c"})"], 1);
+  EXPECT_EQ(scrape[R"(reconq_skipped_calls_total{call_type="patch",name="c"})"], 2);
+  EXPECT_EQ(scrape[R"(reconq_overwritten_calls_total{call_type="bind",name="c"})"], 0);
 }
 
 struct BadlyNamedCall {

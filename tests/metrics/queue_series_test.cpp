@@ -123,6 +123,20 @@ TEST_F(QueueSeries, RunsAreTimedWhileOpenAndWhenTheyEnd) {
   EXPECT_EQ(Scrape(metrics).after("workqueue_work_duration_seconds_bucket").size(), 13U);
 }
 
+TEST_F(QueueSeries, BoundsAreGosToTheLastDigit) {
+  queue.add(1);
+  clock.advance(10us);
+  take(queue).done();
+  const std::string waits = "workqueue_queue_duration_seconds_bucket";
+  for (const std::string& bucket : {waits, std::string("workqueue_work_duration_seconds_bucket")}) {
+    EXPECT_EQ(Scrape(metrics).bounds(bucket + R"({name="q")"),
+              "1e-08 1e-07 1e-06 9.999999999999999e-06 9.999999999999999e-05 0.001 0.01 0.1 1 10 "
+              "100 1000 +Inf");
+  }
+  EXPECT_EQ(value(waits, R"(,le="9.999999999999999e-06")"), 0);
+  EXPECT_EQ(value(waits, R"(,le="9.999999999999999e-05")"), 1);
+}
+
 TEST_F(QueueSeries, ManyRunsInFlightAreAllTimed) {
   constexpr int kRuns = 20'000;
   std::vector<Claim<int>> claims;

@@ -45,6 +45,15 @@ class Scrape {
     return rests;
   }
 
+  /// The `le` labels of the one histogram whose buckets start with `prefix`, with spaces between.
+  [[nodiscard]] std::string bounds(const std::string& prefix) const {
+    std::string text;
+    for (const std::string& rest : after(prefix + R"(,le=")")) {
+      text += (text.empty() ? "" : " ") + rest.substr(0, rest.find('"'));
+    }
+    return text;
+  }
+
  private:
   std::map<std::string, double> samples_;
   std::vector<std::string> order_;

@@ -125,8 +125,11 @@ test_metrics() {
   install_and_move
   build metrics "$hide_tbb"
   [[ $("$out/metrics") == *'workqueue_depth{name="jobs"} 1'* ]] || fail "the scrape has no depth"
-  expect_refusal "reconq::prometheus needs prometheus-cpp" '-DWANTED=COMPONENTS;prometheus' \
-    -DCMAKE_DISABLE_FIND_PACKAGE_prometheus-cpp=ON
+  local package
+  for package in prometheus-cpp libmicrohttpd; do
+    expect_refusal "reconq::prometheus needs $package" '-DWANTED=COMPONENTS;prometheus' \
+      "-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON"
+  done
 }
 
 test_kube() {

@@ -46,7 +46,10 @@ LeaderElection::LeaderElection(const Client& client, const LeaseOptions& options
     : impl_(std::make_unique<Impl>(client, options)) {}
 
 // Before the members go, since a hook may call is_leader() until then.
-LeaderElection::~LeaderElection() { impl_->finish(); }
+LeaderElection::~LeaderElection() {
+  impl_->finish();
+  lifeline_->cut();
+}
 
 void LeaderElection::start() { impl_->start(); }
 
@@ -56,6 +59,8 @@ bool LeaderElection::is_leader() const {
   const auto term = impl_->gate->term();
   return term && term->is_open(0);
 }
+
+const std::string& LeaderElection::lease_name() const noexcept { return impl_->options.name; }
 
 std::shared_ptr<detail::kube::LeaseGate> LeaderElection::gate() const noexcept {
   return impl_->gate;

@@ -6,6 +6,10 @@ namespace reconq::detail {
 struct Access {
   /// Of a Queue, a Controller or a Dispatcher.
   static const auto& core(const auto& subject) noexcept { return subject.core_; }
+  /// Of a kube::LeaderElection.
+  static const auto& lifeline(const auto& election) noexcept { return election.lifeline_; }
+  /// What the copies of a kube::Client share.
+  static const auto& transport(const auto& client) noexcept { return client.transport_; }
 
   /// `admit` takes a key and a Context. If it returns a Result, the run ends at once with that.
   /// Throws std::logic_error if the controller has started, or has one already.

@@ -14,10 +14,11 @@ namespace reconq::detail {
 
 /// In seconds: every bound of every histogram that is exported from these readings.
 inline constexpr std::array kTimeBounds{
-    1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
-    0.1,  0.15, 0.2,  0.25, 0.3,  0.35,   0.4,  0.45,  0.5,    0.6,   0.7,  0.8,   0.9,
-    1.0,  1.25, 1.5,  1.75, 2.0,  2.5,    3.0,  3.5,   4.0,    4.5,   5.0,  6.0,   7.0,
-    8.0,  9.0,  10.0, 15.0, 20.0, 25.0,   30.0, 40.0,  50.0,   60.0,  1e2,  1e3};
+    1e-8, 1e-7, 1e-6, 9.999999999999999e-6, 1e-5, 9.999999999999999e-5, 1e-4, 2.5e-4, 5e-4,
+    // From a millisecond.
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6,
+    0.7, 0.8, 0.9, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 7.0, 8.0, 9.0,
+    10.0, 15.0, 20.0, 25.0, 30.0, 40.0, 50.0, 60.0, 1e2, 1e3};
 
 struct TimeHistogram {
   /// Of times above the bound before, up to and including its own. The last has the rest.

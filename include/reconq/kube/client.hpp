@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include <reconq/detail/access.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/kube/error.hpp>
 #include <reconq/kube/object.hpp>
@@ -142,6 +143,7 @@ class Client {
   // NOLINTEND(modernize-use-nodiscard)
 
  private:
+  friend struct detail::Access;
   friend struct detail::kube::Access;
 
   std::shared_ptr<detail::kube::Transport> transport_;

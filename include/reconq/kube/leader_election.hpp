@@ -9,11 +9,13 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <tuple>
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
 #include <reconq/detail/lease_gate.hpp>
+#include <reconq/detail/lifeline.hpp>
 #include <reconq/kube/client.hpp>
 #include <reconq/kube/lease_options.hpp>
 
@@ -56,8 +58,10 @@ class LeaderElection {
   void stop();
 
   [[nodiscard]] bool is_leader() const;
+  [[nodiscard]] const std::string& lease_name() const noexcept;
 
  private:
+  friend struct detail::Access;
   class Impl;
 
   [[nodiscard]] std::shared_ptr<detail::kube::LeaseGate> gate() const noexcept;
@@ -65,6 +69,7 @@ class LeaderElection {
   void add(const std::function<void()>& install, std::function<void(bool)> set_leading);
 
   std::unique_ptr<Impl> impl_;
+  const std::shared_ptr<detail::Lifeline> lifeline_ = std::make_shared<detail::Lifeline>();
 };
 
 }  // namespace reconq::kube
