@@ -27,7 +27,8 @@ set(queue_sources
   timer/wheel.cpp)
 set(worker_sources
   workers/barriers.cpp workers/closer.cpp workers/controller_core.cpp workers/manager.cpp
-  workers/run_board.cpp workers/runner.cpp workers/runs.cpp workers/worker_pool.cpp)
+  workers/run_board.cpp workers/runner.cpp workers/runs.cpp workers/stop_notifier.cpp
+  workers/worker_pool.cpp)
 
 function(reconq_library target)
   add_library(${target} STATIC ${ARGN})

@@ -37,7 +37,9 @@ class DispatcherCore::Impl {
       : state(std::make_shared<State>(options, destroy_entry)),
         closing(*state, controller),
         controller([this](AsyncRun<RunId> run) { attempt_call(state, std::move(run)); },
-                   controller_options(options)) {}
+                   controller_options(options),
+                   // A failed call is reported under its own key, so the controller logs nothing.
+                   {.on_give_up = [](const RunId&, std::uint32_t) {}}) {}
 
   /// A hold that began further up this thread's stack could deadlock with a second one, and no
   /// callback may run under it.

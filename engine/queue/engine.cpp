@@ -74,14 +74,14 @@ std::size_t Engine::drop_owed_runs() noexcept {
     if (plan.state.owed() && state_.transition(call, id, drop).before.state.owed()) ++dropped;
   });
   const Call call = state_.call();
-  note_withdrawal();
+  note_withdrawal(std::nullopt);
   return dropped;
 }
 
-void Engine::note_withdrawal() noexcept {
+void Engine::note_withdrawal(std::optional<KeyId> id) noexcept {
   quiescence_.recheck();
   if (phase() != Phase::open) scheduler_.close();
-  if (RunObserver* barriers = observer()) barriers->withdrawn();
+  if (RunObserver* barriers = observer()) barriers->withdrawn(id);
 }
 
 void Engine::for_each_running(const std::function<void(const Lease&)>& visitor) {

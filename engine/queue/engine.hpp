@@ -80,6 +80,7 @@ class Engine {
   /// Once calls have been waited for, no run starts.
   void pause() noexcept { scheduler_.pause(); }
   void resume() noexcept;
+  [[nodiscard]] bool paused() const noexcept { return scheduler_.paused(); }
   [[nodiscard]] KeyPlan plan_of(KeyId id) noexcept;
   /// If the failure of the run in progress would take its key's count past `limit`, clears the
   /// count and returns what it would have been. A voided run has no failure.
@@ -212,8 +213,8 @@ class Engine {
     return !consumer.worker() && phase() == Phase::closed &&
            !state_.doorbell.unlisted_keys.pending();
   }
-  /// Call while pinned, after a run was withdrawn or voided.
-  void note_withdrawal() noexcept;
+  /// Call while pinned, after a run was withdrawn or voided. With no id, any may have been.
+  void note_withdrawal(std::optional<KeyId> id) noexcept;
   /// What a consumer tries before it sleeps.
   std::size_t linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,
                      const std::stop_token& stop);

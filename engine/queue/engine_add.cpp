@@ -83,7 +83,7 @@ template <class Probe>
     if (before.signal != nullptr) superseded = before.signal->trip(StopCause::superseded);
   }
   if (moved) scheduler_.ask_for_sift();
-  if (before.in_play() && !after.in_play()) note_withdrawal();
+  if (before.in_play() && !after.in_play()) note_withdrawal(change.id);
   if (before.state.ready() && after.priority != before.priority) {
     pay_for_stale_entry(state_, call, counters.count(Event::promotion));
   }
@@ -269,8 +269,9 @@ bool Engine::cancel(KeyRef key) {
   return with_probe(key, [this](auto& probe) {
     Call call = state_.call();
     const auto step = [](const auto& state) { return state.cancelled(); };
-    if (!state_.update(call, probe, step).before.live()) return false;
-    note_withdrawal();
+    const auto change = state_.update(call, probe, step);
+    if (!change.before.live()) return false;
+    note_withdrawal(change.id);
     pay_for_stale_entry(state_, call, call.seat.counters.count(Event::cancel));
     return true;
   });

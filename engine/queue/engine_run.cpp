@@ -180,7 +180,7 @@ void Engine::end_elsewhere(KeyId id, const Outcome& outcome, Ticket ticket) noex
       if (cell != nullptr) call.seat.cells.give(cell);
       RunObserver* const barriers = observer();
       end(call, id, outcome, ticket, current, observed ? barriers : nullptr);
-      if (!observed && barriers != nullptr) barriers->withdrawn();
+      if (!observed && barriers != nullptr) barriers->withdrawn(id);
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       quiescence_.recheck();
       return;

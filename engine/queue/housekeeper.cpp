@@ -85,6 +85,7 @@ void Housekeeper::run_due() noexcept {
 }
 
 void Housekeeper::run() noexcept {
+  running_here_ = this;
   const TickScale& scale = state_.clock.scale();
   // While timers keep coming, look for them once a tick, so that posting one wakes nobody. A new
   // deadline is never before the next tick, and one that is rings the bell.

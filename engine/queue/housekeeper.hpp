@@ -32,6 +32,9 @@ class Housekeeper final : private ManualTime::Follower {
   /// After this, nothing here touches the queue.
   void stop() noexcept;
 
+  /// Whether the caller is the thread that start() started.
+  [[nodiscard]] bool is_this_thread() const noexcept { return running_here_ == this; }
+
   /// Does all the work that is due, on this thread.
   void run_due() noexcept;
 
@@ -50,6 +53,8 @@ class Housekeeper final : private ManualTime::Follower {
   void plan_round(Nanos now) noexcept;
   void plan_manual_round(Nanos now) noexcept;
   [[nodiscard]] Nanos next_work() const noexcept;
+
+  static inline constinit thread_local const Housekeeper* running_here_ = nullptr;
 
   QueueState& state_;
   Quiescence& quiescence_;

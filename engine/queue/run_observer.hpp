@@ -2,6 +2,8 @@
 // whoever sets or clears it, and then waits for calls, knows which ends it sees.
 #pragma once
 
+#include <optional>
+
 #include <reconq/result.hpp>
 
 #include "queue/key_plan.hpp"
@@ -15,8 +17,8 @@ class RunObserver {
   virtual void lock() noexcept = 0;
   virtual void unlock() noexcept = 0;
   virtual void ended(const PlanChange& change, const Outcome& outcome) noexcept = 0;
-  /// Some run that was owed no longer is. It must be lock-free.
-  virtual void withdrawn() noexcept = 0;
+  /// A run that was owed no longer is: of this key or, with none, of any. It must be lock-free.
+  virtual void withdrawn(std::optional<KeyId> id) noexcept = 0;
 
   RunObserver() = default;
   RunObserver(const RunObserver&) = delete;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "workers/held_run.hpp"
+
 namespace reconq {
 
 bool Barrier::wait(Duration timeout) const { return state_->wait(detail::real_deadline(timeout)); }
@@ -15,6 +17,33 @@ void Barriers::ended(const PlanChange& change, const Outcome& outcome) noexcept 
   for (BarrierState* next = open_.front(); next != nullptr;) {
     std::exchange(next, next->next)->ended(change, outcome);
   }
+}
+
+void Barriers::withdrawn(std::optional<KeyId> id) noexcept {
+  if (id) {
+    withdrawals_->mark(*id);
+  } else {
+    withdrawals_->mark_all();
+  }
+  changes_.notify_all();
+}
+
+void Barriers::count_withdrawals() noexcept {
+  for (std::size_t word = 0; word != Withdrawals::kWords; ++word) {
+    if (!withdrawals_->any_in(word)) continue;
+    const Call call = engine_->call();
+    const std::lock_guard lock(mutex_);
+    withdrawals_->take(word, [this](KeyId first, KeyId last) {
+      for (BarrierState* next = open_.front(); next != nullptr;) {
+        std::exchange(next, next->next)->count_withdrawals(first, last);
+      }
+    });
+  }
+}
+
+void Barriers::set_workers(std::size_t workers) noexcept {
+  const std::lock_guard lock(mutex_);
+  workers_ = workers;
 }
 
 void Barriers::close() noexcept {
@@ -37,7 +66,13 @@ BarrierState::~BarrierState() {
 }
 
 void BarrierState::cover(Engine& engine) {
+  // So that it seldom grows under the mutex.
+  keys_.reserve(engine.totals().size(Gauge::live));
+
+  std::unique_lock life(all_->engine_mutex_);
   std::unique_lock lock(all_->mutex_);
+  if (!all_->withdrawals_) all_->withdrawals_ = std::make_unique<Withdrawals>();
+  life.unlock();
   all_->open_.push_back(*this);
   open_ = true;
   engine.observe(all_.get());
@@ -68,9 +103,14 @@ void BarrierState::cover(Engine& engine) {
   close_if_done();
 }
 
+BarrierState::Key* BarrierState::find_pending(KeyId id) noexcept {
+  const auto key = std::ranges::lower_bound(keys_, id, {}, &Key::id);
+  return key == keys_.end() || key->id != id || key->runs_left == 0 ? nullptr : &*key;
+}
+
 void BarrierState::ended(const PlanChange& change, const Outcome& outcome) noexcept {
-  const auto key = std::ranges::lower_bound(keys_, change.id, {}, &Key::id);
-  if (key == keys_.end() || key->id != change.id || key->runs_left == 0) return;
+  Key* const key = find_pending(change.id);
+  if (key == nullptr) return;
 
   const bool voided = change.before.state.voided();
   const bool last = key->runs_left == 1 && !voided;
@@ -82,8 +122,6 @@ void BarrierState::ended(const PlanChange& change, const Outcome& outcome) noexc
   const bool failed = !voided && (outcome.kind == Kind::retry || outcome.kind == Kind::give_up);
   std::size_t& otherwise = last ? status_.succeeded : status_.dropped;
   count(*key, failed ? status_.failed : otherwise);
-  // A waiter looks no further than that key.
-  if (&*key == &keys_[first_pending_]) all_->changes_.notify_all();
   close_if_done();
 }
 
@@ -93,18 +131,14 @@ void BarrierState::count(Key& key, std::size_t& tally) noexcept {
   ++tally;
 }
 
-void BarrierState::look(bool all) noexcept {
-  if (!open_) return;
-  for (Key& key : std::span(keys_).subspan(first_pending_)) {
-    if (key.runs_left == 0) continue;
-    if (!all_->engine_->plan_of(key.id).in_play()) {
-      count(key, status_.dropped);
-    } else if (!all) {
-      break;
+void BarrierState::count_withdrawals(KeyId first, KeyId last) noexcept {
+  for (auto key = std::ranges::lower_bound(keys_, first, {}, &Key::id);
+       key != keys_.end() && key->id <= last; ++key) {
+    if (key->runs_left != 0 && !all_->engine_->plan_of(key->id).in_play()) {
+      count(*key, status_.dropped);
     }
   }
-  if (status_.pending == 0) return close();
-  while (keys_[first_pending_].runs_left == 0) ++first_pending_;
+  close_if_done();
 }
 
 void BarrierState::close_if_done() noexcept {
@@ -120,20 +154,39 @@ void BarrierState::close() noexcept {
 }
 
 bool BarrierState::wait(Nanos deadline) noexcept {
+  if (status().pending == 0) return true;
+
+  std::unique_lock lock(all_->mutex_);
+  if (!open_) return true;
+  const Engine& engine = *all_->engine_;
+  const bool holds_pending_key = HeldRun::any_of(
+      engine, [this](const HeldRun& run) { return find_pending(run.lease.id) != nullptr; });
+  const bool is_worker =
+      HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
+  const bool is_last_free_worker = is_worker && waiting_workers_ + 1 >= all_->workers_;
+  if (holds_pending_key || is_last_free_worker) return false;
+
+  if (is_worker) ++waiting_workers_;
+  lock.unlock();
+  const bool done = wait_for_others(deadline);
+  lock.lock();
+  if (is_worker) --waiting_workers_;
+  return done;
+}
+
+bool BarrierState::wait_for_others(Nanos deadline) noexcept {
   for (;;) {
     const EventCount::Wait wait(all_->changes_);
-    if (refresh(false).pending == 0) return true;
+    if (status().pending == 0) return true;
     if (seam::now() >= deadline) return false;
     wait.sleep(deadline);
   }
 }
 
-BarrierStatus BarrierState::refresh(bool all) noexcept {
+BarrierStatus BarrierState::status() noexcept {
   const std::lock_guard life(all_->engine_mutex_);
-  if (all_->engine_ == nullptr) return status_;
-  const Call call = all_->engine_->call();
+  if (all_->engine_ != nullptr) all_->count_withdrawals();
   const std::lock_guard lock(all_->mutex_);
-  look(all);
   return status_;
 }
 

@@ -1,13 +1,15 @@
 // A controller's barriers. Any thread may call them; one mutex owns all of their state.
 //
 // While any barrier has a key pending, each run ends under that mutex and is counted at once. A
-// cancel is lock-free, so it only wakes the waiters, who then look at the key's plan themselves.
+// cancel is lock-free, so it only marks its key's range of ids and wakes the waiters. Whoever next
+// reads a barrier looks at the keys of the marked ranges, a few ranges at a time.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -15,12 +17,16 @@
 
 #include "queue/engine.hpp"
 #include "queue/linked_list.hpp"
+#include "workers/withdrawals.hpp"
 
 namespace reconq::detail {
 
 class Barriers final : private RunObserver {
  public:
   explicit Barriers(Engine& engine) noexcept : engine_(&engine) {}
+
+  /// How many workers there are to run keys. Without any, only a caller of run_ready does.
+  void set_workers(std::size_t workers) noexcept;
 
   /// Drops every pending key. After this, nothing here touches the engine.
   void close() noexcept;
@@ -31,13 +37,18 @@ class Barriers final : private RunObserver {
   void lock() noexcept override { mutex_.lock(); }
   void unlock() noexcept override { mutex_.unlock(); }
   void ended(const PlanChange& change, const Outcome& outcome) noexcept override;
-  void withdrawn() noexcept override { changes_.notify_all(); }
+  void withdrawn(std::optional<KeyId> id) noexcept override;
+
+  /// Counts the keys that have been withdrawn as dropped. Call it under engine_mutex_ alone.
+  void count_withdrawals() noexcept;
 
   EventCount changes_;
+  std::unique_ptr<Withdrawals> withdrawals_;  // Set once, under both mutexes, by the first barrier.
   std::mutex engine_mutex_;  // Keeps the engine while a waiter pins it, before the other mutex.
   std::mutex mutex_;
   Engine* engine_;  // Null once closed, which takes both.
   LinkedList<BarrierState> open_;
+  std::size_t workers_ = 0;
 };
 
 class BarrierState : public Links<BarrierState> {
@@ -51,7 +62,7 @@ class BarrierState : public Links<BarrierState> {
   void cover(Engine& engine);
 
   bool wait(Nanos deadline) noexcept;
-  BarrierStatus status() noexcept { return refresh(true); }
+  BarrierStatus status() noexcept;
 
  private:
   friend class Barriers;
@@ -61,19 +72,21 @@ class BarrierState : public Links<BarrierState> {
     std::uint8_t runs_left;  // 0 once it is counted.
   };
 
-  BarrierStatus refresh(bool all) noexcept;
+  bool wait_for_others(Nanos deadline) noexcept;
 
   // All under the mutex.
+  /// Null unless the key is pending.
+  Key* find_pending(KeyId id) noexcept;
   void ended(const PlanChange& change, const Outcome& outcome) noexcept;
   void count(Key& key, std::size_t& tally) noexcept;
-  /// Counts withdrawn keys as dropped: all of them, or those before the first that is pending.
-  void look(bool all) noexcept;
+  /// Counts the withdrawn keys among these ids as dropped.
+  void count_withdrawals(KeyId first, KeyId last) noexcept;
   void close_if_done() noexcept;
   void close() noexcept;
 
   std::shared_ptr<Barriers> all_;
   std::vector<Key> keys_;  // By id.
-  std::size_t first_pending_ = 0;
+  std::size_t waiting_workers_ = 0;
   BarrierStatus status_;
   bool open_ = false;
   bool covering_ = true;

@@ -13,7 +13,7 @@ void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept 
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
-    if (!run_ready_keys) drop_owed_runs();
+    if (!run_ready_keys || (pauses_stand_ && engine_.paused())) drop_owed_runs();
     engine_.resume();
   }
   if (mode == Shutdown::finish_running) runs_stop_.request_stop();
@@ -28,10 +28,18 @@ void Closer::give_up_drain() noexcept {
 void Closer::pause() noexcept {
   {
     const std::lock_guard lock(mutex_);
-    if (closing_) return;
-    engine_.pause();
+    if (!closing_) {
+      engine_.pause();
+    } else if (pauses_stand_) {
+      drop_owed_runs();
+    }
   }
   engine_.wait_for_calls();
+}
+
+void Closer::let_pauses_stand() noexcept {
+  const std::lock_guard lock(mutex_);
+  pauses_stand_ = true;
 }
 
 void Closer::bring_forward(Nanos deadline) noexcept {

@@ -27,6 +27,8 @@ class Closer {
 
   /// Pauses the queue, unless shutdown has begun.
   void pause() noexcept;
+  /// From here on, a pause that meets a drain drops the ready keys. By default they run.
+  void let_pauses_stand() noexcept;
 
   /// Closes the queue. Unless `run_ready_keys`, it drops them.
   void begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept;
@@ -54,6 +56,7 @@ class Closer {
   Atomic<Nanos> deadline_{kForever};  // The earliest of any caller's.
 
   std::mutex mutex_;  // Owns the fields below.
+  bool pauses_stand_ = false;
   bool closing_ = false;
   bool dropped_ = false;
   ShutdownCounts report_;

@@ -12,6 +12,7 @@
 #include "workers/inside.hpp"
 #include "workers/roster.hpp"
 #include "workers/runner.hpp"
+#include "workers/stop_notifier.hpp"
 #include "workers/worker_pool.hpp"
 
 namespace reconq::detail {
@@ -36,15 +37,14 @@ class ControllerCore::Impl {
         closer_(engine, reconciler),
         runs_(std::make_shared<Runs>(engine, reconciler, options, closer_.runs_stop())),
         barriers_(std::make_shared<Barriers>(engine)),
+        notifier_(fire_here_),
         stop_workers_(closer_.workers_stop(), [this] { roster_.stop(); }),
-        stop_runs_(closer_.runs_stop(), [this] {
-          const InsideRun inside(engine_);
-          runs_->board.stop_all();
-        }) {
+        stop_runs_(closer_.runs_stop(), [this] { runs_->board.stop_all(fire_here_); }) {
     check_run_options(options, reconciler);
     engine.housekeeper().on_timeout([this](Nanos now) {
-      const InsideRun inside(engine_);
-      runs_->board.expire(now);
+      // Otherwise the caller is the user's own, in run_ready or ManualClock::advance.
+      const bool on_timer_thread = engine_.housekeeper().is_this_thread();
+      runs_->board.expire(now, on_timer_thread ? fire_elsewhere_ : fire_here_);
     });
   }
 
@@ -55,6 +55,7 @@ class ControllerCore::Impl {
     start_mutex_.unlock();
     pool_.join();
     engine_.housekeeper().on_timeout(nullptr);
+    notifier_.join();
     runs_->close();
     closer_.join();
     barriers_->close();
@@ -67,9 +68,11 @@ class ControllerCore::Impl {
     engine_.housekeeper().start();
     // Set first, because a reconciler may shut down before this call returns.
     started_.store(true, std::memory_order_release);
+    barriers_->set_workers(roster_.wanted());
     try {
       pool_.grow(roster_.wanted(), [this] { work(); });
     } catch (...) {
+      barriers_->set_workers(0);
       started_.store(false, std::memory_order_release);
       closer_.give_up_drain();
       throw;
@@ -85,6 +88,7 @@ class ControllerCore::Impl {
       std::stop_source next_shift;
       if (started()) pool_.grow(workers, [this] { work(); });
       roster_.resize(workers, std::move(next_shift));
+      if (started()) barriers_->set_workers(workers);
     }
     engine_.wait_for_calls();  // See Consumer::shift.
   }
@@ -117,6 +121,7 @@ class ControllerCore::Impl {
   }
 
   bool wait(Quiet quiet, Duration timeout) noexcept {
+    if (called_from_run()) return false;  // Its caller's run is in progress, and stays so.
     return engine_.quiescence().wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
   }
 
@@ -129,11 +134,19 @@ class ControllerCore::Impl {
     if (!started()) closer_.give_up_drain();
     // One that never started has nothing to wait for, and must start no thread.
     waits = waits || (!started() && engine_.totals()[Gauge::running] == 0);
-    const bool may_wait = waits && !InsideRun::of(engine_) && !pool_.on_helper();
-    return may_wait ? closer_.finish() : closer_.finish_elsewhere();
+    return waits && !called_from_run() ? closer_.finish() : closer_.finish_elsewhere();
+  }
+
+  void manage(std::string_view name) {
+    runs_->reporter.name_if_unnamed(name);
+    closer_.let_pauses_stand();
   }
 
  private:
+  [[nodiscard]] bool called_from_run() const noexcept {
+    return InsideRun::of(engine_) || pool_.on_helper();
+  }
+
   [[nodiscard]] bool started() const noexcept {
     // Acquire: pairs with the stores in start().
     return started_.load(std::memory_order_acquire);
@@ -154,6 +167,14 @@ class ControllerCore::Impl {
   Closer closer_;
   std::shared_ptr<Runs> runs_;
   std::shared_ptr<Barriers> barriers_;
+  const RunBoard::Fire fire_here_ = [this](std::stop_source& source) {
+    const InsideRun inside(engine_);
+    source.request_stop();
+  };
+  const RunBoard::Fire fire_elsewhere_ = [this](std::stop_source& source) {
+    notifier_.post(source);
+  };
+  StopNotifier notifier_;
   std::stop_callback<std::function<void()>> stop_workers_;
   std::stop_callback<std::function<void()>> stop_runs_;
 };
@@ -199,5 +220,7 @@ ShutdownCounts ControllerCore::shutdown(Shutdown mode, Duration timeout) {
 void ControllerCore::begin_shutdown(Shutdown mode, Duration timeout) {
   impl_->shutdown(mode, timeout, false);
 }
+
+void ControllerCore::manage(std::string_view name) { impl_->manage(name); }
 
 }  // namespace reconq::detail

@@ -1,12 +1,16 @@
-// What happens between the user's Result and the end of its run: the retry limit and the hooks.
-// Any thread may call it.
+// What happens between the user's Result and the end of its run: the retry limit, the hooks
+// and the log. Any thread may call it.
 #pragma once
 
 #include <cstdint>
 #include <exception>
+#include <mutex>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include <reconq/detail/controller_core.hpp>
+#include <reconq/detail/log.hpp>
 
 #include "queue/engine.hpp"
 
@@ -14,12 +18,21 @@ namespace reconq::detail {
 
 class Reporter {
  public:
-  Reporter(Engine& engine, Reconciler& reconciler, const ControllerOptions& options) noexcept
-      : engine_(engine), reconciler_(reconciler), max_retries_(options.max_retries) {}
+  Reporter(Engine& engine, Reconciler& reconciler, const ControllerOptions& options)
+      : engine_(engine),
+        reconciler_(reconciler),
+        max_retries_(options.max_retries),
+        name_(options.name) {}
+
+  void name_if_unnamed(std::string_view name) {
+    const std::lock_guard lock(name_mutex_);
+    if (name_.empty()) name_ = name;
+  }
 
   void report_error(const Lease& lease, const std::exception_ptr& error) const noexcept {
     engine_.count(Event::exception);
-    call_hook([&] { reconciler_.on_error(lease, error); });
+    const auto hook = [&] { return reconciler_.on_error(lease, error); };
+    if (!call_hook(lease, "Hooks::on_error threw", hook)) log(lease, "the run failed", error);
   }
 
   /// Turns a retry past the limit into a give-up, and reports a give-up.
@@ -40,20 +53,39 @@ class Reporter {
     result =
         outcome.priority ? Result::give_up().with_priority(*outcome.priority) : Result::give_up();
     const std::uint32_t failures = retry ? *counted : lease.failures;
-    call_hook([&] { reconciler_.on_give_up(lease, failures); });
+    const auto hook = [&] { return reconciler_.on_give_up(lease, failures); };
+    if (call_hook(lease, "Hooks::on_give_up threw", hook)) return;
+    log(lease, retry ? "given up: it is past max_retries" : "given up by its reconciler", nullptr);
   }
 
-  void call_hook(const auto& hook) const noexcept {
+  /// False if there is no such hook, or it threw.
+  bool call_hook(const Lease& lease, std::string_view if_it_throws,
+                 const auto& hook) const noexcept {
     try {
-      hook();
+      return hook();
     } catch (...) {
       engine_.count(Event::exception);
+      log(lease, if_it_throws, std::current_exception());
+      return false;
     }
+  }
+
+  /// `error` may be null.
+  void log(const Lease& lease, std::string_view what,
+           const std::exception_ptr& error) const noexcept {
+    std::unique_lock lock(name_mutex_);
+    const std::string_view source = name_.empty() ? "controller" : std::string_view(name_);
+    lock.unlock();
+    const std::string key = reconciler_.describe(lease);
+    if (error) return log_exception(source, key, what, error);
+    detail::log(LogLevel::error, source, key, what);
   }
 
   Engine& engine_;
   Reconciler& reconciler_;
   std::optional<std::uint32_t> max_retries_;
+  mutable std::mutex name_mutex_;
+  std::string name_;  // Once it is not empty, it never changes.
 };
 
 }  // namespace reconq::detail

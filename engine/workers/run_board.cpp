@@ -141,7 +141,7 @@ void RunBoard::count_unbegun_run() noexcept {
 }
 
 template <class Visit>
-void RunBoard::fire(Visit visit) noexcept {
+void RunBoard::fire_each(const Fire& fire, Visit visit) noexcept {
   for (bool again = true; again;) {  // Repeats if there was no memory to gather them all.
     std::vector<std::stop_source> sources;
     std::stop_source last(std::nostopstate);
@@ -156,13 +156,13 @@ void RunBoard::fire(Visit visit) noexcept {
     } catch (const std::bad_alloc&) {
       again = true;
     }
-    for (std::stop_source& source : sources) source.request_stop();
-    last.request_stop();
+    for (std::stop_source& source : sources) fire(source);
+    if (again) fire(last);
   }
 }
 
-void RunBoard::expire(Nanos now) noexcept {
-  fire([&](RunSlot& slot, bool& go_on) {
+void RunBoard::expire(Nanos now, const Fire& fire) noexcept {
+  fire_each(fire, [&](RunSlot& slot, bool& go_on) {
     std::stop_source source = slot.expire(now);
     // A run that begins after this load sets the alarm itself.
     if (const Nanos next = slot.expires_.load(std::memory_order_seq_cst); next != kForever) {
@@ -173,8 +173,8 @@ void RunBoard::expire(Nanos now) noexcept {
   });
 }
 
-void RunBoard::stop_all() noexcept {
-  fire([](RunSlot& slot, bool& /*go_on*/) { return slot.stop(); });
+void RunBoard::stop_all(const Fire& fire) noexcept {
+  fire_each(fire, [](RunSlot& slot, bool& /*go_on*/) { return slot.stop(); });
 }
 
 Nanos RunBoard::longest_run() noexcept {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -78,10 +79,13 @@ class RunBoard {
   /// For an async run that had no memory for a slot, and so is a retry.
   void count_unbegun_run() noexcept;
 
-  /// For the housekeeper: fires the timeouts that are due, and sets the alarm for the next.
-  void expire(Nanos now) noexcept;
+  using Fire = std::function<void(std::stop_source&)>;
+
+  /// For the housekeeper: gives `fire` the source of each run whose timeout is due, and sets the
+  /// alarm for the next.
+  void expire(Nanos now, const Fire& fire) noexcept;
   /// Call once the shutdown token has fired.
-  void stop_all() noexcept;
+  void stop_all(const Fire& fire) noexcept;
 
   [[nodiscard]] Nanos longest_run() noexcept;
   [[nodiscard]] RunResults results() noexcept;
@@ -91,7 +95,7 @@ class RunBoard {
 
   /// Fires each source that `visit(slot, go_on)` returns.
   template <class Visit>
-  void fire(Visit visit) noexcept;
+  void fire_each(const Fire& fire, Visit visit) noexcept;
 
   Engine& engine_;
   const Nanos timeout_;

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "queue/pass.hpp"
+#include "workers/held_run.hpp"
 #include "workers/lease_storage.hpp"
 
 namespace reconq::detail {
@@ -24,6 +25,7 @@ Runner::~Runner() {
 
 void Runner::work(const std::stop_token& shift) noexcept {
   Lease lease{};
+  const HeldRun held(engine_, lease, !async_);
   const auto get = [&] {
     return engine_.get({&lease, 1}, Consumer{&shift}, std::chrono::nanoseconds::max(), shift) != 0;
   };
@@ -40,6 +42,7 @@ void Runner::work(const std::stop_token& shift) noexcept {
 std::size_t Runner::run_ready() {
   Pass pass(engine_, async_);
   Lease lease{};
+  const HeldRun held(engine_, lease, !async_);
   std::size_t runs = 0;
   if (!async_) {
     for (; pass.start(lease); ++runs) run(lease);

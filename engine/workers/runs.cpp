@@ -5,6 +5,7 @@
 #include <new>
 #include <utility>
 
+#include "workers/held_run.hpp"
 #include "workers/inside.hpp"
 #include "workers/lease_storage.hpp"
 
@@ -40,6 +41,7 @@ class OpenRun {
     Runs& runs = *runs_;
     if (runs.enter_hooks()) {
       const InsideRun inside(runs.engine);
+      const HeldRun held(runs.engine, lease, false);
       for (const std::exception_ptr& error : errors_) {
         if (error) runs.reporter.report_error(lease, error);
       }

@@ -31,7 +31,7 @@ class Runs : public std::enable_shared_from_this<Runs> {
 
   Engine& engine;
   Reconciler& reconciler;
-  const Reporter reporter;
+  Reporter reporter;
   const std::size_t most_async_runs;
   RunBoard board;
 

@@ -36,6 +36,9 @@ class Barrier {
   ~Barrier() = default;
 
   /// Waits until no key is pending. False if `timeout`, in real time, passes first.
+  ///
+  /// False at once from a reconciler or hook that would wait for itself: its own key is pending, or
+  /// it occupies the last worker that is not waiting here.
   [[nodiscard]] bool wait(Duration timeout) const;
 
   [[nodiscard]] BarrierStatus status() const;

@@ -22,8 +22,9 @@ class Context {
   /// The key's failure count when this run began: 0 on a first run.
   [[nodiscard]] std::uint32_t failures() const noexcept { return failures_; }
 
-  /// Fires when this run should end. Its callbacks run on the thread that fires it: they may add
-  /// keys and finish runs, but must not wait for the controller or advance its clock.
+  /// Fires when this run should end. Its callbacks may add keys and finish runs, but must not
+  /// wait for the controller or advance its clock. One that blocks holds up the add or the shutdown
+  /// that fired it, if any, and no timer.
   [[nodiscard]] std::stop_token stop_token() const noexcept;
 
   [[nodiscard]] StopCause stop_cause() const noexcept;

@@ -16,6 +16,7 @@
 #include <ranges>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -26,14 +27,15 @@
 #include <reconq/controller_options.hpp>
 #include <reconq/detail/controller_core.hpp>
 #include <reconq/detail/key_traits.hpp>
+#include <reconq/detail/log.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/queue.hpp>
 #include <reconq/result.hpp>
 
 namespace reconq {
 
-/// Hooks run on the thread that ends the run, while the key is still exclusive. An exception from
-/// one is counted in Stats::exceptions and goes no further.
+/// Hooks run on the thread that ends the run, while the key is still exclusive. What a hook that
+/// is not set would have been told goes to the log, as does an exception from a hook.
 template <class Key>
 struct Hooks {
   /// The reconciler threw. The run counts as a retry.
@@ -117,7 +119,7 @@ class Controller {
 
   /// No key is taken once this has returned. Runs go on, even one whose reconciler has yet to be
   /// entered, and so do adds and delays.
-  /// Pauses do not nest, and shutdown overrides one.
+  /// Pauses do not nest. A call of shutdown that drains overrides one, but not under a Manager.
   void pause() { core_.pause(); }
   void resume() { core_.resume(); }
 
@@ -137,7 +139,8 @@ class Controller {
   /// is good to about 10 ms.
   [[nodiscard]] std::chrono::nanoseconds longest_run() const { return core_.longest_run(); }
 
-  /// Waits until nothing is ready or running. False if `timeout`, in real time, passes first.
+  /// Waits until nothing is ready or running. False if `timeout`, in real time, passes first, and
+  /// at once from a reconciler or a hook, which would wait for its own run.
   bool wait_settled(Duration timeout) { return core_.wait_settled(timeout); }
 
   /// As wait_settled, until nothing is delayed either.
@@ -181,11 +184,16 @@ class Controller {
     void begin(const detail::Lease& lease, detail::OpenRun& run) override {
       begin_(AsyncRun<Key>(run, Traits::open(lease)));
     }
-    void on_error(const detail::Lease& lease, std::exception_ptr error) override {
+    bool on_error(const detail::Lease& lease, std::exception_ptr error) override {
       if (hooks_.on_error) hooks_.on_error(key_of(lease), std::move(error));
+      return hooks_.on_error != nullptr;
     }
-    void on_give_up(const detail::Lease& lease, std::uint32_t failures) override {
+    bool on_give_up(const detail::Lease& lease, std::uint32_t failures) override {
       if (hooks_.on_give_up) hooks_.on_give_up(key_of(lease), failures);
+      return hooks_.on_give_up != nullptr;
+    }
+    [[nodiscard]] std::string describe(const detail::Lease& lease) const noexcept override {
+      return detail::key_text(key_of(lease));
     }
     void on_stuck(const detail::Lease& lease) override { stuck_.emplace_back(key_of(lease)); }
     void clear_stuck() noexcept override { stuck_.clear(); }

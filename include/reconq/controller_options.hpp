@@ -12,7 +12,7 @@
 namespace reconq {
 
 struct ControllerOptions {
-  /// Names the worker threads, for debuggers and top.
+  /// Names the controller in the log, and its worker threads.
   std::string name{};
   /// How many keys run at once.
   std::size_t workers = 1;

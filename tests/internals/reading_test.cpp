@@ -59,6 +59,22 @@ TEST_F(Reading, MakesAsManyAccessesForManyKeysAsForTen) {
   EXPECT_EQ(accesses_with(20'000), few);
 }
 
+TEST_F(Reading, ABarrierLooksOnlyAtKeysNearThoseThatWereWithdrawn) {
+  constexpr std::size_t kKeys = 20'000;
+  for (std::size_t key = 0; key < kKeys; ++key) controller.add(static_cast<int>(key));
+  const Barrier barrier = controller.barrier();
+  const auto accesses_to_see = [&](std::size_t dropped) {
+    const std::uint64_t before = seam::atomic_accesses();
+    EXPECT_TRUE(barrier.status() ==
+                (BarrierStatus{.pending = kKeys - dropped, .dropped = dropped}));
+    return seam::atomic_accesses() - before;
+  };
+  EXPECT_LT(accesses_to_see(0), 10U);
+  controller.cancel(7);
+  EXPECT_LT(accesses_to_see(1), kKeys / 4);
+  EXPECT_LT(accesses_to_see(1), 10U);
+}
+
 TEST_F(Reading, FrozenAnywhereHoldsUpNoCall) {
   cycle(0);
   std::uint64_t cycles = 1;

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <optional>
@@ -223,6 +224,57 @@ TEST_F(Barriers, OutlivesItsControllerWhichLeavesNoKeyPending) {
   expect_woken_by(barrier, [&] { doomed.reset(); });
   finish_all(runs);
   EXPECT_EQ(barrier.status(), BarrierStatus{.dropped = 2});
+}
+
+TEST_F(Barriers, EachOfSeveralSeesAWithdrawalThatAnotherNoticedFirst) {
+  controller.add_many(keys_from(0, 1'000));
+  const Barrier first = controller.barrier();
+  const Barrier second = controller.barrier();
+  for (int key = 0; key < 999; ++key) controller.cancel(key);
+  EXPECT_EQ(first.status(), (BarrierStatus{.pending = 1, .dropped = 999}));
+  EXPECT_EQ(second.status(), first.status());
+}
+
+TEST_F(Barriers, DoesNotWaitForTheRunOfItsCaller) {
+  std::optional<bool> done;
+  Controller<int> own(
+      [&](int, Context&) {
+        done = own.barrier().wait(1h);
+        return Result::done();
+      },
+      {.workers = 2});
+  own.start();
+  own.add(1);
+  ASSERT_TRUE(own.wait_idle(kPatience));
+  EXPECT_EQ(done, false);
+}
+
+TEST_F(Barriers, DoesNotWaitForTheAsyncRunWhoseHookCallsIt) {
+  std::optional<bool> done;
+  Controller<int> own(mailbox.reconciler(), {.queue = {.clock = &clock}},
+                      {.on_give_up = [&](int, std::uint32_t) { done = own.barrier().wait(1h); }});
+  own.add(1);
+  start_ready(own).front().finish(Result::give_up());
+  EXPECT_EQ(done, false);
+}
+
+TEST_F(Barriers, AReconcilerWaitsForOtherKeysOnlyIfAnotherWorkerCanRunThem) {
+  for (const std::size_t workers : {1U, 2U}) {
+    std::optional<Barrier> listed;
+    std::optional<bool> done;
+    Controller<int> own(
+        [&](int key, Context&) {
+          if (key == 0) done = listed->wait(1h);
+          return Result::done();
+        },
+        {.workers = workers});
+    own.add_many(keys_from(1, 100), kLow);
+    listed.emplace(own.barrier());
+    own.add(0, kHigh);
+    own.start();
+    ASSERT_TRUE(own.wait_idle(kPatience));
+    EXPECT_EQ(done, workers == 2);
+  }
 }
 
 }  // namespace

@@ -324,5 +324,24 @@ TEST(BeginShutdown, WaitsForNoRunAndKeepsItsTimeout) {
   EXPECT_EQ(report.dropped_ready, 1U);
 }
 
+TEST(Waits, FromAReconcilerOrAHookAreFalseAtOnce) {
+  std::vector<bool> answers;
+  std::function<void()> ask;
+  Controller<int> controller(
+      [&](int, Context&) {
+        ask();
+        return Result::give_up();
+      },
+      {.workers = 2}, {.on_give_up = [&](int, std::uint32_t) { ask(); }});
+  ask = [&] {
+    answers.push_back(controller.wait_idle(1h));
+    answers.push_back(controller.wait_settled(1h));
+  };
+  controller.add(1);
+  controller.start();
+  ASSERT_TRUE(controller.wait_idle(kPatience));
+  EXPECT_EQ(answers, std::vector<bool>(4, false));
+}
+
 }  // namespace
 }  // namespace reconq::test

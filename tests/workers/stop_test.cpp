@@ -145,6 +145,33 @@ TEST_F(Timeout, FiresOnTheSteadyClock) {
   EXPECT_EQ(real.stats().timeouts, 5U);
 }
 
+TEST_F(Timeout, CallbacksThatBlockHoldUpNoDelayAndNoOtherTimeout) {
+  constexpr int kBlocked = 3;
+  std::latch blocked(kBlocked);
+  std::latch delayed_key_ran(1);
+  Controller<int> real(
+      [&](int key, Context& context) {
+        if (key == kBlocked) {
+          delayed_key_ran.count_down();
+          return Result::done();
+        }
+        std::latch returned(1);
+        const std::stop_callback callback(context.stop_token(), [&] {
+          blocked.count_down();
+          delayed_key_ran.wait();
+          returned.count_down();
+        });
+        returned.wait();
+        return Result::done();
+      },
+      {.workers = kBlocked + 1, .timeout = 50ms});
+  real.add_many(keys_from(0, kBlocked));
+  real.start();
+  blocked.wait();
+  real.add_after(kBlocked, 1ms);
+  EXPECT_TRUE(real.wait_idle(kPatience));
+}
+
 TEST_F(Timeout, WithNoThreadFiresAtTheNextRunReady) {
   Controller<int> real(mailbox.reconciler(), {.timeout = 1ms});
   real.add(1);

@@ -1,6 +1,8 @@
 // The private parts of public classes that reconq's other components need.
 #pragma once
 
+#include <string_view>
+
 namespace reconq::detail {
 
 struct Access {
@@ -10,6 +12,8 @@ struct Access {
   static const auto& lifeline(const auto& election) noexcept { return election.lifeline_; }
   /// What the copies of a kube::Client share.
   static const auto& transport(const auto& client) noexcept { return client.transport_; }
+
+  static void manage(auto& controller, std::string_view name) { controller.core_.manage(name); }
 
   /// `admit` takes a key and a Context. If it returns a Result, the run ends at once with that.
   /// Throws std::logic_error if the controller has started, or has one already.

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <string>
+#include <string_view>
 
 #include <reconq/barrier.hpp>
 #include <reconq/context.hpp>
@@ -31,8 +33,11 @@ class Reconciler {
   /// Takes on the duty to call finish_run, even if it throws.
   virtual void begin(const Lease& lease, OpenRun& run) = 0;
 
-  virtual void on_error(const Lease& lease, std::exception_ptr error) = 0;
-  virtual void on_give_up(const Lease& lease, std::uint32_t failures) = 0;
+  /// Both are false if the user has set no such hook.
+  virtual bool on_error(const Lease& lease, std::exception_ptr error) = 0;
+  virtual bool on_give_up(const Lease& lease, std::uint32_t failures) = 0;
+  /// The key, for the log.
+  [[nodiscard]] virtual std::string describe(const Lease& lease) const noexcept = 0;
   /// Records a key that was still running when shutdown ended. Calls do not overlap.
   virtual void on_stuck(const Lease& lease) = 0;
   virtual void clear_stuck() noexcept = 0;
@@ -69,6 +74,8 @@ class ControllerCore {
   bool wait_idle(Duration timeout);
   ShutdownCounts shutdown(Shutdown mode, Duration timeout);
   void begin_shutdown(Shutdown mode, Duration timeout);
+  /// For a Manager: a drain runs no key while it is paused, and the log uses `name` if it has none.
+  void manage(std::string_view name);
 
   /// Takes no lock that an add or a get takes, and costs nothing for each key.
   [[nodiscard]] ControllerReading read() const;
