@@ -8,17 +8,22 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <reconq/controller.hpp>
 #include <reconq/controller_options.hpp>
+#include <reconq/detail/access.hpp>
 #include <reconq/duration.hpp>
+#include <reconq/informer_options.hpp>
 
 namespace reconq {
 
@@ -29,13 +34,21 @@ concept Syncable = requires(Cache& cache, std::stop_token stop, Duration timeout
   cache.stop();
   { cache.wait_for_sync(stop, timeout) } -> std::convertible_to<bool>;
 };
+
+template <class Cache>
+concept HasHandlers = requires(Cache& cache, Duration timeout) {
+  cache.flush(timeout);
+  { cache.last_error() } -> std::same_as<std::exception_ptr>;
+  { cache.stats() } -> std::same_as<InformerStats>;
+};
 }  // namespace detail
 
 /// The durations are real time.
 struct ManagerOptions {
   /// How long the informers have to sync, all told.
   Duration sync_timeout = std::chrono::minutes(2);
-  /// How long the controllers have to shut down, all told.
+  /// How long handlers have to catch up and controllers to shut down, all told. The handlers get
+  /// half of it at most.
   Duration grace_period = std::chrono::seconds(30);
   Shutdown shutdown = Shutdown::drain;
   /// Runs inside run(), once all that was added has started.
@@ -51,10 +64,21 @@ struct ShutdownSummary {
   friend bool operator==(const ShutdownSummary&, const ShutdownSummary&) = default;
 };
 
+/// The changes that an informer did not pass on, from the manager's stop until its own.
+struct InformerSummary {
+  /// Events that still waited for a handler.
+  std::uint64_t dropped_events = 0;
+  /// Keys that enqueue handlers offered to a controller that had closed.
+  std::uint64_t refused_adds = 0;
+
+  friend bool operator==(const InformerSummary&, const InformerSummary&) = default;
+};
+
 struct ManagerReport {
   /// False if the token fired before the informers had synced, so that no worker started.
   bool started = false;
   std::map<std::string, ShutdownSummary> controllers{};
+  std::map<std::string, InformerSummary> informers{};
 };
 
 class Manager {
@@ -69,13 +93,23 @@ class Manager {
   /// kind has, and std::logic_error once run() has been called.
   template <detail::Syncable Cache>
   void add_informer(std::string_view name, Cache& informer) {
-    add(InformerEntry{.name = std::string(name),
-                      .start = [&informer] { informer.start(); },
-                      .stop = [&informer] { informer.stop(); },
-                      .wait_for_sync = [&informer](const std::stop_token& stop, Duration timeout)
-                          -> bool { return informer.wait_for_sync(stop, timeout); }});
+    InformerEntry entry{
+        .name = std::string(name),
+        .start = [&informer] { informer.start(); },
+        .stop = [&informer] { informer.stop(); },
+        .wait_for_sync = [&informer](const std::stop_token& stop, Duration timeout) -> bool {
+          return informer.wait_for_sync(stop, timeout);
+        }};
+    if constexpr (detail::HasHandlers<Cache>) {
+      entry.flush = [&informer](Duration timeout) { informer.flush(timeout); };
+      entry.last_error = [&informer] { return informer.last_error(); };
+      entry.stats = [&informer] { return informer.stats(); };
+    }
+    add(std::move(entry));
   }
 
+  /// The manager runs none of its keys while it is paused, even to drain it. If the controller has
+  /// no name of its own, the log uses this one.
   template <class Key, class Hash, class Equal>
   void add_controller(std::string_view name, Controller<Key, Hash, Equal>& controller) {
     using Managed = Controller<Key, Hash, Equal>;
@@ -88,6 +122,7 @@ class Manager {
                               return ShutdownSummary{report.dropped_ready, report.dropped_delayed,
                                                      report.stuck.size()};
                             }});
+    detail::Access::manage(controller, name);
   }
 
   /// Takes anything with start() and stop(), such as a kube::LeaderElection.
@@ -98,12 +133,13 @@ class Manager {
   }
 
   /// Starts the informers, waits until all have synced, starts the controllers and then the
-  /// services, and sleeps until `stop` fires. Then it stops the informers, shuts all controllers
-  /// down at once, and stops the services.
+  /// services, and sleeps until `stop` fires. Then it lets the informers' handlers catch up,
+  /// shuts all controllers down at once, and stops the services and last the informers.
   ///
-  /// Throws std::runtime_error that names an informer that did not sync, and passes on the first
-  /// exception from anything that was added. However it ends, all that it started is
-  /// stopped and each controller is shut down. A second call only throws std::logic_error.
+  /// Throws std::runtime_error that names an informer that did not sync, and its last error, which
+  /// is also nested in it. Passes on the first exception from anything that was added, and logs
+  /// later ones. However it ends, all that it started is stopped and each controller is shut down.
+  /// A second call only throws std::logic_error.
   ManagerReport run(const std::stop_token& stop);
 
  private:
@@ -112,6 +148,9 @@ class Manager {
     std::function<void()> start;
     std::function<void()> stop;
     std::function<bool(const std::stop_token&, Duration)> wait_for_sync;
+    std::function<void(Duration)> flush = [](Duration) {};
+    std::function<std::exception_ptr()> last_error = [] { return nullptr; };
+    std::function<InformerStats()> stats = [] { return InformerStats{}; };
   };
 
   struct ControllerEntry {
@@ -127,10 +166,11 @@ class Manager {
     std::function<void()> stop;
   };
 
+  class Run;
+
   void add(InformerEntry informer);
   void add(ServiceEntry service);
   void add(ControllerEntry controller);
-  [[nodiscard]] bool wait_for_informers(const std::stop_token& stop) const;
 
   ManagerOptions options_;
   std::mutex mutex_;  // Owns the fields below. Once ran_ is set, none of them changes.

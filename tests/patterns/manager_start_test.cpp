@@ -10,9 +10,11 @@
 #include <thread>
 #include <vector>
 
+#include <reconq/informer.hpp>
 #include <reconq/manager.hpp>
 
 #include "patterns/manager_helpers.hpp"
+#include "support/captured_log.hpp"
 #include "support/process.hpp"
 
 namespace reconq::test {
@@ -100,6 +102,29 @@ TEST_F(ManagerStart, ASyncTimeoutNamesTheInformer) {
   expect_no_worker_started();
 }
 
+TEST(ManagerSync, AnInformerThatDoesNotSyncIsReportedWithItsLastError) {
+  struct Forbidden : Source<int, int> {
+    void run(Sink<int, int>& /*sink*/, std::stop_token /*stop*/) override {
+      throw std::domain_error("403 Forbidden");
+    }
+  };
+  // Stopped by its first error, so that the test needs no timeout.
+  Informer<int, int> pods(std::make_shared<Forbidden>(),
+                          {.on_error = [&](const auto&) { pods.stop(); }});
+  Manager manager;
+  manager.add_informer("pods", pods);
+  try {
+    manager.run({});
+    ADD_FAILURE() << "nothing was thrown";
+  } catch (const std::runtime_error& error) {
+    EXPECT_STREQ(
+        error.what(),
+        "reconq: Manager::run: informer \"pods\" stopped before it synced; its last error: "
+        "403 Forbidden");
+    EXPECT_THROW(std::rethrow_if_nested(error), std::domain_error);
+  }
+}
+
 TEST_F(ManagerStart, InformersShareOneTimeoutOfTwoMinutes) {
   nodes.on_wait = [] { std::this_thread::sleep_for(10ms); };  // The time that it takes to sync.
   pods.on_wait = [&] { stop.request_stop(); };
@@ -117,9 +142,12 @@ TEST_F(ManagerStart, AnInformerThatCannotStartStopsThoseBeforeIt) {
 }
 
 TEST_F(ManagerStart, AWaitThatThrowsStopsAllAndTheFirstErrorStands) {
+  const CapturedLog log;
   nodes.on_wait = [] { throw std::runtime_error("first"); };
   pods.on_stop = [] { throw std::runtime_error("second"); };
   EXPECT_EQ(error_of<std::runtime_error>([&] { make().run(stop.get_token()); }), "first");
+  ASSERT_EQ(log.records().size(), 1U);
+  EXPECT_EQ(log.records()[0].message, "a further step failed: second");
   EXPECT_EQ((Ints{nodes.stops, pods.stops}), (Ints{1, 1}));
   expect_no_worker_started();
 }

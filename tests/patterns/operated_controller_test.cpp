@@ -134,7 +134,7 @@ class OperatedThreads : public testing::Test {
   }
 
   std::shared_ptr<BucketSource> source = std::make_shared<BucketSource>();
-  FakeInformer first;  // Tells when the manager has begun to wait, and has stopped the other.
+  FakeInformer first;  // Tells when the manager has begun to wait.
   Buckets buckets{source};
   Counter runs;
   std::latch busy{3};
@@ -149,7 +149,8 @@ class OperatedThreads : public testing::Test {
 };
 
 TEST_F(OperatedThreads, WorkersStartAfterSyncAndDrainTheQueueAtTheEnd) {
-  first.on_stop = [&] { release.count_down(); };
+  // The shutdown drops this delay as it begins, and only then do the first runs end.
+  subject.controller().add_after("later", 1h);
   BackgroundRun run(manager);
   first.awaited.wait();
   await_others_asleep();
@@ -159,7 +160,11 @@ TEST_F(OperatedThreads, WorkersStartAfterSyncAndDrainTheQueueAtTheEnd) {
   busy.wait();
   EXPECT_EQ(subject.controller().running_workers(), 3U);
 
-  EXPECT_EQ(run.finish().controllers.at("subject"), ShutdownSummary{});
+  const std::jthread releaser([&] {
+    await([&] { return subject.controller().stats().delayed == 0; });
+    release.count_down();
+  });
+  EXPECT_EQ(run.finish().controllers.at("subject"), ShutdownSummary{.dropped_delayed = 1});
   EXPECT_EQ(runs.value(), 100);
   EXPECT_EQ(subject.controller().running_workers(), 0U);
   EXPECT_EQ(buckets.stats().handlers, 0U);
