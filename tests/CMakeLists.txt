@@ -71,6 +71,7 @@ reconq_test_unit(contract_objects scheduling
   queue/inspect_test.cpp
   queue/limits_test.cpp
   queue/priority_test.cpp
+  queue/resync_test.cpp
   queue/tenant_test.cpp
   queue/timing_test.cpp
   workers/scheduling_test.cpp)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <exception>
 #include <optional>
 
 #include <reconq/result.hpp>
@@ -18,8 +19,9 @@ namespace reconq::detail {
 class Ending {
  public:
   /// A null outcome leaves the failure count alone. A queue that is not `open` takes no new delay.
+  /// What a custom backoff throws goes to `error`.
   Ending(const Outcome* outcome, bool open, const Clock& clock, Nanos forget_after,
-         Limiter& limiter, Seat& seat) noexcept
+         Limiter& limiter, Seat& seat, std::exception_ptr& error) noexcept
       : outcome_(outcome),
         open_(open),
         clock_(clock),
@@ -28,7 +30,8 @@ class Ending {
         random_(delays(outcome) && outcome->jitter != 0
                     ? random_at(seat.random_seed, seat.random_draws++)
                     : 0),
-        backoff_(limiter, now_) {}
+        floor_(delays(outcome) && outcome->not_before > Duration() ? spread_floor(limiter) : 0),
+        backoff_(limiter, now_, &error) {}
 
   static bool delays(const Outcome* outcome) noexcept {
     using Kind = Outcome::Kind;
@@ -39,15 +42,25 @@ class Ending {
     return outcome_ == nullptr ? std::nullopt : outcome_->priority;
   }
 
-  /// For a run that is not voided: whether of() will set a retry's delay.
-  [[nodiscard]] bool backs_off(KeyState running) noexcept {
-    return open_ && retries() && delay(running.failed()) > 0;
+  /// A failure before this tick is not counted, and is retried then. See KeyPlan::backoff_end.
+  void set_backoff_end(Tick tick) noexcept {
+    backoff_left_ = tick != 0 && retries() ? clock_.scale().time_until(tick, now_) : 0;
+  }
+  [[nodiscard]] bool counts_failure() const noexcept { return retries() && backoff_left_ == 0; }
+
+  /// For a run that is not voided, as is the next: when the retry that of() sets is due, or 0.
+  [[nodiscard]] Tick retry_tick(KeyState running) noexcept {
+    const Nanos wait = open_ && retries() ? delay(running.failed()) : 0;
+    return wait > 0 ? clock_.scale().deadline(now_, wait) : 0;
+  }
+  [[nodiscard]] bool requeues_at_once(KeyState running) noexcept {
+    return open_ && delays(outcome_) && delay(running.failed()) <= 0;
   }
 
   [[nodiscard, gnu::always_inline]] KeyState of(KeyState state) noexcept {
     if (outcome_ == nullptr || state.voided()) return plainly(state);
     if (retries()) {
-      state = state.failed();
+      if (counts_failure()) state = state.failed();
     } else if (!outcome_->keeps_failures) {
       state = state.forgotten();
     }
@@ -56,14 +69,14 @@ class Ending {
     const Nanos wait = delay(state);
     if (wait <= 0) return state.ended().added();
     state = state.ended().delayed_until(clock_.scale().deadline(now_, wait));
-    if (floor() > 0) state = state.pushed_back_to(clock_.scale().deadline(now_, floor()));
+    if (floor_ > 0) state = state.pushed_back_to(clock_.scale().deadline(now_, floor_));
     return retries() ? state.as_backoff() : state;
   }
 
   /// Call before the change is committed, so that whoever sees the run end sees these too.
   void count(Counters& counters, KeyState before) const noexcept {
     if (!delays(outcome_) || before.voided()) return;
-    if (retries()) counters.count(Event::retry);
+    if (counts_failure()) counters.count(Event::retry);
     if (!open_) counters.count(Event::dropped_delay);
   }
 
@@ -71,14 +84,20 @@ class Ending {
   [[nodiscard]] bool retries() const noexcept {
     return outcome_ != nullptr && outcome_->kind == Outcome::Kind::retry;
   }
-  [[nodiscard]] Nanos floor() const noexcept { return outcome_->not_before.nanoseconds().count(); }
+
+  [[gnu::noinline]] Nanos spread_floor(Limiter& limiter) const noexcept {
+    const Nanos floor = outcome_->not_before.nanoseconds().count();
+    return std::max(jittered_up(floor, outcome_->jitter, random_),
+                    retries() ? limiter.spread(floor) : floor);
+  }
 
   /// `state` has this run's failure counted.
   Nanos delay(KeyState state) noexcept {
+    if (backoff_left_ != 0) return std::max(backoff_left_, floor_);
     Nanos wait =
         retries() ? backoff_.delay(state.failures()) : outcome_->delay.nanoseconds().count();
     if (outcome_->jitter != 0) wait = jittered(wait, outcome_->jitter, random_);
-    return std::max(wait, floor());
+    return std::max(wait, floor_);
   }
 
   [[nodiscard]] KeyState plainly(KeyState state) const noexcept {
@@ -93,6 +112,8 @@ class Ending {
   Nanos forget_after_;
   Nanos now_;
   std::uint64_t random_;
+  Nanos floor_;
+  Nanos backoff_left_ = 0;
   Limiter::Draw backoff_;
 };
 

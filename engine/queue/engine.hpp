@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -82,8 +83,11 @@ class Engine {
   void resume() noexcept;
   [[nodiscard]] bool paused() const noexcept { return scheduler_.paused(); }
   [[nodiscard]] KeyPlan plan_of(KeyId id) noexcept;
+  /// See Rules::limit_retries.
+  void limit_retries() noexcept { rules_.limit_retries(); }
   /// If the failure of the run in progress would take its key's count past `limit`, clears the
-  /// count and returns what it would have been. A voided run has no failure.
+  /// count and returns what it would have been. A voided run has no failure. One that fails
+  /// before KeyPlan::backoff_end passes only a limit of 0.
   std::optional<std::uint32_t> give_up_past(KeyId id, std::uint32_t limit) noexcept;
   /// Pins this thread, for a caller that then takes a lock that others take while pinned.
   [[nodiscard]] Call call() noexcept { return state_.call(); }
@@ -220,9 +224,11 @@ class Engine {
                      const std::stop_token& stop);
   std::size_t wait_and_take(std::span<Lease> leases, Consumer consumer, Nanos deadline,
                             const std::stop_token& stop);
+  /// What a custom backoff throws goes to `error`, which the caller logs once it has unpinned.
   void end(Call& call, KeyId id, const Outcome* outcome, Ticket ticket, Phase phase,
-           RunObserver* observer) noexcept;
-  PlanChange end_planned(Call& call, KeyId id, const Outcome* outcome, Phase phase) noexcept;
+           RunObserver* observer, std::exception_ptr& error) noexcept;
+  PlanChange end_planned(Call& call, KeyId id, const Outcome* outcome, Phase phase,
+                         std::exception_ptr& error) noexcept;
   /// Deletes the engine if that leaves no claim open.
   void add_orphans(std::int64_t count) noexcept;
 
@@ -232,7 +238,7 @@ class Engine {
   Atomic<RunObserver*> observer_{nullptr};
   Limiter limiter_;
   QueueState state_;
-  const Rules rules_;
+  Rules rules_;
   Scheduler scheduler_;
   Quiescence quiescence_;
   Housekeeper housekeeper_;

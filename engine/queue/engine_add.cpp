@@ -56,7 +56,8 @@ template <class Probe>
   const TenantName tenant = state_.plans.name(request.options.tenant);
   Call call = state_.call();
   if (const Added refusal = admit(call, probe); refusal != Added::queued) return refusal;
-  scheduler_.expect(request.options.priority, !tenant.text.empty());
+  scheduler_.expect(request.options.resync ? Priority::low : request.options.priority,
+                    !tenant.text.empty());
 
   // Read while pinned, so that ManualClock::advance waits for the timer.
   const bool timed = request.delay > 0 || request.rate_limited || rules_.debounces();
@@ -138,7 +139,8 @@ template <class Probe>
 
 [[gnu::noinline]] Added Engine::add_labelled(KeyRef key, const AddOptions& options) {
   if (state_.bounded() || rules_.debounces() || options.deadline != Deadline::earliest ||
-      options.reset_backoff || options.supersede) {
+      options.reset_backoff || options.supersede ||
+      (options.resync && options.priority != Priority::low)) {
     return add_planned(key, {options});
   }
   return with_probe(key, [&](auto& probe) {
@@ -196,7 +198,7 @@ Added Engine::add_shaped(KeyRef key) {
 }
 
 Added Engine::add_after(KeyRef key, Nanos delay, const AddOptions& options) {
-  check(options);
+  check(options, delay > 0);
   return delay <= 0 ? add_labelled(key, options)
                     : add_planned(key, {.options = options, .delay = delay});
 }
@@ -216,8 +218,8 @@ Added Engine::add_after(KeyRef key, Nanos delay, const AddOptions& options) {
 }
 
 Added Engine::add_rate_limited(KeyRef key, const AddOptions& options) {
-  if (!is_plain(options) || rules_.shape_adds()) {
-    check(options);
+  if (!is_plain(options) || rules_.shape_adds() || rules_.shape_ends()) {
+    check(options, true);
     return add_planned(key, {.options = options, .rate_limited = true});
   }
   return with_probe(key, [&](auto& probe) {
@@ -294,7 +296,7 @@ std::optional<KeyInfo> Engine::inspect(KeyRef key) {
   KeyInfo info{.state = phase_of(plan),
                .run_again = plan.state.running() && plan.state.owed(),
                .failures = plan.state.failures(),
-               .priority = plan.priority,
+               .priority = plan.lifted().priority,
                .tenant = std::string(state_.plans.tenant(word).text)};
   if (const KeyState summary = plan.summary(); summary.delayed()) {
     info.due.emplace(std::chrono::nanoseconds(state_.clock.scale().start_of(summary.deadline())));

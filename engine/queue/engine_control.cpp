@@ -14,13 +14,17 @@ KeyPlan Engine::plan_of(KeyId id) noexcept {
 }
 
 std::optional<std::uint32_t> Engine::give_up_past(KeyId id, std::uint32_t limit) noexcept {
-  const auto over = [limit](KeyState state) {
-    return !state.voided() && state.failed().failures() > limit;
+  // The end of the run reads the clock again. If the backoff ends in between, the key gets one more
+  // retry than the limit.
+  const Tick now = state_.clock.scale().floor(state_.clock.now());
+  const auto over = [limit, now](const KeyPlan& plan) {
+    return !plan.state.voided() && plan.state.failed().failures() > limit &&
+           (limit == 0 || plan.backoff_end <= now);
   };
   Call call = state_.call();
-  const auto step = [&](const KeyPlan& plan) { return over(plan.state) ? plan.forgotten() : plan; };
-  const KeyState before = state_.transition(call, id, step).before.state;
-  return over(before) ? std::optional(before.failed().failures()) : std::nullopt;
+  const auto step = [&](const KeyPlan& plan) { return over(plan) ? plan.forgotten() : plan; };
+  const KeyPlan before = state_.transition(call, id, step).before;
+  return over(before) ? std::optional(before.state.failed().failures()) : std::nullopt;
 }
 
 Index::Cursor Engine::visit(Index::Cursor cursor,

@@ -1,9 +1,29 @@
 // The start and the end of a run.
 #include <algorithm>
 
+#include <reconq/detail/log.hpp>
+
 #include "queue/engine.hpp"
 
 namespace reconq::detail {
+namespace {
+
+/// Logs what a custom backoff threw. Made before the Call, so that the log's handler runs unpinned.
+struct BackoffError {
+  BackoffError() = default;
+  BackoffError(const BackoffError&) = delete;
+  BackoffError& operator=(const BackoffError&) = delete;
+  ~BackoffError() {
+    if (thrown) [[unlikely]] {
+      log_exception("queue", {}, "a custom backoff threw, so the retry has the default one",
+                    thrown);
+    }
+  }
+
+  std::exception_ptr thrown;
+};
+
+}  // namespace
 
 bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   const Starter& starter = scheduler_.starter();
@@ -128,8 +148,9 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
 }
 
 [[gnu::noinline]] PlanChange Engine::end_planned(Call& call, KeyId id, const Outcome* outcome,
-                                                 Phase phase) noexcept {
-  Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
+                                                 Phase phase, std::exception_ptr& error) noexcept {
+  Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat,
+                error);
   scheduler_.expect(ending.priority(), false);
   if (state_.timings) state_.timings->run_ending(id);
   const PlanChange change = state_.replan<QueueState::Replan::at_least>(
@@ -140,13 +161,14 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
 }
 
 [[gnu::always_inline]] inline void Engine::end(Call& call, KeyId id, const Outcome* outcome,
-                                               Ticket ticket, Phase phase,
-                                               RunObserver* observer) noexcept {
+                                               Ticket ticket, Phase phase, RunObserver* observer,
+                                               std::exception_ptr& error) noexcept {
   if (observer != nullptr) [[unlikely]] {
     const std::lock_guard lock(*observer);
-    observer->ended(end_planned(call, id, outcome, phase), *outcome);
+    observer->ended(end_planned(call, id, outcome, phase, error), *outcome);
   } else if (ticket == 0 && !rules_.shape_ends() && (outcome == nullptr || !outcome->priority)) {
-    Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat);
+    Ending ending(outcome, phase == Phase::open, state_.clock, forget_after_, limiter_, call.seat,
+                  error);
     const auto step = [&](KeyState state)
                           __attribute__((always_inline)) { return ending.of(state); };
     const Change change =
@@ -155,17 +177,18 @@ std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Na
       ending.count(call.seat.counters, change.before);
       return state_.commit(call, change, Arrival::requeued);
     }
-    end_planned(call, id, outcome, phase);
+    end_planned(call, id, outcome, phase, error);
   } else {
-    end_planned(call, id, outcome, phase);
+    end_planned(call, id, outcome, phase, error);
   }
   scheduler_.end(ticket);
 }
 
 [[gnu::noinline]] void Engine::end_in_full(KeyId id, const Outcome& outcome,
                                            Ticket ticket) noexcept {
+  BackoffError error;
   Call call = state_.call();
-  end(call, id, &outcome, ticket, phase(), observer());
+  end(call, id, &outcome, ticket, phase(), observer(), error.thrown);
 }
 
 void Engine::end_elsewhere(KeyId id, const Outcome& outcome, Ticket ticket) noexcept {
@@ -175,11 +198,12 @@ void Engine::end_elsewhere(KeyId id, const Outcome& outcome, Ticket ticket) noex
 [[gnu::noinline]] void Engine::end_held_run(KeyId id, void* cell, const Outcome* outcome,
                                             Ticket ticket, bool observed) noexcept {
   {
+    BackoffError error;
     Call call = state_.call();
     if (const Phase current = phase(); current != Phase::orphaned) [[likely]] {
       if (cell != nullptr) call.seat.cells.give(cell);
       RunObserver* const barriers = observer();
-      end(call, id, outcome, ticket, current, observed ? barriers : nullptr);
+      end(call, id, outcome, ticket, current, observed ? barriers : nullptr, error.thrown);
       if (!observed && barriers != nullptr) barriers->withdrawn(id);
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       quiescence_.recheck();

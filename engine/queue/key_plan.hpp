@@ -31,6 +31,8 @@ struct KeyPlan {
   StopSignal* signal = nullptr;
   /// Of a key that is ready, if the queue measures times: see Timings::stamp.
   Nanos ready_stamp = 0;
+  /// Under a retry limit, when the backoff of the last counted failure ends. Otherwise 0.
+  Tick backoff_end = 0;
   PrioritySet entries;
   Priority priority = Priority::normal;
   Tenancy tenancy = Tenancy::none;
@@ -39,6 +41,10 @@ struct KeyPlan {
   bool superseded = false;
   /// The add that waits for this run had reset_backoff, so no retry takes it in.
   bool urgent = false;
+  /// Only a resync has asked for the awaited() run. Until that starts, `priority` is low, and
+  /// `own_priority` holds the key's.
+  bool resync = false;
+  Priority own_priority = Priority::normal;
 
   [[nodiscard]] constexpr bool debouncing() const noexcept { return quiet_at != 0; }
   [[nodiscard]] constexpr bool live() const noexcept { return state.live() || debouncing(); }
@@ -75,6 +81,15 @@ struct KeyPlan {
     return plan;
   }
 
+  /// Makes a resync's run an ordinary one, at the key's own priority.
+  [[nodiscard]] constexpr KeyPlan lifted() const noexcept {
+    if (!resync) return *this;
+    KeyPlan plan = with(state.relisted());
+    plan.priority = own_priority;
+    plan.resync = false;
+    return plan;
+  }
+
   /// For the thread that has that entry in hand, as are the next two.
   [[nodiscard]] constexpr KeyPlan without_entry(Priority line) const noexcept {
     KeyPlan plan = *this;
@@ -94,7 +109,9 @@ struct KeyPlan {
     return without_debounce().with(state.cancelled());
   }
   [[nodiscard]] constexpr KeyPlan fired(Tick tick) const noexcept {
-    return with(quiet_at == tick ? state.fired(tick).added() : state.fired(tick));
+    const KeyPlan plan = state.deadline() == tick ? lifted() : *this;
+    const KeyState next = plan.state.fired(tick);
+    return plan.with(quiet_at == tick ? next.added() : next);
   }
   /// At shutdown, a delay is dropped and a debounce is cut short.
   [[nodiscard]] constexpr KeyPlan closed() const noexcept {
@@ -103,9 +120,10 @@ struct KeyPlan {
 
   /// What can be kept with no memory. Its stale entries are disowned, and are skipped when popped.
   [[nodiscard]] constexpr KeyPlan bare() const noexcept {
+    const Priority line = resync ? own_priority : priority;
     return {.state = summary(),
-            .entries = PrioritySet().with(priority, starts_from(priority)),
-            .priority = priority};
+            .entries = PrioritySet().with(line, resync ? state.ready() : starts_from(line)),
+            .priority = line};
   }
 
   /// Ends every transition: drops what no longer applies, and makes the entry that was asked for.
@@ -118,6 +136,12 @@ struct KeyPlan {
       state = state.awake();
       if (state.owed()) quiet_at = debounce_limit = 0;  // That run serves the debounced adds.
     }
+    // A ready key that is low anyway needs no mark, which keeps it on the short cuts.
+    if (resync && (!awaited() || (state.ready() && own_priority == Priority::low))) [[unlikely]] {
+      priority = own_priority;
+      resync = false;
+    }
+    if (state.failures() == 0) backoff_end = 0;
     if (entries.empty()) {
       moved = false;
       if (!live()) *this = {};

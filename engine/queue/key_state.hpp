@@ -23,6 +23,11 @@ class KeyState {
   /// PlanStore's own bits.
   static constexpr unsigned kPlanShift = 7;
   static constexpr std::uint64_t kPlanMask = 7U << kPlanShift;
+  /// Also PlanStore's, in a planned word that waits for a run: see KeyPlan::resync. Such a key is
+  /// never expiring(), so the two share a bit.
+  static constexpr std::uint64_t kResync = 1U << 5U;
+  static constexpr unsigned kFailureShift = 10;
+  static constexpr std::uint64_t kFailureMask = std::uint64_t{max_failures} << kFailureShift;
   static constexpr unsigned kDeadlineShift = 64 - kTickBits;
 
   constexpr KeyState() noexcept = default;
@@ -56,7 +61,8 @@ class KeyState {
   [[nodiscard]] constexpr bool live() const noexcept { return has(~kListed); }
   /// An add would change nothing.
   [[nodiscard]] constexpr bool absorbs_add() const noexcept {
-    return (bits_ & (kOwed | kListed)) == (kOwed | kListed) || (owed() && running());
+    return (bits_ & (kOwed | kListed | kResync)) == (kOwed | kListed) ||
+           (bits_ & (kOwed | kRunning | kResync)) == (kOwed | kRunning);
   }
   /// Its lane entry was cancelled.
   [[nodiscard]] constexpr bool stale() const noexcept {
@@ -145,10 +151,8 @@ class KeyState {
   static constexpr std::uint64_t kRunning = 1U << 2U;
   static constexpr std::uint64_t kListed = 1U << 3U;
   static constexpr std::uint64_t kVoided = 1U << 4U;
-  static constexpr std::uint64_t kExpiring = 1U << 5U;
+  static constexpr std::uint64_t kExpiring = kResync;
   static constexpr std::uint64_t kBackoff = 1U << 6U;
-  static constexpr unsigned kFailureShift = 10;
-  static constexpr std::uint64_t kFailureMask = std::uint64_t{max_failures} << kFailureShift;
   static_assert(kFailureMask + (1U << kFailureShift) == std::uint64_t{1} << kDeadlineShift);
 
   [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept {

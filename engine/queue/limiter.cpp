@@ -21,13 +21,39 @@ Nanos take_token(Atomic<Nanos>& full_at, Nanos interval, Nanos depth, Nanos now)
   return next == kForever ? kForever : std::max<Nanos>(next - now - depth, 0);
 }
 
+Nanos custom_delay(const BackoffPolicy::Custom& custom, std::uint32_t failures,
+                   std::exception_ptr* error) {
+  try {
+    return std::max<Nanos>(custom.delay(failures).count(), 0);
+  } catch (...) {
+    if (error == nullptr) throw;
+    *error = std::current_exception();
+    return exponential_delay(kDefaultBackoffBase.count(), kDefaultBackoffCap.count(), failures);
+  }
+}
+
 }  // namespace
 
 Limiter::Limiter(const Backoff& backoff)
     : policy_(backoff.policy_), states_(policy_->steps.size()) {}
 
+std::uint64_t Limiter::next_random(std::size_t step, const BackoffPolicy::Jitter& jitter) noexcept {
+  return random_at(jitter.seed, states_[step].draws.fetch_add(1, std::memory_order_relaxed));
+}
+
+Nanos Limiter::spread(Nanos floor) noexcept {
+  Nanos highest = floor;
+  for (std::size_t step = 0; step < states_.size(); ++step) {
+    if (const auto* jitter = std::get_if<BackoffPolicy::Jitter>(&policy_->steps[step])) {
+      highest = std::max(highest, jittered_up(floor, jitter->fraction, next_random(step, *jitter)));
+    }
+  }
+  return highest;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the user's expression.
-Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now) noexcept {
+Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now,
+                        std::exception_ptr* error) {
   using Policy = BackoffPolicy;
   const Policy::Step* what = &policy_->steps[step];
 
@@ -43,16 +69,15 @@ Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now) noe
                       now);
   }
   if (const auto* custom = std::get_if<Policy::Custom>(what)) {
-    return std::max<Nanos>(custom->delay(failures).count(), 0);
+    return custom_delay(*custom, failures, error);
   }
 
-  const Nanos operand = evaluate(step - 1, failures, now);
+  const Nanos operand = evaluate(step - 1, failures, now, error);
   if (const auto* max = std::get_if<Policy::Max>(what)) {
-    return std::max(operand, evaluate(step - 1 - max->second_size, failures, now));
+    return std::max(operand, evaluate(step - 1 - max->second_size, failures, now, error));
   }
   if (const auto* jitter = std::get_if<Policy::Jitter>(what)) {
-    const std::uint64_t draw = states_[step].draws.fetch_add(1, std::memory_order_relaxed);
-    return jittered(operand, jitter->fraction, random_at(jitter->seed, draw));
+    return jittered(operand, jitter->fraction, next_random(step, *jitter));
   }
   return std::min(operand, std::get_if<Policy::Cap>(what)->cap);
 }

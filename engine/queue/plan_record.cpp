@@ -50,7 +50,7 @@ PlanRecord* PlanRecord::make(Guard& guard, std::span<const std::uint64_t> number
 
 std::uint64_t PlanRecord::number(std::size_t index) const noexcept {
   std::uint64_t value = 0;
-  std::memcpy(&value, contents() + index * sizeof value, sizeof value);
+  if (index < numbers_) std::memcpy(&value, contents() + index * sizeof value, sizeof value);
   return value;
 }
 

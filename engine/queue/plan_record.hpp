@@ -43,6 +43,7 @@ class PlanRecord {
   /// For a record that no other thread can reach.
   void free() noexcept { Heap::free(shared_ ? static_cast<void*>(&sharing()) : this); }
 
+  /// 0 past the last that it was made with.
   [[nodiscard]] std::uint64_t number(std::size_t index) const noexcept;
   [[nodiscard]] TenantName name() noexcept {
     return {{contents() + numbers_ * sizeof(std::uint64_t), name_size_},

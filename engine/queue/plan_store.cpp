@@ -13,6 +13,12 @@ namespace reconq::detail {
   plan.moved = (bits & kMoved) != 0;
   plan.superseded = (bits & kSuperseded) != 0;
   plan.urgent = (bits & kUrgent) != 0;
+  if ((bits & KeyState::kResync) != 0 && (plan.state.owed() || (bits & kDebounce) != 0)) {
+    plan.state = KeyState(plan.state.bits() & ~KeyState::kResync);
+    plan.resync = true;
+    plan.own_priority = std::exchange(plan.priority, Priority::low);
+  }
+  if (plan.state.failures() != 0) plan.backoff_end = backoff_end_in(record_of(KeyState(bits)));
   if ((bits & kDeadline) != 0) {
     plan.state = KeyState(plan.state.bits() | number(kDeadlineAt) << KeyState::kDeadlineShift);
   }
@@ -29,8 +35,8 @@ namespace reconq::detail {
 }
 
 Handle PlanStore::Draft::make(KeyState old, const KeyPlan& plan) noexcept {
-  const std::array<std::uint64_t, kNumbers> numbers{plan.state.deadline(), plan.quiet_at,
-                                                    plan.debounce_limit, note_of(plan)};
+  const std::array<std::uint64_t, kNumbers> numbers{
+      plan.state.deadline(), plan.quiet_at, plan.debounce_limit, note_of(plan), plan.backoff_end};
   std::size_t count = numbers.size();
   while (count != 0 && numbers[count - 1] == 0) --count;
 

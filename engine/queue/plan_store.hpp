@@ -3,7 +3,8 @@
 // A plan that adds only a priority to its KeyState fits in the word's spare bits. Any other plan is
 // extended: the deadline's bits then hold flags and the handle of a PlanRecord. A transition that
 // needs other contents writes a new record, which the word's seq_cst CAS publishes, and lets go of
-// the old. The flags say which of its fields count, so dropping one needs no memory.
+// the old. The flags say which of its fields count, so dropping one needs no memory. The end
+// of a backoff has no flag: it counts while the key has failures.
 #pragma once
 
 #include <bit>
@@ -97,7 +98,14 @@ class PlanStore {
   }
 
  private:
-  enum Number : std::uint8_t { kDeadlineAt, kQuietAt, kDebounceLimit, kNoteAt, kNumbers };
+  enum Number : std::uint8_t {
+    kDeadlineAt,
+    kQuietAt,
+    kDebounceLimit,
+    kNoteAt,
+    kBackoffEnd,
+    kNumbers
+  };
 
   static constexpr unsigned kNormal = static_cast<unsigned>(Priority::normal);
   static constexpr std::uint64_t kExtended = 4U << KeyState::kPlanShift;
@@ -115,7 +123,8 @@ class PlanStore {
   static constexpr unsigned kRecordShift = 32;
   static_assert(kTenant << 1U == std::uint64_t{1} << kRecordShift);
   static constexpr std::uint64_t kRecorded = kDeadline | kDebounce | kNote | kTenant;
-  static constexpr std::uint64_t kRare = kTenant - kMoved;
+  static constexpr std::uint64_t kRare =
+      (kTenant - kMoved) | KeyState::kResync | KeyState::kFailureMask;
 
   static std::uint64_t priority_bits(Priority priority) noexcept {
     return (static_cast<unsigned>(priority) ^ kNormal) << KeyState::kPlanShift;
@@ -130,6 +139,9 @@ class PlanStore {
   static std::uint64_t note_of(const KeyPlan& plan) noexcept {
     return plan.ready_stamp != 0 ? static_cast<std::uint64_t>(plan.ready_stamp) << 1U | 1U
                                  : std::bit_cast<std::uint64_t>(plan.signal);
+  }
+  [[nodiscard]] Tick backoff_end_in(Handle record) const noexcept {
+    return record == 0 ? 0 : PlanRecord::at(heap_, record).number(kBackoffEnd);
   }
   void read_rest(std::uint64_t bits, KeyPlan& plan) const noexcept;
 
@@ -153,18 +165,19 @@ class PlanStore::Draft {
     discard();
     const bool listed = after.entries.has(after.priority) && !after.state.running();
     const PrioritySet others = listed ? after.entries.without(after.priority) : after.entries;
-    std::uint64_t bits =
-        (listed ? after.state.as_listed() : after.state).bits() | priority_bits(after.priority);
+    std::uint64_t bits = (listed ? after.state.as_listed() : after.state).bits() |
+                         (after.resync ? KeyState::kResync | priority_bits(after.own_priority)
+                                       : priority_bits(after.priority));
     std::uint64_t flags = others.bits() << kEntriesShift | (after.moved ? kMoved : 0) |
                           (after.superseded ? kSuperseded : 0) | (after.urgent ? kUrgent : 0) |
                           (after.debouncing() ? kDebounce : 0) | (note_of(after) != 0 ? kNote : 0) |
                           (after.tenancy != Tenancy::none ? kTenant : 0);
-    if (flags != 0) {
+    if (flags != 0 || after.resync || after.backoff_end != 0) {
       flags |= after.state.deadline() != 0 ? kDeadline : 0;
       Handle record = 0;
-      if ((flags & kRecorded) != 0) {
+      if ((flags & kRecorded) != 0 || after.backoff_end != 0) {
         record = record_of(word);
-        if (record == 0 || !still_serves(before, after)) record = make(word, after);
+        if (record == 0 || !still_serves(record, before, after)) record = make(word, after);
         if (record == 0) return false;
       }
       bits = (bits & kBelowDeadline) | kExtended | flags | std::uint64_t{record} << kRecordShift;
@@ -182,8 +195,10 @@ class PlanStore::Draft {
   }
 
  private:
-  static bool still_serves(const KeyPlan& before, const KeyPlan& after) noexcept {
+  [[nodiscard]] bool still_serves(Handle record, const KeyPlan& before,
+                                  const KeyPlan& after) const noexcept {
     return after.tenancy != Tenancy::given &&
+           (after.state.failures() == 0 || after.backoff_end == store_.backoff_end_in(record)) &&
            (after.state.deadline() == 0 || after.state.deadline() == before.state.deadline()) &&
            (note_of(after) == 0 || note_of(after) == note_of(before)) &&
            (!after.debouncing() ||

@@ -70,4 +70,10 @@ constexpr Nanos jittered(Nanos delay, double fraction, std::uint64_t random) noe
   return -shift >= static_cast<double>(delay) ? 0 : delay + static_cast<Nanos>(shift);
 }
 
+/// Raises a positive `floor` by up to `fraction` of itself.
+constexpr Nanos jittered_up(Nanos floor, double fraction, std::uint64_t random) noexcept {
+  constexpr std::uint64_t kUpperHalf = std::uint64_t{1} << 63U;
+  return jittered(floor, fraction, kUpperHalf | random >> 1U);
+}
+
 }  // namespace reconq::detail

@@ -43,6 +43,11 @@ class TickScale {
     return saturating_add(origin_, static_cast<Nanos>(tick) * tick_);
   }
 
+  /// 0 if that tick has begun.
+  [[nodiscard]] constexpr Nanos time_until(Tick tick, Nanos now) const noexcept {
+    return std::max<Nanos>(start_of(tick) - now, 0);
+  }
+
  private:
   Nanos origin_;
   Nanos tick_;

@@ -75,7 +75,9 @@ Runs::Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions
       reporter(shared_engine, user_code, options),
       most_async_runs(options.max_async_runs.value_or(kDefaultAsyncRuns)),
       board(shared_engine, options.timeout, std::move(shutdown)),
-      room_(most_async_runs) {}
+      room_(most_async_runs) {
+  if (options.max_retries) engine.limit_retries();
+}
 
 bool Runs::reserve(const std::stop_token& stop) noexcept {
   std::unique_lock lock(mutex_);

@@ -27,12 +27,16 @@ struct AddOptions {
   bool reset_backoff = false;
   /// Asks a run in progress to stop, and ignores its Result.
   bool supersede = false;
+  /// Says that nothing has changed, so this run waits at low priority and cuts no backoff short.
+  /// A live key keeps its own priority for its other runs. With a delay, `deadline`,
+  /// `reset_backoff` or `supersede`, it throws std::invalid_argument.
+  bool resync = false;
 };
 
 namespace detail {
 constexpr bool is_plain(const AddOptions& options) noexcept {
   return !options.priority && options.tenant.empty() && options.deadline == Deadline::earliest &&
-         !options.reset_backoff && !options.supersede;
+         !options.reset_backoff && !options.supersede && !options.resync;
 }
 }  // namespace detail
 

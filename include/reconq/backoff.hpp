@@ -12,6 +12,8 @@ namespace reconq {
 namespace detail {
 struct BackoffPolicy;
 class Limiter;
+inline constexpr std::chrono::nanoseconds kDefaultBackoffBase = std::chrono::milliseconds(5);
+inline constexpr std::chrono::nanoseconds kDefaultBackoffCap = std::chrono::seconds(1000);
 /// A value that differs from call to call and from process to process.
 std::uint64_t random_seed() noexcept;
 }  // namespace detail
@@ -32,14 +34,17 @@ class Backoff {
   [[nodiscard]] static Backoff max_of(Backoff first, Backoff second);
   /// max_of(exponential(5ms, 1000s), token_bucket(10, 100))
   [[nodiscard]] static Backoff client_go_default();
-  /// Calls `delay` with the failure count, from 1. It must not throw. It may run on several
-  /// threads at once, and more than once for one failure.
+  /// Calls `delay` with the failure count, from 1. It may run on several threads at once, and more
+  /// than once for one failure. If it throws in add_rate_limited, so does that call, with no
+  /// effect. If it throws at the end of a run, that is logged, and the default backoff stands in
+  /// for it.
   [[nodiscard]] static Backoff custom(
       std::function<std::chrono::nanoseconds(std::uint32_t failures)> delay);
 
   /// This delay, but never more than `cap`.
   [[nodiscard]] Backoff capped(Duration cap) const;
-  /// This delay, moved at random by up to `fraction` (0 to 1) of itself either way.
+  /// This delay, moved at random by up to `fraction` (0 to 1) of itself either way. It also
+  /// spreads retries above their Result::not_before.
   [[nodiscard]] Backoff with_jitter(double fraction,
                                     std::uint64_t seed = detail::random_seed()) const;
 

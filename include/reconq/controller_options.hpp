@@ -23,6 +23,7 @@ struct ControllerOptions {
   /// How many TBB threads may join a reconciler's parallel_for, within TBB's own limit.
   std::size_t arena_helpers = 0;
   /// A key that fails again after this many retries in a row is given up. Below max_failures.
+  /// With a limit, a failure is counted only once the backoff of the one before it has passed.
   std::optional<std::uint32_t> max_retries{};
   /// A run's stop token fires once it has lasted this long. By default, never.
   Duration timeout = std::chrono::nanoseconds::max();

@@ -4,9 +4,9 @@
 // stopped.
 //
 // They are always direct: a reconciler may have seen any version in the store, so no version may
-// be merged away. Initial adds and resyncs go in at Priority::low, and all else at
-// Priority::normal, which lifts a low key. Each refusal and each exception is reported to the
-// informer, and the remaining keys are still added.
+// be merged away. Initial adds and resyncs go in at Priority::low with AddOptions::resync, and all
+// else at Priority::normal, which lifts a low key. Each refusal and each exception is reported to
+// the informer, and the remaining keys are still added.
 #pragma once
 
 #include <memory>

@@ -9,7 +9,7 @@
 
 namespace reconq {
 
-/// Of those that hold for a key, the first.
+/// A key can be in several phases at once. `inspect` reports the first in this list.
 enum class KeyPhase : std::uint8_t {
   running,
   ready,
@@ -28,6 +28,7 @@ struct KeyInfo {
   /// time_point::max() if that is never.
   std::optional<std::chrono::steady_clock::time_point> due{};
   std::uint32_t failures = 0;
+  /// The key's own. A run that only a resync asked for waits at low priority, whatever this says.
   Priority priority = Priority::normal;
   std::string tenant{};
 };

@@ -57,7 +57,8 @@ struct QueueOptions {
   /// thread; may overshoot by the number of concurrent adds. A key holds its place until the call
   /// that ends it returns.
   std::size_t max_keys = std::numeric_limits<std::size_t>::max();
-  Backoff backoff = Backoff::exponential(std::chrono::milliseconds(5), std::chrono::seconds(1000));
+  /// By default 5 ms, doubling to 1,000 s.
+  Backoff backoff = Backoff::exponential(detail::kDefaultBackoffBase, detail::kDefaultBackoffCap);
   PendingDelay pending_delay = PendingDelay::keep;
   /// Null means the steady clock.
   ManualClock* clock = nullptr;
@@ -65,8 +66,9 @@ struct QueueOptions {
   Duration tick = std::chrono::milliseconds(1);
   /// How long a waiting consumer spins before it sleeps.
   Duration spin = std::chrono::nanoseconds::zero();
-  /// A key that has only a failure count left loses it after this long. By default, never.
-  Duration forget_after = std::chrono::nanoseconds::max();
+  /// A key that has only a failure count left loses it after this long. With
+  /// `hours::max()` it never does, as in client-go.
+  Duration forget_after = std::chrono::hours(1);
   /// Runs first on each of reconq's threads, for affinity and priority. If it throws, so does the
   /// call that started the thread.
   std::function<void(ThreadRole role, std::size_t index)> on_thread_start{};

@@ -51,8 +51,9 @@ class Result {
     return copy;
   }
 
-  /// A floor for the delay of retry() or after(), such as a server's Retry-After. It applies after
-  /// jitter, and pushes back a pending delay too.
+  /// A floor for the delay of retry() or after(), such as a server's Retry-After. It pushes back a
+  /// pending delay too. Jitter, of this Result or of a retry's Backoff, raises the floor at random
+  /// by up to its fraction, so keys that get the same floor do not come back together.
   [[nodiscard]] constexpr Result not_before(Duration delay) const noexcept {
     Result copy = *this;
     copy.outcome_.not_before = delay;
@@ -60,7 +61,7 @@ class Result {
   }
 
   /// Makes done() or after() leave the failure count as it is, so that the next failure goes on
-  /// from there. The key then stays live: see QueueOptions::forget_after.
+  /// from there. A count that is all that is left expires after QueueOptions::forget_after.
   [[nodiscard]] constexpr Result keeping_failures() const noexcept {
     Result copy = *this;
     copy.outcome_.keeps_failures = outcome_.kind == Kind::done || outcome_.kind == Kind::after;

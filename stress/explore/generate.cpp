@@ -46,18 +46,19 @@ class Generator {
     return std::to_string(first) + "-" + number(first + 1, first + (random_.one_in(6) ? 16 : 5));
   }
 
-  std::string options() {
+  std::string options(bool at_once) {
     std::string text;
     if (!scheduled_) return text;
     if (random_.one_in(3)) text += pick({" low", " high", " high"});
     if (tenants_ && random_.one_in(2)) text += pick({" a", " b"});
+    if (at_once && random_.one_in(4)) return text + " resync";
     if (random_.one_in(5)) text += pick({" replace", " latest", " reset", " supersede"});
     return text;
   }
 
   // Each operand is drawn in a statement of its own, so that every compiler gives the same script.
   std::string add(const std::string& text, const std::string& delay = "") {
-    return text + delay + options();
+    return text + delay + options(delay.empty() && !text.starts_with("add_rate_limited"));
   }
 
   std::string consume(bool racing) {

@@ -45,6 +45,8 @@ void modify(ReferenceQueue::Add& add, const std::string& word) {
     add.reset_backoff = true;
   } else if (word == "supersede") {
     add.supersede = true;
+  } else if (word == "resync") {
+    add.resync = true;
   } else {
     throw std::invalid_argument("unknown option of an add: " + word);
   }

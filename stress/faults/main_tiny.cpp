@@ -15,6 +15,5 @@ int main(int argc, char** argv) {
                          Part{"merges", &fail_after_a_merge, set_of(merged_add)},
                          Part{"workers", &fail_under_workers,
                               kMemory | set_of(copy, reconciler, hook, thread_hook, thread)}};
-  const std::array routines{ChildRoutine{"backoff", &throw_from_backoff}};
-  return run_parts(parts, routines, argc, argv);
+  return run_parts(parts, {}, argc, argv);
 }

@@ -11,7 +11,6 @@ namespace reconq::stress::faults {
 // scripted_life.cpp
 void fail_each_allocation(const Settings& settings);
 void throw_from_each_call(const Settings& settings);
-void throw_from_backoff(std::span<const std::uint64_t> numbers);
 
 // threaded_life.cpp
 void fail_under_workers(const Settings& settings);

@@ -2,14 +2,13 @@
 // every call, so trials differ only from their fault on.
 #include <array>
 #include <chrono>
-#include <exception>
-#include <iostream>
 #include <memory>
 #include <stop_token>
 #include <utility>
 #include <vector>
 
 #include <reconq/detail/access.hpp>
+#include <reconq/log.hpp>
 
 #include "parts.hpp"
 #include "resources.hpp"
@@ -116,6 +115,7 @@ class ScriptedLife final : public Listener {
     options.order.burst = 20;
     options.waits_for_backoff = draw_feature();
     options.run_clears_delay = random_.one_in(2);
+    options.limits_retries = script_.form != Form::queue;
     return options;
   }
 
@@ -150,7 +150,10 @@ class ScriptedLife final : public Listener {
                         : (ending.kind == kRetry ? Result::retry() : Result::done());
     const bool plain_retry = ending.kind == kRetry && !ending.priority;
     if (ending.priority) result = result.with_priority(*ending.priority);
-    if (ending.kind == kRetry && limited && shadow_.model().failures(key) >= kMaxRetries) {
+    if (ending.kind == kRetry) shadow_.before_failure(key);
+    const Model& model = shadow_.model();
+    if (ending.kind == kRetry && limited && model.failures(key) >= kMaxRetries &&
+        !model.fails_early(key)) {
       ending.kind = Model::End::clear;
     }
     shadow_.ended(key, ending);
@@ -179,7 +182,12 @@ class ScriptedLife final : public Listener {
     const std::uint32_t choice = random_.below(100);
     if (choice < 28) {
       const Model::Millis delay = draw_delay();
-      shadow_.add(key, delay, draw_add(key));
+      const Model::Add add = draw_add(key);
+      const bool resync = delay == 0 && script_.seed % 2 == 1 && draw_feature();
+      shadow_.add(key, delay,
+                  resync
+                      ? Model::Add{.priority = add.priority, .tenant = add.tenant, .resync = true}
+                      : add);
     } else if (choice < 35) {
       shadow_.add_rate_limited(key, draw_add(key));
     } else if (choice < 43) {
@@ -306,6 +314,24 @@ void sweep_script(const Script& script, Faults faults, bool lasting) {
         lasting, [&] { ScriptedLife(script, region).live(); });
 }
 
+// A throw reaches the caller of an add, or else the log, and the key goes on.
+void fail_with_custom_backoff(const std::uint64_t& logged) {
+  const auto backoff = [](std::uint32_t) {
+    throw_if_struck(Fault::backoff);
+    return 1s;
+  };
+  ManualClock clock;
+  Queue<Id> queue({.backoff = Backoff::custom(backoff), .clock = &clock});
+  const std::uint64_t logged_before = logged;
+  queue.add(0);
+  const bool added = attempt([&] { queue.add_rate_limited(0); });
+  expect(attempt([&] { queue.get()->finish(Result::retry()); }), "threw as its run ended", 0);
+  expect(queue.failures(0) == (added ? 2U : 1U), "has the wrong failure count", 0);
+  expect(logged - logged_before == (added ? struck() : 0), "a throw was not logged once");
+  clock.advance(1s);
+  expect(queue.size() == 1, "is lost", 0);
+}
+
 }  // namespace
 
 // Any 12 rounds in a row pair each form with each kind of key, and with each set of features.
@@ -338,32 +364,11 @@ void throw_from_each_call(const Settings& settings) {
     sweep_script(script, set_of(copy, hook), true);
     if (settings.is_long) sweep_script(script, set_of(equality), true);
   }
-  for (const std::uint64_t at_end_of_run : {0U, 1U}) {
-    begin_trial("a custom backoff that throws");
-    const test::Exit exit =
-        test::run_child(kThisProgram, child_arguments("backoff", {at_end_of_run}));
-    expect_success(exit);
-    expect(exit.out == "terminated", "a throw from a custom backoff did not end the process");
-    tally(backoff);
-  }
-}
-
-// It must not throw. If it does, the process ends, and does not go on with a key half changed.
-void throw_from_backoff(std::span<const std::uint64_t> numbers) {
-  std::set_terminate([] {
-    std::cout << "terminated" << std::flush;
-    std::_Exit(EXIT_SUCCESS);
-  });
-  const auto backoff = [](std::uint32_t) -> std::chrono::nanoseconds { throw Planted(); };
-  Queue<Id> queue({.backoff = Backoff::custom(backoff)});
-  queue.add(0);
-  attempt([&] {
-    if (numbers[0] == 0) {
-      queue.add_rate_limited(0);
-    } else {
-      queue.get()->finish(Result::retry());
-    }
-  });
+  std::uint64_t logged = 0;
+  set_log_handler([&](const LogRecord&) { ++logged; });
+  sweep("a custom backoff that throws", set_of(backoff), false,
+        [&] { fail_with_custom_backoff(logged); });
+  set_log_handler({});
 }
 
 }  // namespace reconq::stress::faults

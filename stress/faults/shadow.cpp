@@ -20,7 +20,8 @@ constexpr std::array<std::string_view, Shadow::kTenants + 1> kTenantNames{
     "", "a", "b", "shop", "kube-system", "monitoring", "c"};
 
 AddOptions options_of(const Model::Add& add) {
-  return {add.priority, kTenantNames[add.tenant], add.deadline, add.reset_backoff, add.supersede};
+  return {add.priority, kTenantNames[add.tenant], add.deadline, add.reset_backoff, add.supersede,
+          add.resync};
 }
 
 auto gauges_of(const Stats& stats) {
@@ -49,7 +50,7 @@ QueueOptions Shadow::queue_options() const {
       .during_backoff = from.waits_for_backoff ? DuringBackoff::wait : DuringBackoff::run_now,
       .debounce = {.quiet = milliseconds(from.quiet)},
       .max_running = from.order.caps};
-  if (from.forget_after != Model::kNever) options.forget_after = milliseconds(from.forget_after);
+  options.forget_after = milliseconds(from.forget_after);
   if (from.order.interval.count() != 0) {
     options.dispatch_rate = {static_cast<double>(std::chrono::seconds(1) / from.order.interval),
                              static_cast<std::size_t>(from.order.burst)};
@@ -67,6 +68,7 @@ bool Shadow::call(const auto& action) {
 }
 
 void Shadow::add(Id key, Model::Millis delay, const Model::Add& add) {
+  resynced_ |= add.resync;
   Added added{};
   const bool returned = call([&] {
     added = delay == 0 ? subject_.add(key, options_of(add))
@@ -76,7 +78,13 @@ void Shadow::add(Id key, Model::Millis delay, const Model::Add& add) {
   expect(!returned || added == model_.add_after(key, delay, add), "got the wrong answer", key);
 }
 
+// With no memory a key may lose the end of its backoff, and nothing shows whether it has.
+void Shadow::before_failure(Id key) {
+  if (memory_ran_out() && model_.fails_early(key)) forget(key);
+}
+
 void Shadow::add_rate_limited(Id key, const Model::Add& add) {
+  before_failure(key);
   Added added{};
   const bool returned = call([&] { added = subject_.add_rate_limited(key, options_of(add)); });
   add_threw_ |= !returned;
@@ -128,8 +136,10 @@ void Shadow::run_ready() {
 }
 
 // With no memory a key may lose its tenant, and so count against another cap than in the model.
+// So may a resync that loses its low priority.
 bool Shadow::limits_may_differ() const {
-  return !limits_known_ || (memory_ran_out() && options_.order.caps.tenant != RunCaps().tenant);
+  return !limits_known_ ||
+         (memory_ran_out() && (resynced_ || options_.order.caps.tenant != RunCaps().tenant));
 }
 
 void Shadow::expect_progress(bool could_start, std::size_t started) const {
@@ -142,7 +152,11 @@ void Shadow::follow_unbegun_runs() {
   const std::uint64_t runs = subject_.stats().runs;
   for (Id key = 0; key < kKeys && runs_ < runs && memory_ran_out(); ++key) {
     const std::optional<KeyInfo> info = inspect(key);
-    if (!info || info->failures <= model_.failures(key)) continue;
+    const std::optional<Model::Info> wanted = model_.inspect(key);
+    if (!info || !wanted) continue;
+    const bool counted = info->failures > wanted->failures;
+    if (!counted && (wanted->state != KeyPhase::ready || info->state == KeyPhase::ready)) continue;
+    if (counted) model_.lose_backoff_end(key);
     ++runs_;
     expect(model_.start(key) != "is not ready", "started though it was not ready", key);
     limits_known_ = false;  // The model has heard of these runs out of turn.

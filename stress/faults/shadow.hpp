@@ -30,6 +30,8 @@ class Shadow {
   void add_rate_limited(Id key, const Model::Add& add);
   void add_many(std::span<const Id> keys, const Model::Add& add);
   void forget(Id key);
+  /// Call before the subject is told of a failure.
+  void before_failure(Id key);
   void cancel(Id key);
   void advance(Model::Millis step);
   void get(std::size_t limit);
@@ -58,6 +60,7 @@ class Shadow {
   std::uint64_t runs_ = 0;
   bool limits_known_ = true;
   bool add_threw_ = false;
+  bool resynced_ = false;
 };
 
 }  // namespace reconq::stress::faults

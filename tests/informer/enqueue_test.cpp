@@ -61,6 +61,22 @@ TEST_F(Enqueue, AChangeLiftsAListedKeyAndAResyncDoesNotLowerIt) {
   EXPECT_EQ(queue.inspect("b")->priority, Priority::normal);
 }
 
+TEST_F(Enqueue, NoResyncOrInitialAddGoesAheadOfAnEditOrCutsABackoffShort) {
+  Queue<std::string> strict(
+      {.backoff = Backoff::exponential(1h, 1h), .clock = &clock, .strict_priority = true});
+  strict.add_after("polls", 1h);
+  strict.add_rate_limited("fails");
+  enqueue_key(informer, strict, {.resync_period = 1s});
+  start_with({{"polls", pod(1)}, {"fails", pod(1)}});
+  strict.add("edited");
+  EXPECT_EQ(drain(strict), (Lines{"edited", "polls"}));
+  clock.advance(1s);
+  events();
+  sink().upsert("edited", pod(1));
+  EXPECT_EQ(drain(strict), (Lines{"edited", "polls"}));
+  informer.stop();
+}
+
 TEST_F(Enqueue, EveryOwnerThatTheStoreEverShowedIsAdded) {
   enqueue_owner(informer, target, [](const Pod& object) {
     return object.node.empty() ? std::nullopt : std::optional<std::string_view>(object.node);

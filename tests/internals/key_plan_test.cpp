@@ -7,6 +7,7 @@
 #include <random>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "queue/plan_store.hpp"
 #include "queue/schedule/rota.hpp"
@@ -17,7 +18,8 @@ namespace {
 auto fields_of(const KeyPlan& plan) {
   return std::tuple(plan.state.bits(), plan.quiet_at, plan.debounce_limit, plan.signal,
                     plan.ready_stamp, plan.entries.bits(), plan.priority,
-                    plan.tenancy != Tenancy::none, plan.moved, plan.superseded, plan.urgent);
+                    plan.tenancy != Tenancy::none, plan.moved, plan.superseded, plan.urgent,
+                    plan.backoff_end, plan.resync, plan.lifted().priority);
 }
 
 KeyPlan random_plan(std::mt19937_64& random) {
@@ -37,6 +39,9 @@ KeyPlan random_plan(std::mt19937_64& random) {
   plan.moved = random() % 9 == 0;
   plan.superseded = random() % 9 == 0;
   plan.urgent = random() % 9 == 0;
+  if (plan.state.failures() != 0 && sometimes()) plan.backoff_end = tick();
+  plan.resync = plan.awaited() && sometimes();
+  if (plan.resync) plan.own_priority = std::exchange(plan.priority, Priority::low);
   return plan;
 }
 
@@ -68,7 +73,8 @@ TEST(PlanStore, EveryPlanReadsBackAsItWasWritten) {
     ASSERT_EQ(fields_of(store.read(word)), fields_of(after)) << round;
     ASSERT_EQ(store.tenant(word).text, tenant) << round;
     ASSERT_EQ(word.bits() & KeyState::kFrozen, 0U);
-    ASSERT_EQ(word.absorbs_add(), after.state.owed() && !after.unlisted()) << round;
+    ASSERT_EQ(word.absorbs_add(), after.state.owed() && !after.unlisted() && !after.resync)
+        << round;
   }
   memory.reclaim_all();
 }

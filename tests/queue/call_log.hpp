@@ -53,7 +53,7 @@ class CallLog {
     if (add.tenant != 0) out << " tenant " << add.tenant;
     out << std::array{"", " replace", " latest"}[static_cast<std::size_t>(add.deadline)]
         << (add.reset_backoff ? " reset_backoff" : "") << (add.supersede ? " supersede" : "")
-        << '\n';
+        << (add.resync ? " resync" : "") << '\n';
   }
 
   std::vector<Call> calls_;

@@ -1,6 +1,7 @@
 // Gives the queue and its reference model the same calls, and compares all that they say.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -96,8 +97,9 @@ class Comparison {
     const std::size_t choice = below(100);
     const Add add = scenario_.random_add(id, step_);
     if (choice < 25) {
-      log_.note("add", id, 0, 0, add);
-      same("add", queue_->add(id, real(add)), model_.add_after(id, 0, add));
+      const Add now = scenario_.maybe_resync(add, step_);
+      log_.note("add", id, 0, 0, now);
+      same("add", queue_->add(id, real(now)), model_.add_after(id, 0, now));
     } else if (choice < 45) {
       const Millis wait = scenario_.delay();
       log_.note("add_after", id, wait, 0, add);
@@ -108,7 +110,7 @@ class Comparison {
       same("add_rate_limited", queue_->add_rate_limited(id, real(add)),
            model_.add_rate_limited(id, add));
     } else if (choice < 64) {
-      add_many(add);
+      add_many(scenario_.maybe_resync(add, step_));
     } else if (choice < 69) {
       log_.note("forget", id);
       queue_->forget(id);
@@ -215,8 +217,8 @@ class Comparison {
       name = "finish after";
       ending.kind = End::after;
       ending.delay = scenario_.delay();
-      // Jitter leaves no trace under a floor of twice the delay.
-      const double jitter = ending.not_before >= 2 * ending.delay ? 0.9 : 0;
+      // Jitter moves neither a delay nor a floor that is zero or less.
+      const double jitter = std::max(ending.not_before, ending.delay) <= 0 ? 0.9 : 0;
       result = Result::after(ms(ending.delay)).with_jitter(jitter);
     }
     if (one_in(6)) {

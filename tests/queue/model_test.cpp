@@ -1,10 +1,13 @@
 // Compares the queue with its reference model on seeded random calls.
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include <gtest/gtest.h>
+
+#include <reconq/controller.hpp>
 
 #include "comparison.hpp"
 
@@ -12,6 +15,17 @@ namespace reconq::test {
 namespace {
 
 constexpr int kSteps = 2'500;
+
+/// It is never started: the comparison takes claims from its queue, so no key is given up.
+struct ControllerWithLimit : Controller<IntegerKeys::Key> {
+  explicit ControllerWithLimit(const QueueOptions& options)
+      : Controller([](IntegerKeys::Key, Context&) { return Result::done(); },
+                   {.queue = options, .max_retries = 3}) {}
+};
+
+std::unique_ptr<NumberedQueue> make_limited_queue(const QueueOptions& options) {
+  return std::make_unique<NumberedQueueOf<IntegerKeys, ControllerWithLimit>>(options);
+}
 
 /// The seeds take `mixes` in turn. --gtest_random_seed=N explores other seeds.
 void compare_with_model(NumberedQueue::Factory factory, std::uint64_t seeds, std::size_t most_keys,
@@ -23,7 +37,8 @@ void compare_with_model(NumberedQueue::Factory factory, std::uint64_t seeds, std
     const Extent extent{.most_keys = most_keys,
                         .mix = mixes[seed % mixes.size()],
                         .steps = kSteps,
-                        .shutdown_step = choices.one_in(2) ? kSteps - 150 : -1};
+                        .shutdown_step = choices.one_in(2) ? kSteps - 150 : -1,
+                        .limits_retries = factory == make_limited_queue};
     const std::string difference = Comparison(factory, choices, extent).run();
     ASSERT_TRUE(difference.empty()) << "seed " << seed << ", " << difference;
   }
@@ -31,6 +46,10 @@ void compare_with_model(NumberedQueue::Factory factory, std::uint64_t seeds, std
 
 TEST(Model, AgreesOverAMillionOperationsWithEveryOption) {
   compare_with_model(make_queue<IntegerKeys>, 1'000'000 / kSteps, 150, {Mix::all});
+}
+
+TEST(Model, AgreesUnderARetryLimit) {
+  compare_with_model(make_limited_queue, 60, 150, {Mix::none, Mix::some, Mix::all});
 }
 
 TEST(Model, AgreesOnIntegerKeys) { compare_with_model(make_queue<IntegerKeys>, 150, 600); }

@@ -53,13 +53,26 @@ class NumberedQueue {
   [[nodiscard]] virtual Stats stats() const = 0;
 };
 
-/// `Kind` gives Key, Hash and Equal, key(id) and its inverse id(key).
 template <class Kind>
+using QueueOfKind = Queue<typename Kind::Key, typename Kind::Hash, typename Kind::Equal>;
+
+template <class Kind>
+class QueueAlone {
+ public:
+  explicit QueueAlone(const QueueOptions& options) : queue_(options) {}
+  QueueOfKind<Kind>& queue() { return queue_; }
+
+ private:
+  QueueOfKind<Kind> queue_;
+};
+
+/// `Kind` gives Key, Hash and Equal, key(id) and its inverse id(key). `Owner` has the queue().
+template <class Kind, class Owner = QueueAlone<Kind>>
 class NumberedQueueOf final : public NumberedQueue {
   using Key = typename Kind::Key;
 
  public:
-  explicit NumberedQueueOf(const QueueOptions& options) : queue_(options) {}
+  explicit NumberedQueueOf(const QueueOptions& options) : owner_(options) {}
 
   Added add(std::size_t id, const AddOptions& options) override {
     return queue_.add(Kind::key(id), options);
@@ -136,7 +149,8 @@ class NumberedQueueOf final : public NumberedQueue {
 
   // First, so that claims still open at the end outlive the queue.
   std::map<std::size_t, Claim<Key>> held_;
-  Queue<Key, typename Kind::Hash, typename Kind::Equal> queue_;
+  Owner owner_;
+  QueueOfKind<Kind>& queue_ = owner_.queue();
   std::stop_source never_stopped_;
 };
 

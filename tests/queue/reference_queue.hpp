@@ -24,17 +24,20 @@ class ReferenceQueue {
  public:
   using Millis = std::int64_t;
   static constexpr Millis kNever = std::numeric_limits<Millis>::max();
+  static constexpr Millis kDefaultForgetAfter = 3'600'000;
 
   struct Options {
     std::size_t keys = 0;
     std::size_t max_keys = std::numeric_limits<std::size_t>::max();
     bool run_clears_delay = false;
     Millis tick = 1;
-    Millis forget_after = kNever;
+    Millis forget_after = kDefaultForgetAfter;
     bool waits_for_backoff = false;
     Millis quiet = 0;
     Millis max_wait = 0;
     ReferenceOrder::Options order{};
+    /// Its controller has max_retries, so a key counts one failure for each backoff.
+    bool limits_retries = false;
   };
 
   /// AddOptions, with a number for the tenant.
@@ -44,6 +47,7 @@ class ReferenceQueue {
     Deadline deadline = Deadline::earliest;
     bool reset_backoff = false;
     bool supersede = false;
+    bool resync = false;
   };
 
   /// How a run ends: `keep` is Claim::done, and `clear` is Result::done or Result::give_up.
@@ -78,6 +82,7 @@ class ReferenceQueue {
   Added add_after(std::size_t id, Millis delay, const Add& add) {
     Key& key = keys_[id];
     if (const auto refusal = refuse(key)) return *refusal;
+    if (add.resync) return count(resync(id, add));
     admit(id, add);
     const bool urgent = add.reset_backoff && delay <= 0;
     if (urgent && key.backing_off) key.drop_delay();
@@ -91,10 +96,13 @@ class ReferenceQueue {
   Added add_rate_limited(std::size_t id, const Add& add) {
     Key& key = keys_[id];
     if (const auto refusal = refuse(key)) return *refusal;
+    const bool only_resync = key.only_resync;
     admit(id, add);
     if (add.reset_backoff) key.backing_off = false;
     if (waits(key)) return count(Added::merged);
-    return count(back_off(id, fail(key), add.deadline));
+    const Millis delay = fail(key, 0);
+    if (only_resync && delay > 0) key.drop_waiting_adds();
+    return count(back_off(id, delay, add.deadline));
   }
 
   void forget(std::size_t id) { keys_[id].failures = 0; }
@@ -103,7 +111,7 @@ class ReferenceQueue {
     Key& key = keys_[id];
     if (!key.live()) return false;
     if (key.ready) order_.leave(id);
-    key.ready = key.owed = key.skips_wait = false;
+    key.ready = key.owed = key.skips_wait = key.only_resync = false;
     key.drop_delay();
     key.quiet_at = kNever;
     key.failures = 0;
@@ -116,7 +124,7 @@ class ReferenceQueue {
   std::string start(std::size_t id) {
     Key& key = keys_.at(id);
     if (!key.ready) return "is not ready";
-    key.ready = key.backing_off = false;
+    key.ready = key.backing_off = key.only_resync = false;
     key.running = true;
     if (options_.run_clears_delay) key.drop_delay();
     ++counters_.runs;
@@ -142,12 +150,13 @@ class ReferenceQueue {
     for (std::size_t id = 0; id < keys_.size(); ++id) {
       Key& key = keys_[id];
       if (!key.busy() && key.forget_at <= now_) key.failures = 0;
-      if (key.next_due() <= now_) fired[key.next_due()].push_back(id);
-      if (key.due <= now_) key.drop_delay();
+      for (const Millis due : timers(id)) {
+        if (due <= now_) fired[due].push_back(id);
+      }
     }
     for (const auto& [due, ids] : fired) {
       const ReferenceOrder::Stamp stamp = order_.stamp();
-      for (const std::size_t id : ids) wake(id, stamp);
+      for (const std::size_t id : ids) fire(id, due, stamp);
     }
   }
 
@@ -171,10 +180,13 @@ class ReferenceQueue {
     return {keys_[id].due, keys_[id].quiet_at};
   }
 
-  void fire(std::size_t id, Millis due) {
-    if (keys_[id].due == due) keys_[id].drop_delay();
-    wake(id, order_.stamp());
-  }
+  void fire(std::size_t id, Millis due) { fire(id, due, order_.stamp()); }
+
+  /// Whether the key's next failure would go uncounted, since the backoff of its last has not
+  /// passed.
+  [[nodiscard]] bool fails_early(std::size_t id) const { return fails_early(keys_[id]); }
+  /// What a queue that has no memory may do: the key's next failure counts, however early.
+  void lose_backoff_end(std::size_t id) { keys_[id].backoff_end = 0; }
 
   [[nodiscard]] bool closed() const { return closed_; }
   [[nodiscard]] bool busy(std::size_t id) const { return keys_[id].busy(); }
@@ -209,6 +221,8 @@ class ReferenceQueue {
     bool superseded = false;
     bool backing_off = false;  // `due` is the end of a backoff.
     bool skips_wait = false;   // An add with reset_backoff waits for this run to end.
+    bool only_resync =
+        false;  // Nothing else has asked for the run that is ready, owed or debouncing.
     Priority priority = Priority::normal;
     std::uint32_t failures = 0;
     std::size_t tenant = 0;
@@ -216,7 +230,9 @@ class ReferenceQueue {
     Millis quiet_at = kNever;  // The end of the debounce.
     Millis first_held = 0;     // The start of the debounce.
     Millis forget_at = kNever;
+    Millis backoff_end = 0;  // Of the last failure that was counted.
 
+    [[nodiscard]] Priority waits_at() const { return only_resync ? Priority::low : priority; }
     [[nodiscard]] bool debouncing() const { return quiet_at != kNever; }
     [[nodiscard]] Millis next_due() const { return std::min(due, quiet_at); }
     [[nodiscard]] bool busy() const { return ready || running || next_due() != kNever; }
@@ -231,6 +247,11 @@ class ReferenceQueue {
     void drop_delay() {
       due = kNever;
       backing_off = false;
+    }
+    void drop_waiting_adds() {
+      owed = false;
+      quiet_at = kNever;
+      only_resync = only_resync && ready;
     }
     void move_delay(Millis to) {
       if (to != due) backing_off = false;
@@ -258,16 +279,42 @@ class ReferenceQueue {
     return added;
   }
 
-  /// What every add that is not refused does, even one that merges.
+  static void label_if_new(Key& key, const Add& add) {
+    if (key.live()) return;
+    key.priority = add.priority.value_or(Priority::normal);
+    key.tenant = add.tenant;
+  }
+
+  /// Makes the key wait at its own priority, which becomes at least `priority`.
+  void raise(std::size_t id, Priority priority, ReferenceOrder::Stamp stamp) {
+    Key& key = keys_[id];
+    const Priority before = key.waits_at();
+    key.only_resync = false;
+    key.priority = std::max(key.priority, priority);
+    if (key.ready && key.priority != before) order_.join(id, key.priority, key.tenant, stamp);
+  }
+
+  Added resync(std::size_t id, const Add& add) {
+    Key& key = keys_[id];
+    if (key.ready || key.owed || key.debouncing() || key.backing_off) return Added::merged;
+    label_if_new(key, add);
+    key.only_resync = true;
+    return add_now(id, Deadline::earliest);
+  }
+
+  void fire(std::size_t id, Millis due, ReferenceOrder::Stamp stamp) {
+    if (keys_[id].due == due) {
+      keys_[id].drop_delay();
+      raise(id, Priority::low, stamp);
+    }
+    wake(id, stamp);
+  }
+
+  /// What every add but a resync does, unless it is refused, and even if it merges.
   void admit(std::size_t id, const Add& add) {
     Key& key = keys_[id];
-    if (!key.live()) {
-      key.priority = add.priority.value_or(Priority::normal);
-      key.tenant = add.tenant;
-    } else if (add.priority > key.priority) {
-      key.priority = *add.priority;
-      if (key.ready) order_.join(id, key.priority, key.tenant, order_.stamp());
-    }
+    label_if_new(key, add);
+    raise(id, add.priority.value_or(Priority::low), order_.stamp());
     if (add.reset_backoff) key.failures = 0;
     if (add.supersede && key.running && !key.superseded) {
       key.superseded = key.result_ignored = true;
@@ -304,10 +351,18 @@ class ReferenceQueue {
     return added;
   }
 
-  Millis fail(Key& key) {
+  [[nodiscard]] bool fails_early(const Key& key) const {
+    return options_.limits_retries && key.failures > 0 && now_ < key.backoff_end;
+  }
+
+  /// Returns the delay of the retry.
+  Millis fail(Key& key, Millis floor) {
+    if (fails_early(key)) return std::max(key.backoff_end - now_, floor);
     ++counters_.retries;
     key.failures = std::min(key.failures + 1, max_failures);
-    return backoff(key.failures);
+    const Millis delay = std::max(backoff(key.failures), floor);
+    key.backoff_end = delay > 0 && !closed_ ? round_up(now_ + delay) : 0;
+    return delay;
   }
 
   /// Schedules the retry of a failure.
@@ -316,13 +371,11 @@ class ReferenceQueue {
     if (delay <= 0) {  // No backoff begins, so there is none to take anything in.
       if (rule == Deadline::latest && key.due != kNever) return Added::merged;
       if (rule == Deadline::replace) key.drop_delay();
+      key.only_resync = false;
       return wake(id, order_.stamp());
     }
     if (options_.waits_for_backoff) rule = Deadline::replace;
-    if (options_.waits_for_backoff && !key.skips_wait) {
-      key.owed = false;
-      key.quiet_at = kNever;
-    }
+    if (key.only_resync || (options_.waits_for_backoff && !key.skips_wait)) key.drop_waiting_adds();
     const Added added = set_delay(key, delay, rule);
     key.backing_off = true;
     return added;
@@ -330,14 +383,15 @@ class ReferenceQueue {
 
   void apply(std::size_t id, const Ending& ending) {
     Key& key = keys_[id];
-    if (ending.priority > key.priority || (ending.priority && !key.owed && !key.debouncing())) {
+    const bool add_waits = (key.owed || key.debouncing()) && !key.only_resync;
+    if (ending.priority > key.priority || (ending.priority && !add_waits)) {
       key.priority = *ending.priority;
     }
-    const Millis asked = ending.kind == End::retry ? fail(key) : ending.delay;
+    const Millis delay = ending.kind == End::retry ? fail(key, ending.not_before)
+                                                   : std::max(ending.delay, ending.not_before);
     if (ending.kind != End::retry && !ending.keeps_failures) key.failures = 0;
     if (ending.kind == End::clear || closed_) return;
 
-    const Millis delay = std::max(asked, ending.not_before);
     if (ending.not_before > 0 && key.due != kNever) {
       key.move_delay(std::max(key.due, round_up(now_ + ending.not_before)));
     }
@@ -346,6 +400,7 @@ class ReferenceQueue {
     } else if (delay > 0) {
       set_delay(key, delay, Deadline::earliest);
     } else {
+      key.only_resync = false;
       wake(id, order_.stamp());
     }
   }
@@ -363,7 +418,7 @@ class ReferenceQueue {
       key.owed = true;
     } else {
       key.ready = true;
-      order_.join(id, key.priority, key.tenant, stamp);
+      order_.join(id, key.waits_at(), key.tenant, stamp);
     }
     return Added::queued;
   }

@@ -44,7 +44,8 @@ inline AddOptions real(const ReferenceQueue::Add& add) {
           .tenant = tenant_name(add.tenant),
           .deadline = add.deadline,
           .reset_backoff = add.reset_backoff,
-          .supersede = add.supersede};
+          .supersede = add.supersede,
+          .resync = add.resync};
 }
 
 /// Which of the scheduling features a comparison uses.
@@ -56,6 +57,8 @@ struct Extent {
   int steps;
   /// Negative for none.
   int shutdown_step;
+  /// The queue is that of a controller with max_retries.
+  bool limits_retries = false;
 };
 
 class Scenario {
@@ -66,7 +69,7 @@ class Scenario {
   Scenario(Choices& choices, const Extent& extent)
       : choices_(choices),
         mix_(extent.mix),
-        options_(random_options(extent.most_keys)),
+        options_(random_options(extent)),
         first_use_(random_first_use(extent.steps)) {}
 
   [[nodiscard]] const ReferenceQueue::Options& model_options() const { return options_; }
@@ -89,7 +92,7 @@ class Scenario {
           .per_second = static_cast<double>(std::chrono::seconds(1) / options_.order.interval),
           .burst = static_cast<std::size_t>(options_.order.burst)};
     }
-    if (options_.forget_after != ReferenceQueue::kNever) {
+    if (options_.forget_after != ReferenceQueue::kDefaultForgetAfter) {
       options.forget_after = ms(options_.forget_after);
     }
     return options;
@@ -114,6 +117,12 @@ class Scenario {
     add.reset_backoff = step >= first_use_.reset_backoff && one_in(6);
     add.supersede = step >= first_use_.supersede && one_in(6);
     return add;
+  }
+
+  /// For an add with no delay: sometimes makes it a resync.
+  Add maybe_resync(const Add& add, int step) {
+    if (step < first_use_.resync || !one_in(2)) return add;
+    return {.priority = add.priority, .tenant = add.tenant, .resync = true};
   }
 
   std::optional<Priority> result_priority(int step) {
@@ -143,6 +152,7 @@ class Scenario {
     int deadline;
     int reset_backoff;
     int supersede;
+    int resync;
   };
 
   std::size_t below(std::size_t bound) { return choices_.below(bound); }
@@ -152,13 +162,14 @@ class Scenario {
   bool draw_feature() { return mix_ == Mix::all || (mix_ == Mix::some && one_in(3)); }
   Priority any_priority() { return static_cast<Priority>(below(3)); }
 
-  ReferenceQueue::Options random_options(std::size_t most_keys) {
-    ReferenceQueue::Options options;
-    options.keys = std::array<std::size_t, 4>{3, 12, 60, most_keys}[below(4)];
+  ReferenceQueue::Options random_options(const Extent& extent) {
+    ReferenceQueue::Options options{.limits_retries = extent.limits_retries};
+    options.keys = std::array<std::size_t, 4>{3, 12, 60, extent.most_keys}[below(4)];
     if (one_in(3)) options.max_keys = 1 + below(options.keys);
     options.run_clears_delay = one_in(2);
     if (one_in(4)) options.tick = 10;
     if (one_in(3)) options.forget_after = 1 + millis_below(80);
+    if (one_in(6)) options.forget_after = ReferenceQueue::kNever;
     options.waits_for_backoff = draw_feature() && !one_in(4);
     if (draw_feature()) {
       options.quiet = 1 + millis_below(one_in(2) ? 4 : 30);
@@ -198,7 +209,8 @@ class Scenario {
             .tenant = first(draw_feature() || draw_feature()),
             .deadline = first(draw_feature()),
             .reset_backoff = first(draw_feature()),
-            .supersede = first(draw_feature())};
+            .supersede = first(draw_feature()),
+            .resync = first(priorities || draw_feature())};
   }
 
   Choices& choices_;

@@ -104,7 +104,9 @@ class Subject {
  public:
   Subject(const Words& limiter, const KeyNames& names)
       : names_(names),
-        queue_({.backoff = parse_limiter(limiter), .clock = &clock_}),
+        queue_({.backoff = parse_limiter(limiter),
+                .clock = &clock_,
+                .forget_after = std::chrono::hours::max()}),
         counts_failures_(limiter[1] != "bucket") {}
 
   void play(const TraceStep& step) {

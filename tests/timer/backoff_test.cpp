@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <limits>
 #include <ratio>
+#include <stdexcept>
 #include <vector>
 
+#include "support/captured_log.hpp"
 #include "support/helpers.hpp"
 
 namespace reconq::test {
@@ -230,6 +232,38 @@ TEST(Duration, NanThrowsAndHasNoEffect) {
   EXPECT_TRUE(rejects("NaN", [&] { queue.add_after(1, duration<double>(kNan)); }));
   EXPECT_TRUE(rejects("NaN", [] { return Result::after(duration<double>(kNan)); }));
   EXPECT_EQ(gauges(queue), Gauges{});
+}
+
+class ThrowingBackoff : public testing::Test {
+ protected:
+  static std::chrono::nanoseconds look_up(std::uint32_t /*failures*/) {
+    throw std::out_of_range("past the table");
+  }
+
+  CapturedLog log;
+  ManualClock clock;
+  Queue<int> queue{{.backoff = Backoff::custom(look_up), .clock = &clock}};
+};
+
+TEST_F(ThrowingBackoff, MakesAnAddThrowWithNoEffect) {
+  EXPECT_THROW(queue.add_rate_limited(1), std::out_of_range);
+  EXPECT_THROW(queue.add_rate_limited(1, {.tenant = "shop"}), std::out_of_range);
+  EXPECT_EQ(gauges(queue), Gauges{});
+  EXPECT_EQ(queue.stats().retries, 0U);
+  EXPECT_TRUE(log.records().empty());
+}
+
+TEST_F(ThrowingBackoff, AtTheEndOfARunIsLoggedAndTheKeyHasTheDefaultBackoff) {
+  queue.add(1);
+  take(queue).finish(Result::retry());
+  EXPECT_TRUE(fires_after(queue, clock, 5ms));
+  take(queue).finish(Result::retry().with_priority(Priority::high));
+  EXPECT_TRUE(fires_after(queue, clock, 10ms));
+  const std::vector<LogRecord> records = log.records();
+  ASSERT_EQ(records.size(), 2U);
+  EXPECT_EQ(records[1].source, "queue");
+  EXPECT_TRUE(records[1].message.ends_with("past the table")) << records[1].message;
+  drain(queue);
 }
 
 }  // namespace

@@ -160,14 +160,71 @@ TEST_F(Delay, JitterBreaksUpPeriodicKeys) {
   EXPECT_EQ(total, 10'000U);
 }
 
-TEST_F(Delay, NotBeforeAppliesAfterJitter) {
-  for (int key = 0; key < 1'000; ++key) {
-    run(key, Result::after(100s).not_before(100s).with_jitter(0.5));
+/// Ends a run of 2,000 keys with `result`, whose floor is 60 s and whose jitter is a fifth.
+void expect_spread_above_the_floor(const Backoff& backoff, Result result,
+                                   bool pending_delay = false) {
+  ManualClock clock;
+  Queue<int> queue({.backoff = backoff, .clock = &clock});
+  for (int key = 0; key < 2'000; ++key) {
+    if (pending_delay) queue.add_after(key, 1s);
+    queue.add(key);
+    take(queue).finish(result.not_before(60s));
   }
-  clock.advance(100s - 1ms);
+  clock.advance(60s - 1ms);
   EXPECT_EQ(queue.size(), 0U);
   clock.advance(1ms);
-  EXPECT_NEAR(static_cast<double>(queue.size()), 500, 120);
+  for (int second = 61; second <= 72; ++second) {
+    clock.advance(1s);
+    // Eight standard deviations.
+    EXPECT_NEAR(static_cast<double>(drain(queue).size()), 167, 100) << "second " << second;
+  }
+  EXPECT_EQ(gauges(queue), Gauges{});
+}
+
+TEST(NotBefore, TheJitterOfTheResultSpreadsKeysAboveIt) {
+  const Backoff plain = QueueOptions{}.backoff;
+  expect_spread_above_the_floor(plain, Result::retry().with_jitter(0.2));
+  expect_spread_above_the_floor(plain, Result::retry().with_jitter(0.2), true);
+  expect_spread_above_the_floor(plain, Result::after(0s).with_jitter(0.2));
+  expect_spread_above_the_floor(plain, Result::after(60s).with_jitter(0.2));
+}
+
+TEST(NotBefore, TheJitterOfTheBackoffSpreadsRetriesAboveIt) {
+  const Backoff jittered = QueueOptions{}.backoff.with_jitter(0.2);
+  expect_spread_above_the_floor(jittered, Result::retry());
+  expect_spread_above_the_floor(jittered, Result::retry(), true);
+  expect_spread_above_the_floor(Backoff::max_of(jittered.capped(1s), Backoff::fast_slow(1s, 2s, 1)),
+                                Result::retry());
+}
+
+TEST(NotBefore, TheJitterOfTheBackoffLeavesAfterAlone) {
+  ManualClock clock;
+  Queue<int> queue({.backoff = QueueOptions{}.backoff.with_jitter(1), .clock = &clock});
+  queue.add(1);
+  take(queue).finish(Result::after(1s).not_before(60s));
+  EXPECT_TRUE(fires_after(queue, clock, 60s));
+}
+
+TEST_F(Delay, ByDefaultAFailureCountThatIsAllThatIsLeftExpiresAfterAnHour) {
+  run(1, Result::retry());
+  run(2, Result::retry());
+  clock.advance(5ms);
+  take(queue).done();
+  take(queue).finish(Result::done().keeping_failures());
+  clock.advance(1h - 1ms);
+  EXPECT_EQ(gauges(queue), Gauges{.tracked = 2});
+  clock.advance(1ms);
+  EXPECT_EQ(gauges(queue), Gauges{});
+}
+
+TEST(ForgetAfter, CanBeTurnedOff) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock, .forget_after = std::chrono::hours::max()});
+  queue.add_rate_limited(1);
+  clock.advance(5ms);
+  take(queue).done();
+  clock.advance(std::chrono::years(100));
+  EXPECT_EQ(queue.failures(1), 1U);
 }
 
 TEST(ForgetAfter, ExpiresACountOnlyOnceItsKeyIsQuiet) {

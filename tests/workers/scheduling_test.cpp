@@ -1,4 +1,5 @@
 // Scheduling in a controller with no threads: run_ready, and the limit on retries.
+#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -154,6 +155,75 @@ TEST_F(MaxRetries, CountsOnlyFailuresInARow) {
   controller.add(7);
   EXPECT_EQ(runs_until_idle(controller), 9);
   EXPECT_EQ(given_up, GivenUp{});
+}
+
+// 15 retries, from 5 ms and doubling, take 163.835 s.
+TEST_F(MaxRetries, EventsSpendNeitherTheRetriesNorTheirTime) {
+  using Event = std::function<void(Controller<int>&)>;
+  const std::vector<Event> events{
+      [](auto& subject) { subject.add(7); },
+      [](auto& subject) { subject.add(7, {.deadline = Deadline::replace}); },
+      [](auto& subject) { subject.add_after(7, 1ms); },
+      [](auto& subject) { subject.add_rate_limited(7); }};
+  for (const PendingDelay pending_delay : {PendingDelay::keep, PendingDelay::clear}) {
+    for (const Event& event : events) {
+      ManualClock time;
+      GivenUp ends;
+      Controller<int> controller(
+          [](int, Context&) { return Result::retry(); },
+          {.queue = {.pending_delay = pending_delay, .clock = &time}, .max_retries = 15},
+          {.on_give_up = [&](int key, std::uint32_t count) { ends.emplace_back(key, count); }});
+      controller.add(7);
+      auto next_event = moment(100ms);
+      while (controller.run_ready() != 0 && ends.empty()) {
+        while (controller.queue().size() == 0) {
+          time.advance(std::min(next_event, info(controller.queue(), 7).due.value()) - time.now());
+          if (time.now() != next_event) continue;
+          event(controller);
+          next_event += next_event < moment(900ms) ? 100ms : 30'000ms;
+        }
+      }
+      EXPECT_EQ(ends, (GivenUp{{7, 16}}));
+      EXPECT_EQ(millis(time), 163'835);
+    }
+  }
+}
+
+TEST_F(MaxRetries, AnEventRunsTheKeyAtOnceAndOneDuringTheLastBackoffDoesNotEndIt) {
+  Controller<int> controller = make(1, [](Context&) { return Result::retry(); });
+  for (int event = 0; event < 5; ++event) {
+    controller.add(7);
+    EXPECT_EQ(controller.run_ready(), 1U);
+    EXPECT_EQ(controller.failures(7), 1U);
+    clock.advance(1ms);
+  }
+  EXPECT_EQ(given_up, GivenUp{});
+  EXPECT_EQ(controller.run_ready(), 1U);
+  EXPECT_EQ(given_up, (GivenUp{{7, 2}}));
+}
+
+TEST_F(MaxRetries, AReconcilerThatGivesUpDuringABackoffIsHeard) {
+  Controller<int> controller = make(5, [](Context& context) {
+    return context.failures() == 0 ? Result::retry() : Result::give_up();
+  });
+  for (int event = 0; event < 2; ++event) {
+    controller.add(7);
+    controller.run_ready();
+  }
+  EXPECT_EQ(given_up, (GivenUp{{7, 1}}));
+}
+
+TEST_F(MaxRetries, AFailureCountThatWaitsToExpireHoldsUpNoWait) {
+  Controller<int> controller = make(5, [](Context& context) {
+    return context.failures() == 0 ? Result::retry() : Result::done().keeping_failures();
+  });
+  controller.add(7);
+  controller.run_ready();
+  clock.advance(5ms);
+  controller.run_ready();
+  EXPECT_EQ(gauges(controller), Gauges{.tracked = 1});
+  EXPECT_TRUE(controller.wait_idle(0s));
+  EXPECT_EQ(controller.shutdown(Shutdown::drain, kPatience).dropped_delayed, 0U);
 }
 
 TEST_F(MaxRetries, GivingUpLeavesARunThatIsOwed) {

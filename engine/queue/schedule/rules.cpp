@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "timer/require.hpp"
 
@@ -16,12 +17,17 @@ Nanos max_wait_of(const Debounce& debounce) noexcept {
   return quiet > kForever / kDefaultWaitFactor ? kForever : quiet * kDefaultWaitFactor;
 }
 
+void label_new_key(KeyPlan& plan, const AddOptions& options) noexcept {
+  plan.priority = options.priority.value_or(Priority::normal);
+  plan.tenancy = options.tenant.empty() ? Tenancy::none : Tenancy::given;
+}
+
 /// All that an add's options do before it is scheduled.
 void apply_options(KeyPlan& plan, const AddRequest& request) noexcept {
   const AddOptions& options = request.options;
+  if (plan.resync) plan = plan.lifted();
   if (!plan.live()) {
-    plan.priority = options.priority.value_or(Priority::normal);
-    plan.tenancy = options.tenant.empty() ? Tenancy::none : Tenancy::given;
+    label_new_key(plan, options);
   } else if (options.priority > plan.priority) {
     plan.priority = *options.priority;
     plan.state = plan.state.relisted();
@@ -34,6 +40,7 @@ void apply_options(KeyPlan& plan, const AddRequest& request) noexcept {
     const bool at_once = request.deadline == 0 && !request.rate_limited;
     if (at_once && plan.state.backing_off()) plan.state = plan.state.without_delay();
     plan.state = plan.state.forgotten().as_plain_delay();
+    plan.backoff_end = 0;
     plan.urgent |= at_once;
   }
 }
@@ -43,12 +50,16 @@ KeyState delayed(KeyState state, Tick tick, Deadline deadline) noexcept {
   return (deadline == Deadline::replace ? state.without_delay() : state).delayed_until(tick);
 }
 
+/// Drops the adds that wait for a run or a debounce to end. A key that is ready stays so.
+KeyPlan without_waiting_adds(KeyPlan plan) noexcept {
+  if (plan.state.running()) plan.state = plan.state.without_owed_run();
+  return plan.without_debounce();
+}
+
 /// Under DuringBackoff::wait, the retry that is about to be set stands for all of this.
 KeyPlan left_to_retry(KeyPlan plan) noexcept {
   plan.state = plan.state.without_delay();
-  if (plan.urgent) return plan;
-  if (plan.state.running()) plan.state = plan.state.without_owed_run();
-  return plan.without_debounce();
+  return plan.urgent ? plan : without_waiting_adds(plan);
 }
 
 }  // namespace
@@ -82,12 +93,16 @@ void check_scheduling(const QueueOptions& options) {
           "dispatch_rate.per_second");
 }
 
-void check(const AddOptions& options) {
+void check(const AddOptions& options, bool delayed) {
   require(options.priority <= Priority::high, "AddOptions::priority must be low, normal or high");
   require(options.tenant.size() <= max_tenant_size,
           "AddOptions::tenant must be at most 1024 bytes");
   require(options.deadline <= Deadline::latest,
           "AddOptions::deadline must be earliest, replace or latest");
+  if (!options.resync) return;
+  require(!delayed, "AddOptions::resync is only for an add with no delay");
+  require(options.deadline == Deadline::earliest && !options.reset_backoff && !options.supersede,
+          "AddOptions::resync cannot go with deadline, reset_backoff or supersede");
 }
 
 Rules::Rules(const QueueOptions& options, const TickScale& scale) noexcept
@@ -99,20 +114,28 @@ Rules::Rules(const QueueOptions& options, const TickScale& scale) noexcept
       shape_adds_(debounces() || shape_ends_) {}
 
 KeyPlan Rules::added(KeyPlan plan, const AddRequest& request, Nanos now, Limiter::Draw& backoff,
-                     AddVerdict& verdict) const noexcept {
+                     AddVerdict& verdict) const {
+  if (request.options.resync) return resynced(plan, request.options, now, verdict);
   const bool was_delayed = plan.state.delayed();
+  const bool only_resync = plan.resync;
   apply_options(plan, request);
   verdict = {.merged = true};
   if (waits_ && plan.state.backing_off()) return plan;
 
   const Deadline deadline = request.options.deadline;
   if (request.rate_limited) {
-    verdict.failure = true;
-    plan.state = plan.state.failed();
-    if (const Nanos delay = backoff.delay(plan.state.failures()); delay > 0) {
+    Nanos delay = scale_.time_until(plan.backoff_end, now);
+    verdict.failure = delay == 0;
+    if (verdict.failure) {
+      plan.state = plan.state.failed();
+      delay = backoff.delay(plan.state.failures());
+    }
+    if (delay > 0) {
       verdict.merged = was_delayed;
       if (waits_) plan = left_to_retry(plan);
+      if (only_resync) plan = without_waiting_adds(plan);
       const Tick tick = scale_.deadline(now, delay);
+      if (limits_retries_) plan.backoff_end = tick;
       return plan.with(delayed(plan.state, tick, deadline).as_backoff());
     }
   } else if (request.deadline != 0) {
@@ -130,6 +153,16 @@ KeyPlan Rules::added(KeyPlan plan, const AddRequest& request, Nanos now, Limiter
   return plan.with(plan.state.added());
 }
 
+KeyPlan Rules::resynced(KeyPlan plan, const AddOptions& options, Nanos now,
+                        AddVerdict& verdict) const noexcept {
+  verdict = {.merged = plan.awaited() || plan.state.backing_off()};
+  if (verdict.merged) return plan;
+  if (!plan.live()) label_new_key(plan, options);
+  plan.resync = true;
+  plan.own_priority = std::exchange(plan.priority, Priority::low);
+  return debounces() ? debounced(plan, now) : plan.with(plan.state.added());
+}
+
 KeyPlan Rules::debounced(KeyPlan plan, Nanos now) const noexcept {
   // Its timer is about to fire. One that was posted now could miss the advance that made it due.
   if (plan.debouncing() && plan.debounce_limit <= scale_.floor(now)) return plan;
@@ -140,11 +173,20 @@ KeyPlan Rules::debounced(KeyPlan plan, Nanos now) const noexcept {
 }
 
 KeyPlan Rules::ended(KeyPlan plan, Ending& ending) const noexcept {
-  if (!plan.state.voided()) {
-    if (const std::optional<Priority> priority = ending.priority()) {
-      plan.priority = plan.awaited() ? std::max(plan.priority, *priority) : *priority;
-    }
-    if (waits_ && ending.backs_off(plan.state)) plan = left_to_retry(plan);
+  if (plan.state.voided()) return plan.with(ending.of(plan.state));
+  if (const std::optional<Priority> priority = ending.priority(); priority && plan.resync) {
+    plan.own_priority = *priority;
+  } else if (priority) {
+    plan.priority = plan.awaited() ? std::max(plan.priority, *priority) : *priority;
+  }
+
+  ending.set_backoff_end(plan.backoff_end);
+  if (const Tick retry = ending.retry_tick(plan.state); retry != 0) {
+    if (waits_) plan = left_to_retry(plan);
+    if (plan.resync) plan = without_waiting_adds(plan);
+    if (limits_retries_ && ending.counts_failure()) plan.backoff_end = retry;
+  } else if (plan.resync && ending.requeues_at_once(plan.state)) {
+    plan = plan.lifted();
   }
   return plan.with(ending.of(plan.state));
 }

@@ -16,7 +16,7 @@ namespace reconq::detail {
 
 /// Both throw std::invalid_argument that names the field.
 void check_scheduling(const QueueOptions& options);
-void check(const AddOptions& options);
+void check(const AddOptions& options, bool delayed);
 
 inline constexpr AddOptions kNoOptions;
 
@@ -38,19 +38,24 @@ class Rules {
  public:
   Rules(const QueueOptions& options, const TickScale& scale) noexcept;
 
+  /// From here on, a key counts one failure for each backoff. Call before the queue is shared.
+  void limit_retries() noexcept { limits_retries_ = shape_ends_ = true; }
+
   [[nodiscard]] bool debounces() const noexcept { return quiet_ != 0; }
   [[nodiscard]] bool waits() const noexcept { return waits_; }
   /// Whether even an add with no options needs added().
   [[nodiscard]] bool shape_adds() const noexcept { return shape_adds_; }
-  /// Whether even the end of a run with a plain word needs ended().
+  /// Whether even the end of a run with a plain word needs ended(), and any failure the rules.
   [[nodiscard]] bool shape_ends() const noexcept { return shape_ends_; }
 
-  /// `now` is needed only for a backoff or a debounce.
+  /// `now` is needed only for a backoff or a debounce. Throws what a custom backoff throws.
   [[nodiscard]] KeyPlan added(KeyPlan plan, const AddRequest& request, Nanos now,
-                              Limiter::Draw& backoff, AddVerdict& verdict) const noexcept;
+                              Limiter::Draw& backoff, AddVerdict& verdict) const;
   [[nodiscard]] KeyPlan ended(KeyPlan plan, Ending& ending) const noexcept;
 
  private:
+  [[nodiscard]] KeyPlan resynced(KeyPlan plan, const AddOptions& options, Nanos now,
+                                 AddVerdict& verdict) const noexcept;
   [[nodiscard]] KeyPlan debounced(KeyPlan plan, Nanos now) const noexcept;
 
   const TickScale& scale_;
@@ -59,6 +64,7 @@ class Rules {
   bool waits_;
   bool shape_ends_;
   bool shape_adds_;
+  bool limits_retries_ = false;
 };
 
 }  // namespace reconq::detail

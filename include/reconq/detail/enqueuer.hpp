@@ -111,7 +111,8 @@ class Enqueuer {
 
   void enqueue(KeyView<Key> key, [[maybe_unused]] const Object* first,
                [[maybe_unused]] const Object* second, bool routine) const {
-    const AddOptions options{.priority = routine ? Priority::low : Priority::normal};
+    const AddOptions options{.priority = routine ? Priority::low : Priority::normal,
+                             .resync = routine};
     if constexpr (std::is_same_v<Map, OwnKey>) {
       add(key, key, options);
     } else {

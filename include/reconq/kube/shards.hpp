@@ -51,7 +51,7 @@ class Shards {
     add([&] { detail::Access::admit_by(controller, admit); },
         {detail::Access::core(controller).lifeline(), std::move(all_keys),
          [&controller](std::string_view key) {
-           return controller.add(key, {.priority = Priority::low});
+           return controller.add(key, {.priority = Priority::low, .resync = true});
          }});
   }
 

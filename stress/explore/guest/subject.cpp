@@ -55,6 +55,7 @@ QueueOptions options_for(const ScriptOptions& script, ManualClock& clock) {
                        }),
                        .pending_delay = script.clear ? PendingDelay::clear : PendingDelay::keep,
                        .clock = script.manual ? &clock : nullptr,
+                       .forget_after = std::chrono::hours::max(),
                        .during_backoff = script.wait ? DuringBackoff::wait : DuringBackoff::run_now,
                        .strict_priority = script.strict,
                        .measure_times = script.timed};
@@ -96,7 +97,8 @@ class TypedSubject final : public Subject {
                              .tenant = kTenants.at(op.options.tenant),
                              .deadline = op.options.deadline,
                              .reset_backoff = op.options.reset_backoff,
-                             .supersede = op.options.supersede};
+                             .supersede = op.options.supersede,
+                             .resync = op.options.resync};
     const Key key = Keys::make(op.key);
     if (op.verb == Verb::add) {
       results[0] = queue_->add(key, options);
