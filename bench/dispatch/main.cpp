@@ -1,6 +1,6 @@
 // reconq-dispatcher-bench: time and resident bytes for each of a million objects.
-// docs/dispatcher.md describes the rows. Each checks that every call had its outcome and that no
-// content was lost.
+// docs/component-benchmarks.md describes the rows. Each checks that every call had its outcome and
+// that no content was lost.
 #include <atomic>
 #include <chrono>
 #include <cstddef>

@@ -1,2 +1,3 @@
 target_sources(reconq PRIVATE
-  attempt.cpp call_types.cpp closing.cpp dispatcher_core.cpp intake.cpp object_table.cpp state.cpp)
+  attempt.cpp call_types.cpp closing.cpp dispatcher_core.cpp intake.cpp object_table.cpp state.cpp
+  waiting_calls.cpp)

@@ -10,75 +10,102 @@
 
 #include <reconq/async_call.hpp>
 
+#include "dispatch/waiting_calls.hpp"
+
 namespace reconq::detail::dispatch {
 
 class Attempt {
  public:
   Attempt(State& state, AsyncRun<RunId> run) noexcept
-      : state_(state), shard_(state.table.shard_of(hash_in(run.key()))), run_(std::move(run)) {}
+      : state_(state),
+        shard_(state.table.shard_of(hash_in(run.key()))),
+        run_(std::move(run)),
+        entry_(state.own(nullptr)) {}
 
   /// False if the run's call has been withdrawn, or is about to be. The run has then ended.
   bool begin() noexcept {
     std::unique_lock lock(shard_.mutex);
-    entry_ = shard_.find(run_.key());
-    if (entry_ == nullptr || !entry_->waiting.call || state_.stage() == Stage::cancelled) {
-      if (entry_ != nullptr) entry_->backs_off = entry_->keeps_run = false;
+    Entry* const entry = shard_.find(run_.key());
+    if (entry == nullptr || !entry->waiting || state_.stage() == Stage::cancelled) {
+      if (entry != nullptr) entry->backs_off = entry->keeps_run = false;
       lock.unlock();
       run_.finish(Result::done());
       return false;
     }
-    owed_ = take_waiting(*entry_);
-    entry_->executing = owed_.call->share();
-    entry_->backs_off = false;
-    entry_->ran = true;
-    owed_.call->type->executing.raise();
+    entry_ = state_.share(*entry);
+    entry->executing = take_waiting(entry->waiting);
+    entry->backs_off = entry->superseded = false;
+    entry->ran = true;
+    call_ = entry->executing->share();
+    call_->type->executing.raise();
+    std::uint32_t& attempts = call_->pending.attempts;
+    if (attempts != std::numeric_limits<std::uint32_t>::max()) ++attempts;
+    number_ = attempts;
+    if (call_->kind().async) state_.begin_send();
     lock.unlock();
-    if (owed_.attempts != std::numeric_limits<std::uint32_t>::max()) ++owed_.attempts;
     began_ = state_.clock.now();
     return true;
   }
 
-  [[nodiscard]] StoredCall& call() const noexcept { return *owed_.call; }
+  [[nodiscard]] StoredCall& call() const noexcept { return *call_; }
   [[nodiscard]] Context& context() const noexcept { return run_.context(); }
+  [[nodiscard]] KeyText key() const noexcept { return state_.key_of(*entry_); }
 
   void end(const Result& result, std::exception_ptr error) noexcept {
     const Outcome::Kind kind = ResultAccess::outcome(result).kind;
     const bool succeeded = kind == Outcome::Kind::done;
-    CallType& type = *owed_.call->type;
-    (succeeded ? type.successes : type.errors).record(state_.clock.now() - began_);
-    owed_.error = std::move(error);
-
     const bool may_retry = !succeeded && kind != Outcome::Kind::give_up;
-    if (!leave_entry(may_retry)) {
-      run_.finish(succeeded ? Result::done() : Result::give_up());
-    } else {
+    CallType& type = *call_->type;
+    (succeeded ? type.successes : type.errors).record(state_.clock.now() - began_);
+    // An outcome has only the last attempt's error, and may be a long way off.
+    if (error && may_retry && has_retry_left()) {
+      state_.log_call(LogLevel::warning, type, key(), "failed with retries left", number_, error);
+    }
+
+    std::unique_lock lock(shard_.mutex);
+    CallRef call = std::move(entry_->executing);  // A sync may have replaced call_.
+    if (!call) {                                  // The dispatcher's destructor has closed it.
+      lock.unlock();
+      run_.finish(Result::done());
+      return;
+    }
+    type.executing.lower();
+    std::swap(call->pending.error, error);
+    const bool runs_again = plan_next_run(call, may_retry);
+    EntryPtr unused = state_.erase_if_unused(shard_, *entry_);
+    lock.unlock();
+
+    call_.reset();
+    if (runs_again) {
       run_.finish(may_retry ? pause_for(result) : Result::after(Duration()));
+    } else {
+      run_.finish(Result::done());  // The controller would log a give-up, under a RunId.
     }
-    if (owed_.call) {
-      state_.deliver(std::move(owed_), succeeded ? CallStatus::succeeded : CallStatus::failed);
+    if (call) {
+      const CallStatus status = succeeded ? CallStatus::succeeded : CallStatus::failed;
+      state_.deliver(std::move(call), status, key());
     }
+    // First, since the key's destructor may use the dispatcher.
+    unused.reset();
+    entry_.reset();
     state_.end_work();
   }
 
  private:
-  /// With `may_retry`, a call with a retry left waits again, unless a newer one does. Returns
-  /// whether the object needs another run: for a call that waits, or one that a merge may bring.
-  bool leave_entry(bool may_retry) noexcept {
-    const bool back_off = may_retry && state_.max_retries != 0;
-    const bool retry = back_off && owed_.attempts <= state_.max_retries;
-    std::unique_lock lock(shard_.mutex);
-    owed_.call->type->executing.lower();
-    CallRef latest = std::move(entry_->executing);  // A sync may have replaced it.
-    if (retry && !entry_->waiting.call && state_.stage() != Stage::cancelled) {
-      owed_.call.swap(latest);
-      put_waiting(*entry_, std::move(owed_));
+  [[nodiscard]] bool has_retry_left() const noexcept {
+    return number_ <= state_.max_retries && state_.stage() != Stage::cancelled;
+  }
+
+  /// Under the shard's mutex. Takes `call` if it is to be retried. Returns whether the object needs
+  /// another run: for a call that waits, or one that a merge may bring.
+  bool plan_next_run(CallRef& call, bool may_retry) noexcept {
+    if (may_retry && has_retry_left() && !entry_->superseded) {
+      put_waiting(entry_->waiting, std::move(call));
       state_.begin_work();
     }
-    entry_->keeps_run = may_retry && entry_->held && !entry_->waiting.call;
-    const bool runs_again = entry_->waiting.call || entry_->keeps_run;
-    entry_->backs_off = back_off && runs_again;
-    const EntryPtr unused = state_.erase_if_unused(shard_, *entry_);
-    lock.unlock();
+    entry_->keeps_run = may_retry && entry_->held && !entry_->waiting;
+    const bool runs_again = entry_->waiting || entry_->keeps_run;
+    entry_->backs_off = may_retry && state_.max_retries != 0 && runs_again;
     return runs_again;
   }
 
@@ -86,14 +113,15 @@ class Attempt {
   [[nodiscard]] Result pause_for(const Result& failure) const noexcept {
     const Outcome& outcome = ResultAccess::outcome(failure);
     if (state_.max_retries != 0 || outcome.kind == Outcome::Kind::after) return failure;
-    return Result::after(outcome.not_before);
+    return Result::after(Duration()).not_before(outcome.not_before).with_jitter(outcome.jitter);
   }
 
   State& state_;
   Shard& shard_;
   AsyncRun<RunId> run_;
-  Entry* entry_ = nullptr;  // It stays in the table while it has a call in flight.
-  Owed owed_;
+  EntryPtr entry_;
+  CallRef call_;
+  std::uint32_t number_ = 0;  // Among the call's attempts, from 1.
   Nanos began_ = 0;
 };
 
@@ -134,7 +162,9 @@ class OpenCall {
   std::exception_ptr take_error() noexcept {
     std::exception_ptr thrown = std::move(thrown_);
     if (error_ || ResultAccess::outcome(result_).kind == Outcome::Kind::done) {
-      if (thrown) state_->count_exception();
+      if (thrown) {
+        state_->report_exception(*attempt_.call().type, attempt_.key(), "threw", thrown);
+      }
       return std::move(error_);
     }
     if (thrown || finished_) return thrown;
@@ -166,10 +196,9 @@ void finish_call(OpenCall& call, const Result& result, std::exception_ptr error)
 
 void drop_call(OpenCall& call) noexcept { call.let_go(); }
 
-void attempt_call(const std::shared_ptr<State>& state, AsyncRun<RunId> run) noexcept {
-  const InsideCall inside(*state);
-  Attempt attempt(*state, std::move(run));
-  if (!attempt.begin()) return;
+namespace {
+
+void execute(const std::shared_ptr<State>& state, Attempt attempt) noexcept {
   Result result = Result::retry();
   std::exception_ptr error;
   try {
@@ -183,6 +212,17 @@ void attempt_call(const std::shared_ptr<State>& state, AsyncRun<RunId> run) noex
     error = std::current_exception();
   }
   attempt.end(result, std::move(error));
+}
+
+}  // namespace
+
+void attempt_call(const std::shared_ptr<State>& state, AsyncRun<RunId> run) noexcept {
+  const InsideCall inside(*state);
+  Attempt attempt(*state, std::move(run));
+  if (!attempt.begin()) return;
+  const bool sends = attempt.call().kind().async;
+  execute(state, std::move(attempt));
+  if (sends) state->end_send();
 }
 
 }  // namespace reconq::detail::dispatch

@@ -48,7 +48,7 @@ CallTypes::~CallTypes() {
   }
 }
 
-CallType& CallTypes::find(std::string_view name, int relevance) {
+CallType& CallTypes::find(std::string_view name, std::optional<int> relevance) {
   std::unique_ptr<CallType> fresh;
   // Acquire, here and below: pairs with the release that published each type.
   CallType* newest = newest_.load(std::memory_order_acquire);

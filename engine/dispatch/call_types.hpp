@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,12 +45,12 @@ class CallCount {
 
 class CallType {
  public:
-  CallType(std::string_view type_name, int type_relevance)
+  CallType(std::string_view type_name, std::optional<int> type_relevance)
       : name(type_name), relevance(type_relevance) {}
 
   const std::string name;
-  const int relevance;
-  CallType* next = nullptr;  // Fixed before the type is published.
+  const std::optional<int> relevance;  // Empty if the table does not name the type.
+  CallType* next = nullptr;            // Fixed before the type is published.
 
   alignas(64) CallCount pending;  // Away from the fields above, which every add reads.
   CallCount executing;
@@ -69,7 +70,7 @@ class CallTypes {
   ~CallTypes();
 
   /// Adds the type, with `relevance`, if it is new.
-  CallType& find(std::string_view name, int relevance = 0);
+  CallType& find(std::string_view name, std::optional<int> relevance = {});
 
   [[nodiscard]] std::vector<const CallType*> by_name() const;
 

@@ -1,13 +1,15 @@
 #include "dispatch/closing.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include <reconq/detail/access.hpp>
+#include <reconq/detail/log.hpp>
 
+#include "dispatch/waiting_calls.hpp"
 #include "workers/inside.hpp"
 
 namespace reconq::detail::dispatch {
@@ -24,6 +26,7 @@ bool Closing::close(Close mode, Nanos deadline) {
   if (mode == Close::drain) {
     begin_drain();
   } else {
+    state_.cancel_requested.store(true, std::memory_order_relaxed);
     cancel();
   }
   if (!may_wait()) {
@@ -38,6 +41,10 @@ bool Closing::close(Close mode, Nanos deadline) {
 void Closing::abort() noexcept {
   cancel();
   if (deputy_.joinable()) deputy_.join();
+  const bool waits = may_wait();
+  if (waits) state_.wait_for_sends();  // An execute that is still running may finish its handle.
+  close_open_calls();
+  if (waits) state_.wait_idle(kForever);
 }
 
 bool Closing::may_wait() const noexcept {
@@ -68,6 +75,24 @@ void Closing::drain_elsewhere(Nanos deadline) {
   });
 }
 
+void Closing::sweep(const auto& take, const auto& end) noexcept {
+  for (Shard& shard : state_.table.shards()) {
+    for (Shard::Cursor cursor;;) {
+      CallRef calls;
+      std::unique_lock lock(shard.mutex);
+      Entry* const found = shard.find_next(cursor, [&](Entry& entry) {
+        calls = take(entry);
+        return calls != nullptr;
+      });
+      if (found == nullptr) break;
+      const EntryPtr entry = state_.share(*found);
+      const EntryPtr unused = state_.erase_if_unused(shard, *entry);
+      lock.unlock();
+      end(std::move(calls), state_.key_of(*entry));
+    }
+  }
+}
+
 void Closing::cancel() noexcept {
   if (!state_.advance(Stage::cancelled)) return;
   const InsideCall inside(state_);
@@ -75,27 +100,41 @@ void Closing::cancel() noexcept {
     controller_.shutdown(Shutdown::finish_running, Duration());
   } catch (...) {  // NOLINT(bugprone-empty-catch): only its report can fail, which nobody reads.
   }
-  for (Shard& shard : state_.table.shards()) sweep(shard);
+  std::size_t lost = 0;
+  sweep([](Entry& entry) { return take_waiting_through(entry, nullptr); },
+        [&](CallRef calls, const KeyText& key) {
+          for (StoredCall* call = calls.get(); call != nullptr; call = call->pending.next.get()) {
+            if (!call->pending.callback && call->pending.attempts == 0) ++lost;
+          }
+          state_.dismiss(std::move(calls), CallStatus::closed, key);
+        });
+  log_lost(lost, "calls that never executed, as no drain had finished: ");
 }
 
-// It allocates nothing. An entry that is in use stays in the table, so its call goes in the batch.
-void Closing::sweep(Shard& shard) noexcept {
-  std::array<Owed, 64> batch;
-  for (std::size_t taken = batch.size(); taken == batch.size();) {
-    taken = 0;
-    std::unique_lock lock(shard.mutex);
-    Entry* unused = shard.extract_if([&](Entry& entry) {
-      if (!entry.held && !entry.executing) return true;
-      if (entry.waiting.call && taken < batch.size()) batch[taken++] = take_waiting(entry);
-      return false;
-    });
-    lock.unlock();
-    for (std::size_t i = 0; i < taken; ++i) state_.dismiss(std::move(batch[i]), CallStatus::closed);
-    while (unused != nullptr) {
-      Owed call = take_waiting(*state_.own(std::exchange(unused, unused->next)));
-      state_.count_out_object();
-      state_.dismiss(std::move(call), CallStatus::closed);
-    }
+void Closing::close_open_calls() noexcept {
+  const InsideCall inside(state_);
+  std::size_t lost = 0;
+  sweep(
+      [](Entry& entry) -> CallRef {
+        if (!entry.executing || !entry.executing->kind().async) return nullptr;
+        entry.executing->type->executing.lower();
+        return std::move(entry.executing);
+      },
+      [&](CallRef call, const KeyText& key) {
+        if (!call->pending.callback) ++lost;
+        call->pending.error = nullptr;  // Of an earlier attempt, and logged then.
+        state_.deliver(std::move(call), CallStatus::closed, key);
+        state_.end_work();
+      });
+  log_lost(lost, "calls that were still in flight when the dispatcher was destroyed: ");
+}
+
+void Closing::log_lost(std::size_t calls, std::string_view what) const noexcept {
+  if (calls == 0 || state_.cancel_requested.load(std::memory_order_relaxed)) return;
+  try {
+    log(LogLevel::warning, state_.log_source, {}, std::string(what) + std::to_string(calls));
+  } catch (...) {
+    log(LogLevel::warning, state_.log_source, {}, what);
   }
 }
 

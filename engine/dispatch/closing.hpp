@@ -4,7 +4,9 @@
 // the runs of calls that wait behind others. Every close ends in a cancel, which shuts it down.
 #pragma once
 
+#include <cstddef>
 #include <mutex>
+#include <string_view>
 #include <thread>
 
 #include <reconq/controller.hpp>
@@ -21,7 +23,8 @@ class Closing {
 
   void start();
   bool close(Close mode, Nanos deadline);
-  /// For the destructor: cancels, and waits for no call.
+  /// For the destructor: cancels, closes the calls whose handles are out, and waits until every
+  /// callback has returned.
   void abort() noexcept;
   /// False in a call or a callback, and in a stop callback, which the end of its call may wait for.
   [[nodiscard]] bool may_wait() const noexcept;
@@ -31,7 +34,12 @@ class Closing {
   /// For a call or a callback, which cannot wait for itself: a thread of ours ends the drain.
   void drain_elsewhere(Nanos deadline);
   void cancel() noexcept;
-  void sweep(Shard& shard) noexcept;
+  /// Calls `take` for each entry under its shard's mutex, and then `end` for any calls that it
+  /// took.
+  void sweep(const auto& take, const auto& end) noexcept;
+  void close_open_calls() noexcept;
+  /// One record for all the calls that were closed with no callback to tell.
+  void log_lost(std::size_t calls, std::string_view what) const noexcept;
 
   State& state_;
   Controller<RunId>& controller_;

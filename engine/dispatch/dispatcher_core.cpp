@@ -14,6 +14,8 @@
 namespace reconq::detail::dispatch {
 namespace {
 
+constexpr std::size_t kMaxCallbackDepth = 1000;
+
 ControllerOptions controller_options(const DispatcherOptions& options) {
   require(options.workers >= 1 && options.workers <= 4096,
           "DispatcherOptions::workers must be from 1 to 4096");
@@ -33,8 +35,8 @@ ControllerOptions controller_options(const DispatcherOptions& options) {
 
 class DispatcherCore::Impl {
  public:
-  Impl(const DispatcherOptions& options, DestroyEntry destroy_entry)
-      : state(std::make_shared<State>(options, destroy_entry)),
+  Impl(const DispatcherOptions& options, EntryType entry_type)
+      : state(std::make_shared<State>(options, entry_type)),
         closing(*state, controller),
         controller([this](AsyncRun<RunId> run) { attempt_call(state, std::move(run)); },
                    controller_options(options),
@@ -54,16 +56,21 @@ class DispatcherCore::Impl {
   Controller<RunId> controller;  // Last, so that its workers stop before the rest goes.
 };
 
-DispatcherCore::DispatcherCore(const DispatcherOptions& options, DestroyEntry destroy_entry)
-    : impl_(new Impl(options, destroy_entry)) {}
+DispatcherCore::DispatcherCore(const DispatcherOptions& options, EntryType entry_type)
+    : impl_(new Impl(options, entry_type)) {}
 
 DispatcherCore::~DispatcherCore() {
   impl_->closing.abort();
   delete impl_;
 }
 
-Admission DispatcherCore::add(const KeyProbe& key, Owed&& call) {
+Admission DispatcherCore::add(const KeyProbe& key, CallRef call) {
   impl_->forbid_in_rules("add");
+  if (State::callback_depth() >= kMaxCallbackDepth) {
+    throw std::logic_error(
+        "reconq: Dispatcher::add: callbacks are nested 1,000 deep; does one add its call again "
+        "whenever it is skipped, overwritten or closed?");
+  }
   return add_call(*impl_->state, impl_->controller, key, std::move(call));
 }
 

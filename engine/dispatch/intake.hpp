@@ -2,7 +2,7 @@
 //
 // To merge or sync, a thread holds the object: it marks the entry, unlocks the shard, and works on
 // a call that no other thread can see. A hold keeps out other adds and syncs of that object, and
-// nothing else. So when it ends, the call that it saw may have started, failed or finished, but no
+// nothing else. So when it ends, the calls that it saw may have started, failed or finished, but no
 // other has come. If one was in flight meanwhile, the add or sync counts as made during that
 // flight.
 #pragma once
@@ -14,7 +14,7 @@
 
 namespace reconq::detail::dispatch {
 
-Admission add_call(State& state, Controller<RunId>& controller, const KeyProbe& key, Owed&& call);
+Admission add_call(State& state, Controller<RunId>& controller, const KeyProbe& key, CallRef call);
 void sync_call(State& state, Controller<RunId>& controller, const KeyProbe& key, void* object);
 
 }  // namespace reconq::detail::dispatch

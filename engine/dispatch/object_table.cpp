@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <condition_variable>
 #include <new>
 #include <utility>
 
@@ -73,6 +74,48 @@ void Shard::fit() noexcept {
   for (Entry* entry : old) {
     while (entry != nullptr) link(*std::exchange(entry, entry->next));
   }
+}
+
+struct Shard::Waiter : Links<Waiter> {
+  explicit Waiter(const Entry& awaited) noexcept : entry(&awaited) {}
+
+  const Entry* entry;
+  bool woken = false;
+  bool overtaken = false;  // The next thread to leave the entry keeps it held for this one.
+  std::condition_variable wakeup;
+};
+
+Shard::Waiter* Shard::first_waiter(const Entry& entry) const noexcept {
+  Waiter* waiter = waiters_.front();
+  while (waiter != nullptr && waiter->entry != &entry) waiter = waiter->next;
+  return waiter;
+}
+
+void Shard::wait_turn(Entry& entry, std::unique_lock<std::mutex>& lock) noexcept {
+  if (!entry.held) return;
+  Waiter waiter(entry);
+  const auto sleep = [&] {
+    waiter.woken = false;
+    waiter.wakeup.wait(lock, [&] { return waiter.woken; });
+  };
+  waiters_.push_back(waiter);
+  entry.awaited = true;
+  sleep();
+  if (entry.held) {
+    waiter.overtaken = true;
+    sleep();
+    entry.held = false;
+  }
+  waiters_.erase(waiter);
+  entry.awaited = first_waiter(entry) != nullptr;
+}
+
+void Shard::pass_turn(Entry& entry) noexcept {
+  if (!entry.awaited) return;
+  Waiter& waiter = *first_waiter(entry);
+  entry.held = waiter.overtaken;
+  waiter.woken = true;
+  waiter.wakeup.notify_one();
 }
 
 ObjectTable::ObjectTable() : seed_(random_seed()) {}

@@ -5,13 +5,14 @@
 #pragma once
 
 #include <array>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <vector>
 
 #include <reconq/detail/object_entry.hpp>
+
+#include "queue/linked_list.hpp"
 
 namespace reconq::detail::dispatch {
 
@@ -30,31 +31,37 @@ class alignas(64) Shard {
   void insert(Entry& entry) noexcept;
   void erase(Entry& entry) noexcept;
 
-  /// Unlinks each entry for which `visit` returns true, and returns them as a chain.
+  /// How far a walk over the entries has got.
+  struct Cursor {
+    std::size_t bucket = 0;
+    std::size_t buckets = 0;
+  };
+
+  /// The next entry for which `visit` returns true, or null. The mutex may be unlocked between
+  /// calls. An entry may then be visited again, but none that was there from the start is missed.
   template <class Visit>
-  Entry* extract_if(Visit visit) noexcept {
-    Entry* extracted = nullptr;
-    for (Entry*& bucket : buckets_) {
-      for (Entry** link = &bucket; *link != nullptr;) {
-        Entry& entry = **link;
-        if (!visit(entry)) {
-          link = &entry.next;
-          continue;
-        }
-        *link = entry.next;
-        entry.next = extracted;
-        extracted = &entry;
-        --size_;
+  Entry* find_next(Cursor& cursor, Visit visit) noexcept {
+    if (cursor.buckets != buckets_.size()) cursor = {.buckets = buckets_.size()};
+    for (; cursor.bucket < buckets_.size(); ++cursor.bucket) {
+      for (Entry* entry = buckets_[cursor.bucket]; entry != nullptr; entry = entry->next) {
+        if (visit(*entry)) return entry;
       }
     }
-    fit();
-    return extracted;
+    return nullptr;
   }
 
+  /// Returns once no other thread holds `entry`. Threads that wait go in order of arrival. Those
+  /// that have not waited may overtake the first until it has woken in vain once, which spares a
+  /// busy object a context switch for each add.
+  void wait_turn(Entry& entry, std::unique_lock<std::mutex>& lock) noexcept;
+  /// Each add or sync calls it as it leaves an entry.
+  void pass_turn(Entry& entry) noexcept;
+
   std::mutex mutex;
-  std::condition_variable released;  // A hold that somebody waits for has ended.
 
  private:
+  struct Waiter;
+
   static constexpr std::size_t kFewestBuckets = 8;
 
   [[nodiscard]] std::size_t bucket_of(std::uint32_t hash) const noexcept {
@@ -62,10 +69,12 @@ class alignas(64) Shard {
   }
   void link(Entry& entry) noexcept;
   void fit() noexcept;
+  [[nodiscard]] Waiter* first_waiter(const Entry& entry) const noexcept;
 
   std::vector<Entry*> buckets_ = std::vector<Entry*>(kFewestBuckets);  // A power of two.
   std::size_t size_ = 0;
   std::uint32_t serial_ = 0;
+  LinkedList<Waiter> waiters_;
 };
 
 class ObjectTable {

@@ -1,31 +1,30 @@
 #include "dispatch/state.hpp"
 
 #include <chrono>
+#include <utility>
+
+#include <reconq/detail/log.hpp>
 
 namespace reconq::detail::dispatch {
+namespace {
 
-void put_waiting(Entry& entry, Owed&& call) noexcept {
-  call.call->type->pending.raise();
-  entry.waiting = std::move(call);
-}
+constinit thread_local std::size_t callbacks_entered = 0;
 
-Owed take_waiting(Entry& entry) noexcept {
-  if (entry.waiting.call) entry.waiting.call->type->pending.lower();
-  return std::move(entry.waiting);
-}
+}  // namespace
 
-State::State(const DispatcherOptions& options, DestroyEntry destroy_entry)
+State::State(const DispatcherOptions& options, EntryType entry_type)
     : types(options.relevance),
       clock(options.clock, 1),
       max_retries(options.max_retries),
+      log_source(options.name.empty() ? "dispatcher" : options.name),
       max_objects_(options.max_objects),
-      destroy_entry_(destroy_entry) {}
+      entry_type_(entry_type) {}
 
 bool State::advance(Stage stage) noexcept {
   std::unique_lock lock(mutex);
   const bool moves = this->stage() < stage;
-  // Relaxed: see stage().
-  if (moves) stage_.store(stage, std::memory_order_relaxed);
+  // seq_cst: see end_send().
+  if (moves) stage_.store(stage, std::memory_order_seq_cst);
   lock.unlock();
   changed.notify_all();
   for (Shard& shard : table.shards()) {
@@ -40,17 +39,19 @@ bool State::admit_object() noexcept {
     if (seen == max_objects_) return false;
   } while (!objects_.compare_exchange_weak(seen, seen + 1, std::memory_order_relaxed,
                                            std::memory_order_relaxed));
+  trimmer_.grew_to(seen + 1);
   return true;
 }
 
 EntryPtr State::erase_if_unused(Shard& shard, Entry& entry) noexcept {
-  if (entry.held || entry.newest() != nullptr) return own(nullptr);
+  if (entry.held || entry.awaited || entry.has_call()) return own(nullptr);
   shard.erase(entry);
-  count_out_object();
+  objects_.fetch_sub(1, std::memory_order_relaxed);
   return own(&entry);
 }
 
 void State::end_work() noexcept {
+  trimmer_.trim_if_shrunk(objects_.load(std::memory_order_relaxed));
   // Release: pairs with idle(), so a waiter sees what every callback wrote.
   if (work_.fetch_sub(1, std::memory_order_release) != 1) return;
   const std::lock_guard lock(mutex);
@@ -76,26 +77,75 @@ bool State::sleep(std::unique_lock<std::mutex>& lock, Nanos deadline) noexcept {
   return true;
 }
 
-void State::deliver(Owed call, CallStatus status) noexcept {
-  CallType& type = *call.call->type;
+void State::end_send() noexcept {
+  // seq_cst, with advance() and wait_for_sends(): this sees the cancel, or the waiter sees this.
+  if (sends_.fetch_sub(1, std::memory_order_seq_cst) != 1 || stage() != Stage::cancelled) return;
+  const std::lock_guard lock(mutex);
+  changed.notify_all();
+}
+
+void State::wait_for_sends() noexcept {
+  std::unique_lock lock(mutex);
+  // seq_cst: see end_send().
+  changed.wait(lock, [this] { return sends_.load(std::memory_order_seq_cst) == 0; });
+}
+
+void State::deliver(CallRef call, CallStatus status, const KeyText& key) noexcept {
+  CallType& type = *call->type;
   if (status == CallStatus::overwritten) type.overwritten.fetch_add(1, std::memory_order_relaxed);
   if (status == CallStatus::skipped) type.skipped.fetch_add(1, std::memory_order_relaxed);
-  call.call.reset();
-  const std::unique_ptr<Callback> callback = std::move(call.callback);
-  CallOutcome outcome{.status = status, .error = std::move(call.error), .attempts = call.attempts};
+  const std::unique_ptr<Callback> callback = std::move(call->pending.callback);
+  CallOutcome outcome{.status = status,
+                      .error = std::exchange(call->pending.error, nullptr),
+                      .attempts = call->pending.attempts};
+  call.reset();
+  if (!callback) {
+    if (status != CallStatus::failed) return;
+    if (!outcome.error && cancel_requested.load(std::memory_order_relaxed)) return;
+    log_call(LogLevel::error, type, key, outcome.attempts == 0 ? "was refused" : "failed",
+             outcome.attempts, outcome.error);
+    return;
+  }
+  ++callbacks_entered;
   try {
-    if (callback) callback->invoke(std::move(outcome));
+    callback->invoke(std::move(outcome));
   } catch (...) {
-    count_exception();
+    report_exception(type, key, "has a callback that threw", std::current_exception());
+  }
+  --callbacks_entered;
+}
+
+void State::dismiss(CallRef calls, CallStatus status, const KeyText& key) noexcept {
+  while (calls) {
+    CallRef call = std::move(calls);
+    calls = std::move(call->pending.next);
+    const bool has_failed = call->pending.attempts != 0;
+    deliver(std::move(call), has_failed ? CallStatus::failed : status, key);
+    end_work();
   }
 }
 
-void State::dismiss(Owed call, CallStatus status) noexcept {
-  if (!call.call) return;
-  if (call.attempts != 0) status = CallStatus::failed;
-  deliver(std::move(call), status);
-  end_work();
+void State::log_call(LogLevel level, const CallType& type, const KeyText& key,
+                     std::string_view what, std::uint32_t attempts,
+                     const std::exception_ptr& error) const noexcept {
+  try {
+    std::string message = "the \"";
+    message.append(type.name).append("\" call ").append(what);
+    if (attempts != 0) message.append(" on attempt ").append(std::to_string(attempts));
+    if (error) message.append(": ").append(message_of(error));
+    log(level, log_source, key(), message);
+  } catch (...) {
+    log(level, log_source, {}, what);
+  }
 }
+
+void State::report_exception(const CallType& type, const KeyText& key, std::string_view what,
+                             const std::exception_ptr& error) noexcept {
+  exceptions_.fetch_add(1, std::memory_order_relaxed);
+  log_call(LogLevel::error, type, key, what, 0, error);
+}
+
+std::size_t State::callback_depth() noexcept { return callbacks_entered; }
 
 DispatcherStats State::stats() const {
   DispatcherStats stats{.objects = objects_.load(std::memory_order_relaxed),

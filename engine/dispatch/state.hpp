@@ -8,16 +8,22 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <string_view>
 
 #include <reconq/call_outcome.hpp>
 #include <reconq/detail/object_entry.hpp>
 #include <reconq/dispatcher_options.hpp>
 #include <reconq/dispatcher_stats.hpp>
+#include <reconq/log.hpp>
 
 #include "dispatch/call_types.hpp"
 #include "dispatch/object_table.hpp"
+#include "memory/malloc_trimmer.hpp"
 #include "queue/clock.hpp"
 #include "workers/inside.hpp"
 
@@ -26,29 +32,37 @@ namespace reconq::detail::dispatch {
 /// It only moves forward.
 enum class Stage : std::uint8_t { open, draining, cancelled };
 
-using EntryPtr = std::unique_ptr<Entry, DestroyEntry>;
+/// One counted reference. The last to go runs the key's destructor.
+using EntryPtr = std::unique_ptr<Entry, decltype(EntryType::release)>;
 
-/// Both need the shard's mutex. An entry with no waiting call gives an empty Owed.
-void put_waiting(Entry& entry, Owed&& call) noexcept;
-[[nodiscard]] Owed take_waiting(Entry& entry) noexcept;
+/// Writes a call's key for the log. That runs the user's code, so it is done only for a record.
+using KeyText = std::function<std::string()>;
 
 class State {
  public:
-  State(const DispatcherOptions& options, DestroyEntry destroy_entry);
+  State(const DispatcherOptions& options, EntryType entry_type);
 
   [[nodiscard]] Stage stage() const noexcept {
-    // Relaxed: whoever acts on it holds a mutex that advance() takes after the store.
-    return stage_.load(std::memory_order_relaxed);
+    // seq_cst: see end_send(). Other callers hold a mutex that advance() takes after the store.
+    return stage_.load(std::memory_order_seq_cst);
   }
   /// False if it had got that far already. Either way, whoever saw an earlier stage under a shard's
   /// mutex has since unlocked it.
   bool advance(Stage stage) noexcept;
 
-  [[nodiscard]] EntryPtr own(Entry* entry) const noexcept { return {entry, destroy_entry_}; }
+  [[nodiscard]] EntryPtr own(Entry* entry) const noexcept { return {entry, entry_type_.release}; }
+  /// Under the shard's mutex: keeps the entry's key alive, in the table or out of it.
+  [[nodiscard]] EntryPtr share(Entry& entry) const noexcept {
+    // Relaxed: the table's own reference keeps the entry alive.
+    entry.references.fetch_add(1, std::memory_order_relaxed);
+    return own(&entry);
+  }
+  [[nodiscard]] KeyText key_of(const Entry& entry) const noexcept {
+    return [this, &entry] { return entry_type_.key_text(entry); };
+  }
   /// Counts one more object, unless that is one too many.
   [[nodiscard]] bool admit_object() noexcept;
-  void count_out_object() noexcept { objects_.fetch_sub(1, std::memory_order_relaxed); }
-  /// Under the shard's mutex: takes the entry out of the table if it has no call and no holder.
+  /// Under the shard's mutex: takes the entry out of the table if no call or thread uses it.
   [[nodiscard]] EntryPtr erase_if_unused(Shard& shard, Entry& entry) noexcept;
 
   /// Work is an accepted call until its callback has returned, or the end of an attempt.
@@ -66,33 +80,57 @@ class State {
   /// Waits for `changed` once. False, with no wait, if `deadline` has passed.
   bool sleep(std::unique_lock<std::mutex>& lock, Nanos deadline) noexcept;
 
-  /// Destroys the call and tells its callback. Call it under no lock.
-  void deliver(Owed call, CallStatus status) noexcept;
-  /// For an accepted call that has been taken from its entry, if there was one. One that waited for
-  /// a retry has failed, whatever `status` is.
-  void dismiss(Owed call, CallStatus status) noexcept;
+  /// A send lasts from the start of an async attempt until its execute has returned. Begin it under
+  /// the shard's mutex.
+  void begin_send() noexcept {
+    // Relaxed: the shard's mutex orders it before a cancel.
+    sends_.fetch_add(1, std::memory_order_relaxed);
+  }
+  void end_send() noexcept;
+  /// Call it only after a cancel.
+  void wait_for_sends() noexcept;
 
-  void count_exception() noexcept { exceptions_.fetch_add(1, std::memory_order_relaxed); }
+  /// Destroys the call and tells its callback, or logs a failure if it has none. Call it under no
+  /// lock, as the three below.
+  void deliver(CallRef call, CallStatus status, const KeyText& key) noexcept;
+  /// For a list of calls that waited, which may be empty. One that waited for a retry has failed,
+  /// whatever `status` is.
+  void dismiss(CallRef calls, CallStatus status, const KeyText& key) noexcept;
+  /// Logs `the "type" call`, then `what`, then the number of attempts and the error if it has them.
+  void log_call(LogLevel level, const CallType& type, const KeyText& key, std::string_view what,
+                std::uint32_t attempts, const std::exception_ptr& error) const noexcept;
+  /// Counts and logs an exception that no outcome can carry.
+  void report_exception(const CallType& type, const KeyText& key, std::string_view what,
+                        const std::exception_ptr& error) noexcept;
+  /// How many callbacks this thread is in, of any dispatcher.
+  [[nodiscard]] static std::size_t callback_depth() noexcept;
+
   [[nodiscard]] DispatcherStats stats() const;
 
   ObjectTable table;
   CallTypes types;
   const Clock clock;
   const std::uint32_t max_retries;
+  const std::string log_source;
+  /// The user has asked for Close::cancel, so the calls that it stops are no news. Relaxed: it is
+  /// set before the stage.
+  std::atomic<bool> cancel_requested{false};
 
  private:
   const std::size_t max_objects_;
-  const DestroyEntry destroy_entry_;
+  const EntryType entry_type_;
   std::atomic<Stage> stage_{Stage::open};
 
   alignas(64) std::atomic<std::size_t> work_{0};
+  std::atomic<std::size_t> sends_{0};
   // Relaxed, both: they publish nothing.
   std::atomic<std::size_t> objects_{0};
   std::atomic<std::uint64_t> exceptions_{0};
+  MallocTrimmer trimmer_;
 
  public:
   std::mutex mutex;
-  std::condition_variable changed;  // The work has ended, or the stage or a deadline has moved.
+  std::condition_variable changed;  // Work or sends have ended, or the stage or a deadline moved.
 };
 
 /// The thread may be running the user's code, and so must not wait for calls.

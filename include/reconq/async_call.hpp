@@ -20,8 +20,9 @@ void drop_call(OpenCall& call) noexcept;
 /// One attempt of an async call. The attempt ends once this has been finished and execute has
 /// returned. Until then, the call that was given it stays alive, and its object runs no other.
 ///
-/// One thread uses it at a time. It may move between threads and finish on any of them, even after
-/// its dispatcher is gone. Finishing it again, or finishing a moved-from one, does nothing.
+/// One thread uses it at a time. It may move between threads and finish on any of them. Finishing
+/// it again, or finishing a moved-from one, does nothing. It may outlive its dispatcher, whose
+/// destructor gives the call the outcome `closed`; finishing it then only frees the call.
 class AsyncCall {
  public:
   AsyncCall(AsyncCall&& other) noexcept : call_(std::exchange(other.call_, nullptr)) {}

@@ -6,13 +6,13 @@
 
 namespace reconq {
 
-/// A call that has executed ends as succeeded or failed, whatever happens to it afterwards.
+/// A call that has finished an attempt, and is in no other, ends as succeeded or failed.
 enum class CallStatus : std::uint8_t {
   succeeded,
   failed,       ///< Its last attempt failed. With no attempts, its add did.
-  skipped,      ///< It was a no-op, or less relevant than its object's newest call.
+  skipped,      ///< It was a no-op, or less relevant than a call that its object had.
   overwritten,  ///< A newer call took its place, having merged it if it could.
-  closed,       ///< The dispatcher was closed before it could execute.
+  closed,       ///< The dispatcher was closed before it could execute, or destroyed in an attempt.
 };
 
 struct CallOutcome {

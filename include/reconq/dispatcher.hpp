@@ -10,7 +10,9 @@
 //   };
 //
 //  * Each add that returns gives its call exactly one outcome. One that throws has no effect.
-//  * An object has at most one call in flight and one that waits.
+//  * An object's calls execute one at a time, in the order of their adds.
+//  * A call replaces or skips one of another type only if the relevance table names both types.
+//  * An error that no callback takes goes to the log.
 //  * A key may be part of the call or the object that is moved in beside it.
 //  * A merge or sync holds up only the adds and syncs of its own object. It must not use its
 //    dispatcher, nor must is_no_op: all but start and stats then throw std::logic_error.
@@ -18,6 +20,9 @@
 //
 // Any thread may call any function. The destructor is the exception: it must not be called from a
 // call or a callback, nor overlap any call but those that workers make and those on an AsyncCall.
+// It cancels, and waits for each execute and callback to return. A call whose AsyncCall is still
+// unfinished then has the outcome `closed`, so no callback runs after the destructor.
+//
 // No thread starts before start() or a drain. docs/dispatcher.md has the whole contract.
 #pragma once
 
@@ -56,26 +61,27 @@ class Dispatcher {
   explicit Dispatcher(const DispatcherOptions& options = {}, Hash hash = {}, Equal equal = {})
       : hash_(std::move(hash)),
         equal_(std::move(equal)),
-        core_(options, &detail::dispatch::KeyedEntry<Key>::destroy) {}
+        core_(options, detail::dispatch::KeyedEntry<Key>::type()) {}
 
-  /// Weighs `call` against the object's newest: it is skipped if it is less relevant, and else
-  /// overwrites one that waits. First it merges the newest, if that is of the same type.
+  /// Puts `call` behind the object's other calls. It is skipped if the relevance table ranks it
+  /// below one of them. It overwrites the last of them if that waits and has the same type, or if
+  /// the table names both types. It first merges the last, even one in flight, if it can.
   ///
   /// `on_outcome` is called once, on the thread that ends the call, which may be this one before
-  /// add returns. An exception from it is counted in the stats and goes no further.
+  /// add returns. An exception from it is logged and counted in the stats.
   template <class Call, std::invocable<CallOutcome> OnOutcome>
   Admission add(KeyView key, Call&& call, OnOutcome on_outcome) {
     const KeptKey<Call> kept(key);
-    return core_.add(probe(kept),
-                     {.call = store(std::forward<Call>(call)),
-                      .callback = detail::dispatch::store_callback(std::move(on_outcome))});
+    detail::dispatch::CallRef stored = store(std::forward<Call>(call));
+    stored->pending.callback = detail::dispatch::store_callback(std::move(on_outcome));
+    return core_.add(probe(kept), std::move(stored));
   }
 
-  /// For a call whose outcome nobody needs.
+  /// With no callback. If the call fails, that is logged.
   template <class Call>
   Admission add(KeyView key, Call&& call) {
     const KeptKey<Call> kept(key);
-    return core_.add(probe(kept), {.call = store(std::forward<Call>(call))});
+    return core_.add(probe(kept), store(std::forward<Call>(call)));
   }
 
   /// The future always gets a value, for a failure too.
@@ -89,9 +95,9 @@ class Dispatcher {
     return future;
   }
 
-  /// Passes a fresh `object` through the sync of its newest call, if there is one, and returns it.
-  /// A call that this makes a no-op is skipped, unless one for the object is in flight.
-  /// If sync or is_no_op throws, so does this, and the call stays as it was.
+  /// Passes a fresh `object` through the sync of each of its calls, in order, and returns it. A
+  /// call that this makes a no-op is skipped, unless another call is ahead of it. If a sync or
+  /// is_no_op throws, so does this, and every call stays as it was.
   [[nodiscard]] Object sync_object(KeyView key, Object&& object) {
     const KeptKey<Object> kept(key);
     return synced(kept, std::move(object));
@@ -116,7 +122,6 @@ class Dispatcher {
   /// if it cannot. The harsher mode and the earlier timeout win.
   ///
   /// From a call or a callback it returns false without waiting, and the timeout still holds.
-  /// The destructor cancels, and waits for blocking calls but for no AsyncCall.
   bool close(Close mode, Duration timeout) { return core_.close(mode, timeout); }
 
   /// Takes no lock, and time in proportion to the number of types.

@@ -14,7 +14,8 @@
 
 namespace reconq {
 
-/// A call is skipped if its object's newest has a higher value.
+/// Ranks a type of call. Of an object's ranked calls, a new one is skipped if the one before it has
+/// a higher value, and otherwise makes that one needless.
 struct Relevance {
   Relevance(std::string_view type_name, int type_value) : type(type_name), value(type_value) {}
 
@@ -23,13 +24,14 @@ struct Relevance {
 };
 
 struct DispatcherOptions {
-  /// Names the worker threads, for debuggers and top.
+  /// Names the worker threads, and the source of log records.
   std::string name{};
   /// Up to 4,096. A blocking call has one to itself, and an async call only until it is sent.
   std::size_t workers = 1;
   /// The most calls that execute at once, blocking and async together.
   std::size_t max_in_flight = 1024;
-  /// By the name of a call's type, each once. A type that is not here has 0.
+  /// By the name of a call's type, each once. A type that is not here never replaces or skips
+  /// another type, nor is it replaced or skipped by one.
   std::vector<Relevance> relevance{};
   /// How often a call that fails is executed again.
   std::uint32_t max_retries = 0;

@@ -25,7 +25,7 @@ struct DispatcherStats {
   /// Objects that have a call.
   std::size_t objects = 0;
   /// Exceptions that no outcome could carry: from a callback, or from an async execute whose call
-  /// succeeded all the same, or had an error of its own.
+  /// succeeded all the same, or had an error of its own. Each is logged.
   std::uint64_t exceptions = 0;
 };
 

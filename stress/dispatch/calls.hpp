@@ -36,7 +36,7 @@ struct World {
 /// The object that is synced.
 struct Snapshot {
   std::uint64_t dice = 0;
-  Content taken{};  ///< What the sync took off the call, for the syncing thread to apply.
+  Content taken{};  ///< What the sync took off the calls, for the syncing thread to apply.
 };
 
 inline void misbehave(Random& random) {
@@ -133,9 +133,10 @@ struct Patch : Form {
   }
 
   void sync(Snapshot& snapshot) {
-    Random random(snapshot.dice);
+    Random random(snapshot.dice++);
     exclusively(random, [&] {
-      if (random.one_in(3)) snapshot.taken = std::exchange(this->content, {});
+      if (!random.one_in(3)) return;
+      for (const CallId piece : std::exchange(this->content, {})) snapshot.taken.push_back(piece);
     });
   }
 
@@ -154,7 +155,7 @@ struct Patch : Form {
   }
 };
 
-/// Outranks a patch, and has none of the optional members.
+/// Outranks a patch in the rounds that have a table. It has none of the optional members.
 template <class Form>
 struct Bind : Form {
   static constexpr std::string_view type = "bind";

@@ -14,7 +14,8 @@ void check(bool holds, CallId call, const char* otherwise) {
 bool agree(Admission admission, CallStatus status, std::uint32_t attempts) {
   switch (admission) {
     case Admission::accepted:
-      return (attempts != 0) == (status == CallStatus::succeeded || status == CallStatus::failed);
+      return status == CallStatus::closed ||
+             (attempts != 0) == (status == CallStatus::succeeded || status == CallStatus::failed);
     case Admission::skipped:
       return attempts == 0 && status == CallStatus::skipped;
     case Admission::closed:
@@ -43,7 +44,9 @@ void Ledger::concluded(CallId call, const CallOutcome& outcome) {
   check(record.outcomes.fetch_add(1, kRelaxed) == 0, call, " had a second outcome");
   // An attempt whose copy throws never gets to execute.
   check(outcome.attempts >= record.executions, call, " executed more often than it reports");
-  check(record.succeeded == (outcome.status == CallStatus::succeeded), call,
+  check(!destroyed_, call, " had its outcome after the destructor");
+  const bool in_flight = outcome.status == CallStatus::closed && outcome.attempts != 0;
+  check(in_flight || record.succeeded == (outcome.status == CallStatus::succeeded), call,
         " does not report its real result");
   check(!outcome.error || outcome.status == CallStatus::failed, call, " has a stray error");
   record.status = outcome.status;
@@ -77,13 +80,15 @@ void Ledger::apply(const Content& content) {
   for (const CallId piece : content) calls_[piece].applied.set(true);
 }
 
-std::uint64_t Ledger::audit(Demand demand, std::uint32_t max_retries) const {
+std::uint64_t Ledger::audit(Demand demand, std::uint32_t max_retries, bool closed_first) const {
   CallId call = 0;
   for (; call < calls_.size() && calls_[call].admission; ++call) {
     const Call& record = calls_[call];
     check(record.outcomes.load(kRelaxed) == 1, call, " had no outcome");
     check(agree(*record.admission, record.status, record.attempts), call,
           " had an outcome that its add rules out");
+    check(!closed_first || record.status != CallStatus::closed || record.attempts == 0, call,
+          " was closed in flight by a close");
     check(record.attempts <= std::uint64_t{max_retries} + 1, call, " is past max_retries");
     if (demand == Demand::nothing || *record.admission != Admission::accepted) continue;
     check(record.status != CallStatus::closed, call, " was closed by a drain");

@@ -33,6 +33,8 @@ class Ledger {
   /// `matters` is whether its content must not be lost.
   void added(CallId call, Admission admission, bool matters);
   void concluded(CallId call, const CallOutcome& outcome);
+  /// The dispatcher's destructor has returned, so no outcome may follow.
+  void destroyed() { destroyed_ = true; }
 
   /// Returns which attempt of the call this is.
   std::uint32_t begin_attempt(std::uint32_t key, CallId call, const Content& content);
@@ -43,15 +45,17 @@ class Ledger {
   void apply(const Content& content);
   [[nodiscard]] bool applied(CallId piece) const { return calls_[piece].applied.get(); }
 
-  /// Call once every other thread has stopped. Returns the number of calls.
-  [[nodiscard]] std::uint64_t audit(Demand demand, std::uint32_t max_retries) const;
+  /// Call once every other thread has stopped. `closed_first` is whether a close had
+  /// succeeded before the destructor. Returns the number of calls.
+  [[nodiscard]] std::uint64_t audit(Demand demand, std::uint32_t max_retries,
+                                    bool closed_first) const;
 
  private:
   struct Call {
     std::optional<Admission> admission;  // The adder's.
     bool matters = false;
     std::uint32_t executions = 0;  // Its attempts', and then its callback's.
-    bool succeeded = false;
+    bool succeeded = false;        // Likewise, unless the destructor closes it in flight.
     CallStatus status = CallStatus::closed;
     std::uint32_t attempts = 0;
     std::atomic<int> outcomes{0};
@@ -69,6 +73,7 @@ class Ledger {
   std::vector<Call> calls_;
   std::vector<Object> objects_;
   const std::size_t max_in_flight_;
+  bool destroyed_ = false;
   std::atomic<CallId> next_{0};
   std::atomic<std::size_t> in_flight_{0};
 };

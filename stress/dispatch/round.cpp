@@ -54,9 +54,9 @@ Plan draw_plan(std::uint64_t number, Random& random) {
             .persistent = random.one_in(2),
             .options = {.workers = 1 + random.below(5),
                         .max_in_flight = pick(std::array{1U, 2U, 5U, 500U}),
-                        .relevance = {{"bind", 1}},
                         .max_retries = random.below(3),
                         .backoff = Backoff::fast_slow(0ms, 1ms, 2)}};
+  if (random.one_in(2)) plan.options.relevance = {{"patch", 0}, {"bind", 1}};
   if (plan.persistent) plan.options.max_retries = std::numeric_limits<std::uint32_t>::max();
   if (random.one_in(4)) plan.options.timeout = 1ms;
   if (random.one_in(4)) plan.options.max_objects = 1 + random.below(plan.keys);
@@ -76,6 +76,8 @@ struct MaybeOneShard {
   std::size_t operator()(std::uint32_t key) const noexcept { return one_shard ? 0 : key; }
 };
 
+using Subject = Dispatcher<std::uint32_t, Snapshot, MaybeOneShard>;
+
 class Round {
  public:
   Round(Plan plan, std::uint64_t seed)
@@ -83,7 +85,8 @@ class Round {
         ledger_(plan_.calls, plan_.keys, plan_.options.max_in_flight),
         finishers_(std::in_place),
         world_{ledger_, *finishers_, seed, plan_.persistent},
-        subject_(std::in_place, plan_.options, MaybeOneShard{plan_.one_shard}) {}
+        owner_(std::in_place, plan_.options, MaybeOneShard{plan_.one_shard}),
+        subject_(*owner_) {}
 
   std::uint64_t play(Random& random) {
     {
@@ -92,14 +95,15 @@ class Round {
       for (std::uint32_t i = 0; i < plan_.producers; ++i) {
         producers.emplace_back([this, seed = random.next()] { produce(Random(seed)); });
       }
-      subject_->start();
+      subject_.start();
     }
     if (plan_.ending != Ending::destructor) settle();
-    subject_.reset();
+    owner_.reset();
+    ledger_.destroyed();
     finishers_.reset();
     const Demand demand = plan_.persistent ? Demand::applied : Demand::sent;
     return ledger_.audit(plan_.ending <= Ending::drain_from_callback ? demand : Demand::nothing,
-                         plan_.options.max_retries);
+                         plan_.options.max_retries, plan_.ending != Ending::destructor);
   }
 
  private:
@@ -107,7 +111,7 @@ class Round {
     while (add(random)) {
       if (random.one_in(4)) sync(random);
       if (random.one_in(16)) std::this_thread::yield();
-      if (random.one_in(200) && subject_->stats().objects > plan_.options.max_objects) {
+      if (random.one_in(200) && subject_.stats().objects > plan_.options.max_objects) {
         fail("there are more than max_objects");
       }
     }
@@ -117,17 +121,20 @@ class Round {
     const std::optional<CallId> id = ledger_.next_call();
     if (!id) return false;
     const std::uint32_t key = random.below(plan_.keys);
-    const bool may_bind = key % 4 == 3;  // A binding rightly discards content.
+    const bool may_bind = key % 4 == 3;
+    const bool binds = may_bind && random.one_in(5);
+    // A binding rightly discards the content of another, and of a patch that it outranks.
+    const bool may_be_lost = binds || (may_bind && !plan_.options.relevance.empty());
     const bool has_content = !random.one_in(6);
     Request request{Fragile(world_), key, *id, has_content ? Content{*id} : Content{}};
     const auto add_as = [&](auto call) {
-      return subject_->add(key, std::move(call),
-                           [this, id = *id, dice = random.next()](const CallOutcome& outcome) {
-                             conclude(id, outcome, Random(dice));
-                           });
+      return subject_.add(key, std::move(call),
+                          [this, id = *id, dice = random.next()](const CallOutcome& outcome) {
+                            conclude(id, outcome, Random(dice));
+                          });
     };
     Admission admission{};
-    if (may_bind && random.one_in(5)) {
+    if (binds) {
       admission = random.one_in(2) ? add_as(Bind<Blocking>{{std::move(request)}})
                                    : add_as(Bind<Async>{{std::move(request)}});
     } else if ((key + world_.seed) % 2 == 0) {
@@ -135,14 +142,14 @@ class Round {
     } else {
       admission = add_as(Patch<Async>{{std::move(request)}});
     }
-    ledger_.added(*id, admission, has_content && !may_bind);
+    ledger_.added(*id, admission, has_content && !may_be_lost);
     if (*id == plan_.closing_call) race_close();
     return true;
   }
 
   void sync(Random& random) {
     try {
-      ledger_.apply(subject_->sync_object(random.below(plan_.keys), {random.next()}).taken);
+      ledger_.apply(subject_.sync_object(random.below(plan_.keys), {random.next()}).taken);
     } catch (const Injected&) {  // NOLINT(bugprone-empty-catch): the call keeps its content.
     }
   }
@@ -150,26 +157,23 @@ class Round {
   void conclude(CallId id, const CallOutcome& outcome, Random random) {
     ledger_.concluded(id, outcome);
     if (plan_.ending == Ending::drain_from_callback && id == plan_.closing_call) {
-      subject_->close(Close::drain, kPatience);
+      subject_.close(Close::drain, kPatience);
     }
-    // Only a close keeps the dispatcher alive for the callbacks of async calls.
-    if (plan_.ending != Ending::destructor) {
-      if (random.one_in(10)) add(random);
-      if (random.one_in(10)) sync(random);
-    }
+    if (random.one_in(10)) add(random);
+    if (random.one_in(10)) sync(random);
     misbehave(random);
   }
 
   void race_close() {
-    if (plan_.ending == Ending::racing_drain) subject_->close(Close::drain, kPatience);
-    if (plan_.ending == Ending::racing_cancel) subject_->close(Close::cancel, 0s);
-    if (plan_.ending == Ending::short_drain) subject_->close(Close::drain, 200us);
+    if (plan_.ending == Ending::racing_drain) subject_.close(Close::drain, kPatience);
+    if (plan_.ending == Ending::racing_cancel) subject_.close(Close::cancel, 0s);
+    if (plan_.ending == Ending::short_drain) subject_.close(Close::drain, 200us);
   }
 
   void settle() {
-    if (plan_.ending == Ending::wait_idle && !subject_->wait_idle(kPatience)) fail("never idle");
-    if (!subject_->close(Close::drain, kPatience)) fail("calls are left after a drain");
-    const DispatcherStats stats = subject_->stats();
+    if (plan_.ending == Ending::wait_idle && !subject_.wait_idle(kPatience)) fail("never idle");
+    if (!subject_.close(Close::drain, kPatience)) fail("calls are left after a drain");
+    const DispatcherStats stats = subject_.stats();
     if (stats.objects != 0) fail("objects are left after a drain");
     for (const CallTypeStats& type : stats.types) {
       if (type.pending != 0 || type.executing != 0) fail("a drain left a gauge up");
@@ -180,7 +184,8 @@ class Round {
   Ledger ledger_;
   std::optional<Finishers> finishers_;
   World world_;
-  std::optional<Dispatcher<std::uint32_t, Snapshot, MaybeOneShard>> subject_;
+  std::optional<Subject> owner_;
+  Subject& subject_;  // Callbacks use it during its destructor too.
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Async calls: their bound, how their attempts end, and calls that outlive the dispatcher.
+#include <algorithm>
 #include <exception>
 #include <future>
 #include <latch>
@@ -97,6 +98,7 @@ TEST_F(DispatcherAsync, AnExecuteThatThrowsFailsUnlessItsHandleSaysOtherwise) {
   server.handles.only().finish(Result::done());
   EXPECT_EQ(outcomes.take(), Lines{"kept succeeded 1"});
   EXPECT_EQ(subject.stats().exceptions, 1U);
+  EXPECT_EQ(logged(), Lines{R"(error dispatcher 2: the "scripted" call threw: boom)"});
 }
 
 TEST_F(DispatcherAsync, AnAttemptLastsUntilExecuteHasReturned) {
@@ -117,17 +119,20 @@ TEST_F(DispatcherAsync, AnAttemptLastsUntilExecuteHasReturned) {
   EXPECT_EQ(server.received.take(1), Lines{"bind"});
 }
 
-TEST_F(DispatcherAsync, ACallOutlivesItsDispatcherAndReportsItsRealResult) {
+TEST_F(DispatcherAsync, TheDestructorClosesACallWhoseHandleIsOut) {
   auto content = std::make_shared<int>();
   const std::weak_ptr<int> alive = content;
+  const auto captured = std::make_shared<int>();
   {
     Subject subject(options({.max_retries = 3}));
     subject.add(1, probed(slow("a"), Step::sync, [kept = std::move(content)] {}), as("a"));
-    subject.add(2, slow("b"), as("b"));
+    subject.add(2, slow("b"),
+                [captured, tell = as("b")](const CallOutcome& outcome) { tell(outcome); });
     subject.run_ready();
     subject.add(2, patch("c"), as("c"));
   }
-  EXPECT_EQ(outcomes.take(), Lines{"c closed"});
+  EXPECT_EQ(sorted(outcomes.take()), (Lines{"a closed 1", "b closed 1", "c closed"}));
+  EXPECT_EQ(captured.use_count(), 1);
   EXPECT_FALSE(alive.expired());
   std::vector<AsyncCall> handles = server.handles.take(2);
   EXPECT_EQ(handles[0].context().stop_cause(), StopCause::shutdown);
@@ -135,8 +140,45 @@ TEST_F(DispatcherAsync, ACallOutlivesItsDispatcherAndReportsItsRealResult) {
     handles[0].finish(Result::done());
     handles[1].finish(Result::retry());
   }).join();
-  EXPECT_EQ(outcomes.take(), (Lines{"a succeeded 1", "b failed 1"}));
+  EXPECT_EQ(outcomes.take(), Lines{});
+  EXPECT_EQ(logged(), Lines{});
   EXPECT_TRUE(alive.expired());
+}
+
+TEST_F(DispatcherAsync, TheDestructorWaitsForACallbackOnAnotherThread) {
+  Gate gate;
+  std::optional<Subject> subject(std::in_place, options());
+  Subject& dying = *subject;
+  subject->add(1, slow("a"), [&](const CallOutcome& /*outcome*/) {
+    gate.pass();
+    dying.add(2, patch("b"), as("b"));
+  });
+  subject->run_ready();
+  const std::jthread finisher([&] { server.handles.only().finish(Result::done()); });
+  gate.await_entry();
+  auto destroyed = std::async(std::launch::async, [&] { subject.reset(); });
+  EXPECT_TRUE(others_fall_asleep());
+  EXPECT_EQ(destroyed.wait_for(0s), std::future_status::timeout);
+  gate.open();
+  destroyed.get();
+  EXPECT_EQ(outcomes.take(), Lines{"b closed"});
+}
+
+TEST_F(DispatcherAsync, AnExecuteThatIsRunningAtTheDestructorHasItsRealResult) {
+  Gate gate;
+  std::optional<Subject> subject(std::in_place, options());
+  const auto finish_late = [&](AsyncCall handle) {
+    gate.pass();
+    handle.finish(Result::done());
+  };
+  subject->add(1, Scripted{finish_late}, as("late"));
+  subject->start();
+  gate.await_entry();
+  auto destroyed = std::async(std::launch::async, [&] { subject.reset(); });
+  EXPECT_TRUE(others_fall_asleep());
+  gate.open();
+  destroyed.get();
+  EXPECT_EQ(outcomes.take(), Lines{"late succeeded 1"});
 }
 
 TEST_F(DispatcherAsync, HandlesMayFinishWhileTheDispatcherIsDestroyed) {
@@ -148,8 +190,10 @@ TEST_F(DispatcherAsync, HandlesMayFinishWhileTheDispatcherIsDestroyed) {
       for (AsyncCall& handle : server.handles.take()) handle.finish(Result::retry());
     });
     subject.reset();
+    const Lines told = outcomes.take();
     finisher.join();
-    ASSERT_EQ(outcomes.take(), Lines(20, "a failed 1"));
+    ASSERT_EQ(std::ranges::count(told, "a failed 1") + std::ranges::count(told, "a closed 1"), 20);
+    ASSERT_EQ(outcomes.take(), Lines{});
   }
 }
 

@@ -104,6 +104,19 @@ TEST_F(DispatcherUserCode, ACallAndItsCallbackMayAddForTheirOwnObject) {
   EXPECT_EQ(outcomes.take(), (Lines{"from execute overwritten", "last succeeded 1"}));
 }
 
+TEST_F(DispatcherUserCode, ACallbackThatAlwaysAddsAgainIsStoppedWithAnError) {
+  subject.close(Close::cancel, 0s);
+  int told = 0;
+  std::function<void(CallOutcome)> again = [&](const CallOutcome& /*outcome*/) {
+    ++told;
+    subject.add(1, Bind{&server}, std::ref(again));
+  };
+  again({});
+  EXPECT_EQ(told, 1'001);
+  ASSERT_EQ(logged().size(), 1U);
+  EXPECT_NE(logged()[0].find("callbacks are nested 1,000 deep"), std::string::npos);
+}
+
 // A sync would deadlock or throw under any lock of that object.
 TEST_F(DispatcherUserCode, CallsAndCallbacksAreDestroyedUnderNoLock) {
   int destroyed = 0;

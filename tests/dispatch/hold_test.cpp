@@ -1,6 +1,8 @@
 // A merge or sync that is slow. Every key is in one shard, and there is one worker and one slot.
+#include <atomic>
 #include <cstddef>
 #include <future>
+#include <vector>
 
 #include "dispatch/support.hpp"
 #include "support/process.hpp"
@@ -168,6 +170,39 @@ TEST_F(DispatcherHold, AnAddForTheSameObjectWaitsItsTurnAndLosesNothing) {
   second.get();
   subject.run_ready();
   EXPECT_EQ(server.received.take(), Lines{"abc"});
+}
+
+TEST_F(DispatcherHold, AThreadThatSyncsWithoutPauseStarvesNoAdd) {
+  constexpr int kSyncs = 20;
+  std::atomic<int> syncs{0};  // seq_cst
+  // Each hold lasts until the add is waiting for it.
+  subject.add(1, probed(patch("a"), Step::sync, [&] {
+                if (syncs++ == 0) gate.pass();
+                EXPECT_TRUE(others_fall_asleep());
+              }));
+  auto hog = std::async(std::launch::async, [&] {
+    for (int i = 0; i < kSyncs; ++i) (void)subject.sync_object(1, "");
+  });
+  gate.await_entry();
+  gate.open();
+  subject.add(1, patch("b"));  // Its sync counts nothing.
+  hog.get();
+  EXPECT_LE(syncs, 2);
+}
+
+TEST_F(DispatcherHold, AddsThatWaitForAnObjectGoInOrderOfArrival) {
+  subject.add(1, patch("a"));
+  std::vector<std::future<Admission>> adds;
+  adds.push_back(begin_merge(patch("b")));
+  for (const char* letter : {"c", "d", "e", "f", "g", "h"}) {
+    adds.push_back(
+        std::async(std::launch::async, [this, letter] { return subject.add(1, patch(letter)); }));
+    EXPECT_TRUE(others_fall_asleep());
+  }
+  gate.open();
+  adds.clear();
+  subject.run_ready();
+  EXPECT_EQ(server.received.take(), Lines{"abcdefgh"});
 }
 
 TEST_F(DispatcherHold, ACloseWaitsForNoMergeAndTheAddIsRefused) {

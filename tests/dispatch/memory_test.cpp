@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "dispatch/support.hpp"
+#include "support/process.hpp"
 
 namespace reconq::test {
 namespace {
@@ -117,6 +118,8 @@ void play(Dispatcher<std::string, Letters>& subject, ManualClock& clock, Ledger&
   for (int round = 0; round < 3; ++round) {
     add.operator()<Bulky>(first);
     add.operator()<Bulky>(first);
+    add.operator()<Light>(first);
+    add.operator()<Bulky>(first);
     add.operator()<Bulky>("second");
     add.operator()<Light>("third");
     add.operator()<Light>("one too many");
@@ -129,6 +132,7 @@ void play(Dispatcher<std::string, Letters>& subject, ManualClock& clock, Ledger&
 }
 
 TEST(DispatcherMemory, EachAddThatReturnsHasOneOutcomeWhereverMemoryRunsOut) {
+  set_log_handler([](const LogRecord& /*record*/) {});
   for (const bool once : {true, false}) {
     for (const bool recovers : {true, false}) {
       std::int64_t allowed = 0;
@@ -143,7 +147,7 @@ TEST(DispatcherMemory, EachAddThatReturnsHasOneOutcomeWhereverMemoryRunsOut) {
         play(*subject, clock, ledger);
         if (!recovers) subject.reset();
         allocations_left = kUnlimited;
-        for (int round = 0; subject && round < 4; ++round) {
+        for (int round = 0; subject && round < 12; ++round) {
           clock.advance(1s);
           subject->run_ready();
         }
@@ -165,6 +169,27 @@ TEST(DispatcherMemory, MemoryGoesBackAfterABurst) {
   EXPECT_EQ(subject.run_ready(), std::size_t{kObjects});
   clock.advance(1s);
   EXPECT_LT(live_bytes - before, kObjects);
+}
+
+struct Heavy : Light {
+  std::string content = std::string(200, 'x');
+};
+
+TEST(DispatcherMemory, ResidentMemoryFollowsTheObjectsThatAreLeft) {
+  constexpr std::int64_t kObjects = 150'000;
+  ManualClock clock;
+  Dispatcher<std::int64_t, Letters> subject({.max_retries = 1, .clock = &clock});
+  malloc_trim(0);
+  const std::int64_t before = resident_bytes();
+  for (std::int64_t key = 0; key < kObjects; ++key) subject.add(key, Heavy());
+  // It backs off, and keeps the top of the heap in use.
+  subject.add(kObjects, Bulky(), [](const CallOutcome& /*outcome*/) {});
+  const std::int64_t peak = resident_bytes() - before;
+  EXPECT_GT(peak, 300 * kObjects);
+  subject.run_ready();
+  clock.advance(1s);
+  EXPECT_EQ(subject.stats().objects, 1U);
+  EXPECT_LT(resident_bytes() - before, peak / 8);
 }
 
 }  // namespace

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <iterator>
 #include <map>
+#include <optional>
 #include <random>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "dispatch/reference_dispatcher.hpp"
 #include "dispatch/support.hpp"
@@ -20,6 +22,19 @@ using End = ReferenceDispatcher::End;
 
 constexpr std::array kTypeNames{"merging", "low", "level", "high"};
 constexpr std::array kRelevance{1, 0, 1, 2};
+
+/// Each bit of `ranked` says whether the table names that type.
+std::optional<int> relevance_of(std::size_t type, unsigned ranked) {
+  return (ranked >> type & 1U) != 0 ? std::optional(kRelevance.at(type)) : std::nullopt;
+}
+
+std::vector<Relevance> table_of(unsigned ranked) {
+  std::vector<Relevance> table;
+  for (std::size_t type = 0; type < kTypeNames.size(); ++type) {
+    if (const auto value = relevance_of(type, ranked)) table.emplace_back(kTypeNames[type], *value);
+  }
+  return table;
+}
 
 struct Flights {
   std::map<int, Letters> sent;
@@ -53,8 +68,9 @@ class Game {
         keys_(1 + below(12)),
         max_retries_(static_cast<std::uint32_t>(below(4))),
         max_objects_(static_cast<std::size_t>(1 + below(12))),
+        ranked_(below(3) == 0 ? 15U : static_cast<unsigned>(below(16))),
         reference_(max_retries_, max_objects_),
-        subject_({.relevance = {{"merging", 1}, {"level", 1}, {"high", 2}},
+        subject_({.relevance = table_of(ranked_),
                   .max_retries = max_retries_,
                   .backoff = Backoff::exponential(2ms, 16ms),
                   .clock = &clock_,
@@ -102,12 +118,13 @@ class Game {
   void add() {
     const int key = below(keys_);
     const int type = std::max(below(10) - 6, 0);
-    const ReferenceDispatcher::Call call{.id = ++calls_,
-                                         .type = type,
-                                         .relevance = kRelevance.at(static_cast<std::size_t>(type)),
-                                         .wanted = Letters(1, static_cast<char>('a' + below(3))),
-                                         .known = letters(),
-                                         .merge_throws = below(20) == 0};
+    const ReferenceDispatcher::Call call{
+        .id = ++calls_,
+        .type = type,
+        .relevance = relevance_of(static_cast<std::size_t>(type), ranked_),
+        .wanted = Letters(1, static_cast<char>('a' + below(3))),
+        .known = letters(),
+        .merge_throws = below(20) == 0};
     const Patch patch{.wanted = call.wanted,
                       .known = call.known,
                       .probe = call.merge_throws ? at(Step::merge, boom) : Probe()};
@@ -149,6 +166,7 @@ class Game {
     }
     EXPECT_EQ(pending, reference_.pending());
     EXPECT_EQ(executing, flights_.handles.size());
+    EXPECT_LE(pending + executing, stats.objects * (2 * kTypeNames.size() + 1));
     EXPECT_EQ(stats.objects, reference_.objects());
     EXPECT_EQ(subject_.wait_idle(0s), reference_.objects() == 0);
   }
@@ -157,6 +175,7 @@ class Game {
   int keys_;
   std::uint32_t max_retries_;
   std::size_t max_objects_;
+  unsigned ranked_;
   int calls_ = 0;
   ManualClock clock_;
   Lines outcomes_;

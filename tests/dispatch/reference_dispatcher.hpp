@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <string>
@@ -19,7 +21,7 @@ class ReferenceDispatcher {
   struct Call {
     int id = 0;
     int type = 0;  ///< Only type 0 has merge, sync and is_no_op, as Patch does.
-    int relevance = 0;
+    std::optional<int> relevance{};
     Letters wanted{};
     Letters known{};
     bool merge_throws = false;
@@ -41,22 +43,40 @@ class ReferenceDispatcher {
     if (found == objects_.end()) {
       if (call.no_op()) return refuse(call, "skipped", Admission::skipped);
       if (objects_.size() == max_objects_) return refuse(call, "failed", Admission::full);
-      objects_[key].waiting = call;
+      objects_[key].waiting.push_back(call);
       return Admission::accepted;
     }
     Object& object = found->second;
-    const Call& newest = object.waiting ? *object.waiting : *object.executing;
-    if (call.relevance < newest.relevance) return refuse(call, "skipped", Admission::skipped);
-    if (call.type == 0 && newest.type == 0) {
-      if (call.merge_throws) return refuse(call, "failed", Admission::failed);
-      call.wanted.insert(0, newest.wanted);
+    std::deque<Call>& waiting = object.waiting;
+    const auto comparable = [&](const Call& other) {
+      return other.type == call.type || (other.relevance && call.relevance);
+    };
+    const auto in_line = std::find_if(waiting.rbegin(), waiting.rend(), comparable);
+    const bool waits = in_line != waiting.rend();
+    const Call* newest = waits ? &*in_line : nullptr;
+    if (!waits && object.executing && comparable(*object.executing)) newest = &*object.executing;
+    if (newest != nullptr && call.relevance < newest->relevance) {
+      return refuse(call, "skipped", Admission::skipped);
     }
-    dismiss(object, "overwritten");
-    if (call.no_op() && !object.executing && !object.backs_off) {
+    // With none waiting, the call in flight is the last.
+    if (newest != nullptr &&
+        (in_line == waiting.rbegin() || std::ranges::count_if(waiting, comparable) >= 2)) {
+      if (call.type == 0 && newest->type == 0) {
+        if (call.merge_throws) return refuse(call, "failed", Admission::failed);
+        call.wanted.insert(0, newest->wanted);
+      }
+      if (waits) {
+        dismiss(*newest, "overwritten");
+        waiting.erase(std::next(in_line).base());
+      } else {
+        object.superseded = true;
+      }
+    }
+    if (call.no_op() && !object.executing && !object.backs_off && waiting.empty()) {
       objects_.erase(found);
       return refuse(call, "skipped", Admission::skipped);
     }
-    object.waiting = call;
+    waiting.push_back(call);
     return Admission::accepted;
   }
 
@@ -64,16 +84,21 @@ class ReferenceDispatcher {
     const auto found = objects_.find(key);
     if (found == objects_.end()) return fresh;
     Object& object = found->second;
-    Call& newest = object.waiting ? *object.waiting : *object.executing;
-    if (newest.type != 0) return fresh;
-    newest.known = fresh;
-    for (const char letter : newest.wanted) {
-      if (fresh.find(letter) == Letters::npos) fresh += letter;
+    const auto show = [&](Call& call) {
+      if (call.type != 0) return;
+      call.known = fresh;
+      for (const char letter : call.wanted) {
+        if (fresh.find(letter) == Letters::npos) fresh += letter;
+      }
+    };
+    if (object.executing && !object.superseded) show(*object.executing);
+    std::ranges::for_each(object.waiting, show);
+    if (object.executing) return fresh;
+    while (!object.waiting.empty() && object.waiting.front().no_op()) {
+      dismiss(object.waiting.front(), "skipped");
+      object.waiting.pop_front();
     }
-    if (newest.no_op() && !object.executing) {
-      dismiss(object, "skipped");
-      objects_.erase(found);
-    }
+    if (object.waiting.empty()) objects_.erase(found);
     return fresh;
   }
 
@@ -82,7 +107,9 @@ class ReferenceDispatcher {
     std::map<int, Letters> sent;
     for (auto& [key, object] : objects_) {
       if (object.executing || object.due > now_) continue;
-      object.executing.swap(object.waiting);
+      object.executing = object.waiting.front();
+      object.waiting.pop_front();
+      object.superseded = false;
       ++object.executing->attempts;
       object.backs_off = false;
       sent[key] = object.executing->wanted;
@@ -100,35 +127,39 @@ class ReferenceDispatcher {
     object.failures = object.backs_off && end == End::retry ? object.failures + 1 : 0;
     const int backoff = object.failures == 0 ? 0 : 1 << std::min(object.failures, 4);
     object.due = now_ + (may_retry ? std::max(delay, backoff) : 0);
-    if (may_retry && call.attempts <= max_retries_ && !object.waiting && !closed_) {
-      object.waiting = call;
+    if (may_retry && call.attempts <= max_retries_ && !object.superseded && !closed_) {
+      object.waiting.push_front(call);
       return;
     }
     report(call, end == End::done ? "succeeded" : "failed");
-    if (!object.waiting) objects_.erase(key);
+    if (object.waiting.empty()) objects_.erase(key);
   }
 
   void cancel() {
     closed_ = true;
-    for (auto& [key, object] : objects_) dismiss(object, "closed");
+    for (auto& [key, object] : objects_) {
+      for (const Call& call : std::exchange(object.waiting, {})) dismiss(call, "closed");
+    }
     std::erase_if(objects_, [](const auto& entry) { return !entry.second.executing; });
   }
 
   void advance(int step) { now_ += step; }
   [[nodiscard]] std::size_t objects() const { return objects_.size(); }
   [[nodiscard]] std::size_t pending() const {
-    return static_cast<std::size_t>(std::ranges::count_if(
-        objects_, [](const auto& entry) { return entry.second.waiting.has_value(); }));
+    std::size_t calls = 0;
+    for (const auto& [key, object] : objects_) calls += object.waiting.size();
+    return calls;
   }
   Lines take_outcomes() { return std::exchange(outcomes_, {}); }
 
  private:
   struct Object {
     std::optional<Call> executing;
-    std::optional<Call> waiting;
+    std::deque<Call> waiting;
     int due = 0;
     int failures = 0;
     bool backs_off = false;
+    bool superseded = false;
   };
 
   void report(const Call& call, const char* status) {
@@ -142,9 +173,8 @@ class ReferenceDispatcher {
     return admission;
   }
 
-  void dismiss(Object& object, const char* status) {
-    if (object.waiting) report(*object.waiting, object.waiting->attempts == 0 ? status : "failed");
-    object.waiting.reset();
+  void dismiss(const Call& call, const char* status) {
+    report(call, call.attempts == 0 ? status : "failed");
   }
 
   std::uint32_t max_retries_;

@@ -24,7 +24,8 @@ Lines rows_of(const DispatcherStats& stats) {
 
 TEST_F(DispatcherCounts, EachTypeCountsItsWaitingCallsAndItsAttempts) {
   Subject subject(options({.max_retries = 1}));
-  EXPECT_EQ(rows_of(subject.stats()), (Lines{"bind 0 0 0 0", "label 0 0 0 0", "patch 0 0 0 0"}));
+  EXPECT_EQ(rows_of(subject.stats()),
+            (Lines{"bind 0 0 0 0", "label 0 0 0 0", "note 0 0 0 0", "patch 0 0 0 0"}));
 
   subject.add(2, failing("b"));
   subject.add(3, patch("overwritten"));
@@ -43,16 +44,38 @@ TEST_F(DispatcherCounts, EachTypeCountsItsWaitingCallsAndItsAttempts) {
   EXPECT_EQ(subject.stats().objects, 0U);
 }
 
+TEST_F(DispatcherCounts, EachTypeCountsItsOverwrittenAndSkippedCalls) {
+  Subject subject(options());
+  subject.add(1, patch("merged"));
+  subject.add(1, patch("outranked"));
+  subject.add(1, Bind{&server});
+  subject.add(1, Note{&server});
+  subject.add(2, patch("a", "a"));
+  subject.add(3, patch("a"));
+  (void)subject.sync_object(3, "a");
+  subject.add(3, patch("outranked"), as("with a callback"));
+  subject.add(3, Label{&server});
+  subject.close(Close::cancel, 0s);
+
+  Lines rows;
+  for (const CallTypeStats& type : subject.stats().types) {
+    std::string& row = rows.emplace_back(type.type);
+    row.append(" ").append(std::to_string(type.overwritten));
+    row.append(" ").append(std::to_string(type.skipped));
+  }
+  EXPECT_EQ(rows, (Lines{"bind 0 0", "label 0 0", "note 0 1", "patch 3 2"}));
+}
+
 TEST_F(DispatcherCounts, AttemptsAreTimedByResultUnderBoundsThatDouble) {
   namespace dispatch = detail::dispatch;
-  dispatch::DispatcherCore core({.clock = &clock}, &dispatch::KeyedEntry<int>::destroy);
+  dispatch::DispatcherCore core({.clock = &clock}, dispatch::KeyedEntry<int>::type());
   const auto run = [&](std::chrono::nanoseconds time, Result result) {
     const Reply reply = [&](Context& /*context*/) {
       clock.advance(time);
       return result;
     };
     core.add(dispatch::TypedProbe<int, std::hash<int>, std::equal_to<>>(1, {}, {}),
-             {.call = dispatch::CallRef(new dispatch::TypedCall<Bind, Letters>({&server, reply}))});
+             dispatch::CallRef(new dispatch::TypedCall<Bind, Letters>({&server, reply})));
     core.run_ready();
   };
   run(1ms, Result::done());

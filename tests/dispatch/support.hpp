@@ -19,6 +19,7 @@
 
 #include <reconq/dispatcher.hpp>
 
+#include "support/captured_log.hpp"
 #include "support/helpers.hpp"
 
 namespace reconq {
@@ -141,7 +142,8 @@ struct Patch {
 /// Blocks, and has none of the optional members.
 template <int kWhich>
 struct Plain {
-  static constexpr std::string_view type = std::array{"bind", "note", "label"}[kWhich];
+  static constexpr std::string_view type =
+      std::array{"bind", "note", "label", "announce", "evict"}[kWhich];
 
   Server* server = nullptr;
   Reply reply = always(Result::done());
@@ -151,9 +153,11 @@ struct Plain {
     return reply(context);
   }
 };
-using Bind = Plain<0>;   ///< More relevant than a patch.
-using Note = Plain<1>;   ///< Not in the table, so less relevant.
-using Label = Plain<2>;  ///< As relevant.
+using Bind = Plain<0>;      ///< More relevant than a patch.
+using Note = Plain<1>;      ///< Less relevant.
+using Label = Plain<2>;     ///< As relevant.
+using Announce = Plain<3>;  ///< Not in the table.
+using Evict = Plain<4>;     ///< Nor is this.
 
 /// Keeps a thread inside user code until the test lets it go.
 class Gate {
@@ -173,7 +177,7 @@ class Gate {
 class DispatcherTest : public testing::Test {
  protected:
   DispatcherOptions options(DispatcherOptions chosen = {}) {
-    chosen.relevance = {{Patch::type, 1}, {Label::type, 1}, {Bind::type, 2}};
+    chosen.relevance = {{Note::type, 0}, {Patch::type, 1}, {Label::type, 1}, {Bind::type, 2}};
     chosen.clock = &clock;
     return chosen;
   }
@@ -205,6 +209,25 @@ class DispatcherTest : public testing::Test {
     return server.handles.only();
   }
 
+  /// Runs calls until none is ready, and returns what the server has received.
+  Lines run_all(Subject& subject) {
+    while (subject.run_ready() != 0) {
+    }
+    return server.received.take();
+  }
+
+  /// Such as "error dispatcher 7: message", for each record so far.
+  Lines logged() const {
+    Lines lines;
+    for (const LogRecord& record : log.records()) {
+      std::string& line =
+          lines.emplace_back(record.level == LogLevel::error ? "error " : "warning ");
+      line.append(record.source).append(" ").append(record.key).append(": ").append(record.message);
+    }
+    return lines;
+  }
+
+  CapturedLog log;
   ManualClock clock;
   Inbox<std::string> outcomes;
   Server server;

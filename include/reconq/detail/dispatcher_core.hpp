@@ -17,12 +17,12 @@ namespace reconq::detail::dispatch {
 
 class DispatcherCore {
  public:
-  DispatcherCore(const DispatcherOptions& options, DestroyEntry destroy_entry);
+  DispatcherCore(const DispatcherOptions& options, EntryType entry_type);
   DispatcherCore(const DispatcherCore&) = delete;
   DispatcherCore& operator=(const DispatcherCore&) = delete;
   ~DispatcherCore();
 
-  Admission add(const KeyProbe& key, Owed&& call);
+  Admission add(const KeyProbe& key, CallRef call);
   void sync(const KeyProbe& key, void* object);
   void start();
   std::size_t run_ready();

@@ -1,12 +1,15 @@
 // A dispatcher's record of one object, and the typed half of finding it by its key.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
 #include <reconq/detail/key_traits.hpp>
+#include <reconq/detail/log.hpp>
 #include <reconq/detail/stored_call.hpp>
 
 namespace reconq::detail::dispatch {
@@ -14,36 +17,53 @@ namespace reconq::detail::dispatch {
 /// An object's key in the controller. The high half is the hash of the user's key.
 using RunId = std::uint64_t;
 
-/// Its shard's mutex owns every field. The controller owes it a run, or is in one, exactly while it
-/// has a call or keeps its run.
+/// Its shard's mutex owns every field but the count. The controller owes it a run, or is in one,
+/// exactly while it has a call or keeps its run.
 struct Entry {
-  [[nodiscard]] StoredCall* newest() const noexcept {
-    return waiting.call ? waiting.call.get() : executing.get();
-  }
+  [[nodiscard]] bool has_call() const noexcept { return executing || waiting; }
 
   Entry* next = nullptr;
   /// Renewed whenever it needs a new run, so that a run left over finds nothing.
   RunId id = 0;
-  /// What later adds and syncs see of the call in flight. Its attempt owes the outcome.
+  /// The call in flight, as later adds and syncs see it.
   CallRef executing{};
-  [[no_unique_address]] Owed waiting{};
-  bool backs_off = false;      // Its last attempt failed, and the next has yet to begin.
-  bool held = false;           // A thread is in merge or sync for it, and keeps it in the table.
-  bool awaited = false;        // Another waits for that to end.
-  bool ran : 1 = false;        // A call was in flight at some time since the hold began.
-  bool keeps_run : 1 = false;  // Its last call failed during the hold, and the delay is pending.
+  /// The first of the calls that wait, which are linked in the order of their adds.
+  CallRef waiting{};
+  /// The table has one, and so has each thread that may have to log the key.
+  std::atomic<std::uint32_t> references{1};
+  bool backs_off : 1 = false;   // Its last attempt failed, and the next has yet to begin.
+  bool superseded : 1 = false;  // A newer call replaces the one in flight, which is not retried.
+  bool held : 1 = false;        // A thread is in merge or sync for it, and keeps it in the table.
+  bool awaited : 1 = false;     // Others wait for their turn, and keep it there too.
+  bool ran : 1 = false;         // A call was in flight at some time since the hold began.
+  bool keeps_run : 1 = false;   // Its last call failed during the hold, and the delay is pending.
+};
+
+/// What can be done with an entry only by code that knows the type of its key.
+struct EntryType {
+  void (*release)(Entry*) noexcept;
+  std::string (*key_text)(const Entry&) noexcept;
 };
 
 template <class Key>
 struct KeyedEntry : Entry {
   explicit KeyedEntry(KeyView<Key> view) : key(view) {}
 
-  static void destroy(Entry* entry) noexcept { delete static_cast<KeyedEntry*>(entry); }
+  static EntryType type() noexcept {
+    return {.release =
+                [](Entry* entry) noexcept {
+                  // acq_rel: the last to let go sees all that the others did.
+                  if (entry->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+                  delete static_cast<KeyedEntry*>(entry);
+                },
+            .key_text =
+                [](const Entry& entry) noexcept {
+                  return detail::key_text(static_cast<const KeyedEntry&>(entry).key);
+                }};
+  }
 
   const Key key;
 };
-
-using DestroyEntry = void (*)(Entry*) noexcept;
 
 /// A key that a caller has named.
 class KeyProbe {
@@ -56,6 +76,7 @@ class KeyProbe {
   [[nodiscard]] virtual std::uint64_t hash(std::uint64_t seed) const = 0;
   [[nodiscard]] virtual bool matches(const Entry& entry) const = 0;
   [[nodiscard]] virtual Entry* new_entry() const = 0;
+  [[nodiscard]] virtual std::string text() const noexcept = 0;
 };
 
 std::uint64_t hash_bytes(std::string_view bytes, std::uint64_t seed) noexcept;
@@ -90,6 +111,7 @@ class TypedProbe final : public KeyProbe {
   }
 
   [[nodiscard]] Entry* new_entry() const override { return new KeyedEntry<Key>(key_); }
+  [[nodiscard]] std::string text() const noexcept override { return key_text(key_); }
 
  private:
   KeyView<Key> key_;

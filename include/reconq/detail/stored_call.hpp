@@ -1,7 +1,7 @@
 // A user's call and callback, with their types erased.
 //
-// Once other threads can reach a call that has merge or sync, nothing writes to it: sync and
-// execute work on copies. So a worker never has to wait for a thread that is in either.
+// Once other threads can reach a call that has merge or sync, nothing writes to the user's struct:
+// sync and execute work on copies. So a worker never has to wait for a thread that is in either.
 #pragma once
 
 #include <atomic>
@@ -40,6 +40,45 @@ struct Release {
 /// One counted reference. The last to go runs the user's destructor.
 using CallRef = std::unique_ptr<StoredCall, Release>;
 
+class Callback {
+ public:
+  Callback() = default;
+  Callback(const Callback&) = delete;
+  Callback& operator=(const Callback&) = delete;
+  virtual ~Callback() = default;
+
+  virtual void invoke(CallOutcome outcome) = 0;
+};
+
+template <class Function>
+class TypedCallback final : public Callback {
+ public:
+  explicit TypedCallback(Function&& function) : function_(std::move(function)) {}
+
+  void invoke(CallOutcome outcome) override { std::invoke(function_, std::move(outcome)); }
+
+ private:
+  Function function_;
+};
+
+/// Null for a null pointer or an empty std::function.
+template <class Function>
+std::unique_ptr<Callback> store_callback(Function function) {
+  if constexpr (!std::is_empty_v<Function> && requires { function == nullptr; }) {
+    if (function == nullptr) return nullptr;
+  }
+  return std::make_unique<TypedCallback<Function>>(std::move(function));
+}
+
+/// What a call carries from its add to its outcome. While the call is in an Entry, the shard's
+/// mutex owns this. Whoever takes the call out delivers the outcome, so it is delivered once.
+struct PendingOutcome {
+  std::unique_ptr<Callback> callback{};  // May be null.
+  std::exception_ptr error{};            // Of the last attempt.
+  CallRef next{};                        // The call that waits behind this one.
+  std::uint32_t attempts = 0;
+};
+
 class StoredCall {
  public:
   StoredCall() = default;
@@ -65,6 +104,7 @@ class StoredCall {
   virtual void begin(AsyncCall handle) = 0;
 
   CallType* type = nullptr;  // Set by the add, before other threads can reach the call.
+  [[no_unique_address]] PendingOutcome pending{};
 
  private:
   friend struct Release;
@@ -124,44 +164,6 @@ class TypedCall final : public StoredCall {
                                          NamesNoOp<Call>};
 
   Call call_;
-};
-
-class Callback {
- public:
-  Callback() = default;
-  Callback(const Callback&) = delete;
-  Callback& operator=(const Callback&) = delete;
-  virtual ~Callback() = default;
-
-  virtual void invoke(CallOutcome outcome) = 0;
-};
-
-template <class Function>
-class TypedCallback final : public Callback {
- public:
-  explicit TypedCallback(Function&& function) : function_(std::move(function)) {}
-
-  void invoke(CallOutcome outcome) override { std::invoke(function_, std::move(outcome)); }
-
- private:
-  Function function_;
-};
-
-/// Null for a null pointer or an empty std::function.
-template <class Function>
-std::unique_ptr<Callback> store_callback(Function function) {
-  if constexpr (!std::is_empty_v<Function> && requires { function == nullptr; }) {
-    if (function == nullptr) return nullptr;
-  }
-  return std::make_unique<TypedCallback<Function>>(std::move(function));
-}
-
-/// A call that is owed its outcome. Whoever has it delivers that, so it is delivered once.
-struct Owed {
-  CallRef call{};
-  std::unique_ptr<Callback> callback{};  // May be null.
-  std::exception_ptr error{};            // Of the last attempt.
-  std::uint32_t attempts = 0;
 };
 
 }  // namespace reconq::detail::dispatch
