@@ -19,12 +19,14 @@ reconq_library(reconq_kube
   packer.cpp
   path.cpp
   plugin.cpp
+  plugin_cache.cpp
   reply_parser.cpp
   setting.cpp
   source.cpp
   text.cpp
   transport.cpp
   value_cutter.cpp
+  warning.cpp
   watch_reader.cpp
   words.cpp)
 target_include_directories(reconq_kube PRIVATE ..)

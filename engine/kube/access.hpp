@@ -11,6 +11,9 @@ namespace reconq::detail::kube {
 // The public names, which `kube::` would not find from in here.
 using namespace reconq::kube;  // NOLINT(google-build-using-namespace)
 
+/// LogRecord::source, for what the client itself logs.
+inline constexpr std::string_view kLogSource = "kube client";
+
 struct Access {
   static Transport& transport(const Client& client) noexcept { return *client.transport_; }
 

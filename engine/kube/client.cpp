@@ -1,3 +1,4 @@
+#include <cerrno>
 #include <stdexcept>
 #include <utility>
 
@@ -7,6 +8,16 @@
 #include "kube/patience.hpp"
 #include "kube/text.hpp"
 #include "kube/transport.hpp"
+
+namespace reconq {
+
+std::string detail::kube::program_name() {
+  // The server takes a field manager of up to 128 printable characters.
+  const std::string name = printable(without_blanks(program_invocation_short_name), 100);
+  return name.empty() ? "unknown" : name;
+}
+
+}  // namespace reconq
 
 namespace reconq::kube {
 namespace {
@@ -22,6 +33,24 @@ Object send_request(detail::kube::Transport& transport, const auto& options,
   request.timeout =
       detail::kube::timeout_or(options.timeout, transport.options().timeout.nanoseconds().count());
   return transport.fetch(request);
+}
+
+const char* field_validation_value(FieldValidation validation) {
+  switch (validation) {
+    case FieldValidation::server_default:
+      return "";
+    case FieldValidation::ignore:
+      return "Ignore";
+    case FieldValidation::strict:
+      return "Strict";
+  }
+  throw std::invalid_argument("reconq: field_validation is not one of its values");
+}
+
+Object send_write(detail::kube::Transport& transport, const auto& options,
+                  detail::kube::Request request) {
+  add_query(request.path, "fieldValidation", field_validation_value(options.field_validation));
+  return send_request(transport, options, std::move(request));
 }
 
 std::string path_of_object(const Resource& resource, const Object& object,
@@ -88,7 +117,7 @@ std::vector<RequestCount> Client::request_counts() const { return transport_->re
 Object Client::get(const Resource& resource, std::string_view key,
                    const RequestOptions& options) const {
   return send_request(*transport_, options,
-                      {.path = object_path(resource, key, options.subresource)});
+                      {.path = object_path(resource, key, options.subresource), .key = key});
 }
 
 Object Client::create(const Resource& resource, const Object& object,
@@ -96,25 +125,28 @@ Object Client::create(const Resource& resource, const Object& object,
   std::string path = options.subresource.empty()
                          ? collection_path(resource, object.namespace_name())
                          : path_of_object(resource, object, options.subresource);
-  return send_request(*transport_, options,
-                      {.method = "POST", .path = std::move(path), .body = object.dump()});
+  return send_write(
+      *transport_, options,
+      {.method = "POST", .path = std::move(path), .body = object.dump(), .key = object.key()});
 }
 
 Object Client::update(const Resource& resource, const Object& object,
                       const RequestOptions& options) const {
-  return send_request(*transport_, options,
-                      {.method = "PUT",
-                       .path = path_of_object(resource, object, options.subresource),
-                       .body = object.dump()});
+  return send_write(*transport_, options,
+                    {.method = "PUT",
+                     .path = path_of_object(resource, object, options.subresource),
+                     .body = object.dump(),
+                     .key = object.key()});
 }
 
 Object Client::patch(const Resource& resource, std::string_view key, const Object& changes,
                      const RequestOptions& options) const {
-  return send_request(*transport_, options,
-                      {.method = "PATCH",
-                       .path = object_path(resource, key, options.subresource),
-                       .content_type = "application/merge-patch+json",
-                       .body = changes.dump()});
+  return send_write(*transport_, options,
+                    {.method = "PATCH",
+                     .path = object_path(resource, key, options.subresource),
+                     .content_type = "application/merge-patch+json",
+                     .body = changes.dump(),
+                     .key = key});
 }
 
 Object Client::apply(const Resource& resource, const Object& object,
@@ -128,11 +160,12 @@ Object Client::apply(const Resource& resource, const Object& object,
       path, "fieldManager",
       options.field_manager.empty() ? agent.substr(0, agent.find('/')) : options.field_manager);
   if (options.force) add_query(path, "force", "true");
-  return send_request(*transport_, options,
-                      {.method = "PATCH",
-                       .path = std::move(path),
-                       .content_type = "application/apply-patch+yaml",
-                       .body = json_for_yaml(object.dump())});
+  return send_write(*transport_, options,
+                    {.method = "PATCH",
+                     .path = std::move(path),
+                     .content_type = "application/apply-patch+yaml",
+                     .body = json_for_yaml(object.dump()),
+                     .key = object.key()});
 }
 
 bool Client::remove(const Resource& resource, std::string_view key,
@@ -143,8 +176,9 @@ bool Client::remove(const Resource& resource, std::string_view key,
        propagation_policy(options.propagation), R"(,"preconditions":{"uid":)", or_null(options.uid),
        R"(,"resourceVersion":)", or_null(options.resource_version), "}}"});
   try {
-    send_request(*transport_, options,
-                 {.method = "DELETE", .path = object_path(resource, key), .body = body});
+    send_request(
+        *transport_, options,
+        {.method = "DELETE", .path = object_path(resource, key), .body = body, .key = key});
     return true;
   } catch (const detail::kube::NoSuchObject&) {
     return false;

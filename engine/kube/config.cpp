@@ -68,11 +68,18 @@ const Setting& named_by(const Setting& name, const NamedSettings& all, std::stri
 
 // Messages name the files, and so would show the credentials in a kubeconfig's text.
 void refuse_contents(std::string_view paths, std::string_view what) {
-  if (paths.find_first_of("\r\n") == std::string_view::npos && !paths.starts_with('{') &&
-      paths.find(": ") == std::string_view::npos) {
+  const bool encoded = from_base64(paths).value_or("").find("clusters") != std::string::npos;
+  if (!encoded && paths.find_first_of("\r\n") == std::string_view::npos &&
+      !paths.starts_with('{') && paths.find(": ") == std::string_view::npos) {
     return;
   }
   throw ConfigError(concat({"reconq: ", what, " must be a file's path, and not its contents"}));
+}
+
+bool in_pod(const ClientOptions& options) {
+  std::error_code ignored;
+  return !environment_value("KUBERNETES_SERVICE_HOST").empty() &&
+         std::filesystem::exists(options.service_account_directory, ignored);
 }
 
 MergedFiles merge_files(const ClientOptions& options) {
@@ -84,7 +91,11 @@ MergedFiles merge_files(const ClientOptions& options) {
   } else if (const std::string list = environment_value("KUBECONFIG"); !list.empty()) {
     for (const std::string_view file : pieces_of(list, ':')) files.add(std::string(file), false);
   } else if (const std::string home = environment_value("HOME"); !home.empty()) {
-    files.add(home + "/.kube/config", false);
+    // A pod's user often may not enter the image's home. But a file that is known to be there may
+    // name another cluster, so if that cannot be read, the pod's own is no substitute.
+    const std::string file = home + "/.kube/config";
+    std::error_code ignored;
+    if (!in_pod(options) || std::filesystem::exists(file, ignored)) files.add(file, false);
   }
   return files;
 }
@@ -98,9 +109,7 @@ Config read_context(const MergedFiles& files, const Setting& context) {
     config.user =
         read_user(named_by(context["user"], files.users, "user"), cluster, config.cluster);
   }
-  if (std::string name = context["namespace"].line(); !name.empty()) {
-    config.default_namespace = std::move(name);
-  }
+  config.default_namespace = context["namespace"].line();
   return config;
 }
 
@@ -136,15 +145,20 @@ Config read_service_account(const ClientOptions& options, const std::string& hos
       std::filesystem::absolute(options.service_account_directory, ignored).string();
   config.user.token.file = directory + "/token";
   config.user.token.value = read_account_file(config.user.token.file, checked_token);
-  config.cluster.authority = read_account_file(directory + "/ca.crt", checked_certificate);
-  std::string name = environment_value("POD_NAMESPACE");
-  if (name.empty() && std::filesystem::exists(directory + "/namespace", ignored)) {
-    name = read_account_file(directory + "/namespace", [](std::string_view text) {
-      return std::string(without_blanks(text));
-    });
-  }
-  if (!name.empty()) config.default_namespace = name;
+  config.cluster.authority.file = directory + "/ca.crt";
+  config.cluster.authority.value =
+      read_account_file(config.cluster.authority.file, checked_certificate);
   return config;
+}
+
+/// Empty if this is no pod, or nothing tells its namespace.
+std::string pod_namespace(const ClientOptions& options) {
+  if (!in_pod(options)) return "";
+  if (std::string name = environment_value("POD_NAMESPACE"); !name.empty()) return name;
+  const std::string file = options.service_account_directory + "/namespace";
+  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) return "";
+  return read_account_file(file,
+                           [](std::string_view text) { return std::string(without_blanks(text)); });
 }
 
 Config choose_config(const ClientOptions& options) {
@@ -180,6 +194,8 @@ std::string checked_pem(std::string_view text, std::string_view label, const cha
 
 Config load_config(const ClientOptions& options) {
   Config config = choose_config(options);
+  if (config.default_namespace.empty()) config.default_namespace = pod_namespace(options);
+  if (config.default_namespace.empty()) config.default_namespace = "default";
   if (!config.cluster.proxy.empty()) return config;
   if (const char* variable = proxy_variable(config.cluster.address)) {
     try {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,9 +12,15 @@
 
 namespace reconq::detail::kube {
 
+/// A credential or an authority, and the file to read newer ones from, if there is one.
+struct Renewable {
+  std::string value;
+  std::string file;
+};
+
 struct ClusterConfig {
   ServerAddress address;
-  std::string authority;  ///< PEM. If empty, the system's are trusted.
+  Renewable authority;  ///< PEM. If empty, the system's are trusted.
   std::string tls_server_name;
   std::string proxy;  ///< If empty, none.
   bool insecure = false;
@@ -26,12 +33,8 @@ struct PluginConfig {
   std::vector<std::string> arguments;
   std::vector<std::pair<std::string, std::string>> environment;
   std::string install_hint;
-};
-
-/// A credential, and the file to read newer ones from, if there is one.
-struct Renewable {
-  std::string value;
-  std::string file;
+  /// The JSON members that describe the cluster, but for its authority. Empty if it is not told.
+  std::string cluster_info;
 };
 
 struct UserConfig {
@@ -47,13 +50,14 @@ struct UserConfig {
 struct Config {
   ClusterConfig cluster;
   UserConfig user;
-  std::string default_namespace = "default";
+  std::string default_namespace;
 };
 
 /// Throws ConfigError.
 Config load_config(const ClientOptions& options);
 
 /// Each throws std::runtime_error with the cause alone, which never quotes the value.
+using CredentialCheck = std::string (*)(std::string_view);
 std::string checked_token(std::string_view text);
 std::string checked_certificate(std::string_view text);
 std::string checked_key(std::string_view text);

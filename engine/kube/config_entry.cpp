@@ -7,21 +7,21 @@
 namespace reconq::detail::kube {
 namespace {
 
-using CredentialCheck = std::string (*)(std::string_view);
-
 Renewable read_named_file(const Setting& name, CredentialCheck check) {
   const std::string path = name.path();
   if (path.empty()) return {};
   try {
     return {.value = check(read_settings_file(path)), .file = path};
   } catch (const std::system_error& error) {
-    // What names no file may be the credential itself, in the wrong field.
+    // What names no file may be a credential in the wrong field, so it is not shown.
     const std::string written = name.text();
     const bool pasted = written.size() > 255 || written.starts_with("-----") ||
                         written.starts_with("LS0t") || written.starts_with("eyJ");
     if (pasted) name.fail("must name a file, but seems to hold a file's contents");
-    name.fail(
-        concat({"names ", printable(path), ", which cannot be read: ", error.code().message()}));
+    name.fail(concat({"names a file that cannot be read: ", error.code().message(),
+                      written.starts_with('/')
+                          ? ""
+                          : " (a relative path starts from the kubeconfig's directory)"}));
   } catch (const std::runtime_error& error) {
     name.fail(concat({"names ", printable(path), ", which ", error.what()}));
   }
@@ -66,12 +66,11 @@ std::vector<std::string> read_impersonation(const Setting& user) {
 }
 
 std::string cluster_info(const Setting& cluster, const ClusterConfig& server) {
-  std::string info = R"("cluster":{"server":)" + quote(cluster["server"].text());
+  std::string info = R"("server":)" + quote(cluster["server"].text());
   const auto add = [&](std::string_view name, const std::string& value) {
     if (!value.empty()) info += concat({",", quote(name), ":", quote(value)});
   };
   add("tls-server-name", server.tls_server_name);
-  add("certificate-authority-data", to_base64(server.authority));
   add("proxy-url", cluster["proxy-url"].text());
   if (server.insecure) info += R"(,"insecure-skip-tls-verify":true)";
   if (!server.compress) info += R"(,"disable-compression":true)";
@@ -80,7 +79,7 @@ std::string cluster_info(const Setting& cluster, const ClusterConfig& server) {
     info += R"(,"config":)" + extension["extension"].json();
     break;
   }
-  return info + "},";
+  return info;
 }
 
 PluginConfig read_plugin(const Setting& exec, const Setting& cluster, const ClusterConfig& server) {
@@ -106,12 +105,7 @@ PluginConfig read_plugin(const Setting& exec, const Setting& cluster, const Clus
     }
     plugin.environment.emplace_back(name, variable["value"].text());
   }
-  plugin.environment.emplace_back(
-      "KUBERNETES_EXEC_INFO",
-      concat({R"({"kind":"ExecCredential","apiVersion":)", quote(plugin.api_version),
-              R"(,"spec":{)",
-              exec["provideClusterInfo"].flag() ? cluster_info(cluster, server) : "",
-              R"("interactive":false}})"}));
+  if (exec["provideClusterInfo"].flag()) plugin.cluster_info = cluster_info(cluster, server);
   plugin.install_hint = exec["installHint"].text();
   return plugin;
 }
@@ -136,9 +130,9 @@ ClusterConfig read_cluster(const Setting& cluster) {
   config.compress = !cluster["disable-compression"].flag();
   if (!config.address.tls) return config;
 
-  config.authority = read_pem(cluster, "certificate-authority", checked_certificate).value;
+  config.authority = read_pem(cluster, "certificate-authority", checked_certificate);
   config.insecure = cluster["insecure-skip-tls-verify"].flag();
-  if (config.insecure && !config.authority.empty()) {
+  if (config.insecure && !config.authority.value.empty()) {
     cluster["insecure-skip-tls-verify"].fail("cannot be used with a certificate-authority");
   }
   config.tls_server_name = cluster["tls-server-name"].line();

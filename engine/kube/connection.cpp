@@ -7,6 +7,7 @@
 #include <ctime>
 #include <new>
 #include <stop_token>
+#include <thread>
 #include <utility>
 
 #include "kube/text.hpp"
@@ -17,6 +18,10 @@ namespace {
 constexpr long kConnectSeconds = 30;
 constexpr long kKeepAliveSeconds = 15;
 constexpr long kReceiveBufferBytes = 64L << 10U;
+// CURLOPT_QUICK_EXIT, of libcurl 7.87, and CURLMOPT_QUICK_EXIT, which takes over from it in 8.20.
+// They are given by number, since the library that runs may be newer than its headers were.
+constexpr auto kQuickExit = static_cast<CURLoption>(CURLOPTTYPE_LONG + 322);
+constexpr auto kMultiQuickExit = static_cast<CURLMoption>(CURLOPTTYPE_LONG + 21);
 
 /// Some builds of libcurl leave writes to their TLS library, which raises SIGPIPE.
 class HeldSigpipe {
@@ -48,7 +53,14 @@ void append_line(std::unique_ptr<curl_slist, void (*)(curl_slist*)>& list,
   if (!list) list.reset(head);
 }
 
-curl_socket_t open_private_socket(void* /*unused*/, curlsocktype /*unused*/, curl_sockaddr* to) {
+int begin_lookup(void* /*unused*/, void* /*unused*/, void* held_by_lookup) {
+  *static_cast<bool*>(held_by_lookup) = true;
+  return 0;
+}
+
+curl_socket_t open_private_socket(void* held_by_lookup, curlsocktype /*unused*/,
+                                  curl_sockaddr* to) {
+  *static_cast<bool*>(held_by_lookup) = false;
   return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
 }
 
@@ -57,6 +69,7 @@ Error::Kind kind_for_curl(CURLcode code) {
     case CURLE_OPERATION_TIMEDOUT:
       return Error::Kind::timeout;
     case CURLE_SSL_CERTPROBLEM:
+    case CURLE_BAD_FUNCTION_ARGUMENT:  // Newer versions' code for a key that cannot be used.
       return Error::Kind::credentials;
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_URL_MALFORMAT:
@@ -85,9 +98,21 @@ Connection::Connection(const ClusterConfig& cluster, std::vector<std::string> he
 }
 
 Connection::~Connection() {
-  const HeldSigpipe held;
-  easy_.reset();
-  multi_.reset();
+  if (held_by_lookup_)
+    curl_easy_setopt(easy_.get(), CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
+  auto clean_up = [easy = std::move(easy_), multi = std::move(multi_)]() mutable {
+    const HeldSigpipe held;
+    easy.reset();
+    multi.reset();
+  };
+  if (!held_by_lookup_) {
+    clean_up();
+    return;
+  }
+  try {
+    std::thread(std::move(clean_up)).detach();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): this thread has then waited.
+  }
 }
 
 template <class Value>
@@ -106,17 +131,23 @@ void Connection::set_pem(CURLoption option, const std::string& pem) {
 
 void Connection::configure() {
   curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 1L);
+  // A request that is cancelled or late does not wait for its name lookup.
+  curl_multi_setopt(multi_.get(), kMultiQuickExit, 1L);
+  if (curl_easy_setopt(easy_.get(), kQuickExit, 1L) != CURLE_OK) {
+    set(CURLOPT_RESOLVER_START_FUNCTION, &begin_lookup);
+    set(CURLOPT_RESOLVER_START_DATA, static_cast<void*>(&held_by_lookup_));
+  }
   set(CURLOPT_ERRORBUFFER, error_.data());
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-#if LIBCURL_VERSION_NUM >= 0x075700
+#if LIBCURL_VERSION_NUM >= 0x075500
   set(CURLOPT_PROTOCOLS_STR, "http,https");
-  set(CURLOPT_QUICK_EXIT, 1L);  // A cancelled request does not wait for its name lookup.
 #else
   set(CURLOPT_PROTOCOLS, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
 #endif
   set(CURLOPT_PATH_AS_IS, 1L);
   set(CURLOPT_OPENSOCKETFUNCTION, &open_private_socket);
+  set(CURLOPT_OPENSOCKETDATA, static_cast<void*>(&held_by_lookup_));
   set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_TCP_KEEPIDLE, kKeepAliveSeconds);
@@ -135,11 +166,12 @@ void Connection::configure() {
   set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
   set(CURLOPT_SSL_VERIFYPEER, cluster_.insecure ? 0L : 1L);
   set(CURLOPT_SSL_VERIFYHOST, cluster_.insecure ? 0L : 2L);
-  if (!cluster_.authority.empty()) {
-    set_pem(CURLOPT_CAINFO_BLOB, cluster_.authority);
+  if (!cluster_.authority.value.empty()) {
+    // Each request's CURLOPT_CAINFO_BLOB overrides the system's file, but not its directory. For a
+    // null directory libcurl 8.21 and 8.22 take the system's, so this names one that can hold
+    // nothing. It fails only where the TLS library has no such directory.
+    curl_easy_setopt(easy_.get(), CURLOPT_CAPATH, "/dev/null");
     set(CURLOPT_CAINFO, static_cast<const char*>(nullptr));
-    // It fails only where the TLS library has no such directory.
-    curl_easy_setopt(easy_.get(), CURLOPT_CAPATH, static_cast<const char*>(nullptr));
   }
 
   const ServerAddress& address = cluster_.address;
@@ -154,7 +186,7 @@ void Connection::configure() {
   origin_ = concat({address.tls ? "https://" : "http://", host, ":", address.port, address.prefix});
 }
 
-void Connection::prepare(Exchange& exchange, const Login& login) {
+void Connection::prepare(Exchange& exchange, const Login& login, const std::string& authority) {
   const Request& request = exchange.request;
   set(CURLOPT_URL, (origin_ + request.path).c_str());
   headers_.reset();
@@ -171,7 +203,8 @@ void Connection::prepare(Exchange& exchange, const Login& login) {
   }
   set(CURLOPT_CUSTOMREQUEST, request.method);
   set(CURLOPT_HTTPHEADER, headers_.get());
-  // libcurl reuses no connection that was made with another certificate.
+  // libcurl reuses no connection that was made with another certificate or authority.
+  if (!authority.empty()) set_pem(CURLOPT_CAINFO_BLOB, authority);
   set_pem(CURLOPT_SSLCERT_BLOB, login.certificate);
   set_pem(CURLOPT_SSLKEY_BLOB, login.key);
   for (const CURLoption option :
@@ -186,7 +219,7 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
   };
   const auto remove = [this](CURL* easy) {
     const HeldSigpipe held;
-    curl_multi_remove_handle(multi_.get(), easy);
+    if (!held_by_lookup_) curl_multi_remove_handle(multi_.get(), easy);
   };
   check(curl_multi_add_handle(multi_.get(), easy_.get()));
   const std::unique_ptr<CURL, decltype(remove)> added(easy_.get(), remove);
@@ -206,6 +239,7 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
     if (exchange.thrown) std::rethrow_exception(exchange.thrown);
     if (exchange.pieces != pieces_before) exchange.lull();
     if (const CURLMsg* done = curl_multi_info_read(multi_.get(), &count)) {
+      held_by_lookup_ = false;
       const CURLcode code = done->data.result;
       if (code == CURLE_OK) curl_easy_getinfo(easy_.get(), CURLINFO_ACTIVESOCKET, &socket_);
       return code;
@@ -220,12 +254,13 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
   }
 }
 
-HttpReply Connection::exchange(const Request& request, const Login& login, const Patience& patience,
+HttpReply Connection::exchange(const Request& request, const Login& login,
+                               const std::string& authority, const Patience& patience,
                                const ReplyHandlers& handlers) {
   socket_ = CURL_SOCKET_BAD;
   error_[0] = '\0';
   Exchange state{.request = request, .patience = patience, .handlers = handlers};
-  prepare(state, login);
+  prepare(state, login, authority);
   const CURLcode code = run(state, patience);
   HttpReply& reply = state.reply;
   if (state.in_body && !state.succeeding()) {

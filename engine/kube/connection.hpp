@@ -27,8 +27,8 @@ class Connection {
 
   /// Passes on an exception from a handler, and throws the Error for a request that is cancelled,
   /// late or silent. After either it must be destroyed.
-  HttpReply exchange(const Request& request, const Login& login, const Patience& patience,
-                     const ReplyHandlers& handlers);
+  HttpReply exchange(const Request& request, const Login& login, const std::string& authority,
+                     const Patience& patience, const ReplyHandlers& handlers);
 
   /// Whether the last exchange ended well, and the server has not hung up since.
   [[nodiscard]] bool reusable() const noexcept;
@@ -38,7 +38,7 @@ class Connection {
   void set(CURLoption option, Value value);
   void set_pem(CURLoption option, const std::string& pem);
   void configure();
-  void prepare(Exchange& exchange, const Login& login);
+  void prepare(Exchange& exchange, const Login& login, const std::string& authority);
   CURLcode run(Exchange& exchange, const Patience& patience);
 
   const ClusterConfig& cluster_;
@@ -50,6 +50,9 @@ class Connection {
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, curl_easy_cleanup};
   curl_socket_t socket_ = CURL_SOCKET_BAD;
+  // Set while a libcurl older than 7.87 looks a name up. To end the request would wait for that, so
+  // the destructor leaves it to another thread.
+  bool held_by_lookup_ = false;
 };
 
 }  // namespace reconq::detail::kube

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
+
+#include <reconq/detail/log.hpp>
 
 #include "kube/plugin.hpp"
 #include "kube/text.hpp"
@@ -12,97 +15,66 @@ namespace {
 
 constexpr std::size_t kTokensRemembered = 32;
 
-/// A file that is missing or half written is being replaced, and the last good value serves.
-std::string newest_value(const std::string& file, std::string (*check)(std::string_view),
-                         const std::string& last) {
-  if (file.empty()) return last;
-  try {
-    return check(read_settings_file(file));
-  } catch (const std::runtime_error&) {
-    return last;
-  }
-}
-
-bool has_expired(const Login& login) {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::seconds>(now).count() >= login.expiry;
-}
-
 }  // namespace
 
-Credentials::Credentials(const Config& config)
-    : user_(config.user), fixed_secrets_(proxy_secrets(config.cluster.proxy)) {
-  if (user_.plugin) return;
-  Login login{
-      .token = user_.token.value, .certificate = user_.certificate.value, .key = user_.key.value};
-  if (!user_.username.empty()) {
-    login.basic = to_base64(user_.username + ":" + user_.password);
-    fixed_secrets_.push_back(login.basic);
-    fixed_secrets_.push_back(user_.password);
+std::string RotatingValue::newest() {
+  if (file_.empty()) return value_;  // Then nothing writes it.
+  std::string failure;
+  std::unique_lock lock(mutex_);
+  try {
+    value_ = check_(read_settings_file(file_));
+  } catch (const std::system_error& error) {
+    failure = "cannot be read: " + error.code().message();
+  } catch (const std::runtime_error& error) {
+    failure = error.what();
   }
-  adopt(std::move(login));
+  const bool was_failing = std::exchange(failing_, !failure.empty());
+  std::string value = value_;
+  lock.unlock();
+  if (!failure.empty() && !was_failing) {
+    // With no path, which may be the credential itself in the wrong field.
+    log(LogLevel::warning, kLogSource, "",
+        concat({"the last good ", what_, " is used, because its file ", failure}));
+  }
+  return value;
+}
+
+Credentials::Credentials(const Config& config, Nanos plugin_limit)
+    : authority_("certificate authority", config.cluster.authority, checked_certificate),
+      token_("token", config.user.token, checked_token),
+      certificate_("client certificate", config.user.certificate, checked_certificate),
+      key_("client key", config.user.key, checked_key),
+      fixed_secrets_(proxy_secrets(config.cluster.proxy)) {
+  const UserConfig& user = config.user;
+  if (!user.username.empty()) {
+    basic_ = to_base64(user.username + ":" + user.password);
+    fixed_secrets_.push_back(basic_);
+    fixed_secrets_.push_back(user.password);
+  }
+  remember(user.token.value);
+  if (user.plugin) {
+    plugin_.emplace([this, plugin = *user.plugin, plugin_limit](const std::stop_token& stop) {
+      return run_plugin(plugin, authority(), plugin_limit, stop);
+    });
+  }
 }
 
 std::shared_ptr<const Login> Credentials::get(const Patience& patience, const Login* refused) {
-  std::unique_lock lock(mutex_);
-  if (!user_.plugin) {
-    read_files();
-  } else if (!current_ || current_.get() == refused || has_expired(*current_)) {
-    current_.reset();
-    await_plugin(lock, patience);
-  }
-  return current_;
+  std::shared_ptr<const Login> login =
+      plugin_ ? plugin_->get(patience, refused)
+              : std::make_shared<const Login>(Login{.token = token_.newest(),
+                                                    .basic = basic_,
+                                                    .certificate = certificate_.newest(),
+                                                    .key = key_.newest()});
+  remember(login->token);
+  return login;
 }
 
-void Credentials::read_files() {
-  Login login{.token = newest_value(user_.token.file, checked_token, current_->token),
-              .basic = current_->basic,
-              .certificate =
-                  newest_value(user_.certificate.file, checked_certificate, current_->certificate),
-              .key = newest_value(user_.key.file, checked_key, current_->key)};
-  if (!login.same_as(*current_)) adopt(std::move(login));
-}
-
-void Credentials::adopt(Login login) {
-  if (!login.token.empty() && (tokens_.empty() || tokens_.front() != login.token)) {
-    tokens_.push_front(login.token);
-    if (tokens_.size() > kTokensRemembered) tokens_.pop_back();
-  }
-  current_ = std::make_shared<const Login>(std::move(login));
-}
-
-void Credentials::await_plugin(std::unique_lock<std::mutex>& lock, const Patience& patience) {
-  std::uint64_t before = outcomes_;
-  while (!current_) {
-    if (outcomes_ != before && !failure_.empty()) patience.fail(Error::Kind::credentials, failure_);
-    before = outcomes_;
-    patience.check("the exec plugin");
-    if (plugin_running_) {
-      patience.wait(plugin_ended_, lock, [&] { return !plugin_running_ || outcomes_ != before; });
-      continue;
-    }
-    plugin_running_ = true;
-    lock.unlock();
-    const auto end_run = [&] {
-      lock.lock();
-      plugin_running_ = false;
-      plugin_ended_.notify_all();
-    };
-    std::optional<Login> login;
-    std::string failure;
-    try {
-      login = run_plugin(*user_.plugin, patience);
-    } catch (const PluginFailure& error) {
-      failure = error.what();
-    } catch (...) {
-      end_run();
-      throw;
-    }
-    end_run();
-    ++outcomes_;
-    failure_ = std::move(failure);
-    if (login) adopt(std::move(*login));
-  }
+void Credentials::remember(const std::string& token) {
+  const std::lock_guard lock(mutex_);
+  if (token.empty() || (!tokens_.empty() && tokens_.front() == token)) return;
+  tokens_.push_front(token);
+  if (tokens_.size() > kTokensRemembered) tokens_.pop_back();
 }
 
 std::string Credentials::scrub(std::string_view text, std::size_t limit) const {

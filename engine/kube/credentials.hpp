@@ -1,16 +1,11 @@
-// The user's credentials, kept fresh. Any thread may call any function.
-//
-//  * Files are read for each request, under the mutex, so an older value never replaces a newer.
-//  * One thread runs the plugin, under no lock. The others wait, each with its own patience, and
-//    share its outcome. If it was cancelled or ran out of time, one of them runs the plugin anew.
+// The user's credentials and the cluster's authority, kept fresh. Any thread may call any function.
 #pragma once
 
-#include <chrono>
-#include <condition_variable>
-#include <cstdint>
+#include <cstddef>
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,34 +13,58 @@
 #include "kube/config.hpp"
 #include "kube/login.hpp"
 #include "kube/patience.hpp"
+#include "kube/plugin_cache.hpp"
 
 namespace reconq::detail::kube {
 
+/// A value whose file, if it has one, is read at each use. While the file is missing or bad, as
+/// when it is being replaced, the last good value serves, and one warning is logged.
+class RotatingValue {
+ public:
+  /// The warning calls it `what`.
+  RotatingValue(const char* what, const Renewable& first, CredentialCheck check)
+      : what_(what), file_(first.file), check_(check), value_(first.value) {}
+
+  std::string newest();
+
+ private:
+  const char* what_;
+  const std::string file_;
+  CredentialCheck check_;
+
+  std::mutex mutex_;  // Held while the file is read, so an older value never replaces a newer.
+  std::string value_;
+  bool failing_ = false;
+};
+
 class Credentials {
  public:
-  explicit Credentials(const Config& config);
+  /// A plugin is killed once it has run for `plugin_limit`.
+  Credentials(const Config& config, Nanos plugin_limit);
 
   /// Throws Error. If `refused` is what the plugin last gave, the plugin runs again.
   std::shared_ptr<const Login> get(const Patience& patience, const Login* refused = nullptr);
+
+  /// PEM. If it is empty, the system's authorities are trusted.
+  std::string authority() { return authority_.newest(); }
 
   /// `text`, which came from elsewhere, made fit for a message: printable, and with no credential.
   [[nodiscard]] std::string scrub(std::string_view text, std::size_t limit = 1000) const;
 
  private:
-  void read_files();
-  void adopt(Login login);
-  void await_plugin(std::unique_lock<std::mutex>& lock, const Patience& patience);
+  void remember(const std::string& token);
 
-  const UserConfig user_;
+  RotatingValue authority_;
+  RotatingValue token_;
+  RotatingValue certificate_;
+  RotatingValue key_;
+  std::string basic_;
   std::vector<std::string> fixed_secrets_;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any plugin_ended_;
-  std::shared_ptr<const Login> current_;
   std::deque<std::string> tokens_;  // Newest first. A request may outlive the one that it used.
-  bool plugin_running_ = false;
-  std::uint64_t outcomes_ = 0;
-  std::string failure_;  // Of the latest outcome, or empty.
+
+  std::optional<PluginCache> plugin_;  // Last, since its thread reads authority_.
 };
 
 }  // namespace reconq::detail::kube

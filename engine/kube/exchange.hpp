@@ -10,6 +10,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kube/patience.hpp"
 #include "kube/text.hpp"
@@ -20,6 +21,7 @@ namespace reconq::detail::kube {
 struct HttpReply {
   int status = 0;
   std::string retry_after;
+  std::vector<std::string> warnings;  ///< The value of each Warning header.
   /// Of a reply other than 2xx. It is empty if it was too long, or did not all come.
   std::string body;
   /// If it is not empty, the exchange failed. It is not yet fit for a message.
@@ -36,6 +38,7 @@ struct ReplyHandlers {
 
 struct Exchange {
   static constexpr std::size_t kMaxErrorBody = std::size_t{64} << 10U;
+  static constexpr std::size_t kMaxWarnings = 256;
 
   const Request& request;
   const Patience& patience;
@@ -56,9 +59,12 @@ struct Exchange {
       reply = {};
       line = without_blanks(line.substr(std::min(line.find(' '), line.size())));
       std::from_chars(line.data(), line.data() + line.size(), reply.status);
-    } else if (constexpr std::string_view name = "retry-after:";
-               lower_case(line.substr(0, name.size())) == name) {
-      reply.retry_after = without_blanks(line.substr(name.size()));
+    } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+      const std::string name = lower_case(line.substr(0, colon));
+      const std::string_view value = without_blanks(line.substr(colon + 1));
+      if (name == "retry-after") reply.retry_after = value;
+      if (name == "warning" && reply.warnings.size() < kMaxWarnings)
+        reply.warnings.emplace_back(value);
     } else if (line.empty() && reply.status >= 200) {
       in_body = true;
       handlers.on_headers(reply);

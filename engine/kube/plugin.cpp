@@ -13,10 +13,12 @@
 #include <ctime>
 #include <map>
 #include <optional>
+#include <stdexcept>
 #include <system_error>
 #include <utility>
 #include <vector>
 
+#include "kube/patience.hpp"
 #include "kube/text.hpp"
 
 namespace reconq::detail::kube {
@@ -30,7 +32,20 @@ void check_spawn_step(int error) {
   if (error != 0) throw std::system_error(error, std::generic_category());
 }
 
-std::vector<std::string> plugin_environment(const PluginConfig& plugin) {
+std::string exec_info(const PluginConfig& plugin, const std::string& authority) {
+  std::string cluster;
+  if (!plugin.cluster_info.empty()) {
+    cluster = R"("cluster":{)" + plugin.cluster_info;
+    if (!authority.empty()) {
+      cluster += R"(,"certificate-authority-data":)" + quote(to_base64(authority));
+    }
+    cluster += "},";
+  }
+  return concat({R"({"kind":"ExecCredential","apiVersion":)", quote(plugin.api_version),
+                 R"(,"spec":{)", cluster, R"("interactive":false}})"});
+}
+
+std::vector<std::string> plugin_environment(const PluginConfig& plugin, std::string_view info) {
   std::map<std::string_view, std::string_view> values;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
@@ -39,6 +54,7 @@ std::vector<std::string> plugin_environment(const PluginConfig& plugin) {
     values.emplace(text.substr(0, equals), text.substr(equals + 1));
   }
   for (const auto& [name, value] : plugin.environment) values[name] = value;
+  values["KUBERNETES_EXEC_INFO"] = info;
   std::vector<std::string> entries;
   entries.reserve(values.size());
   for (const auto& [name, value] : values) entries.push_back(concat({name, "=", value}));
@@ -70,10 +86,10 @@ class PluginProcess {
   }
 
   /// Throws std::system_error.
-  void start(const PluginConfig& plugin) {
+  void start(const PluginConfig& plugin, std::string_view info) {
     std::vector<std::string> arguments = plugin.arguments;
     arguments.insert(arguments.begin(), plugin.command);
-    std::vector<std::string> environment = plugin_environment(plugin);
+    std::vector<std::string> environment = plugin_environment(plugin, info);
     if (pipe2(pipe_.data(), O_CLOEXEC) != 0) check_spawn_step(errno);
 
     posix_spawn_file_actions_t actions;
@@ -107,11 +123,15 @@ class PluginProcess {
   }
 
   /// Reads until it exits, and not until the pipe closes, which a daemon of its own may prevent.
-  std::string output(const Patience& patience) {
+  std::string output(Nanos limit, const std::stop_token& stop) {
+    const Nanos deadline = Patience::after(limit);
     std::string text;
     int status = 0;  // It stays so if the host ignores SIGCHLD, or reaps every child itself.
     for (;;) {
-      patience.check("the exec plugin");
+      if (stop.stop_requested()) throw std::runtime_error("was stopped");
+      if (Patience::now() >= deadline) {
+        throw std::runtime_error("was killed after " + std::to_string(limit / 1'000'000) + " ms");
+      }
       if (pid_ > 0 && waitpid(pid_, &status, WNOHANG) != 0) pid_ = 0;
       pollfd readable{.fd = pipe_[0], .events = POLLIN, .revents = 0};
       const int ready = poll(&readable, 1, pid_ > 0 ? kPluginPollMilliseconds : 0);
@@ -157,8 +177,7 @@ std::optional<std::int64_t> seconds_since_1970(const std::string& text) {
   return timegm(&parts) - zone.tm_gmtoff;
 }
 
-std::string plugin_field(Json status, std::string_view name,
-                         std::string (*check)(std::string_view)) {
+std::string plugin_field(Json status, std::string_view name, CredentialCheck check) {
   try {
     if (status[name].has_value() && !status[name].string())
       throw std::runtime_error("is not a string");
@@ -197,21 +216,24 @@ Login read_credential(const PluginConfig& plugin, std::string_view output) {
 
 }  // namespace
 
-Login run_plugin(const PluginConfig& plugin, const Patience& patience) {
-  const std::string who = concat({"the exec plugin ", printable(plugin.command, 300), " "});
+Login run_plugin(const PluginConfig& plugin, const std::string& authority, Nanos limit,
+                 const std::stop_token& stop) {
+  // A command may have been written with its arguments or variables, which may be secrets.
+  const std::string shown = plugin.command.substr(0, plugin.command.find_first_of(" ="));
+  const std::string who =
+      concat({"the exec plugin ", printable(shown, 300), shown == plugin.command ? " " : " ... "});
   try {
     PluginProcess process;
-    process.start(plugin);
-    return read_credential(plugin, process.output(patience));
-  } catch (const Error&) {
-    throw;
+    process.start(plugin, exec_info(plugin, authority));
+    return read_credential(plugin, process.output(limit, stop));
   } catch (const std::system_error& error) {
     const bool hint =
         error.code() == std::errc::no_such_file_or_directory && !plugin.install_hint.empty();
-    throw PluginFailure(concat({who, "cannot be run: ", error.code().message(), hint ? ". " : "",
-                                hint ? printable(without_blanks(plugin.install_hint)) : ""}));
+    throw std::runtime_error(
+        concat({who, "cannot be run: ", error.code().message(), hint ? ". " : "",
+                hint ? printable(without_blanks(plugin.install_hint)) : ""}));
   } catch (const std::runtime_error& error) {
-    throw PluginFailure(who + error.what());
+    throw std::runtime_error(who + error.what());
   }
 }
 

@@ -1,21 +1,18 @@
 // Gets credentials from an exec plugin.
 #pragma once
 
-#include <stdexcept>
+#include <stop_token>
+#include <string>
 
 #include "kube/config.hpp"
 #include "kube/login.hpp"
-#include "kube/patience.hpp"
+#include "timer/ticks.hpp"
 
 namespace reconq::detail::kube {
 
-/// The cause alone, which quotes nothing that the plugin wrote.
-class PluginFailure : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// Throws PluginFailure, or the Error for a request that is cancelled or late.
-Login run_plugin(const PluginConfig& plugin, const Patience& patience);
+/// Kills the plugin once it has run for `limit`, or `stop` fires. A failure throws
+/// std::runtime_error, which quotes nothing that the plugin wrote or was given.
+Login run_plugin(const PluginConfig& plugin, const std::string& authority, Nanos limit,
+                 const std::stop_token& stop);
 
 }  // namespace reconq::detail::kube

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include <reconq/detail/log.hpp>
+
 #include "kube/config.hpp"
 #include "kube/connection.hpp"
 #include "kube/credentials.hpp"
@@ -16,6 +18,7 @@
 #include "kube/patience.hpp"
 #include "kube/request_counter.hpp"
 #include "kube/text.hpp"
+#include "kube/warning.hpp"
 #include "queue/sleep.hpp"
 
 namespace reconq::detail::kube {
@@ -24,6 +27,7 @@ namespace {
 constexpr std::size_t kMaxIdleConnections = 25;
 constexpr int kMaxResends = 10;
 constexpr std::int64_t kMaxRetryAfterSeconds = 600;
+constexpr Nanos kLeastPluginLimit = 60'000'000'000;
 
 ClientOptions checked_options(ClientOptions options) {
   const auto require = [](bool met, const char* what) {
@@ -63,8 +67,8 @@ struct ServerRefusal {
     if (asked > 0) seconds = std::max(seconds, asked);
   }
 
-  [[nodiscard]] std::chrono::seconds delay(std::int64_t otherwise) const {
-    return std::chrono::seconds(std::min(seconds < 0 ? otherwise : seconds, kMaxRetryAfterSeconds));
+  [[nodiscard]] std::chrono::seconds delay() const {
+    return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, kMaxRetryAfterSeconds));
   }
 };
 
@@ -86,7 +90,10 @@ std::string request_label(const Request& request) {
 class Transport::Impl {
  public:
   explicit Impl(const ClientOptions& given)
-      : options(checked_options(given)), config(load_config(options)), credentials_(config) {}
+      : options(checked_options(given)),
+        config(load_config(options)),
+        credentials_(config,
+                     std::max<Nanos>(kLeastPluginLimit, options.timeout.nanoseconds().count())) {}
 
   void stream(const Request& request, const std::function<void(std::string_view)>& on_data) {
     const Patience patience{.during = request_label(request),
@@ -100,6 +107,8 @@ class Transport::Impl {
 
       ServerRefusal refusal{.status = reply.status,
                             .seconds = retry_after_header(reply.retry_after).value_or(-1)};
+      // As in client-go, only the header asks for a request to be sent again.
+      const bool busy = (reply.status == 429 || reply.status >= 500) && refusal.seconds >= 0;
       const Object status = status_in(reply.body);
       if (reply.status / 100 == 3) {
         refusal.message = "the server redirects it, and no redirect is followed";
@@ -113,8 +122,7 @@ class Transport::Impl {
         const auto refused = std::exchange(login, log_in(request, patience, login.get()));
         if (!login->same_as(*refused)) continue;
       }
-      const bool busy = reply.status == 429 || (reply.status == 503 && refusal.seconds >= 0);
-      const Nanos delay = std::chrono::nanoseconds(refusal.delay(1)).count();
+      const Nanos delay = std::chrono::nanoseconds(refusal.delay()).count();
       const Nanos until = Patience::after(delay);
       if (!busy || !request.patient || ++resends > kMaxResends || until >= patience.deadline ||
           delay > request.max_silence) {
@@ -137,7 +145,7 @@ class Transport::Impl {
     if (status == 401 && !config.cluster.address.tls) {
       message += " (no credentials are sent over plain http)";
     }
-    const Duration delay = refusal.delay(0);
+    const Duration delay = refusal.delay();
     if (status == 403) throw Forbidden(message, status, std::move(reason), delay);
     if (status == 404 && refusal.names_object)
       throw NoSuchObject(message, status, std::move(reason), delay);
@@ -157,11 +165,6 @@ class Transport::Impl {
   std::shared_ptr<const Login> log_in(const Request& request, Patience patience,
                                       const Login* refused) {
     patience.deadline = std::min(patience.deadline, Patience::after(request.max_silence));
-    if (config.user.plugin) {
-      // A watch may be silent for far longer than a plugin should take.
-      const Nanos timeout = options.timeout.nanoseconds().count();
-      patience.deadline = std::min(patience.deadline, Patience::after(timeout));
-    }
     try {
       return credentials_.get(patience, refused);
     } catch (const Error&) {
@@ -178,9 +181,10 @@ class Transport::Impl {
     const auto on_headers = [&](const HttpReply& reply) {
       answered = true;
       counter.add(reply.status, request.method);
+      log_warnings(reply, request, patience.during);
     };
     try {
-      HttpReply reply = connection->exchange(request, login, patience,
+      HttpReply reply = connection->exchange(request, login, credentials_.authority(), patience,
                                              {.on_headers = on_headers, .on_data = on_data});
       if (!reply.failure.empty()) patience.fail(reply.kind, credentials_.scrub(reply.failure));
       give_back(connection, era);
@@ -189,6 +193,15 @@ class Transport::Impl {
       if (!answered) counter.add(RequestCounter::kNoReply, request.method);
       if (error.kind() == Error::Kind::timeout) distrust_all();
       throw;
+    }
+  }
+
+  void log_warnings(const HttpReply& reply, const Request& request, std::string_view during) const {
+    for (const std::string& header : reply.warnings) {
+      for (const std::string& text : warnings_in(header)) {
+        log(LogLevel::warning, kLogSource, request.key,
+            concat({during, ": the server warns: ", credentials_.scrub(text)}));
+      }
     }
   }
 

@@ -22,8 +22,9 @@ struct Request {
   /// For all of it, and for each silence. Either throws an Error of kind timeout.
   Nanos timeout = kForever;
   Nanos max_silence = kForever;
-  /// Whether to wait out a 429's Retry-After and send it again, if the timeout leaves time.
+  /// Whether to wait out a Retry-After and send it again, if the timeout leaves time.
   bool patient = true;
+  std::string_view key{};  ///< Of the object, for the log.
 };
 
 /// As against a 404 for a resource that the server lacks, or from something in front of it.

@@ -36,11 +36,15 @@ reconq_test_objects(kube_client_objects)
 reconq_test_unit(kube_client_objects client
   client_test.cpp
   config_test.cpp
+  libcurl_test.cpp
   login_test.cpp
+  plugin_cache_test.cpp
   plugin_test.cpp
   route_test.cpp
+  secrecy_test.cpp
   transport_test.cpp)
 target_include_directories(kube_client_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
+target_link_libraries(kube_client_objects PUBLIC CURL::libcurl OpenSSL::Crypto ${CMAKE_DL_LIBS})
 reconq_test_program(kube-client-tests LABEL sanitize
   LINK kube_client_objects kube_fake_server reconq::kube)
 reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_fake_server)

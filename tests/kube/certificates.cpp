@@ -38,14 +38,18 @@ TestIdentity make_identity(const std::string& name, const std::string& names,
   X509_set_pubkey(made.get(), key.get());
   X509_NAME_add_entry_by_txt(X509_get_subject_name(made.get()), "CN", MBSTRING_ASC,
                              reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
-  const auto extend = [&](int id, const char* value) {
+  const auto extend = [&](int id, const char* value, X509* parent = nullptr) {
+    X509V3_CTX context{};
+    X509V3_set_ctx(&context, parent, made.get(), nullptr, nullptr, 0);
     const auto extension =
-        owned(X509V3_EXT_conf_nid(nullptr, nullptr, id, value), X509_EXTENSION_free);
+        owned(X509V3_EXT_conf_nid(nullptr, &context, id, value), X509_EXTENSION_free);
     X509_add_ext(made.get(), extension.get(), -1);
   };
   if (!names.empty()) extend(NID_subject_alt_name, names.c_str());
   if (issuer == nullptr) {
     extend(NID_basic_constraints, "critical,CA:TRUE");
+    // As in a cluster, this tells apart two authorities of one name.
+    extend(NID_subject_key_identifier, "hash");
     X509_set_issuer_name(made.get(), X509_get_subject_name(made.get()));
     X509_sign(made.get(), key.get(), EVP_sha256());
   } else {
@@ -56,6 +60,7 @@ TestIdentity make_identity(const std::string& name, const std::string& names,
         owned(PEM_read_bio_PrivateKey(memory_of(issuer->key).get(), nullptr, nullptr, nullptr),
               EVP_PKEY_free);
     X509_set_issuer_name(made.get(), X509_get_subject_name(parent.get()));
+    extend(NID_authority_key_identifier, "keyid", parent.get());
     X509_sign(made.get(), signer.get(), EVP_sha256());
   }
   const auto certificate_text = owned(BIO_new(BIO_s_mem()), BIO_free_all);

@@ -4,6 +4,7 @@
 #include "kube/client_support.hpp"
 #include "kube/cluster.hpp"
 #include "kube/held.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -53,11 +54,108 @@ TEST_F(RealClient, CreatesReadsUpdatesAndPatches) {
 
 TEST_F(RealClient, AppliesAndTakesAFieldOnlyByForce) {
   const Object made = client.apply(kMaps, map("a", R"({"x":"1"})"));
-  EXPECT_EQ(made["metadata"]["managedFields"][0]["manager"].string(), "reconq");
+  EXPECT_EQ(made["metadata"]["managedFields"][0]["manager"].string(), "kube-client-cluster-tests");
   const Object rival = map("a", R"({"x":"2"})");
   EXPECT_THROW(client.apply(kMaps, rival, {.field_manager = "rival"}), kube::Conflict);
   EXPECT_EQ(held(client.apply(kMaps, rival, {.field_manager = "rival", .force = true}))["data"],
             rival["data"]);
+}
+
+TEST_F(RealClient, TwoManagersKeepTheirFieldsAndAFormerOneCanLetGo) {
+  const kube::Client other({.kubeconfig = cluster.admin_kubeconfig(), .user_agent = "other/1"});
+  const auto data = [&] { return held(client.get(kMaps, key))["data"].dump(); };
+  client.apply(kMaps, map("a", R"({"old":"0","x":"0","y":"2"})"), {.field_manager = "reconq"});
+  EXPECT_THROW(client.apply(kMaps, map("a", R"({"x":"1"})")), kube::Conflict);
+  client.apply(kMaps, map("a", R"({"x":"1"})"), {.force = true});
+  other.apply(kMaps, map("a", R"({"y":"2"})"));
+  EXPECT_EQ(data(), R"({"old":"0","x":"1","y":"2"})");
+  client.apply(kMaps, map("a").merged(Object::parse(R"({"data":null})")),
+               {.field_manager = "reconq"});
+  EXPECT_EQ(data(), R"({"x":"1","y":"2"})");
+  other.apply(kMaps, map("a", R"({"y":"3"})"));
+  EXPECT_EQ(data(), R"({"x":"1","y":"3"})");
+}
+
+TEST_F(RealClient, AMisspeltFieldIsLoggedOrRefused) {
+  const CapturedLog log;
+  const Object made = client.create(kMaps, map("a"));
+  EXPECT_TRUE(log.records().empty());
+  const Object typo = Object::parse(R"({"dtaa":{"x":"1"}})");
+  client.patch(kMaps, key, typo);
+  ASSERT_EQ(log.records().size(), 1U);
+  const LogRecord record = log.records()[0];
+  EXPECT_EQ(record.key, key);
+  EXPECT_TRUE(record.message.ends_with(R"(unknown field "dtaa")")) << record.message;
+
+  constexpr auto strict = kube::FieldValidation::strict;
+  for (const auto& write : std::initializer_list<std::function<void()>>{
+           [&] { client.create(kMaps, map("b").merged(typo), {.field_validation = strict}); },
+           [&] { client.update(kMaps, made.merged(typo), {.field_validation = strict}); },
+           [&] { client.patch(kMaps, key, typo, {.field_validation = strict}); },
+           [&] { client.apply(kMaps, map("a").merged(typo), {.field_validation = strict}); }}) {
+    const kube::Error error = error_of(write);
+    EXPECT_NE(std::string_view(error.what()).find("dtaa"), std::string_view::npos) << error.what();
+  }
+  client.patch(kMaps, key, typo, {.field_validation = kube::FieldValidation::ignore});
+  EXPECT_EQ(log.records().size(), 1U);
+}
+
+TEST_F(RealClient, AnEvictionThatABudgetRefusesIsSentOnce) {
+  const kube::Resource pods{"v1", "pods"};
+  const kube::Resource budgets{"policy/v1", "poddisruptionbudgets"};
+  const auto named = [&](const std::string& members) {
+    return Object::parse(R"({"metadata":{"name":"a","namespace":")" + namespace_name + "\"}," +
+                         members + "}");
+  };
+  client.create(pods, named(R"("spec":{"containers":[{"name":"c","image":"i"}]})"));
+  client.patch(
+      pods, key,
+      Object::parse(
+          R"({"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}})"),
+      {.subresource = "status"});
+  client.create(budgets, named(R"("spec":{"minAvailable":1,"selector":{}})"));
+  const auto evict = [&](Duration timeout) {
+    return error_of([&] {
+      client.create(pods, named(R"("apiVersion":"policy/v1","kind":"Eviction")"),
+                    {.subresource = "eviction", .timeout = timeout});
+    });
+  };
+  // Until the budget's controller has seen it, the server asks for a wait, which here does not fit.
+  EXPECT_EQ(evict(9s).retry_after(), 10s);
+  client.patch(budgets, key,
+               Object::parse(R"({"status":{"observedGeneration":1,"disruptionsAllowed":0,)"
+                             R"("currentHealthy":1,"desiredHealthy":1,"expectedPods":1}})"),
+               {.subresource = "status"});
+  const kube::Error refusal = evict(30s);
+  EXPECT_TRUE(says(refusal, "TooManyRequests", {"429", "disruption budget"}));
+  EXPECT_EQ(refusal.retry_after(), 0s);
+  const kube::RequestCount last = client.request_counts().back();
+  EXPECT_EQ(last.code + " " + last.method + " " + std::to_string(last.count), "429 POST 2");
+}
+
+TEST_F(RealClient, AnUpdateWithNoVersionReplacesAConfigMapButNotACustomResourceOrALease) {
+  client.create(kMaps, map("a"));
+  EXPECT_EQ(held(client.update(kMaps, map("a", R"({"x":"1"})")))["data"]["x"].string(), "1");
+
+  const std::string group = namespace_name + ".example.com";
+  client.create(
+      {"apiextensions.k8s.io/v1", "customresourcedefinitions"},
+      Object::parse(
+          R"({"metadata":{"name":"things.)" + group + R"("},"spec":{"group":")" + group +
+          R"(","scope":"Namespaced","names":{"plural":"things","kind":"Thing"},"versions":[{"name":"v1",)"
+          R"("served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}})"));
+  for (const auto& [kind, resource] : std::map<std::string, kube::Resource>{
+           {"Thing", {group + "/v1", "things"}}, {"Lease", {"coordination.k8s.io/v1", "leases"}}}) {
+    const kube::Resource& things = resource;
+    const Object bare = map("a").merged(Object::parse(
+        R"({"data":null,"apiVersion":")" + things.api_version + R"(","kind":")" + kind + "\"}"));
+    // A new resource is served a moment after it is defined.
+    ASSERT_TRUE(
+        comes_true([&] { return error_of([&] { client.create(things, bare); }).status() == -1; }));
+    EXPECT_TRUE(says(error_of([&] { client.update(things, bare); }), "Invalid",
+                     {"422", "resourceVersion", "must be specified"}));
+    EXPECT_EQ(client.update(things, client.get(things, key)).key(), key);
+  }
 }
 
 TEST_F(RealClient, AnyTextSurvivesEachWrite) {
@@ -199,7 +297,7 @@ TEST_F(RealClient, AWriteServesAsADispatcherCall) {
 
   const CallOutcome invalid = outcome(ApplyCall{client, map("Not_A_Name")});
   EXPECT_EQ(invalid.status, CallStatus::failed);
-  EXPECT_EQ(invalid.attempts, 1U);
+  EXPECT_EQ(invalid.attempts, 3U);
   EXPECT_EQ(outcome(ApplyCall{client_of(cluster.nobody_kubeconfig()), map("a")}).attempts, 3U);
   const CallOutcome taken = outcome(CreateCall{client, map("a")});
   ASSERT_TRUE(taken.error);

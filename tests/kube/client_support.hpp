@@ -105,6 +105,15 @@ class IsolatedTest : public testing::Test {
     return {.service_account_directory = home.path() + "/account"};
   }
 
+  /// A kubeconfig with no CA but the one in `cluster`.
+  std::string bare_config(const std::string& url, const std::string& cluster) {
+    return home.write("config",
+                      "current-context: x\ncontexts: [{name: x, context: {cluster: c, user: u}}]\n"
+                      "users: [{name: u, user: {token: s3cret}}]\n"
+                      "clusters: [{name: c, cluster: {server: '" +
+                          url + "', " + cluster + "}}]");
+  }
+
   ScratchDirectory home;
 
  private:

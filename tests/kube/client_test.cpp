@@ -1,5 +1,7 @@
 // The request that each call makes, and the arguments that it refuses.
+#include <cerrno>
 #include <stdexcept>
+#include <utility>
 
 #include "kube/client_support.hpp"
 #include "kube/held.hpp"
@@ -41,6 +43,8 @@ TEST_F(KubeClient, EachCallHasItsMethodPathAndType) {
             "PATCH /apis/x.io/v1/things/a?fieldManager=my%20op application/apply-patch+yaml");
   client.apply(things, object, {.field_manager = "a&b", .force = true});
   EXPECT_TRUE(server.requests().back().target.ends_with("?fieldManager=a%26b&force=true"));
+  client.patch(things, "a", object, {.field_validation = kube::FieldValidation::ignore});
+  EXPECT_TRUE(server.requests().back().target.ends_with("/a?fieldValidation=Ignore"));
   EXPECT_TRUE(client.remove(things, "a", {.uid = "\"", .propagation = kube::Propagation::orphan}));
   EXPECT_EQ(last_line(), "DELETE /apis/x.io/v1/things/a application/json");
   const Object sent = Object::parse(server.requests().back().body);
@@ -49,6 +53,31 @@ TEST_F(KubeClient, EachCallHasItsMethodPathAndType) {
   EXPECT_EQ(detail::kube::selection_path(kMaps, {"n", "a in (b,c)", "d!=e+"}),
             "/api/v1/namespaces/n/"
             "configmaps?labelSelector=a%20in%20%28b%2Cc%29&fieldSelector=d%21%3De%2B");
+}
+
+TEST_F(KubeClient, TheDefaultFieldManagerIsTheProgramsName) {
+  const auto manager_of = [&](std::string program) {
+    char* const own = std::exchange(program_invocation_short_name, program.data());
+    const kube::Client named = client_of(server.kubeconfig());
+    program_invocation_short_name = own;
+    named.apply(kMaps, object);
+    const FakeRequest request = server.requests().back();
+    EXPECT_EQ(request.header("user-agent"), request.query("fieldManager"));
+    return request.query("fieldManager");
+  };
+  EXPECT_EQ(manager_of("shop-operator"), "shop-operator");
+  EXPECT_EQ(manager_of(""), "unknown");
+  EXPECT_EQ(manager_of("a\nb"), "a\\nb");
+  EXPECT_LE(manager_of(std::string(255, '\xFF')).size(), 128U);
+}
+
+TEST(KubeError, EachStatusBacksOff) {
+  for (int status = 300; status < 600; ++status) {
+    const Result result = kube::Error("", status, "", 3s).result();
+    const detail::Outcome& outcome = detail::ResultAccess::outcome(result);
+    EXPECT_EQ(outcome.kind, detail::Outcome::Kind::retry) << status;
+    EXPECT_EQ(outcome.not_before.nanoseconds(), 3s);
+  }
 }
 
 TEST_F(KubeClient, ABadArgumentSendsNothing) {

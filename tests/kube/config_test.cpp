@@ -1,6 +1,8 @@
 // Reading kubeconfigs and the environment. Nothing here connects.
 #include "kube/config.hpp"
 
+#include <sys/fsuid.h>
+
 #include "kube/client_support.hpp"
 #include "kube/text.hpp"
 
@@ -71,6 +73,53 @@ TEST_F(KubeConfig, ABrokenOrNamedFileNeverFallsBackToThePod) {
   EXPECT_TRUE(says(refusal_of_defaults(), "BadConfig", {home.path(), "directory"}));
 }
 
+TEST_F(KubeConfig, APodNeedsNoHomeThatItCanEnter) {
+  using std::filesystem::perms;
+  make_account();
+  const std::string file = home.write("private/.kube/config", config_text("server: home"));
+  const std::string own_home = home.path() + "/private";
+  set("HOME", own_home);
+  std::filesystem::permissions(home.path(), perms::all);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(home.path())) {
+    std::filesystem::permissions(entry, perms::all);
+  }
+  const auto outcome_without = [&](const std::string& path) {
+    std::filesystem::permissions(path, perms::none);
+    // Root may read anything, until this thread takes another user's rights. Others ignore it.
+    const int before = setfsuid(65534);
+    std::string token;
+    const kube::Error error = error_of([&] { token = load_config(defaults()).user.token.value; });
+    setfsuid(static_cast<uid_t>(before));
+    std::filesystem::permissions(path, perms::all);
+    return error.status() == -1 ? token : error.what();
+  };
+  const std::string denied = "reconq: " + file + ": cannot be read: Permission denied";
+  EXPECT_EQ(outcome_without(own_home), "pod-s3cret");
+  EXPECT_EQ(outcome_without(own_home + "/.kube"), "pod-s3cret");
+  // Each of these may be meant for another cluster.
+  EXPECT_EQ(outcome_without(file), denied);
+  set("KUBECONFIG", file);
+  EXPECT_EQ(outcome_without(own_home), denied);
+}
+
+TEST_F(KubeConfig, AContextWithNoNamespaceTakesThePods) {
+  const auto namespace_of = [&](const std::string& text) {
+    kube::ClientOptions options = defaults();
+    options.kubeconfig = home.write("config", text);
+    return load_config(options).default_namespace;
+  };
+  const std::string unnamed = config_text("server: h");
+  const std::string named =
+      std::string(unnamed).insert(unnamed.find("cluster: c"), "namespace: default, ");
+  make_account();
+  EXPECT_EQ(namespace_of(unnamed), "pods");
+  EXPECT_EQ(namespace_of(named), "default");
+  set("POD_NAMESPACE", "told");
+  EXPECT_EQ(namespace_of(unnamed), "told");
+  set("KUBERNETES_SERVICE_HOST", std::nullopt);
+  EXPECT_EQ(namespace_of(unnamed), "default");
+}
+
 TEST_F(KubeConfig, ContentsInPlaceOfAPathAreNotShown) {
   for (const char* text : {"users:\n- user:\n    token: s3cret", R"({"token":"s3cret"})",
                            "kind: Config token: s3cret"}) {
@@ -139,7 +188,7 @@ TEST_F(KubeConfig, InlineDataBeatsAFile) {
                            base64_of(identity.certificate),
                        "client-key: absent, client-key-data: '" + folded +
                            "', client-certificate-data: " + base64_of(identity.certificate)));
-  EXPECT_EQ(config.cluster.authority, identity.certificate);
+  EXPECT_EQ(config.cluster.authority.value, identity.certificate);
   EXPECT_EQ(config.user.key.value, identity.key);
 }
 

@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "kube/client_support.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -11,14 +12,6 @@ class KubeLogin : public IsolatedTest {
   FakeRequest sent_by(const kube::Client& client) {
     get_one(client);
     return server.requests().back();
-  }
-  /// A kubeconfig with no CA but the one in `cluster`.
-  std::string bare_config(const std::string& url, const std::string& cluster) {
-    return home.write("config",
-                      "current-context: x\ncontexts: [{name: x, context: {cluster: c, user: u}}]\n"
-                      "users: [{name: u, user: {token: s3cret}}]\n"
-                      "clusters: [{name: c, cluster: {server: '" +
-                          url + "', " + cluster + "}}]");
   }
 
   FakeServer server{answer_ok, {.tls = true}};
@@ -55,6 +48,7 @@ TEST_F(KubeLogin, TlsServerNameIsTheNameThatIsChecked) {
 }
 
 TEST_F(KubeLogin, ATokenFileIsFollowedAndMayBeBrieflyBad) {
+  const CapturedLog log;
   const std::string file = files.write("token", "one\r\n");
   const kube::Client client = client_of(server.kubeconfig("tokenFile: token, token: inline"));
   EXPECT_EQ(sent_by(client).header("authorization"), "Bearer one");
@@ -67,6 +61,34 @@ TEST_F(KubeLogin, ATokenFileIsFollowedAndMayBeBrieflyBad) {
   std::filesystem::remove(file);
   EXPECT_EQ(sent_by(client).header("authorization"), "Bearer two");
   EXPECT_EQ(server.connections(), 1U);
+  ASSERT_EQ(log.records().size(), 1U);
+  EXPECT_EQ(log.records()[0].message, "the last good token is used, because its file is empty");
+}
+
+TEST_F(KubeLogin, AnAuthorityFileIsFollowedAndMayBeBrieflyBad) {
+  const CapturedLog log;
+  const std::string former = TestAuthority().certificate();
+  const std::string file = home.write("account/ca.crt", former);
+  home.write("account/token", "one");
+  set("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+  set("KUBERNETES_SERVICE_PORT", std::to_string(server.port()));
+  for (const kube::Client& client :
+       {kube::Client(defaults()),
+        client_of(bare_config(server.url(), "certificate-authority: " + file))}) {
+    const std::size_t before = server.requests().size();
+    EXPECT_TRUE(says(get_error(client), "Connection", {"certificate"}));
+    home.write("account/ca.crt", server.authority().certificate());
+    get_one(client);
+    std::filesystem::remove(file);
+    get_one(client);
+    // Not even the connection that is open is trusted any longer.
+    home.write("account/ca.crt", former);
+    EXPECT_TRUE(says(get_error(client), "Connection", {"certificate"}));
+    const std::vector<FakeRequest> requests = server.requests();
+    ASSERT_EQ(requests.size(), before + 2);
+    EXPECT_EQ(requests[before].connection, requests[before + 1].connection);
+  }
+  EXPECT_EQ(log.records().size(), 2U);
 }
 
 TEST_F(KubeLogin, APodUsesItsServiceAccountAsItRotates) {

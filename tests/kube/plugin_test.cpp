@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "kube/client_support.hpp"
+#include "kube/plugin.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -147,35 +149,65 @@ TEST_F(KubePlugin, AFailureIsExplainedWithoutItsOutput) {
   EXPECT_EQ(server.connections(), 0U);
 }
 
-TEST_F(KubePlugin, AFailureIsNotKept) {
+TEST_F(KubePlugin, AFailureIsNeitherKeptNorLoggedOnceARequestHasIt) {
+  const CapturedLog log;
   const kube::Client client = with_script(std::string("test $run = 1 && exit 1\n") + kGiveNumbered);
   EXPECT_TRUE(says(get_error(client), "Credentials"));
   EXPECT_EQ(token_of(client), "Bearer t2");
+  EXPECT_TRUE(log.records().empty());
 }
 
-TEST_F(KubePlugin, ACancelKillsItWithItsChildrenAndAWaiterTakesOver) {
+TEST_F(KubePlugin, OutlivesTheRequestsThatGiveUpOnIt) {
   const kube::Client client =
-      with_script(std::string("if test $run = 1; then sleep 100 & echo $! > child; wait; fi\n") +
-                  kGiveNumbered);
+      with_script(std::string("until test -e go; do sleep 0.01; done\n") + kGiveNumbered);
   std::stop_source stop;
   auto first = std::async(std::launch::async, [&] { return get_error(client, stop.get_token()); });
-  ASSERT_TRUE(comes_true([&] { return !written("child").empty(); }));
-  auto second = std::async(std::launch::async, [&] { return token_of(client); });
-  std::stop_source impatient;
-  auto third =
-      std::async(std::launch::async, [&] { return get_error(client, impatient.get_token()); });
-  impatient.request_stop();
-  EXPECT_TRUE(says(third.get(), "Cancelled"));
-  EXPECT_FALSE(has_ended("child"));
+  ASSERT_TRUE(comes_true([&] { return !written("runs").empty(); }));
   stop.request_stop();
   EXPECT_TRUE(says(first.get(), "Cancelled"));
-  EXPECT_EQ(second.get(), "Bearer t2");
-  EXPECT_TRUE(comes_true([&] { return has_ended("child"); }));
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_TRUE(says(error_of([&] { (void)client.get(kMaps, "a", {.timeout = 20ms}); }), "Timeout",
+                     {"exec plugin"}));
+  }
+  home.write("go", "");
+  EXPECT_EQ(token_of(client), "Bearer t1");
+  EXPECT_EQ(written("runs"), "x");
 }
 
-TEST_F(KubePlugin, TimesOutEvenWithItsOutputClosed) {
-  EXPECT_TRUE(says(get_error(with_script("exec sleep 1000 >&-", "", "", 200ms)), "Timeout",
-                   {"exec plugin"}));
+TEST_F(KubePlugin, OutlivesTheClientsTimeoutButNotTheClient) {
+  const CapturedLog log;
+  {
+    const kube::Client client = with_script("sleep 100 & echo $! > child; wait", "", "", 20ms);
+    EXPECT_TRUE(says(get_error(client), "Timeout", {"exec plugin"}));
+    ASSERT_TRUE(comes_true([&] { return !written("child").empty(); }));
+    EXPECT_TRUE(says(get_error(client), "Timeout", {"exec plugin"}));
+    EXPECT_FALSE(has_ended("child"));
+  }
+  EXPECT_TRUE(comes_true([&] { return has_ended("child"); }));
+  EXPECT_EQ(written("runs"), "x");
+  EXPECT_TRUE(log.records().empty());
+}
+
+TEST_F(KubePlugin, IsKilledAtItsLimitEvenWithItsOutputClosed) {
+  detail::kube::PluginConfig plugin;
+  plugin.command = "sh";
+  plugin.arguments = {"-c", "exec sleep 1000 >&-"};
+  try {
+    detail::kube::run_plugin(plugin, "", 200'000'000, {});
+    ADD_FAILURE() << "nothing was thrown";
+  } catch (const std::runtime_error& error) {
+    EXPECT_STREQ(error.what(), "the exec plugin sh was killed after 200 ms");
+  }
+}
+
+TEST_F(KubePlugin, IsToldOfARotatedAuthority) {
+  const kube::Client client =
+      with_script(std::string(R"(printf %s "$KUBERNETES_EXEC_INFO" > info; )") + kGiveNumbered,
+                  "provideClusterInfo: true");
+  const std::string both = TestAuthority().certificate() + server.authority().certificate();
+  server.directory().write("ca.crt", both);
+  EXPECT_EQ(token_of(client), "Bearer t1");
+  EXPECT_NE(written("info").find(base64_of(both)), std::string::npos);
 }
 
 TEST_F(KubePlugin, MayLeaveADaemonThatHoldsItsOutput) {

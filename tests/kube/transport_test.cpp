@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kube/client_support.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -175,6 +176,44 @@ TEST_P(KubeTransport, ABusyServerIsWaitedForUpToTenTimes) {
             }).status(),
             429);
   EXPECT_EQ(server.requests().size(), 15U);
+}
+
+TEST_P(KubeTransport, OnlyARetryAfterHeaderOnA429Or5xxAsksForAnotherTry) {
+  for (const int status : {409, 429, 500, 503, 504}) {
+    for (const bool header : {false, true}) {
+      const FakeServer server = serve([&](const FakeRequest& request, FakeReply& reply) {
+        if (request.index > 0) return answer_ok(request, reply);
+        header ? reply.fail(status, "Busy", "", "Retry-After: 0\r\n")
+               : reply.send(status, R"({"kind":"Status","details":{"retryAfterSeconds":1}})");
+      });
+      (void)get_error(client_of(server.kubeconfig()));
+      EXPECT_EQ(server.requests().size(), header && status != 409 ? 2U : 1U) << status << header;
+    }
+  }
+}
+
+TEST_P(KubeTransport, EachWarningIsLoggedWithItsKey) {
+  const FakeServer server = serve([](const FakeRequest& request, FakeReply& reply) {
+    if (request.index == 0) return answer_ok(request, reply);
+    reply.send(request.index == 1 ? 200 : 409, "{}",
+               R"(Warning: 299 - "a \"b\", \\", 110 cache "stale" "a date" , 299 h:1 "c")"
+               "\r\nwarning: 299 - \"d\x1b\"\r\nWarning: 299 - \"unclosed\r\nWarning: 299\r\n");
+  });
+  const CapturedLog log;
+  const kube::Client client = client_of(server.kubeconfig());
+  get_one(client);
+  EXPECT_TRUE(log.records().empty());
+  client.create(kMaps, object);
+  EXPECT_THROW(client.create(kMaps, object), kube::Conflict);
+  const std::vector<std::string> texts{R"(a "b", \)", "c", R"(d\x1B)"};
+  const std::vector<LogRecord> records = log.records();
+  ASSERT_EQ(records.size(), 6U);
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    EXPECT_EQ(records[i].level, LogLevel::warning);
+    EXPECT_EQ(records[i].key, "ns/a");
+    EXPECT_EQ(records[i].message,
+              "POST /api/v1/namespaces/ns/configmaps: the server warns: " + texts[i % 3]);
+  }
 }
 
 TEST_P(KubeTransport, AWaitThatDoesNotFitIsLeftToTheCaller) {

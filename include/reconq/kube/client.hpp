@@ -21,7 +21,9 @@
 
 namespace reconq::detail::kube {
 class Transport;
-}
+/// The last part of argv[0].
+std::string program_name();
+}  // namespace reconq::detail::kube
 
 namespace reconq::kube {
 
@@ -32,8 +34,9 @@ struct ClientOptions {
   /// If empty, the current one.
   std::string context{};
   std::string service_account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";
-  /// The server also makes the default field manager's name from it.
-  std::string user_agent = "reconq";
+  /// Up to its first slash, it is also the field manager of each write, which owns the fields that
+  /// the write sets. The default is the name of the program's file.
+  std::string user_agent = detail::kube::program_name();
   /// For a whole request, with its credentials and its waits for Retry-After. For a list, it bounds
   /// each silence. Not for a watch.
   Duration timeout = std::chrono::seconds(30);
@@ -55,6 +58,13 @@ struct Selection {
   std::string fields{};
 };
 
+/// What the server does about an unknown or repeated field in a write.
+enum class FieldValidation : std::uint8_t {
+  server_default,  ///< It drops the field and sends a warning, which the client logs.
+  ignore,          ///< It drops the field in silence.
+  strict,          ///< It refuses the write.
+};
+
 struct RequestOptions {
   /// Ends the request at once, with an Error of kind cancelled. A write may still land.
   std::stop_token stop{};
@@ -62,6 +72,8 @@ struct RequestOptions {
   std::string subresource{};
   /// In place of ClientOptions::timeout.
   std::optional<Duration> timeout{};
+  /// For create, update and patch.
+  FieldValidation field_validation = FieldValidation::server_default;
 };
 
 struct ListOptions {
@@ -73,11 +85,14 @@ struct ListOptions {
 struct ApplyOptions {
   std::stop_token stop{};
   std::string subresource{};
-  /// If empty, ClientOptions::user_agent up to its first slash.
+  /// If empty, ClientOptions::user_agent up to its first slash. An apply removes the fields that
+  /// its manager last applied and now leaves out, so each writer of an object needs a name of its
+  /// own.
   std::string field_manager{};
   /// Takes over the fields that other managers own, where the default throws Conflict.
   bool force = false;
   std::optional<Duration> timeout{};
+  FieldValidation field_validation = FieldValidation::server_default;
 };
 
 enum class Propagation : std::uint8_t { server_default, background, foreground, orphan };
@@ -127,7 +142,8 @@ class Client {
   // NOLINTBEGIN(modernize-use-nodiscard)
   Object create(const Resource& resource, const Object& object,
                 const RequestOptions& options = {}) const;
-  /// Throws Conflict unless the object's resource version, if it has one, is current.
+  /// Throws Conflict unless the object's resource version is current. With no version, the server
+  /// replaces an object of most built-in resources, but refuses a custom resource or a Lease.
   Object update(const Resource& resource, const Object& object,
                 const RequestOptions& options = {}) const;
   /// A JSON merge patch.

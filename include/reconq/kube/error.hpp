@@ -48,13 +48,9 @@ class Error : public std::runtime_error {
     return retry_after_.nanoseconds();
   }
 
-  /// For a reconciler or a dispatcher's call: give_up() if the request itself is wrong, and
-  /// otherwise a retry that honours retry_after().
-  [[nodiscard]] Result result() const noexcept {
-    const bool hopeless = status_ == 400 || status_ == 405 || status_ == 406 || status_ == 413 ||
-                          status_ == 415 || status_ == 422;
-    return hopeless ? Result::give_up() : Result::retry().not_before(retry_after_);
-  }
+  /// For a reconciler or a dispatcher's call: a retry with backoff, no sooner than retry_after().
+  /// Even a 400 or 422 may pass, once a webhook, a policy or another object has changed.
+  [[nodiscard]] Result result() const noexcept { return Result::retry().not_before(retry_after_); }
 
  private:
   Kind kind_ = Kind::server;
