@@ -110,6 +110,11 @@ Config read_context(const MergedFiles& files, const Setting& context) {
         read_user(named_by(context["user"], files.users, "user"), cluster, config.cluster);
   }
   config.default_namespace = context["namespace"].line();
+  // The server would list nothing in such a namespace, and not say why.
+  if (config.default_namespace.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") !=
+      std::string::npos) {
+    context["namespace"].fail("may have only lower-case letters, digits and hyphens");
+  }
   return config;
 }
 

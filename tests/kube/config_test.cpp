@@ -293,6 +293,10 @@ TEST_F(KubeConfig, ABadDocumentIsRefusedWithoutBeingQuoted) {
            {"users: {name: u}", "users must be a list"},
            {"users:\n- name: u\n- name: u\n", "config:3: users[1].name is that of an earlier"},
            {"current-context: x\ncontexts: [{name: x}]", "contexts[x].context.cluster is missing"},
+           {"current-context: x\ncontexts: [{name: x, context: {cluster: c, namespace: "
+            "a\xC2\xA0}}]\n"
+            "clusters: [{name: c, cluster: {server: h}}]",
+            "config:2: contexts[x].context.namespace may have only"},
            {"current-context: x\ncontexts: [{name: x, context: {cluster: c, user: v}}]\n"
             "clusters: [{name: c, cluster: {server: h}}]",
             "there is no such user"},
