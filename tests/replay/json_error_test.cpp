@@ -40,6 +40,21 @@ TEST(JsonError, ObjectsWithoutAName) {
                  "the server sent a Status instead of an object: 'pods is forbidden'");
 }
 
+TEST(JsonError, OtherFormatsOfTheServerAreNamed) {
+  const std::string request =
+      R"("level":"Metadata","auditID":"7f1c","stage":"ResponseComplete","verb":"patch",)"
+      R"("objectRef":{"resource":"pods","namespace":"shop","name":"web"}})";
+  for (const std::string& log :
+       {R"({"kind":"Event","apiVersion":"audit.k8s.io/v1",)" + request,
+        R"({"kind":"EventList","apiVersion":"audit.k8s.io/v1","items":[{)" + request + "]}"}) {
+    EXPECT_TRUE(contains(error_of(log), "in:1: the record is from an audit log"));
+  }
+  const std::string table = R"({"kind":"Table","metadata":{},"rows":[{"cells":["web"]}]})";
+  for (const std::string& record : {table, event("ADDED", table)}) {
+    EXPECT_TRUE(contains(error_of(record), "in:1: the record is a Table"));
+  }
+}
+
 TEST(JsonError, WrongFieldTypes) {
   expect_refused(R"({"metadata":[]})", "metadata must be an object, but is an array");
   expect_refused(R"({"metadata":{"name":7}})", "metadata.name must be a string, but is a number");
@@ -51,7 +66,6 @@ TEST(JsonError, WrongFieldTypes) {
                  "metadata.name must be a string, but is text with half of a surrogate pair");
   expect_refused(R"({"kind":"List","items":"b"})",
                  "a list's items must be an array, but is a string");
-  expect_refused(R"({"kind":"PodList"})", "a list's items must be an array, but is missing");
   expect_refused(list("7," + object("b")), "expected an object, found '7'");
   expect_refused(R"(["b"])", "expected an object, found '\"b\"'");
 }

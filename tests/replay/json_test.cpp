@@ -95,6 +95,8 @@ TEST(Json, ListsAsKubectlAndTheServerWriteThem) {
 
 TEST(Json, EmptyListsHoldNoEvents) {
   EXPECT_EQ(keys_of(list("") + R"({"kind":"PodList","items":null} [] [ [ ] ])"), Keys{});
+  const std::string no_items = R"({"kind":"PodList","metadata":{"resourceVersion":"7"}})";
+  EXPECT_EQ(keys_of(no_items + event("ADDED", no_items) + R"({"kind":"List"})"), Keys{});
 }
 
 TEST(Json, ItemsDeeperDownMakeNoList) {

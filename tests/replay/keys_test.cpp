@@ -21,8 +21,8 @@ TEST(PlainKeys, EmptyInputHoldsNoEvents) {
 }
 
 TEST(PlainKeys, UnusualKeysAreKeys) {
-  for (const std::string key : {"7", "true", "system:node:a", "two words", "user:{1}", "a[0]",
-                                "日本/é", "BZh9", "PK", "(a)", "#1", "-a"}) {
+  for (const std::string key : {"7", "true", "system:node:a", "user:{1}", "a[0]", "日本/é", "BZh9",
+                                "PK", "(a)", "#1", "-a"}) {
     EXPECT_EQ(keys_of(key + "\n"), Keys{key});
   }
 }
@@ -53,7 +53,6 @@ TEST(PlainKeys, OtherFormatsAreRefusedWithTheFix) {
   EXPECT_TRUE(contains(error_of("web-1   1/1   Running\n"), "looks like a table"));
   EXPECT_TRUE(contains(error_of("shop\tweb-1\n"), "looks like a table"));
   EXPECT_TRUE(contains(error_of("NAME\nweb-1\n"), "looks like a table"));
-  EXPECT_TRUE(contains(error_of("web-1 web-2 pod/db"), "looks like several keys"));
   EXPECT_TRUE(contains(error_of("\"web-1\"\n"), "'jq -r'"));
   EXPECT_TRUE(contains(error_of("# pods\nweb-1\n"), "looks like a comment"));
   EXPECT_TRUE(contains(error_of("// pods\n{}\n"), "in:1: '// pods' looks like a comment"));
@@ -61,6 +60,14 @@ TEST(PlainKeys, OtherFormatsAreRefusedWithTheFix) {
   EXPECT_TRUE(contains(error_of("No resources found in shop namespace.\n"), "from kubectl"));
   EXPECT_TRUE(contains(error_of("a\nerror: no such type\n"), "in:2: 'error: no such type' looks"));
   EXPECT_TRUE(contains(error_of("a\n" + object("b")), "looks like JSON"));
+}
+
+TEST(PlainKeys, SeveralNamesOnALineAreNeverOneKey) {
+  for (const std::string line : {"default kube-system shop", "web-1 web-2 pod/db", "shop web",
+                                 "shop,web", "shop/web;3", "sep=,", R"(web\ndb\n)"}) {
+    EXPECT_TRUE(contains(error_of(line), "in:1: '" + line + "' looks like several keys"));
+    EXPECT_EQ(keys_of(line, {.format = Format::keys}), Keys{line});
+  }
 }
 
 TEST(PlainKeys, JsonThatLacksItsStartIsNeverTakenForKeys) {

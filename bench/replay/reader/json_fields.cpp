@@ -55,6 +55,8 @@ void read_member(ObjectFields& fields, std::string_view name, json::value& value
     fields.items = field_of(value);
   } else if (name == "message") {
     fields.message = field_of(value);
+  } else if (name == "auditID") {
+    fields.audit_id = field_of(value);
   } else if (name == "metadata") {
     fields.metadata = field_of(value);
     if (fields.metadata.type != Field::Type::object) return;

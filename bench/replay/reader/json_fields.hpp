@@ -39,7 +39,8 @@ struct ObjectFields {
   Field name;
   Field name_space;
   Field items;
-  Field message;  ///< Of a Status.
+  Field message;   ///< Of a Status.
+  Field audit_id;  ///< Of an audit event.
 };
 
 /// A record is an object, a list, or a watch event that wraps one.

@@ -32,17 +32,6 @@ bool is_yaml(std::string_view line) {
   return line == "---" || line.starts_with("- ") || line.ends_with(':') || has(line, ": ");
 }
 
-// As -o jsonpath prints names: several words, each with a hyphen or a slash.
-bool is_row_of_names(std::string_view line) {
-  if (!has(line, ' ')) return false;
-  bool word_is_name = false;
-  for (const char c : line) {
-    if (c == ' ' && !word_is_name) return false;
-    word_is_name = c != ' ' && (word_is_name || c == '-' || c == '/');
-  }
-  return word_is_name;
-}
-
 // Nearly any text would pass for keys, and give figures that mean nothing. Returns what `line`
 // evidently is instead, with the fix, or nothing.
 std::string_view other_format(std::string_view line, bool first) {
@@ -60,7 +49,9 @@ std::string_view other_format(std::string_view line, bool first) {
   if (has(line, '\t') || has(line, "  ") || (first && line == "NAME")) {
     return "a table: use 'kubectl get -o json' or '-o name'";
   }
-  if (is_row_of_names(line)) return "several keys: put each on a line of its own";
+  if (line.find_first_of(" ,;") != std::string_view::npos || has(line, R"(\n)")) {
+    return R"(several keys or columns: put one key on each line, as -o jsonpath does with {"\n"})";
+  }
   return {};
 }
 

@@ -29,6 +29,21 @@ bool is_list(const ObjectFields& object, bool has_named_items) {
   return kind.ends_with("List") || (kind.empty() && object.items.type != Type::absent);
 }
 
+std::string why_unnamed(const ObjectFields& object) {
+  if (object.kind.text == "Status") {
+    return "the server sent a Status instead of an object" + server_message(object);
+  }
+  if (object.kind.text == "Table") {
+    return "the record is a Table, which the server sends for display: use 'kubectl get -o json'";
+  }
+  if (is_set(object.audit_id)) {
+    return "the record is from an audit log, which holds requests and not objects; to replay their "
+           "keys, pipe it through: jq -r '(.items // [.])[].objectRef | select(.name) | "
+           R"([.namespace // empty, .name] | join("/")')";
+  }
+  return "the object has no metadata.name";
+}
+
 Meaning of_object(const ObjectFields& object, bool has_named_items) {
   struct Rule {
     std::string_view path;
@@ -45,18 +60,11 @@ Meaning of_object(const ObjectFields& object, bool has_named_items) {
     }
   }
   if (is_list(object, has_named_items)) {
-    // Go writes an empty list's items as null.
-    if (object.items.type == Type::array || object.items.type == Type::null) {
-      return {Meaning::Kind::list};
-    }
+    // An empty list's items may be null, or left out.
+    if (object.items.type == Type::array || !is_set(object.items)) return {Meaning::Kind::list};
     return wrong_type("a list's items", object.items, Type::array);
   }
-  if (object.name.text.empty()) {
-    if (object.kind.text == "Status") {
-      return invalid("the server sent a Status instead of an object" + server_message(object));
-    }
-    return invalid("the object has no metadata.name");
-  }
+  if (object.name.text.empty()) return invalid(why_unnamed(object));
   std::string key(object.name_space.text);
   if (!key.empty()) key += '/';
   key += object.name.text;
