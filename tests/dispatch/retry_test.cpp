@@ -1,6 +1,7 @@
 // Failures: the retries belong to a call, and the backoff to its object.
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 
 #include "dispatch/support.hpp"
 
@@ -77,6 +78,33 @@ TEST_F(DispatcherRetry, NotBeforeIsAFloorThatANewerCallKeeps) {
   subject.run_ready();
   subject.add(1, Bind{&server});
   EXPECT_TRUE(starts_after(subject, 500ms));
+}
+
+TEST_F(DispatcherRetry, JitterSpreadsObjectsAboveTheFloor) {
+  for (const std::uint32_t max_retries : {0U, 1U}) {
+    Subject spread(options({.max_retries = max_retries}));
+    for (int key = 0; key < 200; ++key) spread.add(key, slow("a"));
+    spread.run_ready();
+    for (int key = 0; key < 200; ++key) spread.add(key, patch("b"));
+    for (AsyncCall& handle : server.handles.take()) {
+      handle.finish(Result::retry().not_before(1s).with_jitter(0.5));
+    }
+    clock.advance(999ms);
+    EXPECT_EQ(spread.run_ready(), 0U);
+    clock.advance(251ms);
+    const std::size_t first_half = spread.run_ready();
+    EXPECT_TRUE(first_half > 40 && first_half < 160) << first_half;
+    clock.advance(251ms);
+    EXPECT_EQ(first_half + spread.run_ready(), 200U);
+  }
+}
+
+TEST_F(DispatcherRetry, AFailureCountLastsThroughADelayOfHours) {
+  subject.add(1, slow("a"));
+  subject.run_ready();
+  server.handles.only().finish(Result::retry().not_before(3h));
+  EXPECT_TRUE(starts_after(subject, 3h));
+  EXPECT_EQ(server.handles.only().context().failures(), 1U);
 }
 
 TEST_F(DispatcherRetry, AfterIsARetryWithADelayOfItsOwn) {
