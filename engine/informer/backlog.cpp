@@ -45,7 +45,7 @@ Backlog::Posted Backlog::post(const Change& change) {
   return {.hash = hash, .merged = true};
 }
 
-void Backlog::take(Hash hash, std::vector<Owned>& out) {
+std::size_t Backlog::take(Hash hash, std::vector<Owned>& out) {
   const std::lock_guard lock(mutex_);
   for (KeyTable<Event>* table : {&earlier_deletes_, &events_}) {
     while (Event* event = table->find(hash)) {
@@ -53,6 +53,7 @@ void Backlog::take(Hash hash, std::vector<Owned>& out) {
       place = table->extract(*event, hash);
     }
   }
+  return events_.size() + earlier_deletes_.size();
 }
 
 std::size_t Backlog::size() const {

@@ -40,8 +40,9 @@ class Backlog {
 
   /// Has no effect if it throws.
   Posted post(const Change& change);
-  /// Moves the events with this hash to `out`, in order. If it throws, the rest still wait.
-  void take(Hash hash, std::vector<Owned>& out);
+  /// Moves the events with this hash to `out`, in order. Returns how many others wait. If it
+  /// throws, the rest still wait.
+  std::size_t take(Hash hash, std::vector<Owned>& out);
   [[nodiscard]] std::size_t size() const;
 
  private:

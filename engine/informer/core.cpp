@@ -4,28 +4,49 @@
 // which the user's own code must not do, so for that code the informer's second worker does.
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <span>
 #include <stdexcept>
 #include <stop_token>
+#include <string>
+#include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/log.hpp>
 
 #include "informer/feed.hpp"
 #include "informer/shared.hpp"
 #include "informer/subscriber.hpp"
+#include "informer/wait.hpp"
+#include "memory/malloc_trimmer.hpp"
 #include "queue/clock.hpp"
 #include "queue/limiter.hpp"
 #include "timer/require.hpp"
 
 namespace reconq::detail::cache {
 namespace {
+
+enum class Job : std::uint8_t { run_source, retire_closed, retry_overflow };
+
+// A full queue does not say when it has room, so the keys that it refused are offered again and
+// again, less often while none is taken.
+constexpr std::chrono::milliseconds kShortestRetry{1};
+constexpr std::chrono::milliseconds kLongestRetry{256};
+// The most keys that one handler offers before it lets the source in.
+constexpr std::size_t kRetryStep = 512;
+
+std::chrono::steady_clock::time_point time_point_of(Nanos deadline) {
+  return std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline));
+}
 
 Duration time_until(Nanos deadline) {
   return std::chrono::nanoseconds(deadline == kForever ? kForever : deadline - real_deadline({}));
@@ -39,7 +60,7 @@ class InformerCore final : public Core {
         feed_(setup_, shared_, subscribers_, stop_.get_token()),
         clock_(setup_.clock, 1),
         backoff_(setup_.backoff),
-        jobs_([this](int job, Context&) { return run(job); },
+        jobs_([this](Job job, Context&) { return run(job); },
               {.name = setup_.name.empty() ? "reconq-source" : setup_.name,
                .workers = 2,
                .queue = {.clock = setup_.clock}}) {
@@ -52,7 +73,7 @@ class InformerCore final : public Core {
     if (started_) throw std::logic_error("reconq: Informer::start: already started");
     if (stopped_) return;
     for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) subscriber->start();
-    jobs_.add(kRunSource);
+    jobs_.add(Job::run_source);
     jobs_.start();
     started_ = true;
   }
@@ -70,11 +91,17 @@ class InformerCore final : public Core {
       stop_.request_stop();
     }
     if (inside) return;
-    jobs_.shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
-    retire_closed();
+    // While it holds the writer lock, to retire a handler, it waits for nobody.
+    const auto user_code = [this, self = std::this_thread::get_id()](const Wait& other) {
+      return other.runs(shared_.user_code) && !shared_.writer.held_by(self);
+    };
+    const Wait wait(user_code);
+    if (wait.deadlocks()) return log_no_wait("stop");
+    join();
   }
 
   void drop_objects() noexcept override {
+    join();
     try {
       std::shared_ptr<Table> other = make_table(shared_.key_ops);
       shared_.store.replace(other);
@@ -86,44 +113,42 @@ class InformerCore final : public Core {
   [[nodiscard]] bool has_synced() const noexcept override { return feed_.synced(); }
 
   bool wait_for_sync(const std::stop_token& stop, Duration timeout) override {
-    const Nanos deadline = real_deadline(shared_.user_code.runs_here() ? Duration() : timeout);
-    std::unique_lock lock(shared_.state_mutex);
-    std::vector<SyncFlag> awaited;
-    for (const auto& subscriber : subscribers_) awaited.push_back(subscriber->flag());
-    const auto behind = [&](const std::shared_ptr<Subscriber>& subscriber) {
-      return !subscriber->synced() && !subscriber->closed() &&
-             std::ranges::find(awaited, subscriber->flag()) != awaited.end();
+    if (sync_within(stop, {})) return true;
+    if (timeout <= Duration() || stop.stop_requested() || stop_.stop_requested()) return false;
+    // Only a thread that runs an informer's code can be part of a deadlock. Any other keeps no
+    // handler alive for the length of its wait.
+    const Subscribers handlers =
+        Inside<UserCode>::innermost() == nullptr ? Subscribers() : current_subscribers();
+    const auto delays_sync = [&](const Wait& other) {
+      if (stop.stop_requested() || stop_.stop_requested()) return false;
+      const bool writes = shared_.writer.held_by(other.thread());
+      if (!feed_.synced()) return writes || source_thread_.is(other.thread());
+      return std::ranges::any_of(handlers, [&](const std::shared_ptr<Subscriber>& each) {
+        return !each->synced() && !each->closed() &&
+               (each->runs_on(other.thread()) || (writes && each->awaits_initial_adds()));
+      });
     };
-    const auto over = [&] {
-      return stopped_ || (feed_.synced() && std::ranges::none_of(subscribers_, behind));
-    };
-    const std::chrono::steady_clock::time_point until{std::chrono::nanoseconds(deadline)};
-    const bool in_time = deadline == kForever
-                             ? shared_.state_changed.wait(lock, stop, over)
-                             : shared_.state_changed.wait_until(lock, stop, until, over);
-    return in_time && !stopped_;
+    const Wait wait(delays_sync);
+    return may_wait(wait, "wait_for_sync") && sync_within(stop, timeout);
   }
 
   bool wait_settled(Duration timeout) override {
-    if (shared_.user_code.runs_here()) return false;
-    const Nanos deadline = real_deadline(timeout);
-    // A change that a reader has already seen may still be on its way to the handlers.
-    if (!shared_.writer.wait_for_holders(deadline)) return false;
-    return std::ranges::all_of(current_subscribers(), [&](const auto& subscriber) {
-      return subscriber->wait_settled(time_until(deadline));
+    return wait_for_handlers("wait_settled", timeout, [](const Subscribers& all, Nanos deadline) {
+      return std::ranges::all_of(
+          all, [&](const auto& each) { return each->wait_settled(time_until(deadline)); });
     });
   }
 
   bool flush(Duration timeout) override {
-    if (shared_.user_code.runs_here()) return false;
-    const Nanos deadline = real_deadline(timeout);
-    if (!shared_.writer.wait_for_holders(deadline)) return false;
-    std::vector<Barrier> barriers;
-    for (const std::shared_ptr<Subscriber>& subscriber : current_subscribers()) {
-      if (const auto barrier = subscriber->barrier()) barriers.push_back(*barrier);
-    }
-    const auto passed = [&](const Barrier& barrier) { return barrier.wait(time_until(deadline)); };
-    return std::ranges::all_of(barriers, passed) && stats().dropped == 0;
+    const auto pass_barriers = [](const Subscribers& all, Nanos deadline) {
+      std::vector<Barrier> barriers;
+      for (const std::shared_ptr<Subscriber>& subscriber : all) {
+        if (const auto barrier = subscriber->barrier()) barriers.push_back(*barrier);
+      }
+      return std::ranges::all_of(
+          barriers, [&](const Barrier& barrier) { return barrier.wait(time_until(deadline)); });
+    };
+    return wait_for_handlers("flush", timeout, pass_barriers) && stats().dropped == 0;
   }
 
   [[nodiscard]] std::exception_ptr last_error() const override {
@@ -152,11 +177,15 @@ class InformerCore final : public Core {
       subscriber->close(Subscriber::State::removed);
       shared_.state_changed.notify_all();
     }
-    if (shared_.user_code.runs_here()) {
-      jobs_.add(kRetireClosed);  // Refused only by a stop(), which retires them all.
-    } else {
-      retire(subscriber);
+    if (!shared_.user_code.runs_here()) {
+      const auto its_callers = [&](const Wait& other) {
+        return subscriber->runs_on(other.thread()) || shared_.writer.held_by(other.thread());
+      };
+      const Wait wait(its_callers);
+      if (!wait.deadlocks()) return retire(subscriber);
+      log_no_wait("remove_handler");
     }
+    jobs_.add(Job::retire_closed);  // Refused only by a stop(), which retires them all.
   }
 
   void add_index(std::string name, IndexFunction function) override {
@@ -201,20 +230,96 @@ class InformerCore final : public Core {
   void upsert(RawKey key, Erased object) override { feed_.upsert(key, std::move(object)); }
   void erase(RawKey key, const Erased& final_state) override { feed_.erase(key, final_state); }
   void report(const Error& error) noexcept override { shared_.user_code.report(error); }
+  void retry_overflow_soon() override { jobs_.add_after(Job::retry_overflow, kShortestRetry); }
   [[nodiscard]] bool writing_here() const noexcept override { return shared_.writer.held_here(); }
 
  private:
-  static constexpr int kRunSource = 0;
-  static constexpr int kRetireClosed = 1;
+  void log_no_wait(std::string_view call) const noexcept {
+    try {
+      log(LogLevel::warning, shared_.user_code.log_source(), {},
+          std::string(call) + " did not wait, since it would have waited for its own caller");
+    } catch (const std::bad_alloc&) {
+      log(LogLevel::warning, shared_.user_code.log_source(), {}, "a call did not wait for itself");
+    }
+  }
 
-  Result run(int job) {
+  [[nodiscard]] bool may_wait(const Wait& wait, std::string_view call) const noexcept {
+    if (!shared_.user_code.runs_here() && !wait.deadlocks()) return true;
+    log_no_wait(call);
+    return false;
+  }
+
+  bool sync_within(const std::stop_token& stop, Duration timeout) {
+    const Nanos deadline = real_deadline(timeout);
+    std::unique_lock lock(shared_.state_mutex);
+    std::vector<SyncFlag> awaited;
+    for (const auto& subscriber : subscribers_) awaited.push_back(subscriber->flag());
+    const auto behind = [&](const std::shared_ptr<Subscriber>& subscriber) {
+      return !subscriber->synced() && !subscriber->closed() &&
+             std::ranges::find(awaited, subscriber->flag()) != awaited.end();
+    };
+    const auto over = [&] {
+      return stopped_ || (feed_.synced() && std::ranges::none_of(subscribers_, behind));
+    };
+    const bool in_time = deadline == kForever ? shared_.state_changed.wait(lock, stop, over)
+                                              : shared_.state_changed.wait_until(
+                                                    lock, stop, time_point_of(deadline), over);
+    return in_time && !stopped_;
+  }
+
+  bool wait_for_handlers(std::string_view call, Duration timeout,
+                         bool (*wait_for)(const Subscribers&, Nanos deadline)) {
+    const Nanos deadline = real_deadline(timeout);
+    const Subscribers handlers = current_subscribers();
+    const auto calls_handlers = [&](const Wait& other) {
+      return shared_.writer.held_by(other.thread()) ||
+             std::ranges::any_of(handlers,
+                                 [&](const auto& each) { return each->runs_on(other.thread()); });
+    };
+    const Wait wait(calls_handlers);
+    // A change that a reader has already seen may still be on its way to the handlers.
+    return may_wait(wait, call) && shared_.writer.wait_for_holder(time_point_of(deadline)) &&
+           wait_for(handlers, deadline);
+  }
+
+  void join() {
+    jobs_.shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
+    retire_closed();
+  }
+
+  Result run(Job job) {
     const Inside inside(shared_.user_code);
-    if (job == kRunSource) {
-      run_source();
-    } else {
-      retire_closed();
+    switch (job) {
+      case Job::run_source:
+        source_thread_.run([this] { run_source(); });
+        break;
+      case Job::retire_closed:
+        retire_closed();
+        break;
+      case Job::retry_overflow:
+        return retry_overflow();
     }
     return Result::done();
+  }
+
+  Result retry_overflow() {
+    shared_.writer.lock_in_order();
+    std::unique_lock turn(shared_.writer, std::adopt_lock);
+    std::size_t left = 0;
+    std::size_t added = 0;
+    bool more = false;
+    for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) {
+      const Overflow::Progress progress = subscriber->retry_overflow(kRetryStep);
+      added += progress.added;
+      left += progress.left;
+      more = more || progress.more;
+    }
+    turn.unlock();
+    overflow_trimmer_.grew_to(left + added);
+    overflow_trimmer_.trim_if_shrunk(left);
+    retry_delay_ = added == 0 && more ? std::min(2 * retry_delay_, kLongestRetry) : kShortestRetry;
+    if (!more) return Result::done();
+    return Result::after(added >= kRetryStep ? Duration() : Duration(retry_delay_));
   }
 
   void run_source() {
@@ -231,7 +336,7 @@ class InformerCore final : public Core {
       failures_ = std::min(failures_ + 1, max_failures);
       // Not Result::retry, whose delay would begin after the report: a test that hears of the
       // error may advance its clock at once.
-      jobs_.add_after(kRunSource, std::chrono::nanoseconds(backoff_.delay(failures_, now)));
+      jobs_.add_after(Job::run_source, std::chrono::nanoseconds(backoff_.delay(failures_, now)));
       report({ErrorOrigin::source, {}, std::nullopt, std::current_exception()});
     }
   }
@@ -278,8 +383,12 @@ class InformerCore final : public Core {
 
   Clock clock_;
   Limiter backoff_;
-  std::uint32_t failures_ = 0;  // Owned by the run of kRunSource.
-  Controller<int> jobs_;
+  std::uint32_t failures_ = 0;  // Owned by the run of Job::run_source.
+  RunningThread source_thread_;
+  std::chrono::milliseconds retry_delay_ =
+      kShortestRetry;  // Owned by the run of Job::retry_overflow.
+  MallocTrimmer overflow_trimmer_;
+  Controller<Job> jobs_;
 };
 
 }  // namespace

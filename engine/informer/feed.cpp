@@ -49,8 +49,17 @@ void Feed::replace(std::shared_ptr<Table> table, std::span<const RawKey> new_key
   const Inside inside(shared_.user_code);
   // Outlives the lock, since it ends up with the old objects.
   std::shared_ptr<Table> other = table ? std::move(table) : make_table(shared_.key_ops);
-  const std::lock_guard turn(shared_.writer);
+  std::unique_lock turn(shared_.writer);
   if (stop_.stop_requested()) return;
+  swap_and_tell(other, new_keys);
+  const std::size_t size = stored();
+  trimmer_.grew_to(size);
+  turn.unlock();
+  other.reset();
+  trimmer_.trim_if_shrunk(size);
+}
+
+void Feed::swap_and_tell(std::shared_ptr<Table>& other, std::span<const RawKey> new_keys) {
   other->fill_blanks(shared_.store.table());
   const Difference difference = compare(shared_.store.table(), *other, new_keys);
   shared_.store.replace(other);
@@ -80,16 +89,20 @@ void Feed::upsert(RawKey key, Erased object) {
   const std::lock_guard turn(shared_.writer);
   if (!admits_change()) return;
   const Entry& entry = shared_.store.upsert(key, other);
+  trimmer_.grew_to(stored());
   tell_upsert(entry, other, false);
 }
 
 void Feed::erase(RawKey key, const Erased& final_state) {
   const Inside inside(shared_.user_code);
-  Table::Owned entry;  // Outlives the lock.
-  const std::lock_guard turn(shared_.writer);
+  std::unique_lock turn(shared_.writer);
   if (!admits_change()) return;
-  entry = shared_.store.erase(key);
+  Table::Owned entry = shared_.store.erase(key);
   if (entry) tell_erase(key_of(*entry), entry->object, final_state);
+  const std::size_t size = stored();
+  turn.unlock();
+  entry.reset();
+  trimmer_.trim_if_shrunk(size);
 }
 
 void Feed::catch_up(Subscriber& subscriber) const noexcept {

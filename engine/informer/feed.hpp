@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -13,6 +14,7 @@
 
 #include "informer/shared.hpp"
 #include "informer/subscriber.hpp"
+#include "memory/malloc_trimmer.hpp"
 
 namespace reconq::detail::cache {
 
@@ -36,6 +38,10 @@ class Feed {
   void count(InformerStats& stats) const noexcept;
 
  private:
+  /// For the writer. Leaves the old table in `other`.
+  void swap_and_tell(std::shared_ptr<Table>& other, std::span<const RawKey> new_keys);
+  /// For the writer.
+  [[nodiscard]] std::size_t stored() const noexcept { return shared_.store.table().all().size(); }
   /// Whether a change should be applied. Throws if it comes too early.
   [[nodiscard]] bool admits_change() const;
   void tell_upsert(const Entry& entry, const Erased& before, bool initial) noexcept;
@@ -47,6 +53,7 @@ class Feed {
   const Subscribers& subscribers_;
   std::stop_token stop_;
   std::atomic<bool> synced_{false};
+  MallocTrimmer trimmer_;
   Tally added_;
   Tally updated_;
   Tally unchanged_;

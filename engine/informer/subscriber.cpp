@@ -25,7 +25,7 @@ Subscriber::Subscriber(Shared& shared, Subscription subscription)
   worker_.emplace(
       [this](Hash hash, Context&) {
         const Inside inside(shared_.user_code);
-        return hash == kResync ? resync() : deliver(hash);
+        return worker_thread_.run([&] { return hash == kResync ? resync() : deliver(hash); });
       },
       ControllerOptions{.name = subscription_.name.empty() ? "reconq-handler" : subscription_.name,
                         .queue = {.clock = shared.clock}});
@@ -43,6 +43,15 @@ void Subscriber::join() {
 std::optional<Barrier> Subscriber::barrier() {
   if (subscription_.delivery == Delivery::direct) return std::nullopt;
   return worker_->barrier();
+}
+
+std::size_t Subscriber::backlog() const {
+  return backlog_.size() + (subscription_.overflow ? subscription_.overflow->size() : 0);
+}
+
+Overflow::Progress Subscriber::retry_overflow(std::size_t limit) noexcept {
+  if (closed() || !subscription_.overflow) return {};
+  return subscription_.overflow->retry(limit);
 }
 
 void Subscriber::tell(const Change& change) noexcept {
@@ -73,14 +82,19 @@ void Subscriber::post(const Change& change) noexcept {
 
 // One run delivers all that waits under its hash, so a barrier covers it.
 Result Subscriber::deliver(Hash hash) {
-  const bool took_all = shared_.user_code.guarded(
-      ErrorOrigin::handler, subscription_.name, std::nullopt, [&] { backlog_.take(hash, taken_); });
+  std::size_t waiting = 0;
+  const bool took_all =
+      shared_.user_code.guarded(ErrorOrigin::handler, subscription_.name, std::nullopt,
+                                [&] { waiting = backlog_.take(hash, taken_); });
   for (const Backlog::Owned& event : taken_) {
     filter_and_call({event->kind, key_of(*event), event->before, event->after, event->flag});
     if (event->kind == Change::Kind::add && event->flag) finish_initial(1);
   }
   taken_.clear();
-  return took_all ? Result::done() : Result::retry();
+  if (!took_all) return Result::retry();
+  trimmer_.grew_to(waiting);
+  trimmer_.trim_if_shrunk(waiting);
+  return Result::done();
 }
 
 void Subscriber::seal_initial() noexcept {
@@ -101,7 +115,8 @@ void Subscriber::finish_initial(std::size_t count) noexcept {
 
 // Downwards, because entries only ever move down: none is missed, and a few may come twice.
 Result Subscriber::resync() {
-  const std::lock_guard turn(shared_.writer);
+  shared_.writer.lock_in_order();  // So that a long resync and a busy source take turns.
+  const std::lock_guard turn(shared_.writer, std::adopt_lock);
   if (closed()) return Result::done();
   const Members& all = shared_.store.table().all();
   if (!resync_) resync_ = {shared_.snapshots.get(), all.size()};

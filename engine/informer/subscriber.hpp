@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include <reconq/controller.hpp>
@@ -17,6 +18,8 @@
 
 #include "informer/backlog.hpp"
 #include "informer/shared.hpp"
+#include "informer/wait.hpp"
+#include "memory/malloc_trimmer.hpp"
 
 namespace reconq::detail::cache {
 
@@ -52,7 +55,19 @@ class Subscriber {
   [[nodiscard]] bool synced() const noexcept { return synced_->load(std::memory_order_acquire); }
 
   [[nodiscard]] SyncFlag flag() const noexcept { return synced_; }
-  [[nodiscard]] std::size_t backlog() const { return backlog_.size(); }
+  [[nodiscard]] std::size_t backlog() const;
+  /// For the writer.
+  Overflow::Progress retry_overflow(std::size_t limit) noexcept;
+
+  /// Whether `thread`, which has begun a Wait, is in a run of this handler's worker.
+  [[nodiscard]] bool runs_on(std::thread::id thread) const noexcept {
+    return worker_thread_.is(thread);
+  }
+  /// Whether the writer has yet to tell it some initial adds.
+  [[nodiscard]] bool awaits_initial_adds() const noexcept {
+    // Relaxed: it is asked of a writer that has begun a Wait, which orders it.
+    return unfinished_.load(std::memory_order_relaxed) >= kUnsealed / 2;
+  }
 
  private:
   static constexpr Hash kResync = 0;
@@ -81,6 +96,8 @@ class Subscriber {
   bool started_ = false;                            // Owned by the state mutex.
   std::optional<Resync> resync_;                    // The worker's.
   std::vector<Backlog::Owned> taken_;               // The worker's.
+  RunningThread worker_thread_;
+  MallocTrimmer trimmer_;  // Of the backlog, which keeps deleted objects alive.
   Backlog backlog_;
   std::optional<Controller<Hash>> worker_;  // Last, so that it stops before the rest goes.
 };

@@ -55,7 +55,11 @@ void UserCode::write_to_log(const Error& error) const noexcept {
   try {
     std::string what(what_failed(error.origin));
     if (!error.name.empty()) what.append(" ").append(error.name);
-    log_exception(log_source(), key, what + " failed", error.exception);
+    if (error.origin == ErrorOrigin::refused_add) {
+      log(LogLevel::warning, log_source(), key, what + " keeps a key until its queue has room");
+    } else {
+      log_exception(log_source(), key, what + " failed", error.exception);
+    }
   } catch (const std::bad_alloc&) {
     log_exception(log_source(), key, what_failed(error.origin), error.exception);
   }

@@ -2,8 +2,9 @@
 // freed blocks for ever, and jemalloc keeps them for as long as the process is idle.
 //
 // Any thread may call it. A trim walks the free blocks of the whole process, so it happens only
-// once the container has lost three quarters of its peak, and at least kLeastDrop items. Both
-// accesses to the peak are relaxed: it publishes nothing, and a stale one only moves a trim.
+// once the container has lost three quarters of its peak, and at least kLeastDrop items. Each
+// item that is left may hold a page of its own, so a few smaller drops that follow count too. All
+// accesses are relaxed: they publish nothing, and a stale one only moves a trim.
 #pragma once
 
 #include <atomic>
@@ -24,17 +25,24 @@ class MallocTrimmer {
   /// Call it under no lock, after the items that have left are freed.
   void trim_if_shrunk(std::size_t items) noexcept {
     std::size_t peak = peak_.load(std::memory_order_relaxed);
-    if (items > peak / 4 || peak - items < kLeastDrop) return;
+    if (items > peak / 4 || peak == 0) return;
+    const bool large = peak - items >= kLeastDrop;
+    const int follow_ups = follow_ups_.load(std::memory_order_relaxed);
+    if (!large && follow_ups == 0) return;
     if (peak_.compare_exchange_strong(peak, items, std::memory_order_relaxed,
                                       std::memory_order_relaxed)) {
+      follow_ups_.store(large ? kFollowUps : follow_ups - 1, std::memory_order_relaxed);
       trim();
     }
   }
 
  private:
+  static constexpr int kFollowUps = 4;
+
   static void trim() noexcept;
 
   std::atomic<std::size_t> peak_{0};
+  std::atomic<int> follow_ups_{0};
 };
 
 }  // namespace reconq::detail

@@ -139,8 +139,7 @@ template <class Probe>
 
 [[gnu::noinline]] Added Engine::add_labelled(KeyRef key, const AddOptions& options) {
   if (state_.bounded() || rules_.debounces() || options.deadline != Deadline::earliest ||
-      options.reset_backoff || options.supersede ||
-      (options.resync && options.priority != Priority::low)) {
+      options.supersede || (options.resync && options.priority != Priority::low)) {
     return add_planned(key, {options});
   }
   return with_probe(key, [&](auto& probe) {
@@ -163,8 +162,8 @@ template <class Probe>
       return Added::queued;
     }
     const bool raises = options.priority > PlanStore::priority_of(change->before);
-    return change->before.absorbs_add() && !raises ? counted(call, true)
-                                                   : add_planned(key, {options});
+    const bool merges = change->before.absorbs_add() && !raises && !options.reset_backoff;
+    return merges ? counted(call, true) : add_planned(key, {options});
   });
 }
 

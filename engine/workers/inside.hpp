@@ -15,8 +15,11 @@ class Inside {
   Inside& operator=(const Inside&) = delete;
   ~Inside() { innermost_ = outer_; }
 
-  static bool of(const Owner& owner) noexcept {
-    for (const Inside* inside = innermost_; inside != nullptr; inside = inside->outer_) {
+  /// This thread's chain. Another thread may pass it to of() while this one is blocked.
+  static const Inside* innermost() noexcept { return innermost_; }
+
+  static bool of(const Owner& owner, const Inside* chain = innermost_) noexcept {
+    for (const Inside* inside = chain; inside != nullptr; inside = inside->outer_) {
       if (inside->owner_ == &owner) return true;
     }
     return false;

@@ -6,7 +6,8 @@
 // They are always direct: a reconciler may have seen any version in the store, so no version may
 // be merged away. Initial adds and resyncs go in at Priority::low with AddOptions::resync, and all
 // else at Priority::normal, which lifts a low key. Each refusal and each exception is reported to
-// the informer, and the remaining keys are still added.
+// the informer, and the remaining keys are still added. A key that a full target refuses is kept,
+// and added once there is room.
 #pragma once
 
 #include <memory>
@@ -24,18 +25,19 @@ namespace detail::cache {
 template <template <class> class Shape, class Key, class Object, class Target, class Map>
 Registration add_enqueuer(Informer<Key, Object>& informer, Target& target, Map map,
                           EnqueueOptions<Key, Object> options) {
-  const auto on = [enqueuer = std::make_shared<const Enqueuer<Key, Object, Target, Map, Shape>>(
-                       Access::core(informer), target, std::move(map), options.name,
-                       std::move(options.predicates))](const auto& event) { enqueuer->on(event); };
-  return informer.add_handler(
-      {.on_add = on, .on_update = on, .on_delete = on, .delivery = Delivery::direct},
+  const auto enqueuer = std::make_shared<Enqueuer<Key, Object, Target, Map, Shape>>(
+      Access::core(informer), target, std::move(map), options.name, std::move(options.predicates));
+  const auto on = [enqueuer](const auto& event) { enqueuer->on(event); };
+  return Access::add_handler(
+      informer, {.on_add = on, .on_update = on, .on_delete = on, .delivery = Delivery::direct},
       {.name = std::move(options.name),
        .filter = std::move(options.filter),
-       .resync_period = options.resync_period});
+       .resync_period = options.resync_period},
+      enqueuer);
 }
 }  // namespace detail::cache
 
-/// Adds the key of each object that changes.
+/// Adds the key of each object that changes. A create or a delete starts that key's backoff afresh.
 template <class Key, class Object, class Target>
 Registration enqueue_key(Informer<Key, Object>& informer, Target& target,
                          EnqueueOptions<Key, Object> options = {}) {
@@ -43,8 +45,9 @@ Registration enqueue_key(Informer<Key, Object>& informer, Target& target,
       informer, target, detail::cache::OwnKey{}, std::move(options));
 }
 
-/// Adds the owner of each object that changes, and its former owner. `owner_of` takes the object,
-/// or its key and the object, and returns a key of the target's, or an optional one.
+/// Adds the owner of each object that changes, and its former owner, and leaves their failure
+/// counts alone. `owner_of` takes the object, or its key and the object, and returns a key of the
+/// target's, or an optional one.
 template <class Key, class Object, class Target, class Function>
 Registration enqueue_owner(Informer<Key, Object>& informer, Target& target, Function owner_of,
                            EnqueueOptions<Key, Object> options = {}) {

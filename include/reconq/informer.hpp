@@ -1,11 +1,12 @@
 // Keeps a store of immutable objects equal to a source, and tells handlers what changed.
 //
 // Any thread may call any function. So may the informer's own code (its source, handlers, index
-// functions and hooks), but no call from there waits for a handler. The destructor is the
+// functions and hooks), but no call from there waits for a handler. Nor does a call from another
+// informer's code, if this informer's code is waiting for that caller. The destructor is the
 // exception: it stops the informer and waits, so it must not be called from that code, nor overlap
 // any other call from outside it. No thread starts before start().
 //
-// A key is an integer, a std::string, or any copyable type with std::hash and ==.
+// A key is an integer, a std::string that is not empty, or any copyable type with std::hash and ==.
 // docs/informer.md has the whole contract.
 #pragma once
 
@@ -74,19 +75,7 @@ class Informer {
   /// Throws std::logic_error after stop. So do this and add_index from a direct handler or an index
   /// function.
   Registration add_handler(Handler<Key, Object> handler, HandlerOptions<Key, Object> options = {}) {
-    const Delivery delivery = handler.delivery;
-    detail::cache::Subscription subscription{
-        .call = [handler = std::move(handler)](const Change& change) { tell(handler, change); },
-        .filter = {},
-        .delivery = delivery,
-        .name = std::move(options.name),
-        .resync_period = options.resync_period};
-    if (options.filter) {
-      subscription.filter = [filter = std::move(options.filter)](const void* object) {
-        return filter(object_at(object));
-      };
-    }
-    return Registration(core_->add_handler(std::move(subscription)));
+    return subscribe(std::move(handler), std::move(options), nullptr);
   }
 
   /// Drops the handler's waiting events, and waits until it does not run. Does nothing if this
@@ -129,6 +118,24 @@ class Informer {
  private:
   friend struct detail::cache::Access;
   using Change = detail::cache::Change;
+
+  Registration subscribe(Handler<Key, Object> handler, HandlerOptions<Key, Object> options,
+                         std::shared_ptr<detail::cache::Overflow> overflow) {
+    const Delivery delivery = handler.delivery;
+    detail::cache::Subscription subscription{
+        .call = [handler = std::move(handler)](const Change& change) { tell(handler, change); },
+        .filter = {},
+        .delivery = delivery,
+        .name = std::move(options.name),
+        .resync_period = options.resync_period,
+        .overflow = std::move(overflow)};
+    if (options.filter) {
+      subscription.filter = [filter = std::move(options.filter)](const void* object) {
+        return filter(object_at(object));
+      };
+    }
+    return Registration(core_->add_handler(std::move(subscription)));
+  }
 
   static const Object& object_at(const void* object) noexcept {
     return *static_cast<const Object*>(object);

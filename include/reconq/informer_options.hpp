@@ -60,7 +60,7 @@ struct InformerOptions {
 struct InformerStats {
   std::size_t objects = 0;   ///< In the store.
   std::size_t handlers = 0;  ///< Added, and not removed or stopped.
-  std::size_t backlog = 0;   ///< Events that wait for a queued handler, over all of them.
+  std::size_t backlog = 0;   ///< Events that wait for a queued handler, and keys for a full target.
 
   std::uint64_t snapshots = 0;   ///< Snapshots applied.
   std::uint64_t added = 0;       ///< Objects that entered the store.
@@ -78,7 +78,8 @@ struct InformerStats {
   std::uint64_t handler_errors = 0;
   std::uint64_t refused_adds = 0;
 
-  /// Events that were waiting for a handler when stop() dropped them, over all handlers.
+  /// Events that were waiting for a handler when stop() dropped them, and keys that were waiting
+  /// for a full target.
   std::uint64_t dropped = 0;
 };
 

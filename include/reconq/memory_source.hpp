@@ -3,10 +3,11 @@
 // Any thread may call any function, and any number of informers may share it. Calls take turns.
 // When a change returns, each connected informer that has synced has it in its store, and has told
 // its direct handlers. So a change from one of those handlers throws std::logic_error, as does one
-// from the destructor of an object that reconnect() drops.
+// from a handler that they wait for, or from the destructor of an object that reconnect() drops.
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <exception>
 #include <list>
 #include <memory>
@@ -14,12 +15,13 @@
 #include <optional>
 #include <stdexcept>
 #include <stop_token>
-#include <thread>
 #include <unordered_map>
 #include <utility>
 
 #include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/key_argument.hpp>
 #include <reconq/detail/key_traits.hpp>
+#include <reconq/detail/writer_lock.hpp>
 #include <reconq/source.hpp>
 
 namespace reconq {
@@ -28,19 +30,22 @@ template <class Key, class Object>
 class MemorySource final : public Source<Key, Object> {
  public:
   using KeyView = detail::KeyView<Key>;
+  /// Takes what a KeyView takes. An empty string throws std::invalid_argument.
+  using KeyArgument = detail::cache::KeyArgument<Key>;
   using Pointer = std::shared_ptr<const Object>;
 
   /// Null throws std::invalid_argument.
   template <detail::PointerTo<Object> Given>
-  void upsert(KeyView key, Given&& object) {
-    store(Key(key), Pointer(std::forward<Given>(object)));
+  void upsert(KeyArgument key, Given&& object) {
+    store(Key(detail::cache::checked_key<Key>(key)), Pointer(std::forward<Given>(object)));
   }
 
-  void upsert(KeyView key, const Object& object) { upsert(key, Object(object)); }
+  void upsert(KeyArgument key, const Object& object) { upsert(key, Object(object)); }
 
   /// `key` may be part of the object.
-  void upsert(KeyView key, Object&& object) {
-    const Key copy(key);  // NOLINT(performance-unnecessary-copy-initialization)
+  void upsert(KeyArgument key, Object&& object) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
+    const Key copy(detail::cache::checked_key<Key>(key));
     store(copy, std::make_shared<const Object>(std::move(object)));
   }
 
@@ -48,8 +53,9 @@ class MemorySource final : public Source<Key, Object> {
   bool erase(KeyView key) {
     typename Objects::node_type old;  // Outlives the lock.
     const auto turn = take_turn();
+    if (objects_.bucket_count() > 8 * objects_.size() + 64) objects_.rehash(0);  // Shrinks it.
     old = objects_.extract(Key(key));
-    if (old) feed([&](Sink<Key, Object>& sink) { sink.erase(key, old.mapped()); });
+    if (old) feed([&](Sink<Key, Object>& sink) { sink.erase(key, old.mapped().object); });
     return !old.empty();
   }
 
@@ -59,48 +65,42 @@ class MemorySource final : public Source<Key, Object> {
     connected_ = false;
   }
 
-  /// Ends any gap, and sends a snapshot. What was erased in the gap arrives as tombstones.
+  /// Ends any gap, and sends a snapshot. What was erased in the gap arrives as a tombstone, even if
+  /// its key has been used again.
   void reconnect() {
     const auto turn = take_turn();
     connected_ = true;
-    feed([&](Sink<Key, Object>& sink) { sink.replace(snapshot()); });
+    feed([&](Sink<Key, Object>& sink) { relist(sink); });
   }
 
   // Ending waits for no turn, whose holder may be another informer's handler that stops this one.
   void run(Sink<Key, Object>& sink, std::stop_token stop) override {
+    if (!turn_.lock_in_order(stop)) return;
+    Turn turn(turn_, std::adopt_lock);
     std::unique_lock lock(mutex_);
-    if (!freed_.wait(lock, stop, [&] { return !turn_; })) return;
     const auto watcher = watchers_.insert(watchers_.end(), Watcher{&sink});
-    if (connected_) {
-      turn_ = std::this_thread::get_id();
-      feed(lock, *watcher, [&](Sink<Key, Object>&) { sink.replace(snapshot()); });
-      turn_.reset();
-      freed_.notify_all();
-    }
+    if (connected_) feed(lock, *watcher, [&](Sink<Key, Object>&) { relist(sink); });
+    turn.unlock();
     failed_.wait(lock, stop, [&] { return watcher->failure != nullptr; });
-    freed_.wait(lock, [&] { return !watcher->being_fed; });
+    fed_.wait(lock, [&] { return !watcher->being_fed; });
     const std::exception_ptr failure = watcher->failure;
     watchers_.erase(watcher);
     if (failure) std::rethrow_exception(failure);
   }
 
  private:
-  using Objects = std::unordered_map<Key, Pointer>;
+  struct Stored {
+    Pointer object;
+    std::uint64_t serial = 0;  // How many objects had been created, with this one.
+  };
+  using Objects = std::unordered_map<Key, Stored>;
+  using Turn = std::unique_lock<detail::cache::WriterLock>;
 
   struct Watcher {
     Sink<Key, Object>* sink;
     bool being_fed = false;
     std::exception_ptr failure{};
   };
-
-  struct EndTurn {
-    void operator()(MemorySource* source) const noexcept {
-      const std::lock_guard lock(source->mutex_);
-      source->turn_.reset();
-      source->freed_.notify_all();
-    }
-  };
-  using Turn = std::unique_ptr<MemorySource, EndTurn>;
 
   [[nodiscard]] Turn take_turn() {
     std::unique_lock lock(mutex_);
@@ -109,19 +109,20 @@ class MemorySource final : public Source<Key, Object> {
         throw std::logic_error("reconq: MemorySource: changed from one of its direct handlers");
       }
     }
-    if (turn_ == std::this_thread::get_id()) {
+    lock.unlock();
+    if (turn_.held_here()) {
       throw std::logic_error("reconq: MemorySource: changed from inside another of its changes");
     }
-    freed_.wait(lock, [&] { return !turn_; });
-    turn_ = std::this_thread::get_id();
-    return Turn(this);
+    return Turn(turn_);
   }
 
   void store(const Key& key, const Pointer& object) {
     if (!object) throw std::invalid_argument("reconq: MemorySource::upsert: object is null");
     Pointer old;  // Outlives the lock.
     const auto turn = take_turn();
-    old = std::exchange(objects_[key], object);
+    Stored& stored = objects_[key];
+    old = std::exchange(stored.object, object);
+    if (!old) stored.serial = ++created_;
     feed([&](Sink<Key, Object>& sink) { sink.upsert(key, object); });
   }
 
@@ -138,6 +139,7 @@ class MemorySource final : public Source<Key, Object> {
     lock.unlock();
     try {
       change(*watcher.sink);
+      detail::cache::Access::core(*watcher.sink).source_position = created_;
       lock.lock();
     } catch (...) {
       lock.lock();
@@ -145,22 +147,27 @@ class MemorySource final : public Source<Key, Object> {
       failed_.notify_all();
     }
     watcher.being_fed = false;
-    freed_.notify_all();
+    fed_.notify_all();
   }
 
-  [[nodiscard]] Snapshot<Key, Object> snapshot() const {
-    Snapshot<Key, Object> result;
-    for (const auto& [key, object] : objects_) result.upsert(key, object);
-    return result;
+  void relist(Sink<Key, Object>& sink) const {
+    const std::optional<std::uint64_t> heard = detail::cache::Access::core(sink).source_position;
+    Snapshot<Key, Object> snapshot;
+    for (const auto& [key, stored] : objects_) {
+      snapshot.upsert(key, stored.object);
+      if (heard && stored.serial > *heard) snapshot.new_keys_.push_back(key);
+    }
+    sink.replace(std::move(snapshot));
   }
 
-  Objects objects_;  // The turn owns these two.
+  detail::cache::WriterLock turn_;  // Owns the next three, and comes before mutex_.
+  Objects objects_;
+  std::uint64_t created_ = 0;
   bool connected_ = true;
 
-  std::mutex mutex_;  // Owns the rest. No user code runs under it.
-  std::optional<std::thread::id> turn_;
-  std::list<Watcher> watchers_;        // Any may leave during a feed, but the one being fed.
-  std::condition_variable_any freed_;  // The turn, or a watcher.
+  std::mutex mutex_;             // Owns the rest. No user code runs under it.
+  std::list<Watcher> watchers_;  // Any may leave during a feed, but the one being fed.
+  std::condition_variable fed_;
   std::condition_variable_any failed_;
 };
 

@@ -16,6 +16,7 @@
 
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/key_argument.hpp>
 #include <reconq/detail/key_traits.hpp>
 
 namespace reconq {
@@ -38,6 +39,8 @@ template <class Key, class Object>
 class Snapshot {
  public:
   using KeyView = detail::KeyView<Key>;
+  /// Takes what a KeyView takes. An empty string throws std::invalid_argument.
+  using KeyArgument = detail::cache::KeyArgument<Key>;
 
   Snapshot() = default;
   Snapshot(Snapshot&&) noexcept = default;
@@ -46,20 +49,23 @@ class Snapshot {
 
   /// The last object given for a key stands. Null throws std::invalid_argument.
   template <detail::PointerTo<Object> Pointer>
-  void upsert(KeyView key, Pointer&& object) {
-    detail::cache::table_upsert(table(), detail::cache::raw_key<Key>(key),
+  void upsert(KeyArgument key, Pointer&& object) {
+    detail::cache::table_upsert(table(), detail::cache::checked_raw_key<Key>(key),
                                 std::shared_ptr<const Object>(std::forward<Pointer>(object)));
   }
 
   /// `key` may be part of the object.
-  void upsert(KeyView key, Object&& object) {
-    const Key copy(key);  // NOLINT(performance-unnecessary-copy-initialization)
+  void upsert(KeyArgument key, Object&& object) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
+    const Key copy(detail::cache::checked_key<Key>(key));
     upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
   /// For an object that exists but could not be read: the store keeps the version that it has, if
   /// it has one.
-  void keep(KeyView key) { detail::cache::table_keep(table(), detail::cache::raw_key<Key>(key)); }
+  void keep(KeyArgument key) {
+    detail::cache::table_keep(table(), detail::cache::checked_raw_key<Key>(key));
+  }
 
   void erase(KeyView key) {
     if (table_) detail::cache::table_erase(*table_, detail::cache::raw_key<Key>(key));
@@ -79,11 +85,14 @@ class Snapshot {
 };
 
 /// An informer, as its source sees it. A change before the informer's first snapshot throws
-/// std::logic_error, as does one from its own direct handlers or index functions.
+/// std::logic_error, as does one from its own direct handlers or index functions, or one that they
+/// wait for.
 template <class Key, class Object>
 class Sink {
  public:
   using KeyView = detail::KeyView<Key>;
+  /// Takes what a KeyView takes. An empty string throws std::invalid_argument.
+  using KeyArgument = detail::cache::KeyArgument<Key>;
 
   Sink(const Sink&) = delete;
   Sink& operator=(const Sink&) = delete;
@@ -99,21 +108,22 @@ class Sink {
 
   /// An add, or an update if the key is stored. Null throws std::invalid_argument.
   template <detail::PointerTo<Object> Pointer>
-  void upsert(KeyView key, Pointer&& object) {
-    core_->upsert(detail::cache::raw_key<Key>(key),
+  void upsert(KeyArgument key, Pointer&& object) {
+    core_->upsert(detail::cache::checked_raw_key<Key>(key),
                   std::shared_ptr<const Object>(std::forward<Pointer>(object)));
   }
 
   /// `key` may be part of the object.
-  void upsert(KeyView key, Object&& object) {
-    const Key copy(key);  // NOLINT(performance-unnecessary-copy-initialization)
+  void upsert(KeyArgument key, Object&& object) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
+    const Key copy(detail::cache::checked_key<Key>(key));
     upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
   /// With no final state, the delete is a tombstone. A key that is not stored is ignored.
   template <detail::PointerTo<Object> Pointer = std::nullptr_t>
-  void erase(KeyView key, Pointer&& final_state = nullptr) {
-    core_->erase(detail::cache::raw_key<Key>(key),
+  void erase(KeyArgument key, Pointer&& final_state = nullptr) {
+    core_->erase(detail::cache::checked_raw_key<Key>(key),
                  std::shared_ptr<const Object>(std::forward<Pointer>(final_state)));
   }
 

@@ -1,6 +1,8 @@
 reconq_test_objects(informer_objects)
 reconq_test_unit(informer_objects informer
+  deadlock_test.cpp
   enqueue_test.cpp
+  error_test.cpp
   handler_test.cpp
   lifecycle_test.cpp
   model_test.cpp

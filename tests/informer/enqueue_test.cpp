@@ -1,4 +1,5 @@
 // The ready-made handlers that add keys to a queue.
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -239,6 +240,131 @@ TEST_F(Enqueue, ARefusalHasTheKeyTypeOfItsQueue) {
   other.start();
   sink().replace(snapshot_of({{"a", pod(1)}}));
   EXPECT_EQ(journal.take(), Lines{"7"});
+}
+
+TEST_F(Enqueue, AnObjectThatIsMadeAgainPassesAPredicateAndHasNoFailures) {
+  Queue<std::string> waiting({.clock = &clock, .during_backoff = DuringBackoff::wait});
+  enqueue_key(informer, waiting, {.predicates = {field_changed(&Pod::version)}});
+  start_with({{"a", pod(1)}});
+  const auto fail_often = [&] {
+    for (int i = 0; i < 18; ++i) {
+      clock.advance(1000s);
+      take(waiting).finish(Result::retry());
+    }
+  };
+  const auto expect_fresh = [&] {
+    EXPECT_EQ(waiting.failures("a"), 0);
+    EXPECT_EQ(waiting.size(), 1);
+  };
+  fail_often();
+  sink().upsert("a", pod(2));
+  EXPECT_EQ(waiting.failures("a"), 18);
+  sink().replace(snapshot_of({{"a", pod_with_uid(2, 1)}}));
+  expect_fresh();
+  fail_often();
+  sink().erase("a");
+  expect_fresh();
+  fail_often();
+  sink().upsert("a", pod(1));
+  expect_fresh();
+}
+
+TEST_F(Enqueue, AChildThatComesAndGoesLeavesItsOwnersBackoffAlone) {
+  enqueue_owner(informer, queue, &Pod::node);
+  start_with();
+  queue.add_rate_limited("owner");
+  sink().upsert("child", pod(1, "owner"));
+  sink().erase("child");
+  EXPECT_EQ(queue.failures("owner"), 1);
+}
+
+TEST_F(Enqueue, KeysThatAFullQueueRefusedGoInOnceThereIsRoom) {
+  enqueue_key(informer, queue);
+  start_with({{"a", pod(1)}, {"b", pod(1)}, {"c", pod(1)}, {"d", pod(1)}, {"e", pod(1)}});
+  for (int version = 2; version < 10; ++version) sink().upsert("d", pod(version));
+  EXPECT_EQ(informer.stats().backlog, 3);
+  EXPECT_EQ(drain(queue), (Lines{"a", "b"}));
+
+  // With the next event, ahead of its own key.
+  sink().upsert("f", pod(1));
+  EXPECT_EQ(queue.inspect("c")->priority, Priority::low);
+  EXPECT_EQ(drain(queue), (Lines{"d", "c"}));
+
+  // And with no event.
+  clock.advance(1s);
+  await([&] { return informer.stats().backlog == 0; });
+  EXPECT_EQ(drain(queue), (Lines{"f", "e"}));
+}
+
+TEST_F(Enqueue, AControllerRunsEveryKeyOfAStoreThatIsLargerThanItsQueue) {
+  constexpr int kCount = 200;
+  const auto source = std::make_shared<MemorySource<int, int>>();
+  for (int key = 0; key < kCount; ++key) source->upsert(key, 0);
+  Informer<int, int> numbers(source, {.on_error = [](const auto&) {}});
+  Counter runs;
+  Controller<int> controller([&](int, Context&) { return runs.bump(), Result::done(); },
+                             {.queue = {.max_keys = 10}});
+  enqueue_key(numbers, controller);
+  numbers.start();
+  ASSERT_TRUE(numbers.wait_for_sync());
+  controller.start();
+  await([&] { return runs.value() == kCount; });
+  numbers.stop();
+  EXPECT_EQ(numbers.stats().refused_adds, kCount - 10);
+  EXPECT_EQ(numbers.stats().dropped, 0);
+}
+
+TEST_F(Enqueue, AKeyThatAnotherTargetAlwaysRefusesHoldsUpNoOther) {
+  struct Choosy {
+    Added add(std::string_view key, const AddOptions&) const {
+      if (key == "never" || !open.try_wait()) return Added::full;
+      journal.write(std::string(key));
+      return Added::queued;
+    }
+    Journal& journal;
+    std::latch open{1};
+  } choosy{journal};
+  enqueue_key(informer, choosy);
+  start_with({{"never", pod(1)}, {"later", pod(1)}});
+  choosy.open.count_down();
+  clock.advance(1s);
+  EXPECT_EQ(journal.take(1), Lines{"later"});
+  informer.stop();
+  EXPECT_EQ(informer.stats().dropped, 1);
+}
+
+/// A key with no std::hash, which counts its comparisons.
+struct Unhashed {
+  bool operator==(const Unhashed& other) const { return comparisons->bump(), id == other.id; }
+
+  int id;
+  Counter* comparisons;
+};
+
+TEST_F(Enqueue, MappedKeysWithNoStdHashAreComparedInLinearTime) {
+  constexpr int kCount = 2000;
+  Counter comparisons;
+  const auto keys = [&](const Pod&) {
+    std::vector<Unhashed> all;
+    all.reserve(kCount);
+    for (int id = 0; id < kCount; ++id) all.push_back({id, &comparisons});
+    return all;
+  };
+  // A hash that cannot be made by default, so the queue's own must be used.
+  Queue<Unhashed, std::function<std::size_t(const Unhashed&)>> hashing(
+      {}, [](const Unhashed& key) { return static_cast<std::size_t>(key.id); });
+  struct Counting {
+    Added add(const Unhashed&, const AddOptions&) { return ++adds, Added::queued; }
+    int adds = 0;
+  } counting;
+  enqueue_mapped(informer, hashing, keys);
+  enqueue_mapped(informer, counting, keys);
+  start_with({{"a", pod(1)}});
+  sink().upsert("a", pod(2));
+  informer.stop();
+  EXPECT_EQ(hashing.stats().queued + hashing.stats().merged, 2 * kCount);
+  EXPECT_GE(counting.adds, 2 * kCount);
+  EXPECT_LT(comparisons.value(), 60 * kCount);
 }
 
 }  // namespace

@@ -69,6 +69,18 @@ TEST_P(Events, OfARelistAreTombstonesFirstAndThenEachListedObject) {
   EXPECT_EQ(informer.store().get("same"), same);
 }
 
+TEST_P(Events, OfAnObjectThatWasMadeAgainUnseenAreATombstoneAndAnAdd) {
+  listen();
+  start_with({{"a", pod(1)}});
+  events();
+  sink().replace(snapshot_of({{"a", pod_with_uid(1, 1)}}));
+  EXPECT_EQ(events(), (Lines{"delete a 1 stale", "add a 1"}));
+  EXPECT_EQ(after_upsert("a", pod_with_uid(2, 2)), (Lines{"delete a 1 stale", "add a 2"}));
+  EXPECT_EQ(after_upsert("a", pod_with_uid(3, 2)), Lines{"update a 2 3"});
+  EXPECT_EQ(informer.stats().added, 3);
+  EXPECT_EQ(informer.stats().tombstones, 2);
+}
+
 TEST_P(Events, ComeAfterTheWholeChangeIsInTheStore) {
   informer.add_index("node", &Pod::node);
   const auto look = [&](const auto&) {

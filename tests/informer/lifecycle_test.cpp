@@ -1,4 +1,5 @@
 // Starting, waiting for sync, removing handlers and stopping, from outside and from handlers.
+#include <atomic>
 #include <future>
 #include <stdexcept>
 #include <thread>
@@ -86,13 +87,6 @@ TEST_F(Life, WaitingForSyncIgnoresHandlersThatAreAddedLaterOrRemoved) {
   informer.stop();
 }
 
-TEST_F(Life, AnErrorHookMayThrow) {
-  PodInformer other(tap, {.on_error = [](const auto&) { throw std::runtime_error("hook"); }});
-  other.start();
-  sink().report(nullptr);
-  EXPECT_EQ(other.stats().source_errors, 1);
-}
-
 TEST_F(Life, ARegistrationMeansNothingToAnotherInformerAndOutlivesItsOwn) {
   informer.add_handler({});
   const Registration foreign = PodInformer(tap).add_handler({});
@@ -152,6 +146,8 @@ TEST_P(Held, EachStopWaitsForTheCallAndDropsTheRest) {
   first.get();
   second.get();
   EXPECT_EQ(calls.value(), 1);
+  EXPECT_EQ(informer.stats().dropped, 1);
+  EXPECT_FALSE(informer.flush(1h));
   EXPECT_FALSE(registration->has_synced());
 }
 
@@ -162,6 +158,17 @@ TEST_P(Held, RemovalWaitsForTheCallAndDropsTheRest) {
   gate.open();
   removed.get();
   EXPECT_EQ(calls.value(), 1);
+  EXPECT_EQ(informer.stats().dropped, 0);
+}
+
+TEST_P(Held, AFlushWaitsForTheCallAndTheRest) {
+  start();
+  EXPECT_FALSE(informer.flush(1ms));
+  auto flushed =
+      std::async(std::launch::async, [&] { return informer.flush(1h) ? calls.value() : -1; });
+  EXPECT_TRUE(still_waits(flushed));
+  gate.open();
+  EXPECT_EQ(flushed.get(), 2);
 }
 
 TEST_P(Held, ItMayStopTheInformer) {
@@ -170,6 +177,7 @@ TEST_P(Held, ItMayStopTheInformer) {
   EXPECT_FALSE(informer.wait_for_sync());
   informer.stop();
   EXPECT_EQ(calls.value(), 1);
+  EXPECT_EQ(informer.stats().dropped, 1);
 }
 
 TEST_P(Held, ItMayRemoveItselfAndIsThenDestroyedUnasked) {
@@ -204,6 +212,18 @@ TEST_F(Life, AQueuedHandlerMayAddAnother) {
   informer.add_handler({.on_add = [&](const auto&) { informer.add_handler(journal.handler()); }});
   start_with({{"a", pod(1)}});
   EXPECT_EQ(events(), Lines{"add a 1 initial"});
+}
+
+TEST_F(Life, AFlushEndsThoughTheHandlerNeverCatchesUp) {
+  std::atomic<int> version = 1;
+  informer.add_handler({.on_update = [&](const auto&) { sink().upsert("a", pod(++version)); }});
+  start_with({{"a", pod(0)}});
+  events();
+  sink().upsert("a", pod(1));
+  EXPECT_TRUE(informer.flush(kPatience));
+  EXPECT_GT(version, 1);
+  EXPECT_FALSE(informer.wait_settled(1ms));
+  informer.stop();
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ struct KnownPods {
                 [this](const auto& event) {
                   EXPECT_EQ(std::exchange(pods[std::string(event.key)], event.object),
                             event.old_object);
+                  EXPECT_EQ(event.object->uid, event.old_object->uid);
                   EXPECT_EQ(event.resync, event.object->version == event.old_object->version);
                 },
             .on_delete =
@@ -52,7 +53,8 @@ class InformerModel : public InformerTest, public testing::WithParamInterface<st
   PodPointer any_pod() {
     Lines tags(below(4));
     for (std::string& tag : tags) tag = value(below(kValues));
-    return pod(++version_, value(below(kValues)), tags);
+    const int uid = below(8) == 0 ? 1 : 0;
+    return std::make_shared<const Pod>(Pod{++version_, value(below(kValues)), tags, uid});
   }
 
   void step() {
@@ -127,6 +129,10 @@ class InformerModel : public InformerTest, public testing::WithParamInterface<st
 
   void expect_upsert(const std::string& key, const PodPointer& object) {
     if (!model_.contains(key)) return expect("add ", key, object, "");
+    if (model_[key]->uid != object->uid) {
+      expect("delete ", key, model_[key], " stale");
+      return expect("add ", key, object, "");
+    }
     const bool same = model_[key]->version == object->version;
     expect("update ", key, model_[key],
            ' ' + std::to_string(object->version) + (same ? " resync" : ""));

@@ -138,7 +138,7 @@ TEST_F(PodCache, FollowsPodsThatMoveOrLoseTheLabelInAGapThatOutlastsTheFile) {
       watched("MODIFIED", "goes", "6", "z") + watched("DELETED", "goes", "7", "z") +
       watched("MODIFIED", "leaves", "8", "x", "shared");
   EXPECT_EQ(run_on(stream, {"--gap", "6", "99"}).out,
-            "y n/moves\n3 adds, 1 updates, 1 deletes, 1 tombstones\n");
+            "y n/moves\n4 adds, 0 updates, 1 deletes, 2 tombstones\n");
   EXPECT_EQ(run_on("").out, "0 adds, 0 updates, 0 deletes, 0 tombstones\n");
 }
 

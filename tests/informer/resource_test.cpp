@@ -1,10 +1,15 @@
 // Threads and memory, and what happens when an allocation fails.
 #include <malloc.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <numeric>
+#include <random>
+#include <thread>
 
 #include "informer/support.hpp"
 #include "support/runs.hpp"
@@ -50,6 +55,41 @@ TEST(Threads, StartWithTheInformerAndItsQueuedHandlers) {
   EXPECT_TRUE(others_fall_asleep());
 }
 
+/// How often threads went to sleep, for each change, while 16 that began in line made changes.
+double sleeps_per_change(PodInformer& informer,
+                         const std::function<void(std::string_view)>& change) {
+  constexpr int kThreads = 16;
+  constexpr int kChanges = 2000;
+  const auto sleeps = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return static_cast<double>(usage.ru_nvcsw);  // NOLINT(cppcoreguidelines-pro-type-union-access)
+  };
+  Gate gate;
+  informer.add_handler({.on_add = [&](const auto&) { gate.pass(); }, .delivery = Delivery::direct});
+  std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
+  for (int i = 0; i < kThreads; ++i) {
+    threads.emplace_back([&, key = std::to_string(i)] {
+      for (int done = 0; done < kChanges; ++done) change(key);
+    });
+  }
+  await_others_asleep();
+  const double before = sleeps();
+  gate.open();
+  threads.clear();
+  informer.stop();
+  return (sleeps() - before) / (kThreads * kChanges);
+}
+
+// Taking strict turns costs a sleep for each change, and waking every waiter costs several.
+TEST_F(Resources, ThreadsThatShareASinkDoNotSleepForEachChange) {
+  start_with();
+  const PodPointer object = pod(1);
+  const double sleeps = sleeps_per_change(informer, [&](auto key) { sink().upsert(key, object); });
+  EXPECT_LT(sleeps, 1);
+}
+
 TEST_F(Resources, MemoryGoesBackAfterABurst) {
   constexpr int kCount = 100'000;
   informer.add_index("name", [](std::string_view key, const Pod&) { return key; });
@@ -66,6 +106,45 @@ TEST_F(Resources, MemoryGoesBackAfterABurst) {
   events();
   clock.advance(1s);
   EXPECT_LT(bytes_in_use - before, 2 * kCount);
+}
+
+enum class Emptied : std::uint8_t { by_deletes, by_a_snapshot, behind_a_slow_handler };
+
+class ResidentMemory : public InformerTest, public testing::WithParamInterface<Emptied> {};
+
+INSTANTIATE_TEST_SUITE_P(Each, ResidentMemory,
+                         testing::Values(Emptied::by_deletes, Emptied::by_a_snapshot,
+                                         Emptied::behind_a_slow_handler),
+                         [](const auto& test) {
+                           return (Lines{"deletes", "snapshot", "handler"}).at(test.index);
+                         });
+
+// The deletes come in random order, so the last few objects are spread over all the pages.
+TEST_P(ResidentMemory, GoesBackOnceTheStoreIsEmptied) {
+  Ints numbers(50'000);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  informer.add_index("node", &Pod::node);
+  if (GetParam() == Emptied::behind_a_slow_handler) {
+    informer.add_handler({.on_delete = [&](const auto&) { gate.pass(); }});
+  }
+  start_with();
+  malloc_trim(0);
+  const std::int64_t before = resident_bytes();
+  for (const int number : numbers)
+    sink().upsert(std::to_string(number), pod(1, std::to_string(number)));
+  events();
+  const std::int64_t full = resident_bytes() - before;
+  const PodPointer pins_the_top_of_the_heap = pod(1, std::string(100, 'n'));
+  if (GetParam() == Emptied::by_a_snapshot) {
+    sink().replace({});
+  } else {
+    std::shuffle(numbers.begin(), numbers.end(), std::mt19937(1));
+    for (const int number : numbers) sink().erase(std::to_string(number));
+  }
+  gate.open();
+  events();
+  clock.advance(1s);
+  EXPECT_LT(resident_bytes() - before, full / 4);
 }
 
 TEST_F(Resources, ABlockedHandlerDoesNotGrowWithTheObjectsThatComeAndGo) {

@@ -62,7 +62,46 @@ TEST_F(Sinks, TakeAKeyFromTheObjectThatTheCallMoves) {
   EXPECT_TRUE(source.erase("d"));
   EXPECT_TRUE(source.erase("e"));
 }
+
+TEST_F(Sinks, RefuseAnEmptyKeyAsDoSnapshotsAndAMemorySource) {
+  start_with();
+  Snapshot<std::string, Pod> snapshot;
+  MemorySource<std::string, Pod> source;
+  const auto refuses = [](auto& target) {
+    EXPECT_TRUE(rejects("key is empty", [&] { target.upsert("", pod(1)); }));
+    EXPECT_TRUE(rejects("key is empty", [&] { target.upsert(std::string_view(), Pod()); }));
+    // A short string is emptied in place, and a long one gives its characters away.
+    for (const std::size_t length : {5U, 50U}) {
+      Pod value{.node = std::string(length, 'n')};
+      EXPECT_TRUE(rejects(
+          "moved", [&] { target.upsert(value.node, std::make_shared<Pod>(std::move(value))); }));
+    }
+  };
+  refuses(sink());
+  refuses(snapshot);
+  refuses(source);
+  EXPECT_TRUE(rejects("key is empty", [&] { snapshot.keep(""); }));
+  EXPECT_TRUE(rejects("key is empty", [&] { sink().erase("", pod(1)); }));
+  sink().replace(std::move(snapshot));
+  EXPECT_EQ(informer.store().size(), 0);
+}
 // NOLINTEND(bugprone-use-after-move)
+
+TEST_F(Sinks, KeepTheStoredVersionOfAnObjectThatCouldNotBeRead) {
+  informer.add_index("node", &Pod::node);
+  informer.add_handler(journal.handler());
+  start_with({{"kept", pod(1, "n")}, {"read later", pod(1)}});
+  events();
+  Snapshot<std::string, Pod> snapshot;
+  for (const char* key : {"unknown", "kept", "read later"}) snapshot.keep(key);
+  snapshot.upsert("read later", pod(2));
+  sink().report("kept", std::make_exception_ptr(std::runtime_error("too deep")));
+  sink().replace(std::move(snapshot));
+  EXPECT_EQ(sorted(events()), (Lines{"update kept 1 1 resync", "update read later 1 2"}));
+  EXPECT_EQ(informer.store().keys("node", "n"), Lines{"kept"});
+  EXPECT_EQ(informer.store().size(), 2);
+  EXPECT_EQ(errors.take(), Lines{"source pods kept: too deep"});
+}
 
 /// Lists one pod at each of these versions in turn, and returns the events and errors.
 template <class Base>
@@ -103,6 +142,21 @@ TEST(SourceVersions, MakeAResyncUnlessTheOptionsSayOtherwise) {
   const auto differ = [](const Pod& a, const Pod& b) { return a.version != b.version; };
   EXPECT_EQ(relists<VersionedSource>({.same_version = differ}, {1, 1, 2}),
             (Lines{"add a 1 initial", "update a 1 1", "update a 1 2 resync"}));
+}
+
+TEST(SourceIdentities, MakeADeleteAndAnAddUnlessTheOptionsSayOtherwise) {
+  struct Identified : Source<std::string, Pod> {
+    [[nodiscard]] bool same_identity(const Pod& stored, const Pod& arrived) const override {
+      if (arrived.version < 0) throw std::runtime_error("no identity");
+      return stored.version / 10 == arrived.version / 10;
+    }
+  };
+  EXPECT_EQ(relists<Identified>({}, {1, 2, 11, -1}),
+            (Lines{"add a 1 initial", "update a 1 2", "delete a 2 stale", "add a 11",
+                   "version  a: no identity", "update a 11 -1"}));
+  const auto always = [](const Pod&, const Pod&) { return true; };
+  EXPECT_EQ(relists<Identified>({.same_identity = always}, {1, 11}),
+            (Lines{"add a 1 initial", "update a 1 11"}));
 }
 
 TEST_F(Sinks, ReportErrorsWithoutEndingTheRun) {
@@ -237,17 +291,22 @@ TEST_F(InMemory, AChangeFromInsideAReconnectThrowsAndDoesNotHang) {
 }
 
 TEST_F(InMemory, AGapEndsInTombstones) {
-  for (const char* key : {"gone", "replaced", "same"}) source->upsert(key, pod(1));
+  for (const char* key : {"gone", "replaced", "edited", "same"}) source->upsert(key, pod(1));
   start();
   source->disconnect();
   source->upsert("gone", pod(2));
+  source->upsert("edited", pod(2));
   source->erase("gone");
   source->erase("replaced");
   source->upsert("replaced", pod(3));
   EXPECT_EQ(journal.take(), Lines{});
   source->reconnect();
   EXPECT_EQ(sorted(journal.take()),
-            (Lines{"delete gone 1 stale", "update replaced 1 3", "update same 1 1 resync"}));
+            (Lines{"add replaced 3", "delete gone 1 stale", "delete replaced 1 stale",
+                   "update edited 1 2", "update same 1 1 resync"}));
+  source->reconnect();
+  EXPECT_EQ(sorted(journal.take()), (Lines{"update edited 2 2 resync", "update replaced 3 3 resync",
+                                           "update same 1 1 resync"}));
 }
 
 TEST_F(InMemory, AGapHoldsBackTheFirstSnapshot) {

@@ -22,13 +22,14 @@ TEST_F(Objects, AreFoundByKeyAndListed) {
   const PodPointer a = pod(1);
   const std::string odd("\0/\n", 3);
   const std::string huge(100'000, 'k');
-  start_with({{"a", a}, {"", pod(2)}, {odd, pod(3)}, {huge, pod(4)}});
+  start_with({{"a", a}, {" ", pod(2)}, {odd, pod(3)}, {huge, pod(4)}});
   EXPECT_EQ(informer.store().get(std::string_view("abc").substr(0, 1)), a);
-  EXPECT_EQ(informer.store().get({})->version, 2);
+  EXPECT_EQ(informer.store().get(" ")->version, 2);
+  EXPECT_EQ(informer.store().get({}), nullptr);
   EXPECT_EQ(informer.store().get(odd)->version, 3);
   EXPECT_EQ(informer.store().get(huge)->version, 4);
   EXPECT_EQ(informer.store().size(), 4);
-  EXPECT_EQ(sorted(informer.store().keys()), (Lines{"", odd, "a", huge}));
+  EXPECT_EQ(sorted(informer.store().keys()), (Lines{odd, " ", "a", huge}));
   EXPECT_EQ(std::ranges::count(informer.store().list(), a), 1);
 }
 

@@ -24,6 +24,7 @@ struct Pod {
   int version = 0;
   std::string node{};
   std::vector<std::string> tags{};
+  int uid = 0;
 };
 using PodPointer = std::shared_ptr<const Pod>;
 using PodInformer = Informer<std::string, Pod>;
@@ -33,6 +34,10 @@ using Lines = std::vector<std::string>;
 
 inline PodPointer pod(int version, std::string node = {}, Lines tags = {}) {
   return std::make_shared<const Pod>(Pod{version, std::move(node), std::move(tags)});
+}
+
+inline PodPointer pod_with_uid(int version, int uid) {
+  return std::make_shared<const Pod>(Pod{.version = version, .uid = uid});
 }
 
 inline Snapshot<std::string, Pod> snapshot_of(
@@ -189,15 +194,18 @@ class InformerTest : public testing::Test {
   Journal errors;
   Gate gate;
   std::shared_ptr<Tap<std::string, Pod>> tap = std::make_shared<Tap<std::string, Pod>>();
-  PodInformer informer{tap,
-                       {.name = "pods",
-                        .same_version =
-                            [](const Pod& stored, const Pod& arrived) {
-                              if (arrived.version < 0) throw std::runtime_error("no version");
-                              return stored.version == arrived.version;
-                            },
-                        .on_error = errors.error_hook(),
-                        .clock = &clock}};
+  PodInformer informer{
+      tap,
+      {.name = "pods",
+       .same_version =
+           [](const Pod& stored, const Pod& arrived) {
+             if (arrived.version < 0) throw std::runtime_error("no version");
+             return stored.version == arrived.version;
+           },
+       .on_error = errors.error_hook(),
+       .clock = &clock,
+       .same_identity = [](const Pod& stored,
+                           const Pod& arrived) { return stored.uid == arrived.uid; }}};
 };
 
 }  // namespace reconq::test

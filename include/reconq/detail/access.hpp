@@ -15,6 +15,8 @@ struct Access {
 
   static void manage(auto& controller, std::string_view name) { controller.core_.manage(name); }
 
+  static const auto& key_traits(const auto& queue) noexcept { return queue.traits_; }
+
   /// `admit` takes a key and a Context. If it returns a Result, the run ends at once with that.
   /// Throws std::logic_error if the controller has started, or has one already.
   static void admit_by(auto& controller, const auto& admit) {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <concepts>
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <unordered_set>
@@ -14,14 +15,14 @@
 #include <vector>
 
 #include <reconq/add_options.hpp>
-#include <reconq/detail/access.hpp>
 #include <reconq/detail/each_value.hpp>
+#include <reconq/detail/enqueue_target.hpp>
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/kept_keys.hpp>
 #include <reconq/detail/lifeline.hpp>
 #include <reconq/enqueue_options.hpp>
 #include <reconq/handler.hpp>
-#include <reconq/queue.hpp>
 #include <reconq/stats.hpp>
 
 namespace reconq::detail::cache {
@@ -29,50 +30,44 @@ namespace reconq::detail::cache {
 /// Stands for a mapping from an object to its own key.
 struct OwnKey {};
 
-template <class Key, class Hash, class Equal>
-SharedLifeline lifeline_of(const Queue<Key, Hash, Equal>* target) noexcept {
-  return detail::Access::core(*target).lifeline();
-}
+/// `Value` is the type of the keys that `Map` gives.
+template <class Key, class Object, class Map, template <class> class Shape>
+struct Mapping {
+  using Reader = Shape<std::remove_cvref_t<decltype(derive(
+      std::declval<const Map&>(), std::declval<KeyView<Key>>(), std::declval<const Object&>()))>>;
+  using Value = Owning<typename Reader::Value>;
+};
 
-template <class Key, class Hash, class Equal>
-SharedLifeline lifeline_of(const Controller<Key, Hash, Equal>* target) noexcept {
-  return detail::Access::core(*target).lifeline();
-}
+template <class Key, class Object, template <class> class Shape>
+struct Mapping<Key, Object, OwnKey, Shape> {
+  using Value = Key;
+};
 
-/// Nobody cuts that of any other target.
-inline SharedLifeline lifeline_of(const void* /*target*/) { return std::make_shared<Lifeline>(); }
-
-/// Only for its type: the key in an AddRefused.
-template <class Value, std::constructible_from<const Value&> Key, class Hash, class Equal>
-Key refused_key(const Queue<Key, Hash, Equal>* target);
-template <class Value, std::constructible_from<const Value&> Key, class Hash, class Equal>
-Key refused_key(const Controller<Key, Hash, Equal>* target);
+/// Calls `visit` with the first of each set of equal values, in order. With no hash, it finds only
+/// the repeats of the first few values, since finding all would take quadratic time.
 template <class Value>
-Owning<Value> refused_key(const void* target);
-
-/// Calls `visit` with the first of each set of equal values, in order.
-template <class Value>
-void each_distinct(const std::vector<Value>& values, const auto& visit) {
-  constexpr std::size_t kFew = 16;
-  if constexpr (std::is_default_constructible_v<std::hash<Value>>) {
-    if (values.size() > kFew) {
-      std::unordered_set<std::reference_wrapper<const Value>, std::hash<Value>,
-                         std::equal_to<Value>>
-          seen(values.size());
-      for (const Value& value : values) {
-        if (seen.insert(std::cref(value)).second) visit(value);
-      }
-      return;
+void each_distinct(const std::vector<Value>& values, const HashFunction<Value>& hash,
+                   const auto& visit) {
+  constexpr std::ptrdiff_t kFew = 16;
+  if (hash && std::ssize(values) > kFew) {
+    std::unordered_set<std::reference_wrapper<const Value>, HashFunction<Value>,
+                       std::equal_to<Value>>
+        seen(values.size(), hash);
+    for (const Value& value : values) {
+      if (seen.insert(std::cref(value)).second) visit(value);
     }
+    return;
   }
   for (auto at = values.begin(); at != values.end(); ++at) {
-    if (std::find(values.begin(), at, *at) == at) visit(*at);
+    const auto last = values.begin() + std::min(at - values.begin(), kFew);
+    if (std::find(values.begin(), last, *at) == last) visit(*at);
   }
 }
 
-/// `Shape` is AtMostOne or AnyNumber, and says how to read what `Map` returns.
+/// `Shape` is AtMostOne or AnyNumber, and says how to read what `Map` returns. Only the informer's
+/// writer calls it, but for size().
 template <class Key, class Object, class Target, class Map, template <class> class Shape>
-class Enqueuer {
+class Enqueuer final : public Overflow {
  public:
   Enqueuer(Core& core, Target& target, Map map, std::string name,
            std::vector<Predicate<Key, Object>> predicates)
@@ -81,61 +76,87 @@ class Enqueuer {
         lifeline_(lifeline_of(std::addressof(target))),
         map_(std::move(map)),
         name_(std::move(name)),
-        predicates_(std::move(predicates)) {}
+        predicates_(std::move(predicates)),
+        hash_(hash_for<Value>(std::addressof(target))),
+        kept_(hash_for<Kept>(std::addressof(target))) {}
 
-  void on(const AddEvent<Key, Object>& event) const {
+  void on(const AddEvent<Key, Object>& event) {
     if (!passes(event, &Predicate<Key, Object>::on_add)) return;
-    enqueue(event.key, event.object.get(), nullptr, event.initial);
+    enqueue(event.key, event.object.get(), nullptr, event.initial ? kUnchanged : kCreatedOrDeleted);
   }
 
-  void on(const UpdateEvent<Key, Object>& event) const {
+  void on(const UpdateEvent<Key, Object>& event) {
     if (!passes(event, &Predicate<Key, Object>::on_update)) return;
-    enqueue(event.key, event.old_object.get(), event.object.get(), event.resync);
+    enqueue(event.key, event.old_object.get(), event.object.get(),
+            event.resync ? kUnchanged : kUpdated);
   }
 
-  void on(const DeleteEvent<Key, Object>& event) const {
+  void on(const DeleteEvent<Key, Object>& event) {
     if (!passes(event, &Predicate<Key, Object>::on_delete)) return;
-    enqueue(event.key, event.object.get(), event.final_state.get(), false);
+    enqueue(event.key, event.object.get(), event.final_state.get(), kCreatedOrDeleted);
+  }
+
+  // A target that is not one queue may be full for some keys and have room for others.
+  Progress retry(std::size_t limit) noexcept override { return add_kept(limit, !HasQueue<Target>); }
+
+  [[nodiscard]] std::size_t size() const noexcept override {
+    return kept_count_.load(std::memory_order_relaxed);
   }
 
  private:
+  using Value = typename Mapping<Key, Object, Map, Shape>::Value;
+  using Refused = decltype(refused_key<Value>(std::declval<Target*>()));
+  // The target's own key type where it can be, since a Value may refer to its object.
+  using Kept = std::conditional_t<CanAdd<Target, Refused>, Refused, Value>;
+
+  static constexpr AddOptions kUnchanged{.priority = Priority::low, .resync = true};
+  static constexpr AddOptions kUpdated{.priority = Priority::normal};
+  // The failures of a deleted object are not its successor's. But an owner that makes a child in
+  // each failing run must go on backing off.
+  static constexpr AddOptions kCreatedOrDeleted{.priority = Priority::normal,
+                                                .reset_backoff = std::is_same_v<Map, OwnKey>};
+  // How many kept keys go ahead of each event, so that new keys cannot take all the room.
+  static constexpr std::size_t kKeptPerEvent = 64;
+
   // A predicate that throws passes: a run too many costs less than one too few.
   [[nodiscard]] bool passes(const auto& event, auto member) const {
     bool all = true;
     for (const Predicate<Key, Object>& predicate : predicates_) {
-      if (predicate.*member) guarded(event.key, [&] { all = (predicate.*member)(event); });
+      if (!(predicate.*member)) continue;
+      guarded(raw_key<Key>(event.key), [&] { all = (predicate.*member)(event); });
       if (!all) break;
     }
     return all;
   }
 
   void enqueue(KeyView<Key> key, [[maybe_unused]] const Object* first,
-               [[maybe_unused]] const Object* second, bool routine) const {
-    const AddOptions options{.priority = routine ? Priority::low : Priority::normal,
-                             .resync = routine};
+               [[maybe_unused]] const Object* second, const AddOptions& options) {
+    if (kept_.size() != 0) add_kept(kKeptPerEvent, false);
     if constexpr (std::is_same_v<Map, OwnKey>) {
       add(key, key, options);
     } else {
-      using Reader = Shape<std::remove_cvref_t<decltype(derive(map_, key, *first))>>;
-      std::vector<Owning<typename Reader::Value>> mapped;
+      using Reader = typename Mapping<Key, Object, Map, Shape>::Reader;
+      std::vector<Value> mapped;
       for (const Object* object : {first, second == first ? nullptr : second}) {
         if (object == nullptr) continue;
-        guarded(key, [&] {
+        guarded(raw_key<Key>(key), [&] {
           auto&& result = derive(map_, key, *object);
           Reader::each(result, [&](const auto& value) { mapped.emplace_back(value); });
         });
       }
-      each_distinct(mapped, [&](const auto& value) { add(key, value, options); });
+      each_distinct(mapped, hash_, [&](const auto& value) { add(key, value, options); });
     }
   }
 
-  template <class Value>
-  void add(KeyView<Key> key, const Value& value, const AddOptions& options) const {
-    guarded(key, [&] {
-      Added added = Added::closed;
-      lifeline_->use([&] { added = target_.add(value, options); });
+  void add(KeyView<Key> key, const auto& value, const AddOptions& options) {
+    guarded(raw_key<Key>(key), [&] {
+      const Added added = add_to_target(value, options);
       if (added != Added::full && added != Added::closed) return;
-      using Refused = decltype(refused_key<Value>(std::addressof(target_)));
+      if (added == Added::full) {
+        kept_.keep(Kept(value), options);
+        kept_count_.store(kept_.size(), std::memory_order_relaxed);
+        core_.retry_overflow_soon();
+      }
       core_.report(
           {.origin = ErrorOrigin::refused_add,
            .name = name_,
@@ -145,16 +166,42 @@ class Enqueuer {
     });
   }
 
-  void guarded(KeyView<Key> key, const auto& step) const noexcept {
-    try {
-      step();
-    } catch (...) {
-      report(ErrorOrigin::handler, key, std::current_exception());
+  /// The keys of a closed target stay, to be counted as dropped when the informer stops.
+  Progress add_kept(std::size_t limit, bool go_past_refusals) noexcept {
+    Progress progress;
+    Added added = Added::queued;
+    for (limit = std::min(limit, kept_.size()); limit != 0 && added != Added::closed; --limit) {
+      const bool returned = guarded(
+          std::nullopt, [&] { added = add_to_target(kept_.front().key, kept_.front().options); });
+      if (returned && (added == Added::queued || added == Added::merged)) {
+        kept_.pop_front();
+        ++progress.added;
+        continue;
+      }
+      if (!returned || go_past_refusals) kept_.move_front_to_back();
+      if (!go_past_refusals) break;
     }
+    kept_count_.store(kept_.size(), std::memory_order_relaxed);
+    progress.left = kept_.size();
+    progress.more = kept_.size() != 0 && added != Added::closed;
+    return progress;
   }
 
-  void report(ErrorOrigin origin, KeyView<Key> key, std::exception_ptr exception) const noexcept {
-    core_.report({origin, name_, raw_key<Key>(key), std::move(exception)});
+  Added add_to_target(const auto& value, const AddOptions& options) const {
+    Added added = Added::closed;
+    lifeline_->use([&] { added = target_.add(value, options); });
+    return added;
+  }
+
+  /// Calls `step`. If that throws, reports it and returns false.
+  bool guarded(std::optional<RawKey> key, const auto& step) const noexcept {
+    try {
+      step();
+      return true;
+    } catch (...) {
+      core_.report({ErrorOrigin::handler, name_, key, std::current_exception()});
+      return false;
+    }
   }
 
   Core& core_;
@@ -163,6 +210,9 @@ class Enqueuer {
   Map map_;
   std::string name_;
   std::vector<Predicate<Key, Object>> predicates_;
+  HashFunction<Value> hash_;
+  KeptKeys<Kept> kept_;
+  std::atomic<std::size_t> kept_count_{0};  // A statistic. Relaxed, since it publishes nothing.
 };
 
 }  // namespace reconq::detail::cache

@@ -12,6 +12,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <reconq/backoff.hpp>
@@ -76,12 +77,33 @@ struct Change {
   bool flag;             ///< By kind: initial, resync or possibly stale.
 };
 
+/// The keys that an enqueue handler keeps because its target was full.
+class Overflow {
+ public:
+  struct Progress {
+    std::size_t added = 0;
+    std::size_t left = 0;
+    bool more = false;  ///< Keys are left, and the target may yet take them.
+  };
+
+  /// For the writer: adds up to `limit` of them to the target.
+  virtual Progress retry(std::size_t limit) noexcept = 0;
+  /// Any thread may call it.
+  [[nodiscard]] virtual std::size_t size() const noexcept = 0;
+
+  Overflow() = default;
+  Overflow(const Overflow&) = delete;
+  Overflow& operator=(const Overflow&) = delete;
+  virtual ~Overflow() = default;
+};
+
 struct Subscription {
   std::function<void(const Change&)> call;
   std::function<bool(const void* object)> filter;
   Delivery delivery;
   std::string name;
   Duration resync_period;
+  std::shared_ptr<Overflow> overflow;  ///< May be null.
 };
 
 struct Error {
@@ -119,7 +141,8 @@ class Core {
 
   virtual void start() = 0;
   virtual void stop() = 0;
-  /// After stop: empties the store and lets the source go, while the store can still be read.
+  /// After stop: waits where that did not, empties the store and lets the source go, while the
+  /// store can still be read.
   virtual void drop_objects() noexcept = 0;
   [[nodiscard]] virtual bool has_synced() const noexcept = 0;
   virtual bool wait_for_sync(const std::stop_token& stop, Duration timeout) = 0;
@@ -141,6 +164,8 @@ class Core {
   virtual void upsert(RawKey key, Erased object) = 0;
   virtual void erase(RawKey key, const Erased& final_state) = 0;
   virtual void report(const Error& error) noexcept = 0;
+  /// Has Overflow::retry called soon, and again until no handler has more.
+  virtual void retry_overflow_soon() = 0;
   /// Whether this thread is in the middle of one of this informer's changes.
   [[nodiscard]] virtual bool writing_here() const noexcept = 0;
 
@@ -148,11 +173,21 @@ class Core {
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   virtual ~Core() = default;
+
+  /// Where a MemorySource notes how much this informer has heard, from one run to the next.
+  std::optional<std::uint64_t> source_position;
 };
 
 /// Opens the public classes to each other's headers.
 struct Access {
   static Core& core(auto& owner) noexcept { return *owner.core_; }
+
+  template <class Key, class Object>
+  static Registration add_handler(Informer<Key, Object>& informer, Handler<Key, Object> handler,
+                                  HandlerOptions<Key, Object> options,
+                                  std::shared_ptr<Overflow> overflow) {
+    return informer.subscribe(std::move(handler), std::move(options), std::move(overflow));
+  }
 };
 
 }  // namespace reconq::detail::cache

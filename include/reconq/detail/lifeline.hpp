@@ -1,7 +1,9 @@
 // Lets a user of a queue or a controller, such as a metrics exporter or an informer's handler,
-// outlive it. Any thread may call it. Users share the lock, and so wait only for the destructor.
+// outlive it. Any thread may call it. No use waits for another, and cut() waits only for those that
+// began before it.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
@@ -13,20 +15,27 @@ class Lifeline {
   /// Calls `action` unless the line is cut, and returns whether it did.
   template <class Action>
   bool use(const Action& action) const {
+    // The lock prefers readers, so cut() would starve if new ones kept taking it.
+    if (is_cut()) return false;
     const std::shared_lock lock(mutex_);
-    if (!cut_) action();
-    return !cut_;
+    if (is_cut()) return false;
+    action();
+    return true;
   }
 
   /// Waits for the uses in progress.
   void cut() noexcept {
+    cut_.store(true, std::memory_order_relaxed);  // See is_cut.
     const std::lock_guard lock(mutex_);
-    cut_ = true;
   }
 
  private:
+  // Relaxed: a use that takes the lock after cut() has had it sees the flag, and cut() waits for
+  // one that took it before.
+  [[nodiscard]] bool is_cut() const noexcept { return cut_.load(std::memory_order_relaxed); }
+
   mutable std::shared_mutex mutex_;
-  bool cut_ = false;
+  std::atomic<bool> cut_{false};
 };
 
 using SharedLifeline = std::shared_ptr<const Lifeline>;
