@@ -5,12 +5,15 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <charconv>
 #include <csignal>
 #include <iostream>
 #include <optional>
 #include <thread>
+
+#include <reconq/log.hpp>
 
 #include "resources.hpp"
 #include "time_warp.hpp"
@@ -22,6 +25,7 @@ constexpr std::string_view kChildFlag = "--child";
 
 std::string replay_command;
 std::uint64_t trials = 0;
+std::atomic<std::uint64_t> log_records{0};  // Relaxed: it publishes nothing.
 
 void say_from_handler(std::string_view text) noexcept {
   if (write(STDERR_FILENO, text.data(), text.size()) < 0) _exit(EXIT_FAILURE);
@@ -106,6 +110,8 @@ int run_parts(std::span<const Part> parts, std::span<const ChildRoutine> routine
     action.sa_handler = &report_signal;
     sigaction(number, &action, nullptr);
   }
+  // The log on stderr keeps memory for its counts, which would pass for a leak.
+  set_log_handler([](const LogRecord&) { log_records.fetch_add(1, std::memory_order_relaxed); });
   const std::vector<std::string> words(argv, argv + argc);
   const bool is_child = words.size() > 2 && words[1] == kChildFlag;
   if (is_child ? run_routine(routines, std::span(words).subspan(2)) : run_words(parts, words)) {
@@ -128,6 +134,8 @@ void expect_success(const test::Exit& exit) {
   if (exit.status == 0) return;
   fail("the child ended with status " + std::to_string(exit.status) + "\n" + exit.err);
 }
+
+std::uint64_t logged() noexcept { return log_records.load(std::memory_order_relaxed); }
 
 void begin_trial(const std::string& name) {
   current_round = name + replay_command;

@@ -43,6 +43,9 @@ std::vector<std::string> child_arguments(std::string_view routine,
                                          const std::vector<std::uint64_t>& numbers);
 void expect_success(const test::Exit& exit);
 
+/// How many records the process has logged.
+std::uint64_t logged() noexcept;
+
 /// Names what follows in a failure's message, and restarts the watchdog. No other thread may run.
 void begin_trial(const std::string& name);
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include <reconq/detail/access.hpp>
-#include <reconq/log.hpp>
 
 #include "parts.hpp"
 #include "resources.hpp"
@@ -315,19 +314,19 @@ void sweep_script(const Script& script, Faults faults, bool lasting) {
 }
 
 // A throw reaches the caller of an add, or else the log, and the key goes on.
-void fail_with_custom_backoff(const std::uint64_t& logged) {
+void fail_with_custom_backoff() {
   const auto backoff = [](std::uint32_t) {
     throw_if_struck(Fault::backoff);
     return 1s;
   };
   ManualClock clock;
   Queue<Id> queue({.backoff = Backoff::custom(backoff), .clock = &clock});
-  const std::uint64_t logged_before = logged;
+  const std::uint64_t logged_before = logged();
   queue.add(0);
   const bool added = attempt([&] { queue.add_rate_limited(0); });
   expect(attempt([&] { queue.get()->finish(Result::retry()); }), "threw as its run ended", 0);
   expect(queue.failures(0) == (added ? 2U : 1U), "has the wrong failure count", 0);
-  expect(logged - logged_before == (added ? struck() : 0), "a throw was not logged once");
+  expect(logged() - logged_before == (added ? struck() : 0), "a throw was not logged once");
   clock.advance(1s);
   expect(queue.size() == 1, "is lost", 0);
 }
@@ -364,11 +363,7 @@ void throw_from_each_call(const Settings& settings) {
     sweep_script(script, set_of(copy, hook), true);
     if (settings.is_long) sweep_script(script, set_of(equality), true);
   }
-  std::uint64_t logged = 0;
-  set_log_handler([&](const LogRecord&) { ++logged; });
-  sweep("a custom backoff that throws", set_of(backoff), false,
-        [&] { fail_with_custom_backoff(logged); });
-  set_log_handler({});
+  sweep("a custom backoff that throws", set_of(backoff), false, &fail_with_custom_backoff);
 }
 
 }  // namespace reconq::stress::faults
