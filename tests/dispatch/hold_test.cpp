@@ -1,4 +1,7 @@
 // A merge or sync that is slow. Every key is in one shard, and there is one worker and one slot.
+#include <pthread.h>
+#include <sched.h>
+
 #include <atomic>
 #include <cstddef>
 #include <future>
@@ -184,8 +187,14 @@ TEST_F(DispatcherHold, AThreadThatSyncsWithoutPauseStarvesNoAdd) {
     for (int i = 0; i < kSyncs; ++i) (void)subject.sync_object(1, "");
   });
   gate.await_entry();
-  gate.open();
-  subject.add(1, patch("b"));  // Its sync counts nothing.
+  auto added = std::async(std::launch::async, [&] {
+    // Under this policy, waking it does not preempt the other thread.
+    const sched_param none{};
+    EXPECT_EQ(pthread_setschedparam(pthread_self(), SCHED_BATCH, &none), 0);
+    gate.open();
+    subject.add(1, patch("b"));  // Its sync counts nothing.
+  });
+  added.get();
   hog.get();
   EXPECT_LE(syncs, 2);
 }
