@@ -17,8 +17,10 @@ using detail::require;
 
 Nanos nanos(Duration duration) { return duration.nanoseconds().count(); }
 
-BackoffPolicy then(BackoffPolicy policy, BackoffPolicy::Step step) {
-  policy.steps.push_back(std::move(step));
+// Built in place: at -O2, g++ 12 warns that moving the variant reads uninitialized memory.
+template <class Step>
+BackoffPolicy then(BackoffPolicy policy, Step step) {
+  policy.steps.emplace_back(std::move(step));
   return policy;
 }
 
