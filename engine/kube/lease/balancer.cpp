@@ -42,6 +42,7 @@ void Balancer::round() {
   const std::size_t count = closed_at_.size();
   gained.reserve(count);
   std::size_t held = 0;
+  std::string lost;
   for (std::size_t bucket = 0; bucket < count; ++bucket) {
     if (!term_.is_open(bucket)) continue;
     const bool ours = roll_.bucket(bucket).member == member_;
@@ -50,11 +51,15 @@ void Balancer::round() {
       continue;
     }
     close(bucket);
-    if (!ours) term_.interrupt(bucket);  // Its Lease was changed by hand.
+    if (ours) continue;
+    term_.interrupt(bucket);  // Its Lease was changed by hand, or by a restore.
+    lost += (lost.empty() ? "" : ", ") + roll_.bucket(bucket).lease.key();
   }
 
   for (std::size_t bucket = 0; bucket < count; ++bucket) {
-    if (term_.is_open(bucket) || roll_.bucket(bucket).member != member_) continue;
+    if (term_.is_open(bucket) || roll_.bucket(bucket).member != member_ ||
+        !roll_.bucket(bucket).settled)
+      continue;
     if (held < wanted) {
       held += open(bucket) ? 1U : 0U;
     } else if (!term_.has_runs(bucket)) {
@@ -69,8 +74,10 @@ void Balancer::round() {
   const std::size_t first = std::hash<std::string>()(token_) % count;
   for (std::size_t step = 0; step < count && held < wanted; ++step) {
     const std::size_t bucket = (first + step) % count;
-    if (roll_.bucket(bucket).free && !term_.has_runs(bucket)) held += open(bucket) ? 1U : 0U;
+    const Roll::Bucket& state = roll_.bucket(bucket);
+    if (state.free && state.settled && !term_.has_runs(bucket)) held += open(bucket) ? 1U : 0U;
   }
+  if (!lost.empty()) throw_lost(lost);
 }
 
 }  // namespace reconq::detail::kube

@@ -23,6 +23,7 @@ class Balancer {
         patience_(patience),
         closed_at_(buckets) {}
 
+  /// Throws Conflict, once the round is done, if a bucket that it held names another member.
   void round();
 
   /// The buckets that it has opened. The caller clears them.

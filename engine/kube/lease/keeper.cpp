@@ -54,19 +54,11 @@ LeaseOptions completed(LeaseOptions options, const Client& client) {
   require(options.renew_deadline.nanoseconds() > retry * 6 / 5 + (retry < 1s ? 1s : 0s),
           "LeaseOptions::renew_deadline must be over 1.2 times retry_period, and a second more "
           "if that is under a second");
-  if (!options.on_overrun) options.on_overrun = [] { std::terminate(); };
   return options;
 }
 
 std::thread lease_thread(const char* name, std::function<void()> body) {
   return start_thread(name, {}, ThreadRole::housekeeper, 0, std::move(body));
-}
-
-void call_hook(const auto& hook) noexcept {
-  try {
-    hook();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.
-  }
 }
 
 }  // namespace
@@ -83,7 +75,8 @@ Keeper::Keeper(const Client& client, const LeaseOptions& given, std::size_t buck
       buckets(bucket_count),
       // So that one request that hangs leaves time for another.
       api_(client, options.namespace_name,
-           std::max<Duration>(options.renew_deadline.nanoseconds() / 2, 1s)) {}
+           std::max<Duration>(options.renew_deadline.nanoseconds() / 2, 1s)),
+      log_key_(options.namespace_name + '/' + options.name) {}
 
 void Keeper::start() {
   const std::lock_guard lock(mutex_);
@@ -176,7 +169,7 @@ void Keeper::hold(const Object& lease, const std::stop_token& stop,
   attempt([&] {
     threads[0] = lease_thread("reconq-fence", [&] {
       overran = !term->await_runs((options.lease_duration.nanoseconds() - renew_within) / 2);
-      if (overran) call_hook(options.on_overrun);
+      if (overran) report_overrun();
       renewals.request_stop();
     });
     threads[1] = lease_thread("reconq-stopper", [&] { term->stop_runs_at_end(); });
@@ -249,7 +242,14 @@ void Keeper::release() {
 bool Keeper::attempt(const std::function<void()>& action) const noexcept {
   const auto report = [&] {
     const std::exception_ptr failure = std::current_exception();
-    if (options.on_error) call_hook([&] { options.on_error({failure, message_of(failure)}); });
+    bool taken = false;
+    if (options.on_error) {
+      call_hook("on_error threw", [&] {
+        options.on_error({failure, message_of(failure)});
+        taken = true;
+      });
+    }
+    if (!taken) log_exception(options.name, log_key_, "keeping the Lease failed", failure);
   };
   try {
     action();
@@ -263,7 +263,22 @@ bool Keeper::attempt(const std::function<void()>& action) const noexcept {
 }
 
 void Keeper::tell_of_change(std::size_t held) const noexcept {
-  if (options.on_change) call_hook([&] { options.on_change(held); });
+  if (options.on_change) call_hook("on_change threw", [&] { options.on_change(held); });
+}
+
+void Keeper::report_overrun() const noexcept {
+  if (options.on_overrun) return call_hook("on_overrun threw", options.on_overrun);
+  log(LogLevel::error, options.name, log_key_,
+      "a run ignored its stop token and the Lease is about to run out, so the process ends");
+  std::terminate();
+}
+
+void Keeper::call_hook(std::string_view what, const std::function<void()>& hook) const noexcept {
+  try {
+    hook();
+  } catch (...) {
+    log_exception(options.name, log_key_, what, std::current_exception());
+  }
 }
 
 }  // namespace reconq::detail::kube

@@ -9,6 +9,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 
@@ -75,6 +76,11 @@ class Keeper {
   /// False if the Lease is no longer ours.
   bool renew(Object& lease, Term& term, const std::stop_token& stop);
   void release();
+  void report_overrun() const noexcept;
+  /// Logs what it throws.
+  void call_hook(std::string_view what, const std::function<void()>& hook) const noexcept;
+
+  const std::string log_key_;
 
   // The first thread's, or during a term the renewer's.
   std::string acquired_at_;

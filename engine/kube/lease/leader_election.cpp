@@ -21,7 +21,7 @@ class LeaderElection::Impl final : public detail::kube::Keeper {
     const auto asked = Clock::now();
     const std::optional<Object> lease = api_.get(options.name, stop);
     seen_.note(lease ? &*lease : nullptr, Clock::now(), options.lease_duration.nanoseconds());
-    if (!seen_.free(asked) && (!lease || !is_own(*lease))) return;
+    if (!seen_.free(asked) && (!lease || !is_own(*lease) || !seen_.settled(asked))) return;
     hold(lease ? *lease : api_.blank(options.name), stop,
          [this](detail::kube::Term& term) { lead(term); });
   }

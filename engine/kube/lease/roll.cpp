@@ -92,6 +92,7 @@ void Roll::read_buckets(const Leases& leases, Moment asked, Moment now) {
     seen.note(found != leases.end() ? &found->second : nullptr, now, usual);
     if (member == leases.end() && bucket.has_member) seen.restart(now);
     bucket.has_member = member != leases.end();
+    bucket.settled = seen.settled(asked);
     // If either Lease was deleted by hand, the holder may not know yet.
     bucket.free = bucket.has_member ? holder_of(member->second).empty() : seen.free(asked);
   }

@@ -27,6 +27,7 @@ class Roll {
     std::string member;
     bool has_member = false;  ///< Whether that member's Lease exists.
     bool free = false;
+    bool settled = true;  ///< As Sighting::settled. Nobody may take or release it until then.
   };
 
   Roll(const LeaseApi& api, const LeaseOptions& options, std::size_t buckets)

@@ -1,10 +1,11 @@
 #include <algorithm>
-#include <deque>
 #include <utility>
 
+#include <reconq/detail/lease_gate.hpp>
 #include <reconq/kube/shards.hpp>
 
 #include "kube/lease/balancer.hpp"
+#include "kube/lease/dropped_keys.hpp"
 #include "kube/lease/keeper.hpp"
 #include "timer/require.hpp"
 
@@ -24,15 +25,21 @@ class Shards::Impl final : public detail::kube::Keeper {
     return open;
   }
 
-  std::vector<Target> targets;  // Fixed from start() on.
+  // Both have an entry for each controller, and are fixed from start() on.
+  std::vector<Target> targets;
+  std::vector<std::shared_ptr<detail::kube::DroppedKeys>> dropped;
 
  private:
   using Clock = detail::kube::LeaseClock;
 
+  /// A dropped key is kept for at least this many lease durations. A holder that has failed loses
+  /// its buckets sooner.
+  static constexpr int kLeasesToKeepKeys = 4;
+
   /// What a controller is still owed, if its keys could not be listed or it was full.
   struct Backlog {
     std::vector<bool> unlisted;  // By bucket.
-    std::deque<std::string> keys;
+    detail::kube::DroppedKeys::Keys keys;
   };
 
   // Each term is a new member, so nothing that an old one wrote, however late, can count for it.
@@ -49,17 +56,24 @@ class Shards::Impl final : public detail::kube::Keeper {
     std::vector<std::size_t> told;
     bool failing = false;
     Clock::time_point failing_since;
+    Clock::time_point aged = Clock::now();
     do {
       if (!failing) failing_since = Clock::now();
       failing = !attempt([&] { balancer.round(); });
-      if (failing && Clock::now() - failing_since > lasts) term.end();  // As above.
+      if (failing && Clock::now() - failing_since > lasts) attempt([&] { leave(term); });
+      if (!failing && Clock::now() - aged > kLeasesToKeepKeys * lasts) {
+        aged = Clock::now();
+        age_dropped_keys();
+      }
       if (auto now = held(); now != told) {
         told = std::move(now);
         tell_of_change(told.size());
       }
       for (std::size_t i = 0; i < targets.size() && !term.token().stop_requested(); ++i) {
         for (const std::size_t bucket : balancer.gained) backlogs[i].unlisted[bucket] = true;
-        attempt([&] { targets[i].lifeline->use([&] { enqueue(targets[i], backlogs[i]); }); });
+        attempt([&] {
+          targets[i].lifeline->use([&] { enqueue(targets[i], *dropped[i], backlogs[i]); });
+        });
       }
       balancer.gained.clear();
       attempt([&] { roll_.remove_ended_members(term.token()); });
@@ -67,19 +81,38 @@ class Shards::Impl final : public detail::kube::Keeper {
     if (!told.empty()) tell_of_change(0);
   }
 
-  void enqueue(const Target& target, Backlog& backlog) const {
+  // As in campaign(), its share must not be left to nobody.
+  [[noreturn]] void leave(detail::kube::Term& term) const {
+    term.end();
+    throw Error("reconq: the Leases of " + options.name +
+                    " could not be read or changed for lease_duration, so this replica gives up "
+                    "its buckets",
+                Error::Kind::timeout);
+  }
+
+  void age_dropped_keys() const {
+    for (std::size_t bucket = 0; bucket < buckets; ++bucket) {
+      if (roll_.bucket(bucket).free) continue;
+      for (const auto& keys : dropped) keys->age(bucket);
+    }
+  }
+
+  void enqueue(const Target& target, detail::kube::DroppedKeys& recalled, Backlog& backlog) const {
     if (std::ranges::count(backlog.unlisted, true) != 0) {
       const auto wanted = [&](const std::string& key) -> bool {
         return backlog.unlisted[detail::kube::bucket_of(key, buckets)];
       };
       for (std::string& key : target.all_keys()) {
-        if (wanted(key)) backlog.keys.push_back(std::move(key));
+        if (wanted(key)) backlog.keys.insert(std::move(key));
       }
       backlog.unlisted.assign(buckets, false);
     }
-    for (; !backlog.keys.empty(); backlog.keys.pop_front()) {
-      if (target.add(backlog.keys.front()) == Added::full) return;
+    // In every round, since a key that was refused just before its bucket opened is noted later.
+    for (const std::size_t bucket : held()) backlog.keys.merge(recalled.take(bucket));
+    for (; !backlog.keys.empty(); backlog.keys.erase(backlog.keys.begin())) {
+      if (target.add(*backlog.keys.begin()) == Added::full) return;
     }
+    backlog.keys = detail::kube::DroppedKeys::Keys();  // Frees its table.
   }
 
   detail::kube::Roll roll_;
@@ -101,20 +134,25 @@ void Shards::start() { impl_->start(); }
 void Shards::stop() { impl_->stop(); }
 
 std::size_t Shards::bucket_of(std::string_view key) const noexcept {
-  return detail::kube::bucket_of(key, buckets());
+  return detail::kube::bucket_of(key, impl_->buckets);
 }
 
 std::vector<std::size_t> Shards::held() const { return impl_->held(); }
 
-std::shared_ptr<detail::kube::LeaseGate> Shards::gate() const noexcept { return impl_->gate; }
-
-std::size_t Shards::buckets() const noexcept { return impl_->buckets; }
-
-void Shards::add(const std::function<void()>& install, Target target) {
+void Shards::add(const std::function<void(const Admit&)>& install, Target target) {
   detail::require(static_cast<bool>(target.all_keys), "Shards::add_controller: all_keys is empty");
   impl_->before_start([&] {
     impl_->targets.reserve(impl_->targets.size() + 1);
-    install();
+    impl_->dropped.reserve(impl_->dropped.size() + 1);
+    auto dropped = std::make_shared<detail::kube::DroppedKeys>(impl_->buckets);
+    install([gate = impl_->gate, count = impl_->buckets, dropped](
+                std::string_view key, Context& context) -> std::optional<Result> {
+      const std::size_t bucket = detail::kube::bucket_of(key, count);
+      if (detail::kube::enter(*gate, bucket, context)) return std::nullopt;
+      dropped->add(bucket, key);
+      return Result::done();
+    });
+    impl_->dropped.push_back(std::move(dropped));
     impl_->targets.push_back(std::move(target));
   });
 }

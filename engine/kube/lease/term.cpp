@@ -50,11 +50,7 @@ void Term::leave(Permit& permit) noexcept {
       changed_.notify_all();
     }
   }
-  if (!permit.interrupted || !permit.if_interrupted) return;
-  try {
-    permit.if_interrupted();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the key stays live only in other replicas.
-  }
+  if (permit.interrupted && permit.if_interrupted) permit.if_interrupted();
 }
 
 void Term::interrupt(std::size_t bucket) noexcept {

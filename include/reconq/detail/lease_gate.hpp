@@ -12,7 +12,8 @@ namespace reconq::detail::kube {
 
 class LeaseGate;
 
-/// Admits the run if its bucket is held. `if_interrupted` is called as a run that was stopped ends.
+/// Admits the run if its bucket is held. `if_interrupted` is called as a run that was stopped ends,
+/// and must not throw.
 bool enter(LeaseGate& gate, std::size_t bucket, Context& context,
            std::function<void()> if_interrupted = {});
 

@@ -6,6 +6,7 @@
 // before start(). docs/kube-replicas.md says what a lease cannot promise.
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -16,6 +17,7 @@
 #include <reconq/detail/access.hpp>
 #include <reconq/detail/lease_gate.hpp>
 #include <reconq/detail/lifeline.hpp>
+#include <reconq/detail/log.hpp>
 #include <reconq/kube/client.hpp>
 #include <reconq/kube/lease_options.hpp>
 
@@ -38,7 +40,13 @@ class LeaderElection {
                            detail::KeyView<Key> key, Context& context) {
       // It is called before the run ends, and so while the key is valid.
       const auto again = [line, &controller, view = std::tuple<detail::KeyView<Key>>(key)] {
-        line->use([&] { controller.add(std::get<0>(view)); });
+        try {
+          line->use([&] { controller.add(std::get<0>(view)); });
+        } catch (...) {
+          detail::log_exception("leader election", detail::key_text(std::get<0>(view)),
+                                "a key whose run was stopped could not be added again",
+                                std::current_exception());
+        }
       };
       return detail::kube::enter(*gate, 0, context, again) ? std::nullopt : std::optional(refusal);
     };

@@ -33,12 +33,14 @@ struct LeaseOptions {
   Duration retry_period = std::chrono::seconds(2);
 
   /// Hooks run on the threads that keep the Leases, so they must be quick, and may overlap. Their
-  /// exceptions are ignored. The first gets how many buckets are held now, or 1 for a leader.
+  /// exceptions are logged. The first gets how many buckets are held now, or 1 for a leader.
   std::function<void(std::size_t held)> on_change{};
+  /// Each failure, and each loss of a Lease. If it is empty, they are logged.
   std::function<void(const LeaseError&)> on_error{};
   /// A run that was told to stop is still going, halfway from the renew deadline to the end of the
-  /// lease. Only the end of the process can stop it now, so the default is std::terminate. If the
-  /// hook returns, that run is no longer followed, and the replica campaigns again.
+  /// lease. Only the end of the process can stop it now, so the default logs that and calls
+  /// std::terminate. If the hook returns, that run is no longer followed, and the replica campaigns
+  /// again.
   std::function<void()> on_overrun{};
 };
 

@@ -16,7 +16,6 @@
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
-#include <reconq/detail/lease_gate.hpp>
 #include <reconq/kube/client.hpp>
 #include <reconq/kube/lease_options.hpp>
 
@@ -37,18 +36,14 @@ class Shards {
   ~Shards();
 
   /// The controller runs only the keys of buckets that this replica holds, and drops the others.
-  /// Whenever it gains buckets it calls `all_keys`, and adds those that are in them. So that must
-  /// give every key that may have work, and stay callable until this or the controller is gone.
+  /// Whenever it gains buckets it adds the keys in them that `all_keys` gives, and those that it
+  /// has dropped lately. `all_keys` must stay callable until this or the controller is gone.
   ///
   /// Throws std::logic_error if either has started, or the controller is under a lease.
   template <class Hash>
   void add_controller(Controller<std::string, Hash>& controller,
                       std::function<std::vector<std::string>()> all_keys) {
-    const auto admit = [gate = gate(), count = buckets()](std::string_view key, Context& context) {
-      const bool held = detail::kube::enter(*gate, detail::kube::bucket_of(key, count), context);
-      return held ? std::nullopt : std::optional(Result::done());
-    };
-    add([&] { detail::Access::admit_by(controller, admit); },
+    add([&](const Admit& admit) { detail::Access::admit_by(controller, admit); },
         {detail::Access::core(controller).lifeline(), std::move(all_keys),
          [&controller](std::string_view key) {
            return controller.add(key, {.priority = Priority::low, .resync = true});
@@ -69,6 +64,8 @@ class Shards {
  private:
   class Impl;
 
+  using Admit = std::function<std::optional<Result>(std::string_view, Context&)>;
+
   /// Its functions may be called only through the lifeline.
   struct Target {
     detail::SharedLifeline lifeline;
@@ -76,9 +73,7 @@ class Shards {
     std::function<Added(std::string_view)> add;
   };
 
-  [[nodiscard]] std::shared_ptr<detail::kube::LeaseGate> gate() const noexcept;
-  [[nodiscard]] std::size_t buckets() const noexcept;
-  void add(const std::function<void()>& install, Target target);
+  void add(const std::function<void(const Admit&)>& install, Target target);
 
   std::unique_ptr<Impl> impl_;
 };
