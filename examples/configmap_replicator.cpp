@@ -94,9 +94,8 @@ int main(int argc, char** argv) try {
   }).detach();
 
   const kube::Client client({.user_agent = "configmap-replicator"});
-  const InformerOptions<std::string, Object> loud{.on_error = [](auto& e) { say(e.message); }};
-  Cache sources(make_source(client, kMaps, {.labels = "reconq.example/replicate=true"}), loud);
-  Cache copies(make_source(client, kMaps, {.labels = "reconq.example/copy"}), loud);
+  Cache sources(make_source(client, kMaps, {.labels = "reconq.example/replicate=true"}));
+  Cache copies(make_source(client, kMaps, {.labels = "reconq.example/copy"}));
   copies.add_index("source", source_of);
   Controller<std::string> controller(
       [&](std::string_view key, Context& context) {
@@ -117,8 +116,7 @@ int main(int argc, char** argv) try {
   const kube::LeaseOptions lease{.name = "configmap-replicator",
                                  .lease_duration = seconds * 1s,
                                  .renew_deadline = seconds * 2s / 3,
-                                 .retry_period = seconds * 2s / 15,
-                                 .on_error = [](auto& error) { say(error.message); }};
+                                 .retry_period = seconds * 2s / 15};
   kube::LeaderElection leader(client, lease);
   kube::Shards shards(client, {lease, buckets});
   HealthServer health(health_at);

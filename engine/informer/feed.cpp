@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include <reconq/detail/identity_tag.hpp>
+
 #include "timer/require.hpp"
 
 namespace reconq::detail::cache {
@@ -134,7 +136,8 @@ void Feed::tell_upsert(const Entry& entry, const Erased& before, bool initial) n
   bool same_version = before == entry.object;
   if (before && !same_version) {
     shared_.user_code.guarded(ErrorOrigin::version, {}, key, [&] {
-      same_identity = setup_.same_identity(before.get(), entry.object.get());
+      same_identity = !IdentityTag::differ(before, entry.object) &&
+                      setup_.same_identity(before.get(), entry.object.get());
       same_version = same_identity && setup_.same_version(before.get(), entry.object.get());
     });
   }

@@ -5,7 +5,9 @@ reconq_library(reconq_kube
   config_entry.cpp
   connection.cpp
   credentials.cpp
+  feeder.cpp
   json.cpp
+  json_repair.cpp
   lease/balancer.cpp
   lease/keeper.cpp
   lease/leader_election.cpp
@@ -15,6 +17,7 @@ reconq_library(reconq_kube
   lease/term.cpp
   list_reader.cpp
   listing.cpp
+  metadata_scanner.cpp
   object.cpp
   packer.cpp
   path.cpp

@@ -48,24 +48,81 @@ void append_number(std::string& out, Json value) {
   }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): to kMaxDepth.
-void append_json(std::string& out, Json value) {
-  const Json::Type type = value.type();
-  if (type == Json::Type::string) return append_quoted(out, *value.string());
-  if (type == Json::Type::number) return append_number(out, value);
-  if (type < Json::Type::array) {
-    out += !value.has_value() ? "null" : *value.boolean() ? "true" : "false";
-    return;
+void append_scalar(std::string& out, Json value) {
+  if (const auto text = value.string()) return append_quoted(out, *text);
+  if (value.type() == Json::Type::number) return append_number(out, value);
+  out += !value.has_value() ? "null" : value.boolean() == true ? "true" : "false";
+}
+
+// The packed form has values in the order of their text, so one pass writes it.
+void append_json(std::string& out, const char* at) {
+  struct Container {
+    const char* end;
+    bool named;
+    std::size_t count = 0;
+  };
+  std::vector<Container> open;
+  for (;;) {
+    if (const Json value = detail::kube::Access::json_at(at); value.type() < Json::Type::array) {
+      append_scalar(out, value);
+      at = packed::end_of(at);
+    } else {
+      open.push_back({packed::end_of(at), value.type() == Json::Type::object});
+      out += open.back().named ? '{' : '[';
+      at = packed::payload_of(at).data();
+    }
+    for (; !open.empty() && open.back().end == at; open.pop_back()) {
+      out += open.back().named ? '}' : ']';
+    }
+    if (open.empty()) return;
+    Container& last = open.back();
+    if (last.count != 0) out += last.named && last.count % 2 == 1 ? ':' : ',';
+    ++last.count;
   }
-  const bool named = type == Json::Type::object;
-  const std::string_view inside = packed::payload_of(detail::kube::Access::packed(value));
-  out += named ? '{' : '[';
-  std::size_t count = 0;
-  for (const char* at = inside.begin(); at != inside.end(); at = packed::end_of(at), ++count) {
-    if (count != 0) out += named && count % 2 == 1 ? ':' : ',';
-    append_json(out, detail::kube::Access::json_at(at));
+}
+
+std::vector<Member> sorted_members(Json object) {
+  const auto members = object.members();
+  std::vector<Member> all(members.begin(), members.end());
+  std::ranges::sort(all, {}, [](const Member& member) {
+    // Namesakes stay in order.
+    return std::pair(member.first, detail::kube::Access::packed(member.second));
+  });
+  return all;
+}
+
+struct Comparison {
+  Json a;
+  Json b;
+  std::size_t depth = 0;
+};
+
+/// False if the two differ in more than their children, which it adds to `left`.
+bool compare_shallow(const Comparison& pair, std::vector<Comparison>& left) {
+  // Comparing bytes at every level would take time in proportion to depth times size.
+  constexpr std::size_t kBytewiseDepth = 16;
+  const Json::Type type = pair.a.type();
+  if (type != pair.b.type()) return false;
+  if (type == Json::Type::missing) return true;
+  const char* const a = detail::kube::Access::packed(pair.a);
+  const char* const b = detail::kube::Access::packed(pair.b);
+  if ((type < Json::Type::array || pair.depth < kBytewiseDepth) &&
+      packed::bytes_of(a) == packed::bytes_of(b))
+    return true;
+  const auto later = [&](Json x, Json y) {
+    left.push_back({x, y, pair.depth + 1});
+    return true;
+  };
+  if (type == Json::Type::array) return std::ranges::equal(pair.a.items(), pair.b.items(), later);
+  if (type == Json::Type::object) {
+    return std::ranges::equal(sorted_members(pair.a), sorted_members(pair.b),
+                              [&](const Member& x, const Member& y) {
+                                return x.first == y.first && later(x.second, y.second);
+                              });
   }
-  out += named ? '}' : ']';
+  // The server writes 2.0 as 2.
+  const auto is_real = [](const char* at) { return packed::byte_at(at) == packed::kReal; };
+  return (is_real(a) || is_real(b)) && pair.a.number() == pair.b.number();
 }
 
 std::string_view inside_of(const char* value, bool wanted) noexcept {
@@ -139,29 +196,19 @@ detail::kube::Children<Member> Json::members() const noexcept {
 }
 
 std::string Json::dump() const {
+  if (at_ == nullptr) return "null";
   std::string out;
-  append_json(out, *this);
+  append_json(out, at_);
   return out;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): to kMaxDepth.
 bool Json::equals(Json other) const {
-  if (type() != other.type()) return false;
-  if (at_ == nullptr || packed::bytes_of(at_) == packed::bytes_of(other.at_)) return true;
-  if (type() == Type::array) return std::ranges::equal(items(), other.items());
-  if (type() == Type::object) {
-    const auto sorted = [](const auto& members) {
-      std::vector<Member> all(members.begin(), members.end());
-      std::ranges::sort(all, {}, [](const Member& member) {
-        return std::pair(member.first, member.second.at_);  // Namesakes stay in order.
-      });
-      return all;
-    };
-    return sorted(members()) == sorted(other.members());
+  std::vector<Comparison> left;
+  for (Comparison next{*this, other}; compare_shallow(next, left); left.pop_back()) {
+    if (left.empty()) return true;
+    next = left.back();
   }
-  // The server writes 2.0 as 2.
-  const auto is_real = [](const char* at) { return packed::byte_at(at) == packed::kReal; };
-  return (is_real(at_) || is_real(other.at_)) && number() == other.number();
+  return false;
 }
 
 std::string quote(std::string_view text) {

@@ -2,16 +2,20 @@
 
 #include <utility>
 
+#include "kube/resource_version.hpp"
+
 namespace reconq::detail::kube {
 namespace {
 
-constexpr std::string_view kAnItem = "an item";
 constexpr std::string_view kListSuffix = "List";
 
 }  // namespace
 
-ListReader::ListReader(std::string during, std::size_t max_object_bytes, OnItem on_item)
-    : parser_(std::move(during), max_object_bytes), on_item_(std::move(on_item)) {}
+ListReader::ListReader(std::string during, std::size_t max_object_bytes, OnItem on_item,
+                       OnUnreadable on_unreadable)
+    : parser_(std::move(during), max_object_bytes),
+      on_item_(std::move(on_item)),
+      on_unreadable_(std::move(on_unreadable)) {}
 
 void ListReader::read(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -19,7 +23,8 @@ void ListReader::read(std::string_view bytes) {
       if (is_json_space(bytes.front()) || step(bytes.front())) bytes.remove_prefix(1);
       continue;
     }
-    const std::string_view what = next_ == Next::item ? kAnItem : "a member of the list";
+    const auto what =
+        next_ == Next::item ? ReplyParser::Value::item : ReplyParser::Value::list_member;
     const std::size_t length = cutter_.cut(bytes);
     if (length == std::string_view::npos) return parser_.hold(bytes, what);
     const simdjson::dom::element value = parser_.parse(bytes, length, what);
@@ -115,9 +120,11 @@ void ListReader::take_member(simdjson::dom::element value) {
 }
 
 void ListReader::take_item(simdjson::dom::element value) {
-  Object item = parser_.pack(value, kAnItem, item_type_);
-  if (item.name().empty()) parser_.fail("an item has no name");
+  Object item = parser_.pack(value, ReplyParser::Value::item, item_type_);
   next_ = Next::item_end;
+  if (const auto why = parser_.unreadable(item, ReplyParser::Value::item))
+    return on_unreadable_(item, why);
+  if (item.name().empty()) parser_.fail("an item has no name");
   const bool typed =
       (kind_ && api_version_) || (!item.kind().empty() && !item.api_version().empty());
   if (typed && untyped_.empty()) return on_item_(std::move(item));

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -24,10 +25,14 @@ class ListReader {
   /// Each item has a name, and the apiVersion and kind that the list implies. So an item that
   /// lacks them and comes before the list's own waits for finish(), with those that follow it.
   using OnItem = std::function<void(Object&&)>;
+  /// For an item that is too large or too deep: its name, namespace, uid and resource version, and
+  /// an Error that says so.
+  using OnUnreadable = std::function<void(const Object&, const std::exception_ptr&)>;
 
-  ListReader(std::string during, std::size_t max_object_bytes, OnItem on_item);
+  ListReader(std::string during, std::size_t max_object_bytes, OnItem on_item,
+             OnUnreadable on_unreadable);
 
-  /// Both throw an Error of kind bad_reply, or what `on_item` threw. It is then spent.
+  /// Both throw an Error of kind bad_reply, or what a callback threw. It is then spent.
   void read(std::string_view bytes);
   PageEnd finish(bool needs_version = true);
 
@@ -58,6 +63,7 @@ class ListReader {
 
   ReplyParser parser_;
   OnItem on_item_;
+  OnUnreadable on_unreadable_;
   ValueCutter cutter_;
   Next next_ = Next::list;
   std::string member_;

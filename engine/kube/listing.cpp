@@ -49,6 +49,8 @@ class Pager {
     }
   }
 
+  std::string first_page_version() { return page().resource_version; }
+
  private:
   std::string all_pages() {
     token_.clear();
@@ -90,7 +92,8 @@ class Pager {
       add_query(request.path, "resourceVersion", version_);
       add_query(request.path, "resourceVersionMatch", "NotOlderThan");
     }
-    ListReader reader(during_, transport_.options().max_object_bytes, listing_.on_item);
+    ListReader reader(during_, transport_.options().max_object_bytes, listing_.on_item,
+                      listing_.on_unreadable);
     in_body_ = false;
     transport_.stream(request, [&](std::string_view bytes) {
       in_body_ = true;
@@ -122,6 +125,18 @@ std::string list_all(Transport& transport, const Listing& listing) {
   return Pager(transport, listing).run();
 }
 
+std::string current_version(Transport& transport, const std::string& path, Nanos least_silence,
+                            const std::stop_token& stop) {
+  const Listing listing{.path = path,
+                        .page_size = 1,
+                        .stop = stop,
+                        .least_silence = least_silence,
+                        .on_item = [](Object&&) {},
+                        .on_unreadable = [](const Object&, const std::exception_ptr&) {},
+                        .on_restart = {}};
+  return Pager(transport, listing).first_page_version();
+}
+
 bool is_version_too_large(const Error& error) noexcept {
   return error.status() != 0 && std::string_view(error.what()).find("Too large resource version") !=
                                     std::string_view::npos;
@@ -134,13 +149,17 @@ namespace reconq::kube {
 std::vector<Object> Client::list(const Resource& resource, const Selection& selection,
                                  const ListOptions& options) const {
   std::vector<Object> objects;
-  detail::kube::list_all(*transport_,
-                         {.path = detail::kube::selection_path(resource, selection),
-                          .needs_version = false,
-                          .stop = options.stop,
-                          .timeout = detail::kube::timeout_or(options.timeout, detail::kForever),
-                          .on_item = [&](Object&& item) { objects.push_back(std::move(item)); },
-                          .on_restart = [&] { objects.clear(); }});
+  detail::kube::list_all(
+      *transport_,
+      {.path = detail::kube::selection_path(resource, selection),
+       .needs_version = false,
+       .stop = options.stop,
+       .timeout = detail::kube::timeout_or(options.timeout, detail::kForever),
+       .on_item = [&](Object&& item) { objects.push_back(std::move(item)); },
+       // To leave it out would make it look deleted.
+       .on_unreadable = [](const Object&,
+                           const std::exception_ptr& why) { std::rethrow_exception(why); },
+       .on_restart = [&] { objects.clear(); }});
   return objects;
 }
 

@@ -1,6 +1,8 @@
 #include <array>
 #include <map>
 #include <stdexcept>
+#include <utility>
+#include <vector>
 
 #include <reconq/kube/object.hpp>
 
@@ -13,31 +15,69 @@ namespace {
 
 std::string_view text_of(Json value) noexcept { return value.string().value_or(""); }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the patch.
-void write_merged(detail::kube::packed::Writer& out, Json target, Json patch) {
-  using detail::kube::Access;
-  if (patch.type() != Json::Type::object) return out.copy(Access::packed(patch));
-  const auto changes = patch.members();
-  std::map<std::string_view, Json> left(changes.begin(), changes.end());
-  const std::size_t start = out.open(detail::kube::packed::kLongObject);
-  // NOLINTNEXTLINE(misc-no-recursion)
-  const auto write = [&](std::string_view name, Json old_value) {
-    const auto change = left.extract(name);
-    if (change ? !change.mapped().has_value() : old_value.type() == Json::Type::missing) return;
-    out.string(name);
-    if (!change) return out.copy(Access::packed(old_value));
-    write_merged(out, old_value, change.mapped());
+/// One object of a merge: the target's members in their order, and then those that the patch adds.
+class MergedMembers {
+ public:
+  struct Member {
+    std::string_view name;
+    Json target;
+    Json patch;  ///< Missing if the target's value stands.
   };
-  for (const auto& [name, value] : target.members()) write(name, value);
-  for (const auto& change : changes) write(change.first, Json());
-  out.close(start);
+
+  MergedMembers(Json target, Json patch)
+      : ranges_{target.members(), patch.members()},
+        at_(ranges_[0].begin()),
+        changes_(ranges_[1].begin(), ranges_[1].end()) {}
+
+  std::optional<Member> next() {
+    for (;;) {
+      if (!in_patch_ && at_ == ranges_[0].end()) {
+        in_patch_ = true;
+        at_ = ranges_[1].begin();
+      }
+      if (in_patch_ && at_ == ranges_[1].end()) return std::nullopt;
+      const auto [name, value] = *at_++;
+      const auto change = changes_.extract(name);
+      if (change ? !change.mapped().has_value() : in_patch_) continue;
+      return Member{name, in_patch_ ? Json() : value, change ? change.mapped() : Json()};
+    }
+  }
+
+ private:
+  using Members = decltype(Json().members());
+
+  std::array<Members, 2> ranges_;
+  Members::Iterator at_;
+  bool in_patch_ = false;
+  std::map<std::string_view, Json> changes_;  // Those not yet given out.
+};
+
+void write_merged(detail::kube::packed::Writer& out, Json target, Json patch) {
+  using detail::kube::packed::kLongObject;
+  std::vector<std::pair<std::size_t, MergedMembers>> open;
+  open.emplace_back(out.open(kLongObject), MergedMembers(target, patch));
+  while (!open.empty()) {
+    const auto member = open.back().second.next();
+    if (!member) {
+      out.close(open.back().first);
+      open.pop_back();
+      continue;
+    }
+    out.string(member->name);
+    if (member->patch.type() == Json::Type::object) {
+      open.emplace_back(out.open(kLongObject), MergedMembers(member->target, member->patch));
+    } else {
+      out.copy(
+          detail::kube::Access::packed(member->patch.has_value() ? member->patch : member->target));
+    }
+  }
 }
 
 }  // namespace
 
 Object Object::parse(std::string_view json) try {
   detail::kube::Packer packer;
-  return packer.pack(packer.parse(json));
+  return packer.pack(packer.parse(json, {.repair = detail::kube::Repair::integers}));
 } catch (const std::invalid_argument& error) {
   throw std::invalid_argument(std::string("reconq: Object::parse: ") + error.what());
 }

@@ -1,10 +1,10 @@
 #include "kube/packer.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <new>
 #include <stdexcept>
+#include <vector>
 
 namespace reconq::detail::kube {
 namespace {
@@ -15,46 +15,18 @@ using simdjson::dom::element_type;
 /// A parser keeps about 14 times the longest text that it has seen.
 constexpr std::size_t kKeptText = std::size_t{1} << 20U;
 
-[[noreturn]] void throw_too_deep() {
-  throw std::invalid_argument("it is nested over " + std::to_string(kMaxDepth) + " levels deep");
-}
-
-template <class Integer>
-bool reads_as(std::string_view digits) {
-  Integer value = 0;
-  return std::from_chars(digits.begin(), digits.end(), value).ec == std::errc();
-}
-
-// Go writes a float such as 1e20 as an integer, which simdjson refuses if it has over 64 bits. One
-// such field in a custom resource must not stop its informer.
-std::string with_huge_integers_as_reals(std::string_view text) {
-  std::string out;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size();) {
-    const std::size_t number_end =
-        in_string ? at : std::min(text.find_first_not_of("+-.0123456789Ee", at), text.size());
-    const std::size_t other = in_string && text[at] == '\\' ? 2 : 1;
-    const std::string_view token = text.substr(at, std::max(number_end - at, other));
-    at += token.size();
-    out += token;
-    if (token == "\"") in_string = !in_string;
-    if (token.size() > 2 && token.find_first_of(".Ee") == std::string_view::npos &&
-        !reads_as<std::int64_t>(token) && !reads_as<std::uint64_t>(token)) {
-      out += ".0";
-    }
-  }
-  return out;
-}
+/// Recursion is faster, and a loop takes over below this depth.
+constexpr std::size_t kRecursionDepth = 32;
 
 // Left to itself, g++ makes a call of each step of simdjson's iterators.
 [[gnu::flatten, gnu::noinline]] void pack_other(packed::Writer& out, element value,
                                                 std::size_t depth);
 
 // Most values are strings or empty objects, and take no call.
-// NOLINTNEXTLINE(misc-no-recursion): to kMaxDepth.
+// NOLINTNEXTLINE(misc-no-recursion): to kRecursionDepth.
 void pack_value(packed::Writer& out, element value, std::size_t depth) {
   if (value.is_string()) return out.string(value.get_string().value_unsafe());
-  if (value.is_object() && depth <= kMaxDepth) {
+  if (value.is_object()) {
     const simdjson::dom::object members = value.get_object().value_unsafe();
     if (members.begin() == members.end()) return out.tag(packed::kShortObject, std::uint8_t{0});
   }
@@ -84,11 +56,47 @@ void pack_scalar(packed::Writer& out, element value) {
   }
 }
 
+[[gnu::cold, gnu::noinline]] void pack_without_recursion(packed::Writer& out, element value) {
+  // One of its two ranges is empty.
+  struct Container {
+    std::size_t start;
+    simdjson::dom::object::iterator member{}, members_end{};
+    simdjson::dom::array::iterator item{}, items_end{};
+    bool named = false;
+  };
+  std::vector<Container> open;
+  for (;;) {
+    if (value.is_object()) {
+      const simdjson::dom::object members = value.get_object().value_unsafe();
+      open.push_back({out.open(packed::kLongObject), members.begin(), members.end(), {}, {}, true});
+    } else if (value.is_array()) {
+      const simdjson::dom::array items = value.get_array().value_unsafe();
+      open.push_back({out.open(packed::kLongArray), {}, {}, items.begin(), items.end()});
+    } else if (value.is_string()) {
+      out.string(value.get_string().value_unsafe());
+    } else {
+      pack_scalar(out, value);
+    }
+    while (open.back().member == open.back().members_end &&
+           open.back().item == open.back().items_end) {
+      out.close(open.back().start);
+      open.pop_back();
+      if (open.empty()) return;
+    }
+    if (Container& last = open.back(); last.named) {
+      out.string(last.member.key());
+      value = (last.member++).value();
+    } else {
+      value = *last.item++;
+    }
+  }
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 void pack_other(packed::Writer& out, element value, std::size_t depth) {
   const bool named = value.is_object();
   if (!named && !value.is_array()) return pack_scalar(out, value);
-  if (depth > kMaxDepth) throw_too_deep();
+  if (depth > kRecursionDepth) return pack_without_recursion(out, value);
   const std::size_t start = out.open(named ? packed::kLongObject : packed::kLongArray);
   if (named) {
     pack_members(out, value.get_object().value_unsafe(), depth);
@@ -101,19 +109,30 @@ void pack_other(packed::Writer& out, element value, std::size_t depth) {
 
 }  // namespace
 
-element Packer::parse(std::string_view text, bool padded) {
-  if (parser_.capacity() > kKeptText && text.size() <= kKeptText) *this = Packer();
+element Packer::parse(std::string_view text, const ParseOptions& options) {
+  if (std::max(parser_.capacity(), repaired_parser_.capacity()) > kKeptText &&
+      text.size() <= kKeptText)
+    *this = Packer();
   if (text.empty()) throw std::invalid_argument("it is empty");
   element root;
-  simdjson::error_code error = parser_.parse(text.data(), text.size(), !padded).get(root);
-  // Its name for that error depends on its version.
-  if (error != simdjson::SUCCESS && error != simdjson::MEMALLOC && error != simdjson::DEPTH_ERROR) {
-    const std::string mended = with_huge_integers_as_reals(text);
-    error = parser_.parse(mended.data(), mended.size()).get(root);
+  const simdjson::error_code error =
+      parser_.parse(text.data(), text.size(), !options.padded).get(root);
+  if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+  // Whatever the error, since its names for them depend on its version.
+  return error == simdjson::SUCCESS ? root : parse_repaired(text, options);
+}
+
+element Packer::parse_repaired(std::string_view text, const ParseOptions& options) {
+  const RepairedJson repaired = repair_json(text, options.repair);
+  if (repaired.depth > kMaxDepth + options.envelope_depth) throw TooDeep();
+  repaired_parser_ = simdjson::dom::parser();
+  element root;
+  simdjson::error_code error = repaired_parser_.allocate(repaired.text.size(), repaired.depth + 2);
+  if (error == simdjson::SUCCESS) {
+    error = repaired_parser_.parse(repaired.text.data(), repaired.text.size()).get(root);
   }
   if (error == simdjson::SUCCESS) return root;
   if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-  if (error == simdjson::DEPTH_ERROR) throw_too_deep();
   throw std::invalid_argument(error == simdjson::UTF8_ERROR ? "it is not UTF-8"
                                                             : "it is not valid JSON");
 }

@@ -4,16 +4,33 @@
 #include <simdjson.h>
 
 #include <cstddef>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include "kube/access.hpp"
+#include "kube/json_repair.hpp"
 #include "kube/packed_writer.hpp"
 
 namespace reconq::detail::kube {
 
-/// Of an Object. Code that reads one may recurse this far.
-inline constexpr std::size_t kMaxDepth = 1000;
+/// Of an Object. The API server takes 10,000 levels, and adds a few in managedFields. No code that
+/// reads an Object may recurse this far.
+inline constexpr std::size_t kMaxDepth = 20'000;
+
+class TooDeep : public std::invalid_argument {
+ public:
+  TooDeep()
+      : std::invalid_argument("it is nested over " + std::to_string(kMaxDepth) + " levels deep") {}
+};
+
+struct ParseOptions {
+  /// Promises that SIMDJSON_PADDING more bytes may be read, and spares a copy.
+  bool padded = false;
+  /// The levels around the object, which do not count toward kMaxDepth.
+  std::size_t envelope_depth = 0;
+  Repair repair = Repair::all;
+};
 
 /// What the items of a list leave out.
 struct TypeMeta {
@@ -23,16 +40,18 @@ struct TypeMeta {
 
 class Packer {
  public:
-  /// Throws std::invalid_argument with the cause alone, such as "it is nested over 1000 levels
-  /// deep". The result is valid until the next call. `padded` promises that SIMDJSON_PADDING more
-  /// bytes may be read, and spares a copy.
-  simdjson::dom::element parse(std::string_view text, bool padded = false);
+  /// Throws std::invalid_argument with the cause alone, such as "it is not valid JSON". The result
+  /// is valid until the next call.
+  simdjson::dom::element parse(std::string_view text, const ParseOptions& options = {});
 
   /// Throws likewise. Each field of `type` that is not empty is added if the object lacks it.
   Object pack(simdjson::dom::element object, const TypeMeta& type = {});
 
  private:
-  simdjson::dom::parser parser_;
+  simdjson::dom::element parse_repaired(std::string_view text, const ParseOptions& options);
+
+  simdjson::dom::parser parser_;           // With simdjson's own limit, of about 1,000 levels.
+  simdjson::dom::parser repaired_parser_;  // Made anew for each text that the first refuses.
   packed::Writer out_;
 };
 

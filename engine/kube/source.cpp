@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <stdexcept>
 
+#include "kube/feeder.hpp"
 #include "kube/listing.hpp"
 #include "kube/path.hpp"
+#include "kube/patience.hpp"
+#include "kube/resource_version.hpp"
 #include "kube/watch_reader.hpp"
 #include "queue/limiter.hpp"
 #include "queue/sleep.hpp"
@@ -32,6 +36,11 @@ bool spares_version(const Error& error) noexcept {
 }
 
 /// One run of a source.
+///
+/// A server whose etcd was restored from a backup says nothing of it. While it is behind the
+/// version that a watch names, it is silent, so a silence is followed by a check of its version.
+/// Once it has caught up, the watch goes on in another history, and only a list shows that. A
+/// restore takes the server down, so every failed watch is followed by a list, though not at once.
 class SourceRun {
  public:
   SourceRun(Transport& transport, const std::string& path, const SourceOptions& options,
@@ -41,12 +50,15 @@ class SourceRun {
         during_("watching " + path.substr(0, path.find('?'))),
         options_(options),
         receiver_(receiver),
+        feeder_(receiver),
         stop_(stop),
         limiter_(options.backoff) {}
 
   void run() {
     while (!stop_.stop_requested()) {
       try {
+        if (Patience::now() >= retry_at_) retry_transforms();
+        if (Patience::now() >= list_at_) must_list_ = true;
         must_list_ ? list() : watch();
       } catch (const Error& error) {
         back_off(std::current_exception(), error.retry_after());
@@ -58,6 +70,9 @@ class SourceRun {
 
  private:
   using Steady = std::chrono::steady_clock;
+
+  /// Ends a watch that would outlast something that is due.
+  struct Interrupted {};
 
   /// What one watch has done so far.
   struct Progress {
@@ -77,10 +92,14 @@ class SourceRun {
                            .page_size = options_.page_size,
                            .not_older_than = version_,
                            .stop = stop_,
-                           .least_silence = options_.stall_timeout.nanoseconds().count(),
-                           .on_item = [&](Object&& item) { receiver_.listed(std::move(item)); },
-                           .on_restart = [&] { receiver_.drop_list(); }});
-      receiver_.end_list();
+                           .least_silence = stall_timeout(),
+                           .on_item = std::bind_front(&Feeder::listed, &feeder_),
+                           .on_unreadable = std::bind_front(&Feeder::listed_unreadable, &feeder_),
+                           .on_restart = [&] { feeder_.drop_list(); }});
+      feeder_.end_list();
+      plan_retry();
+      heard_at_ = Patience::now();
+      list_at_ = kForever;
       must_list_ = false;
     } catch (const Error& error) {
       if (!spares_version(error)) version_.clear();
@@ -91,13 +110,16 @@ class SourceRun {
   void watch() {
     Progress progress;
     try {
-      if (stream(progress) && !progress.advanced && !progress.lasted(kBriefWatch)) {
+      if (Patience::now() - heard_at_ >= stall_timeout()) check_version();
+      if (stream(progress) && !progress.advanced && !progress.lasted(kBriefWatch) &&
+          Patience::now() < next_due()) {
         throw Error("reconq: " + during_ + ": the watch ended at once, with nothing new",
                     Error::Kind::connection);
       }
       failures_ = 0;
     } catch (const Error& error) {
       must_list_ = progress.reading || !spares_version(error);
+      plan_list();
       note_health(progress);
       throw;
     } catch (...) {
@@ -107,25 +129,65 @@ class SourceRun {
     }
   }
 
+  void check_version() {
+    const std::string current = current_version(transport_, path_, stall_timeout(), stop_);
+    heard_at_ = Patience::now();
+    if (!is_older_version(current, version_)) return;
+    throw_bad_reply(during_, "the resource version went back from " + std::exchange(version_, {}) +
+                                 " to " + current + ", as after a restore of etcd");
+  }
+
+  // The jitter keeps the clients of a server that has just come back from all listing at once.
+  void plan_list() {
+    if (list_at_ != kForever) return;
+    const auto spread = random_seed() % static_cast<std::uint64_t>((stall_timeout() / 2) + 1);
+    list_at_ = Patience::after(stall_timeout() - static_cast<Nanos>(spread));
+  }
+
+  void plan_retry() {
+    if (!feeder_.has_failures()) {
+      retries_ = 0;
+      retry_at_ = kForever;
+    } else if (retry_at_ == kForever) {
+      retry_at_ = Patience::after(next_delay(retries_));
+    }
+  }
+
+  void retry_transforms() {
+    retry_at_ = kForever;
+    feeder_.retry_failures(stop_);
+    plan_retry();
+  }
+
+  [[nodiscard]] Nanos next_due() const noexcept { return std::min(list_at_, retry_at_); }
+  [[nodiscard]] Nanos stall_timeout() const noexcept {
+    return options_.stall_timeout.nanoseconds().count();
+  }
+
   // Events alone do not count before a relist, or a stream that always goes bad after a few would
   // have the server list everything every second.
   void note_health(const Progress& progress) {
     if ((progress.advanced && !must_list_) || progress.lasted(kHealthyWatch)) failures_ = 0;
   }
 
-  /// True if the server ended it, and false if it was open and timed out here.
+  /// True if the server ended it, and false if it was open and was ended here.
   bool stream(Progress& progress) {
-    WatchReader reader(
-        during_, transport_.options().max_object_bytes,
-        [&](EventType type, Object&& object) { apply(type, std::move(object), progress); });
+    WatchReader reader(during_, transport_.options().max_object_bytes,
+                       [&](WatchEvent&& event) { apply(std::move(event), progress); });
+    const Nanos due = next_due();
     try {
-      transport_.stream(watch_request(), [&](std::string_view bytes) {
+      transport_.stream(watch_request(due), [&](std::string_view bytes) {
         if (!progress.opened) progress.opened = Steady::now();
+        if (!bytes.empty()) heard_at_ = Patience::now();
         progress.reading = true;
         bytes.empty() ? reader.flush() : reader.read(bytes);
         progress.reading = false;
+        plan_retry();
+        if (next_due() < due) throw Interrupted();
       });
       return true;
+    } catch (const Interrupted&) {
+      return false;  // The events that the reader holds are after version_, so they come again.
     } catch (const Error& error) {
       if (progress.opened && !progress.reading && error.kind() == Error::Kind::timeout)
         return false;
@@ -133,13 +195,18 @@ class SourceRun {
     }
   }
 
-  [[nodiscard]] Request watch_request() const {
+  /// The server ends it by `due`, rounded up to a second.
+  [[nodiscard]] Request watch_request(Nanos due) const {
+    using std::chrono::seconds;
     const auto spread = random_seed() % static_cast<std::uint64_t>(kShortestWatch.count());
-    const std::chrono::seconds timeout = kShortestWatch + std::chrono::seconds(spread);
+    const seconds left =
+        std::chrono::floor<seconds>(std::chrono::nanoseconds(due - Patience::now()));
+    const seconds timeout =
+        std::clamp(left + seconds(1), seconds(1), kShortestWatch + seconds(spread));
     Request request{.path = path_,
                     .stop = stop_,
                     .timeout = std::chrono::nanoseconds(timeout + kWatchGrace).count(),
-                    .max_silence = options_.stall_timeout.nanoseconds().count(),
+                    .max_silence = stall_timeout(),
                     .patient = false};
     add_query(request.path, "watch", "true");
     add_query(request.path, "allowWatchBookmarks", "true");
@@ -148,33 +215,35 @@ class SourceRun {
     return request;
   }
 
-  void apply(EventType type, Object&& object, Progress& progress) {
+  void apply(WatchEvent&& event, Progress& progress) {
     if (stop_.stop_requested()) return;
-    if (type == EventType::error) {
+    const Object& object = event.object;
+    if (event.type == EventType::error) {
       // As good as a 429 in the headers. After any other, events may be missing.
       if (object["code"].integer() == 429) progress.reading = false;
       transport_.throw_status(object.json(), during_);
     }
     // If the receiver throws, a list follows, and that may as well be no older than this event.
     if (const std::string_view version = object.resource_version(); version != version_) {
+      if (is_older_version(version, version_)) plan_list();
       version_ = version;
       progress.advanced = true;
     }
-    if (type == EventType::deleted) {
-      receiver_.deleted(std::move(object));
-    } else if (type != EventType::bookmark) {
-      receiver_.changed(std::move(object));
-    }
+    if (event.type != EventType::bookmark) feeder_.apply(std::move(event));
   }
 
   void back_off(std::exception_ptr failure, Duration floor) {
-    receiver_.drop_list();
+    feeder_.drop_list();
     if (stop_.stop_requested()) return;
     receiver_.report(std::move(failure));
-    if (failures_ < std::numeric_limits<std::uint32_t>::max()) ++failures_;
-    const Nanos now = std::chrono::nanoseconds(Steady::now().time_since_epoch()).count();
-    sleep_unless_stopped(
-        std::max<Nanos>(limiter_.delay(failures_, now), floor.nanoseconds().count()), stop_);
+    sleep_unless_stopped(std::max<Nanos>(next_delay(failures_), floor.nanoseconds().count()),
+                         stop_);
+  }
+
+  /// Counts one more failure.
+  Nanos next_delay(std::uint32_t& failures) {
+    if (failures < std::numeric_limits<std::uint32_t>::max()) ++failures;
+    return limiter_.delay(failures, Patience::now());
   }
 
   Transport& transport_;
@@ -182,11 +251,16 @@ class SourceRun {
   std::string during_;
   const SourceOptions& options_;
   Receiver& receiver_;
+  Feeder feeder_;
   const std::stop_token& stop_;
   Limiter limiter_;
   std::string version_;  // The last one seen.
   bool must_list_ = true;
   std::uint32_t failures_ = 0;
+  Nanos heard_at_ = 0;  // When the server last showed that it is not behind version_.
+  Nanos list_at_ = kForever;
+  Nanos retry_at_ = kForever;  // For the transforms that threw.
+  std::uint32_t retries_ = 0;
 };
 
 }  // namespace
@@ -203,10 +277,21 @@ void SourceCore::run(Receiver& receiver, const std::stop_token& stop) const {
   SourceRun(Access::transport(client_), path_, options_, receiver, stop).run();
 }
 
-bool SourceCore::same_version(const Object& stored, const Object& arrived) noexcept {
-  // A transform may have trimmed it away.
+bool SourceCore::same_version(const Object& stored, const Object& arrived) {
+  // A transform may have trimmed it away, and a restored etcd gives the same versions out again.
   const std::string_view version = arrived.resource_version();
-  return !version.empty() && version == stored.resource_version() && arrived.uid() == stored.uid();
+  return !version.empty() && version == stored.resource_version() && arrived == stored;
+}
+
+bool SourceCore::same_identity(const Object& stored, const Object& arrived) noexcept {
+  const std::string_view was = stored.uid();
+  const std::string_view is = arrived.uid();
+  return was == is || was.empty() || is.empty();
+}
+
+std::size_t identity_of(const Object& object) noexcept {
+  const std::string_view uid = object.uid();
+  return uid.empty() ? kNoIdentity : std::hash<std::string_view>()(uid) | 1U;
 }
 
 }  // namespace reconq::detail::kube
@@ -217,8 +302,7 @@ std::shared_ptr<Source<std::string, Object>> make_source(const Client& client,
                                                          const Resource& resource,
                                                          const Selection& selection,
                                                          const SourceOptions& options) {
-  return make_source(
-      client, resource, selection, [](Object&& object) { return std::move(object); }, options);
+  return make_source(client, resource, selection, std::identity(), options);
 }
 
 }  // namespace reconq::kube

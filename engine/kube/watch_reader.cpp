@@ -3,13 +3,13 @@
 #include <optional>
 #include <utility>
 
+#include "kube/resource_version.hpp"
 #include "kube/value_cutter.hpp"
 
 namespace reconq::detail::kube {
 namespace {
 
-constexpr std::string_view kAnEvent = "an event";
-constexpr std::string_view kEventEnvelope = R"({"type":"MODIFIED","object":})";
+constexpr ReplyParser::Value kAnEvent = ReplyParser::Value::event;
 
 std::optional<EventType> event_type_named(std::string_view name) noexcept {
   if (name == "MODIFIED") return EventType::modified;
@@ -23,8 +23,7 @@ std::optional<EventType> event_type_named(std::string_view name) noexcept {
 }  // namespace
 
 WatchReader::WatchReader(std::string during, std::size_t max_object_bytes, OnEvent on_event)
-    : parser_(std::move(during), max_object_bytes, kEventEnvelope.size()),
-      on_event_(std::move(on_event)) {}
+    : parser_(std::move(during), max_object_bytes), on_event_(std::move(on_event)) {}
 
 void WatchReader::read(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -41,7 +40,7 @@ void WatchReader::read(std::string_view bytes) {
 }
 
 void WatchReader::flush() {
-  for (auto& [type, object] : batch_) on_event_(type, std::move(object));
+  for (WatchEvent& event : batch_) on_event_(std::move(event));
   batch_.clear();
   batch_bytes_ = 0;
 }
@@ -72,6 +71,7 @@ void WatchReader::keep(simdjson::dom::element event) {
     parser_.fail("an event has no object");
   }
   Object object = parser_.pack(body, kAnEvent);
+  std::exception_ptr unreadable = parser_.unreadable(object, kAnEvent);
   if (type != EventType::error) {
     if (type != EventType::bookmark && object.name().empty()) {
       parser_.fail("an event's object has no name");
@@ -80,7 +80,7 @@ void WatchReader::keep(simdjson::dom::element event) {
       parser_.fail("an event's object has no resourceVersion");
     }
   }
-  batch_.emplace_back(*type, std::move(object));
+  batch_.push_back({*type, std::move(object), std::move(unreadable)});
 }
 
 }  // namespace reconq::detail::kube

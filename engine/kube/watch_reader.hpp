@@ -6,10 +6,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "kube/reply_parser.hpp"
@@ -18,11 +18,18 @@ namespace reconq::detail::kube {
 
 enum class EventType : std::uint8_t { added, modified, deleted, bookmark, error };
 
+struct WatchEvent {
+  EventType type;
+  /// That of an error is a Status. Any other has a resource version, and a name too unless it is a
+  /// bookmark's.
+  Object object;
+  /// If set, the object was too large or too deep, and only what identifies it is left.
+  std::exception_ptr unreadable;
+};
+
 class WatchReader {
  public:
-  /// The object of an error is a Status. Any other has a resource version, and a name too unless
-  /// it is a bookmark's.
-  using OnEvent = std::function<void(EventType, Object&&)>;
+  using OnEvent = std::function<void(WatchEvent&&)>;
 
   WatchReader(std::string during, std::size_t max_object_bytes, OnEvent on_event);
 
@@ -42,7 +49,7 @@ class WatchReader {
 
   ReplyParser parser_;
   OnEvent on_event_;
-  std::vector<std::pair<EventType, Object>> batch_;
+  std::vector<WatchEvent> batch_;
   std::size_t batch_bytes_ = 0;
 };
 

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <pthread.h>
 
 #include <random>
 #include <ranges>
@@ -60,7 +61,9 @@ std::string random_json(std::mt19937_64& random, int depth, bool object = false)
 TEST(KubeObject, KeepsAnyJson) {
   std::mt19937_64 random(1);
   for (int round = 0; round < 2000; ++round) {
-    const std::string json = random_json(random, 4, true);
+    std::string json = random_json(random, 4, true);
+    // Deep values are packed by other code.
+    if (round % 2 == 1) json = "{\"a\":" + std::string(30, '[') + json + std::string(30, ']') + '}';
     const Object object = Object::parse(json);
     ASSERT_EQ(object.dump(), json);
     ASSERT_EQ(object.merged({}).dump(), json);
@@ -152,11 +155,35 @@ TEST(KubeObject, SaysWhatIsWrongWithItsText) {
   for (const char* json : {"{", "{}{}", R"({"a":01})", R"({"a":1e999})", R"({"a":---})"}) {
     EXPECT_EQ(complaint_about(json), "reconq: Object::parse: it is not valid JSON") << json;
   }
-  for (const std::size_t levels : {1001U, 100'000U}) {
+  for (const std::size_t levels : {20'001U, 100'000U}) {
     EXPECT_EQ(complaint_about(nested(levels)),
-              "reconq: Object::parse: it is nested over 1000 levels deep");
+              "reconq: Object::parse: it is nested over 20000 levels deep");
   }
-  EXPECT_EQ(Object::parse(nested(1000)).dump(), nested(1000));
+}
+
+TEST(KubeObject, HandlesTheDeepestObjectOnASmallStack) {
+  const auto run = [](void*) -> void* {
+    const auto around = [](const std::string& core) {
+      std::string text;
+      for (int level = 1; level < 20'000; ++level) text += R"({"a":)";
+      return text + core + std::string(19'999, '}');
+    };
+    EXPECT_EQ(Object::parse(nested(20'000)).dump(), nested(20'000));
+    const Object deep = Object::parse(around(R"({"b":1,"c":"d"})"));
+    EXPECT_TRUE(deep == Object::parse(around(R"({"c":"d","b":1.0})")));
+    EXPECT_FALSE(deep == Object::parse(around(R"({"b":1,"c":"e"})")));
+    EXPECT_EQ(deep.merged(Object::parse(around(R"({"b":null,"e":2})"))).dump(),
+              around(R"({"c":"d","e":2})"));
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  // A sanitizer keeps its own state there too.
+  pthread_attr_setstacksize(&attributes, std::size_t{RECONQ_SANITIZED != 0 ? 2048 : 256} << 10U);
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, run, nullptr), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
 }
 
 TEST(KubeObject, QuotesAnyText) {

@@ -73,7 +73,8 @@ TEST(WatchReader, HoldsNoMoreThanABatchOfAStreamThatNeverPauses) {
   using detail::kube::WatchReader;
   const std::string line = event("ADDED", thing("a"));
   std::size_t held = 0;
-  WatchReader reader("GET /things", kNoLimit, [&](EventType, Object&&) { held -= line.size(); });
+  WatchReader reader("GET /things", kNoLimit,
+                     [&](detail::kube::WatchEvent&&) { held -= line.size(); });
   for (std::size_t sent = 0; sent < 3 * WatchReader::kBatchBytes; sent += line.size()) {
     held += line.size();
     reader.read(line);
@@ -99,7 +100,7 @@ TEST(WatchReader, StopsAtAnEventThatItCannotRead) {
        Cases{{"<html>", "an event is not a JSON object"},
              {"{\"type\":\n", "an event cannot be read: it is not valid JSON"},
              {"{}{}\n", "an event cannot be read: it is not valid JSON"},
-             {event("ADDED", thing("\xff")), "an event cannot be read: it is not UTF-8"},
+             {event("ADDED", thing("\\u12")), "an event cannot be read: it is not valid JSON"},
              {"{}\n", "an event has no type"},
              {event("MOVED", thing("a")), "an event has an unknown type"},
              {"{\"type\":\"ADDED\"}\n", "an event has no object"},
@@ -115,26 +116,82 @@ TEST(WatchReader, StopsAtAnEventThatItCannotRead) {
   }
 }
 
-TEST(Readers, TakeAnObjectAtEachLimitAndRefuseOneOverIt) {
-  for (const Body body : {Body::watch, Body::list}) {
-    const auto with = [&](const std::string& object) {
-      return body == Body::watch ? event("MODIFIED", object) : list_of(object);
-    };
-    const std::string what = body == Body::watch ? "an event" : "an item";
-    const std::size_t limit = thing("a").size();
-    const std::string too_large =
-        bad(what + " is over ClientOptions::max_object_bytes, which is " + std::to_string(limit));
-    EXPECT_EQ(read(body, with(thing("a")), limit).objects.size(), 1);
-    EXPECT_EQ(read(body, with(thing("ab")), limit).error, too_large);
-    EXPECT_EQ(read(body, with(thing(std::string(500, 'x'))).substr(0, 400), limit).error, too_large)
-        << "it must not wait for the end";
+std::string body_with(Body body, const std::string& first, const std::string& second) {
+  return body == Body::watch ? event("MODIFIED", first) + event("DELETED", second)
+                             : list_of(first + ',' + second);
+}
 
-    EXPECT_EQ(read(body, with(nested(1000))).objects.size(), 1);
-    for (const std::size_t depth : {1001U, 20'000U}) {
-      EXPECT_EQ(read(body, with(nested(depth))).error,
-                bad(what + " cannot be read: it is nested over 1000 levels deep"));
+TEST(Readers, TakeAnObjectAtEachLimitAndNameOneOverIt) {
+  const Object summary = Object::parse(R"({"metadata":{"name":"a","resourceVersion":"7"}})");
+  const Objects expected{summary, Object::parse(thing("b"))};
+  const std::string start = "reconq: GET /things: bad reply: the object a ";
+  for (const Body body : {Body::watch, Body::list}) {
+    // Names at other depths, and in other members, are not its own.
+    const std::string decoys = thing(
+        "a",
+        R"("type":"x","name":"x","spec":{"name":"x","metadata":{"uid":"x"}},"l":["metadata",{"uid":"x"}],)");
+    const std::string text = body_with(body, decoys, thing("b"));
+    EXPECT_TRUE(read(body, text, decoys.size()).unreadable.empty());
+    Reading got = read(body, text, decoys.size() - 1);
+    EXPECT_EQ(got.objects, expected);
+    EXPECT_EQ(got.unreadable,
+              std::vector{start + "is over ClientOptions::max_object_bytes, which is " +
+                          std::to_string(decoys.size() - 1)});
+
+    EXPECT_EQ(read(body, body_with(body, nested(20'000), thing("b"))).objects.at(0),
+              Object::parse(nested(20'000)));
+    got = read(body, body_with(body, nested(20'001), thing("b")));
+    EXPECT_EQ(got.objects, expected);
+    EXPECT_EQ(got.unreadable,
+              std::vector{start + "cannot be read: it is nested over 20000 levels deep"});
+  }
+}
+
+TEST(Readers, RefuseAnObjectOverTheLimitThatHasNoNameOrNoEnd) {
+  for (const Body body : {Body::watch, Body::list}) {
+    const std::string too_large = bad(std::string(body == Body::watch ? "an event" : "an item") +
+                                      " is over ClientOptions::max_object_bytes, which is 30");
+    EXPECT_EQ(read(body, body_with(body, thing(""), thing("b")), 30).error, too_large);
+    std::string endless = body == Body::watch ? "{\"" : R"({"items":[{")";
+    endless.resize(detail::kube::ReplyParser::kMaxExcessBytes + 100, 'x');
+    EXPECT_EQ(read_body(body, endless, 30, [] { return kNoLimit; }).error, too_large);
+  }
+}
+
+// The texts on the right are what Go's encoding/json makes of those on the left.
+TEST(Readers, RepairOddTextAsGoDoes) {
+  for (const auto& [odd, repaired] :
+       Cases{{"caf\xe9", "caf\\ufffd"},
+             {R"(\ud800)", R"(\ufffd)"},
+             {R"(\uDC00\ud800\u0041)", R"(\ufffd\ufffdA)"},
+             {R"(\ud83d\ud83d\ude00\\ud800\")", R"(\ufffd😀\\ud800\")"},
+             {"\xe2\x82 é€😀\xf0\x9f\x98", R"(\ufffd\ufffd é€😀\ufffd\ufffd\ufffd)"},
+             {"\xc0\xaf\xe0\x9f\x80", R"(\ufffd\ufffd\ufffd\ufffd\ufffd)"},
+             {"\xed\xa0\x80\xed\x9f\xbf", R"(\ufffd\ufffd\ufffd\ud7ff)"},
+             {"\xf4\x90\x80\x80\xf4\x8f\xbf\xbf", R"(\ufffd\ufffd\ufffd\ufffd\udbff\udfff)"}}) {
+    const auto with = [](std::string_view text) {
+      return thing("a", '"' + std::string(text) + "\":\"" + std::string(text) + "\",");
+    };
+    for (const Body body : {Body::watch, Body::list}) {
+      EXPECT_EQ(read(body, body_with(body, with(odd), thing("b"))).objects,
+                (Objects{Object::parse(with(repaired)), Object::parse(thing("b"))}))
+          << repaired;
     }
   }
+}
+
+TEST(Readers, TakeAnyNumberAndAnyTypeInMetadata) {
+  const std::string many(400, '0');
+  const Reading got = read(
+      Body::list,
+      list_of(
+          R"({"metadata":{"name":"a","uid":7,"labels":[],"generation":"1"},"n":[1e999,-1E+999,1)" +
+          many + ",1e99999999999999999999,1e-999,0." + many + "1e9,0e999,-0]}"));
+  ASSERT_EQ(got.error, "");
+  constexpr double kMax = std::numeric_limits<double>::max();
+  std::vector<std::optional<double>> numbers;
+  for (const kube::Json number : got.objects.at(0)["n"].items()) numbers.push_back(number.number());
+  EXPECT_EQ(numbers, (std::vector<std::optional<double>>{kMax, -kMax, kMax, kMax, 0, 0, 0, 0}));
 }
 
 TEST(ListReader, GivesItemsTheirTypeWhateverTheOrderOfMembers) {

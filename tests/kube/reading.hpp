@@ -3,12 +3,15 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <ostream>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include <reconq/detail/log.hpp>
 
 #include "kube/cause.hpp"
 #include "kube/list_reader.hpp"
@@ -23,7 +26,8 @@ struct Reading {
   std::vector<detail::kube::EventType> types;  ///< Of a watch.
   std::string version;                         ///< Of a list, as is the token.
   std::string token;
-  std::string error;  ///< Its cause, a space, and its message.
+  std::string error;                      ///< Its cause, a space, and its message.
+  std::vector<std::string> unreadable{};  ///< Why, for each of `objects` that is only a summary.
 
   friend bool operator==(const Reading&, const Reading&) = default;
   friend std::ostream& operator<<(std::ostream& out, const Reading& reading) {
@@ -47,17 +51,22 @@ inline Reading read_body(Body body, std::string_view bytes, std::size_t max_obje
   };
   Reading reading;
   const auto keep = [&](kube::Object&& object) { reading.objects.push_back(std::move(object)); };
+  const auto keep_unreadable = [&](const kube::Object& object, const std::exception_ptr& why) {
+    reading.objects.push_back(object);
+    reading.unreadable.push_back(detail::message_of(why));
+  };
   try {
     if (body == Body::watch) {
-      detail::kube::WatchReader reader("GET /things", max_object_bytes,
-                                       [&](detail::kube::EventType type, kube::Object&& object) {
-                                         reading.types.push_back(type);
-                                         keep(std::move(object));
-                                       });
+      detail::kube::WatchReader reader(
+          "GET /things", max_object_bytes, [&](detail::kube::WatchEvent&& event) {
+            reading.types.push_back(event.type);
+            event.unreadable ? keep_unreadable(event.object, event.unreadable)
+                             : keep(std::move(event.object));
+          });
       feed(reader);
       reader.flush();
     } else {
-      detail::kube::ListReader reader("GET /things", max_object_bytes, keep);
+      detail::kube::ListReader reader("GET /things", max_object_bytes, keep, keep_unreadable);
       feed(reader);
       detail::kube::PageEnd end = reader.finish();
       reading.version = std::move(end.resource_version);

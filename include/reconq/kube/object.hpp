@@ -26,7 +26,7 @@ class Object {
   /// `{}`.
   Object() noexcept = default;
 
-  /// Throws std::invalid_argument unless `json` is one JSON object, at most 1,000 levels deep.
+  /// Throws std::invalid_argument unless `json` is one JSON object, at most 20,000 levels deep.
   [[nodiscard]] static Object parse(std::string_view json);
 
   [[nodiscard]] Json json() const& noexcept;

@@ -20,6 +20,7 @@
 #include <vector>
 
 #include <reconq/backoff.hpp>
+#include <reconq/detail/identity_tag.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/kube/client.hpp>
 #include <reconq/kube/object.hpp>
@@ -30,7 +31,8 @@ namespace reconq::kube {
 struct SourceOptions {
   /// Objects in each page of a list. 0 asks for one page.
   std::size_t page_size = 500;
-  /// A watch that is silent for this long is opened again, on a new connection.
+  /// A watch that is silent for this long is opened again, on a new connection. It also sets how
+  /// soon the source notices that etcd was restored from a backup.
   Duration stall_timeout = std::chrono::seconds(90);
   /// The wait after a failure: 0.8 to 1.6 s, doubling up to 30 to 60 s.
   Backoff backoff = Backoff::exponential(std::chrono::milliseconds(1200), std::chrono::seconds(45))
@@ -41,17 +43,32 @@ struct SourceOptions {
 
 namespace reconq::detail::kube {
 
-/// What one run of a source feeds.
+inline constexpr std::size_t kNoIdentity = 0;
+
+/// A hash of its uid, or kNoIdentity if it has none.
+std::size_t identity_of(const reconq::kube::Object& object) noexcept;
+
+/// The transform and the sink of one run of a source, with their type erased.
 class Receiver {
  public:
-  using Object = reconq::kube::Object;
+  using Stored = std::shared_ptr<const void>;
 
-  virtual void listed(Object&& object) = 0;
+  [[nodiscard]] virtual bool transforms() const noexcept = 0;
+  /// Null leaves the object out.
+  virtual Stored convert(reconq::kube::Object&& object) = 0;
+  /// identity_of the object that it was converted from.
+  [[nodiscard]] virtual std::size_t identity(const Stored& stored) const noexcept = 0;
+
+  /// These three fill a snapshot, drop it, and put it in the store.
+  virtual void list(std::string_view key, Stored&& stored) = 0;
   virtual void drop_list() noexcept = 0;
   virtual void end_list() = 0;
-  virtual void changed(Object&& object) = 0;
-  virtual void deleted(Object&& object) = 0;
+
+  [[nodiscard]] virtual Stored get(std::string_view key) const = 0;
+  virtual void upsert(std::string_view key, Stored&& stored) = 0;
+  virtual void erase(std::string_view key, Stored&& final_state) = 0;
   virtual void report(std::exception_ptr error) noexcept = 0;
+  virtual void report(std::string_view key, std::exception_ptr error) noexcept = 0;
 
  protected:
   ~Receiver() = default;
@@ -63,8 +80,9 @@ class SourceCore {
              const reconq::kube::Selection& selection, const reconq::kube::SourceOptions& options);
 
   void run(Receiver& receiver, const std::stop_token& stop) const;
-  static bool same_version(const reconq::kube::Object& stored,
-                           const reconq::kube::Object& arrived) noexcept;
+  static bool same_version(const reconq::kube::Object& stored, const reconq::kube::Object& arrived);
+  static bool same_identity(const reconq::kube::Object& stored,
+                            const reconq::kube::Object& arrived) noexcept;
 
  private:
   reconq::kube::Client client_;
@@ -75,14 +93,14 @@ class SourceCore {
 template <class Result>
 struct Transformed {
   using Type = Result;
-  static auto share(Result&& result) { return std::make_shared<const Type>(std::move(result)); }
+  static Type* value(Result& result) noexcept { return std::addressof(result); }
 };
 
 template <class Value>
 struct Transformed<std::optional<Value>> {
   using Type = Value;
-  static std::shared_ptr<const Type> share(std::optional<Value>&& result) {
-    return result ? std::make_shared<const Type>(std::move(*result)) : nullptr;
+  static Type* value(std::optional<Value>& result) noexcept {
+    return result ? std::addressof(*result) : nullptr;
   }
 };
 
@@ -101,59 +119,101 @@ using StoredBy = typename Transformed<ResultOf<Transform>>::Type;
 template <class Transform>
 class TransformingSource final : public Source<std::string, StoredBy<Transform>> {
  public:
-  using Stored = StoredBy<Transform>;
-  static_assert(!kIsView<Stored>,
+  using Value = StoredBy<Transform>;
+  static_assert(!kIsView<Value>,
                 "a transform's result outlives the object, so it must not be a view into it");
 
   TransformingSource(SourceCore core, Transform transform)
       : core_(std::move(core)), transform_(std::move(transform)) {}
 
-  void run(Sink<std::string, Stored>& sink, std::stop_token stop) override {
-    Feeder feeder(sink, transform_);
-    core_.run(feeder, stop);
+  void run(Sink<std::string, Value>& sink, std::stop_token stop) override {
+    TypedReceiver receiver(sink, transform_);
+    core_.run(receiver, stop);
   }
 
-  [[nodiscard]] bool same_version(const Stored& stored, const Stored& arrived) const override {
-    if constexpr (std::is_same_v<Stored, reconq::kube::Object>) {
+  [[nodiscard]] bool same_version(const Value& stored, const Value& arrived) const override {
+    if constexpr (kStoresObjects) {
       return SourceCore::same_version(stored, arrived);
     } else {
       return false;
     }
   }
 
+  /// Where the transform leaves no uid, an IdentityTag tells the informer.
+  [[nodiscard]] bool same_identity(const Value& stored, const Value& arrived) const override {
+    if constexpr (kStoresObjects) {
+      return SourceCore::same_identity(stored, arrived);
+    } else {
+      return true;
+    }
+  }
+
  private:
-  class Feeder final : public Receiver {
+  using Object = reconq::kube::Object;
+
+  static constexpr bool kStoresObjects = std::is_same_v<Value, Object>;
+  static constexpr bool kTransforms = !std::is_same_v<Transform, std::identity>;
+
+  class TypedReceiver final : public Receiver {
    public:
-    Feeder(Sink<std::string, Stored>& sink, const Transform& transform) noexcept
+    TypedReceiver(Sink<std::string, Value>& sink, const Transform& transform) noexcept
         : sink_(sink), transform_(transform) {}
 
-    void listed(Object&& object) override {
-      const std::string key = object.key();
-      if (auto stored = convert(std::move(object))) snapshot_.upsert(key, std::move(stored));
+    [[nodiscard]] bool transforms() const noexcept override { return kTransforms; }
+
+    Stored convert(Object&& object) override {
+      const std::size_t identity = kTransforms ? identity_of(object) : kNoIdentity;
+      ResultOf<Transform> result = std::invoke(transform_, std::move(object));
+      Value* const value = Transformed<ResultOf<Transform>>::value(result);
+      if (value == nullptr) return nullptr;
+      if (identity == kNoIdentity || identity == own_identity(*value)) {
+        return std::make_shared<const Value>(std::move(*value));
+      }
+      return std::shared_ptr<const Value>(new Value(std::move(*value)),
+                                          cache::IdentityTag{identity});
+    }
+
+    [[nodiscard]] std::size_t identity(const Stored& stored) const noexcept override {
+      const cache::IdentityTag* const tag = cache::IdentityTag::of(stored);
+      return tag != nullptr ? tag->hash : own_identity(*static_cast<const Value*>(stored.get()));
+    }
+
+    void list(std::string_view key, Stored&& stored) override {
+      snapshot_.upsert(key, typed(std::move(stored)));
     }
     void drop_list() noexcept override { snapshot_ = {}; }
     void end_list() override { sink_.replace(std::exchange(snapshot_, {})); }
 
-    void changed(Object&& object) override {
-      const std::string key = object.key();
-      auto stored = convert(std::move(object));
-      stored ? sink_.upsert(key, std::move(stored)) : sink_.erase(key);
+    [[nodiscard]] Stored get(std::string_view key) const override {
+      return cache::Access::core(sink_).get(key);
     }
-    void deleted(Object&& object) override {
-      const std::string key = object.key();
-      sink_.erase(key, convert(std::move(object)));
+    void upsert(std::string_view key, Stored&& stored) override {
+      sink_.upsert(key, typed(std::move(stored)));
+    }
+    void erase(std::string_view key, Stored&& final_state) override {
+      sink_.erase(key, typed(std::move(final_state)));
     }
     void report(std::exception_ptr error) noexcept override { sink_.report(std::move(error)); }
-
-   private:
-    [[nodiscard]] std::shared_ptr<const Stored> convert(Object&& object) const {
-      ResultOf<Transform> result = std::invoke(transform_, std::move(object));
-      return Transformed<ResultOf<Transform>>::share(std::move(result));
+    void report(std::string_view key, std::exception_ptr error) noexcept override {
+      sink_.report(key, std::move(error));
     }
 
-    Sink<std::string, Stored>& sink_;
+   private:
+    static std::shared_ptr<const Value> typed(Stored&& stored) noexcept {
+      return std::static_pointer_cast<const Value>(std::move(stored));
+    }
+
+    static std::size_t own_identity(const Value& value) noexcept {
+      if constexpr (kStoresObjects) {
+        return identity_of(value);
+      } else {
+        return kNoIdentity;
+      }
+    }
+
+    Sink<std::string, Value>& sink_;
     const Transform& transform_;
-    Snapshot<std::string, Stored> snapshot_;
+    Snapshot<std::string, Value> snapshot_;
   };
 
   SourceCore core_;
@@ -173,8 +233,8 @@ std::shared_ptr<Source<std::string, Object>> make_source(const Client& client,
 /// A source of `T`, where `transform` takes an Object and returns a `T` or a `std::optional<T>`.
 /// Nothing leaves that object out of the store. The key is that of the object before the transform.
 ///
-/// It runs on the source's thread of each informer. If it throws, that is reported, and the source
-/// lists again after its backoff.
+/// It runs on the source's thread of each informer. If it throws, that is reported with the key,
+/// the store keeps the object's last good version, and it is called again after the backoff.
 template <class Transform>
   requires std::invocable<const Transform&, Object>
 std::shared_ptr<Source<std::string, detail::kube::StoredBy<Transform>>> make_source(
