@@ -1,5 +1,4 @@
 include(Cluster.cmake)
-reconq_cluster_test(kube-fixture-cluster-tests fixture_cluster_test.cpp)
 
 reconq_test_objects(kube_object_objects object_test.cpp)
 target_include_directories(kube_object_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
@@ -26,9 +25,11 @@ target_compile_definitions(kube_reader_objects PRIVATE
 target_link_libraries(kube_reader_objects PUBLIC simdjson::simdjson ZLIB::ZLIB)
 reconq_test_program(kube-reader-tests LABEL sanitize PREFIX kube.
   LINK kube_reader_objects reconq::kube)
-reconq_cluster_test(kube-source-cluster-tests source_cluster_test.cpp)
+reconq_cluster_test(kube-source-cluster-tests source_cluster_test.cpp fixture_cluster_test.cpp
+  PARTS RealSource.EndsEqual*)
 reconq_test_objects(kube_source_objects)
-reconq_test_unit(kube_source_objects source list_test.cpp source_test.cpp)
+reconq_test_unit(kube_source_objects source
+  list_test.cpp odd_object_test.cpp restore_test.cpp source_test.cpp)
 reconq_test_program(kube-source-tests LABEL sanitize PREFIX kube.
   LINK kube_source_objects kube_fake_server reconq::kube)
 
@@ -49,10 +50,13 @@ reconq_test_program(kube-client-tests LABEL sanitize
   LINK kube_client_objects kube_fake_server reconq::kube)
 reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_fake_server)
 
-reconq_test_objects(kube_lease_objects lease_options_test.cpp)
+reconq_test_objects(kube_lease_objects)
+reconq_test_unit(kube_lease_objects lease lease_options_test.cpp sighting_test.cpp)
+target_include_directories(kube_lease_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-lease-tests LABEL sanitize
   LINK kube_lease_objects kube_fake_server reconq::kube)
-reconq_cluster_test(kube-lease-cluster-tests leader_cluster_test.cpp shards_cluster_test.cpp)
+reconq_cluster_test(kube-lease-cluster-tests leader_cluster_test.cpp shards_cluster_test.cpp
+  PARTS Sharding.* Leader.NeverLeadsTogetherWithClientGo)
 
 find_package(yaml-cpp CONFIG REQUIRED)
 if(RECONQ_BUILD_EXAMPLES AND TARGET reconq::prometheus)

@@ -33,6 +33,9 @@ std::string variable(const char* name) {
 const std::string kPath = variable("PATH");
 const std::string kAssets = variable("KUBEBUILDER_ASSETS");
 
+// The servers are short-lived, and Go's collector takes much of their time.
+constexpr const char* kLessCollection = "GOGC=400";
+
 std::string program(const std::string& name) {
   std::istringstream directories(kAssets + ":" + kPath);
   for (std::string directory; std::getline(directories, directory, ':');) {
@@ -183,11 +186,14 @@ void Cluster::start_etcd() {
       std::vector<std::string>{
           program("etcd"), "--data-dir=" + file("etcd"), "--listen-client-urls=" + etcd_url(),
           "--advertise-client-urls=" + etcd_url(), "--listen-peer-urls=" + peer,
-          "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer},
+          "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
+          // It elects itself this much sooner.
+          "--heartbeat-interval=20", "--election-timeout=100"},
       file("etcd.log"),
       // As variables, which an etcd that does not know them ignores. The second brings bookmarks.
       std::vector<std::string>{"ETCD_UNSAFE_NO_FSYNC=true",
-                               "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL=1s"});
+                               "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL=1s",
+                               kLessCollection});
   if (const auto why = await_ready(*etcd_, [&] { return send("GET", etcd_url() + "/health"); })) {
     fail("etcd " + *why);
   }
@@ -217,7 +223,8 @@ void Cluster::start_server(const std::vector<std::string>& flags) {
       // Without it, an open watch holds up a graceful stop for a minute.
       "--shutdown-watch-termination-grace-period=2s"};
   command.insert(command.end(), flags.begin(), flags.end());
-  server_.emplace(std::move(command), file("kube-apiserver.log"));
+  server_.emplace(std::move(command), file("kube-apiserver.log"),
+                  std::vector<std::string>{kLessCollection});
   if (const auto why = await_ready(*server_, [&] { return request("GET", "/readyz"); })) {
     fail("kube-apiserver " + *why);
   }
@@ -239,6 +246,22 @@ void Cluster::compact() const {
   const Reply reply =
       send("POST", etcd_url() + "/v3/kv/compaction", R"({"physical":true,)" + revision + "}");
   if (reply.status != 200) fail("etcd did not compact: " + reply.body);
+}
+
+void Cluster::back_up_etcd() const {
+  if (!etcd_) fail("etcd is not running");
+  etcd_->freeze();
+  fs::copy(file("etcd"), file("backup"), fs::copy_options::recursive);
+  etcd_->signal(SIGCONT);
+}
+
+void Cluster::restore_etcd() {
+  stop_server();
+  etcd_.reset();
+  fs::remove_all(file("etcd"));
+  fs::rename(file("backup"), file("etcd"));
+  start_etcd();
+  start_server();
 }
 
 std::string Cluster::fresh_namespace() const {

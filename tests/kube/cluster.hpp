@@ -63,6 +63,11 @@ class Cluster {
   /// Drops all of etcd's history. A watch gets 410 from this only with --watch-cache=false.
   void compact() const;
 
+  /// Copies etcd's data as it is now.
+  void back_up_etcd() const;
+  /// Kills both servers, and starts them on that copy. Its revision is not raised.
+  void restore_etcd();
+
   /// Creates a namespace, with the service account that pods need, and returns its name.
   [[nodiscard]] std::string fresh_namespace() const;
 

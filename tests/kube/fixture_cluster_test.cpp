@@ -31,9 +31,10 @@ TEST_F(Fixture, KeepsDataAcrossARestartAndExpiresCompactedVersions) {
   EXPECT_EQ(cluster.request("GET", as_it_was).status, 410);
 }
 
-TEST_F(Fixture, ShowsTheLogOfAStartThatFails) {
+// It needs no server that is running.
+TEST(FixtureFailure, ShowsTheLogOfAStartThatFails) {
   try {
-    cluster.start_server({"--no-such-flag"});
+    Cluster::shared().start_server({"--no-such-flag"});
     FAIL() << "it started";
   } catch (const std::runtime_error& error) {
     EXPECT_NE(std::string(error.what()).find("unknown flag: --no-such-flag"), std::string::npos)

@@ -56,6 +56,8 @@ class Following {
   Texts events(std::size_t count = 0) { return await(events_, count); }
   /// Such as "410 Expired", or the message of what is not a kube::Error. Likewise.
   Texts errors(std::size_t count = 0) { return await(errors_, count); }
+  /// Empty for an error that concerns no one object.
+  Texts error_keys() { return await(error_keys_, 0); }
   Texts messages() { return await(messages_, 0); }
 
   [[nodiscard]] Texts keys() const {
@@ -73,6 +75,7 @@ class Following {
   void note(const InformerError<std::string>& reported) {
     const std::scoped_lock lock(mutex_);
     messages_.push_back(reported.message);
+    error_keys_.push_back(reported.key.value_or(""));
     try {
       std::rethrow_exception(reported.exception);
     } catch (const kube::Error& error) {
@@ -95,6 +98,7 @@ class Following {
   Texts events_;
   Texts errors_;
   Texts messages_;
+  Texts error_keys_;
 
  public:
   Informer<std::string, Stored> informer;  // Last, so that it stops first.

@@ -11,6 +11,7 @@
 
 #include "kube/held.hpp"
 #include "kube/lease_support.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -65,6 +66,7 @@ class Leader : public LeaseTest {
 };
 
 TEST_F(Leader, AFollowerKeepsItsQueueUntilTheLeaderHandsOver) {
+  const CapturedLog log;
   Candidate first(admin, lease_of("first"));
   ASSERT_TRUE(comes_true([&] { return first.election.is_leader(); }));
   // With the same identity, as a restarted pod has.
@@ -81,6 +83,7 @@ TEST_F(Leader, AFollowerKeepsItsQueueUntilTheLeaderHandsOver) {
   EXPECT_EQ(held(lease())["spec"]["leaseTransitions"].integer(), 1);
   second.election.stop();
   EXPECT_EQ(held(lease())["spec"]["holderIdentity"].string(), "");
+  for (const LogRecord& record : log.records()) ADD_FAILURE() << record.message;
 }
 
 TEST_F(Leader, AFollowerRunsNothingInADrain) {

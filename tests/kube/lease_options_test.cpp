@@ -3,6 +3,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include <reconq/kube/shards.hpp>
 
 #include "kube/fake_server.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -86,6 +88,7 @@ TEST(KubeLeasesWithLostReplies, ALeaderKeepsItsTermAndThenReleases) {
     if (writes % 2 == 1) reply.send(200, stored.dump());
   });
   std::vector<std::size_t> changes;
+  const CapturedLog log;
   kube::LeaderElection election(kube::Client({.kubeconfig = server.kubeconfig()}),
                                 {.name = "a",
                                  .lease_duration = 2h,
@@ -99,7 +102,63 @@ TEST(KubeLeasesWithLostReplies, ALeaderKeepsItsTermAndThenReleases) {
   election.stop();
   lock.lock();
   EXPECT_EQ(changes, (std::vector<std::size_t>{1, 0}));
+  EXPECT_FALSE(log.records().empty());
   EXPECT_EQ(stored["spec"]["holderIdentity"].string(), "");
+}
+
+/// Lets the Lease be created, and from then on shows it as another's.
+void give_and_take_away(const FakeRequest& request, FakeReply& reply) {
+  const auto version = kube::Object::parse(R"({"metadata":{"resourceVersion":"1"}})");
+  if (request.index == 0) {
+    reply.fail(404, "NotFound");
+  } else if (request.method == "POST") {
+    reply.send(200, kube::Object::parse(request.body).merged(version).dump());
+  } else if (request.method == "PUT") {
+    reply.fail(409, "Conflict");
+  } else {
+    reply.send(200, R"({"metadata":{"resourceVersion":"2"},"spec":{"holderIdentity":"other"}})");
+  }
+}
+
+/// The first `count` records that an election logs against that server, and any that follow them.
+std::multiset<std::string> logged_by(const FakeServer::Handler& handler, kube::LeaseOptions options,
+                                     std::size_t count) {
+  const CapturedLog log;
+  const FakeServer server(handler);
+  options.name = "a";
+  options.namespace_name = "n";
+  options.lease_duration = 2h;
+  options.renew_deadline = 1h;
+  options.retry_period = 1ms;
+  kube::LeaderElection election(kube::Client({.kubeconfig = server.kubeconfig()}), options);
+  election.start();
+  EXPECT_GE(log.await(count).size(), count);
+  EXPECT_TRUE(server.await_requests(10));
+  election.stop();
+  std::multiset<std::string> messages;
+  for (const LogRecord& record : log.records()) {
+    EXPECT_EQ(record.source + ' ' + record.key, "a n/a");
+    messages.insert(record.message);
+  }
+  return messages;
+}
+
+TEST(KubeLeaseLog, HasAFailureThatNoHookTakes) {
+  const auto messages =
+      logged_by([](const FakeRequest&, FakeReply& reply) { reply.fail(403, "Forbidden"); }, {}, 1);
+  ASSERT_FALSE(messages.empty());
+  EXPECT_NE(messages.begin()->find("403 Forbidden"), std::string::npos) << *messages.begin();
+}
+
+TEST(KubeLeaseLog, HasALossAndWhatHooksThrow) {
+  using Messages = std::multiset<std::string>;
+  const std::string loss = "keeping the Lease failed: reconq: Lease n/a was taken or deleted";
+  EXPECT_EQ(logged_by(give_and_take_away, {}, 1), Messages{loss});
+  EXPECT_EQ(logged_by(give_and_take_away, {.on_error = [](const kube::LeaseError&) {}}, 0),
+            Messages{});
+  const auto throws = [](const auto&) { throw std::runtime_error("no"); };
+  EXPECT_EQ(logged_by(give_and_take_away, {.on_change = throws, .on_error = throws}, 4),
+            (Messages{"on_change threw: no", "on_change threw: no", "on_error threw: no", loss}));
 }
 
 TEST_F(KubeLeases, AControllerThatHasStartedIsRefused) {

@@ -69,6 +69,14 @@ void Process::signal(int number) const {
   if (pid_ > 0) ::kill(pid_, number);
 }
 
+void Process::freeze() const {
+  signal(SIGSTOP);
+  siginfo_t info{};
+  while (::waitid(P_PID, static_cast<id_t>(pid_), &info, WSTOPPED | WEXITED | WNOWAIT) != 0 &&
+         errno == EINTR) {
+  }
+}
+
 bool Process::running() const {
   return !ended_.load(std::memory_order_acquire);  // Pairs with the parent thread's store.
 }

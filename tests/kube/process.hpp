@@ -24,6 +24,8 @@ class Process {
   ~Process();
 
   void signal(int number) const;
+  /// Sends SIGSTOP, and waits until it has stopped.
+  void freeze() const;
   [[nodiscard]] bool running() const;
   /// The exit status, or the signal's number, negated. 127 if it could not be run.
   int wait();

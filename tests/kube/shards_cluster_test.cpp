@@ -11,6 +11,7 @@
 #include <reconq/controller.hpp>
 
 #include "kube/lease_support.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -101,6 +102,7 @@ class Sharding : public LeaseTest {
 };
 
 TEST_F(Sharding, ReplicasShareEvenlyAsTheyJoinAndLeave) {
+  const CapturedLog log;
   join(admin);
   ASSERT_TRUE(settle_at({8}));
   join(admin);
@@ -114,6 +116,8 @@ TEST_F(Sharding, ReplicasShareEvenlyAsTheyJoinAndLeave) {
   // The member that left is cleared away.
   EXPECT_TRUE(
       comes_true([&] { return admin.list(kLeases, {namespace_name}).size() == kBuckets + 2; }));
+  replicas.clear();
+  for (const LogRecord& record : log.records()) ADD_FAILURE() << record.message;
 }
 
 TEST_F(Sharding, ABucketIsReleasedOnlyAfterItsRunsHaveEnded) {
@@ -183,6 +187,7 @@ TEST_F(Sharding, OneThatCanRenewButNotListOverrunsAHungRunBeforeItsBucketMoves) 
 }
 
 TEST_F(Sharding, LeasesThatAreDeletedByHandComeBack) {
+  const CapturedLog log;
   join(admin);
   join(admin);
   ASSERT_TRUE(settle_at({4, 4}));
@@ -195,6 +200,10 @@ TEST_F(Sharding, LeasesThatAreDeletedByHandComeBack) {
       return replicas[0].shards.held().size() + replicas[1].shards.held().size() < kBuckets;
     }));
     ASSERT_TRUE(settle_at({4, 4})) << kind;
+    EXPECT_TRUE(std::ranges::any_of(log.records(), [&](const LogRecord& record) {
+      return record.message.find(kind) != std::string::npos &&
+             record.message.ends_with("was taken or deleted");
+    })) << kind;
   }
 }
 
@@ -236,6 +245,35 @@ TEST_F(Sharding, EveryKeyIsQueuedThoughListingFailsAndTheControllerIsSmall) {
   controller.start();
   EXPECT_TRUE(comes_true([&] { return runs == 5; }));
   EXPECT_EQ(calls, 3);
+}
+
+TEST_F(Sharding, AKeyThatIsInNoCacheRunsOnceItsBucketHasMoved) {
+  kube::Shards first(admin, {lease_of("first"), 1});
+  first.start();
+  ASSERT_TRUE(comes_true([&] { return !first.held().empty(); }));
+  std::atomic<int> runs{0};
+  Controller<std::string> controller(
+      [&](std::string_view, Context&) { return ++runs, Result::done(); });
+  kube::Shards second(admin, {lease_of("second"), 1});
+  second.add_controller(controller, [] { return std::vector<std::string>(); });
+  controller.start();
+  second.start();
+  controller.add("deleted");
+  ASSERT_TRUE(controller.wait_idle(60s));
+  EXPECT_EQ(runs, 0);
+  first.stop();
+  EXPECT_TRUE(comes_true([&] { return runs == 1; }));
+}
+
+TEST_F(Sharding, ReplicasShareAgainAfterEtcdIsRestored) {
+  join(admin);
+  ASSERT_TRUE(settle_at({8}));
+  cluster.back_up_etcd();
+  join(admin);
+  ASSERT_TRUE(settle_at({4, 4}));
+  cluster.restore_etcd();
+  join(admin);
+  EXPECT_TRUE(settle_at({2, 3, 3}));
 }
 
 }  // namespace

@@ -12,6 +12,19 @@ namespace {
 
 using kube::Object;
 
+constexpr std::chrono::seconds kLong(300);
+
+/// While it is closed, a source with its backoff waits there.
+struct Gap {
+  std::atomic<bool> closed = false;
+  std::atomic<int> waiting = 0;
+  const Backoff backoff = Backoff::custom([this](std::uint32_t) {
+    waiting += closed ? 1 : 0;
+    comes_true([this] { return !closed; }, kLong);
+    return 200ms;
+  });
+};
+
 class RealSource : public ClusterTest {
  protected:
   [[nodiscard]] Object config_map(const std::string& name, const std::string& labels = "{}") const {
@@ -134,33 +147,125 @@ TEST_F(RealSource, ReportsABadSelectorAndMissingRights) {
   EXPECT_FALSE(bad.informer.has_synced() || denied.informer.has_synced());
 }
 
+// The server passes a ControllerRevision's data through as it came.
+TEST_F(RealSource, ReadsWhateverTheServerAcceptsInARawField) {
+  const kube::Resource revisions{"apps/v1", "controllerrevisions"};
+  const auto deep = [](std::size_t levels) {
+    return std::string(levels, '[') + std::string(levels, ']');
+  };
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {deep(1100), deep(1100)},           {deep(9990), deep(9990)},
+      {R"("a\ud800b")", "\"a\uFFFDb\""},  {"\"caf\xe9\"", "\"caf\uFFFD\""},
+      {"100000000000000000000", "1e+20"}, {R"({"k":1,"k":2})", R"({"k":1,"k":2})"}};
+  const auto create_each = [&](const std::string& prefix) {
+    for (std::size_t n = 0; n < cases.size(); ++n) {
+      const Cluster::Reply reply = cluster.request(
+          "POST", "/apis/apps/v1/namespaces/" + namespace_name + "/controllerrevisions",
+          R"({"metadata":{"name":")" + prefix + std::to_string(n) +
+              R"("},"revision":1,"data":{"x":)" + cases[n].first + "}}");
+      EXPECT_EQ(reply.status, 201) << n << ' ' << reply.body.substr(0, 500);
+    }
+  };
+  create_each("listed-");
+  Following following(kube::make_source(client, revisions, {namespace_name}));
+  ASSERT_TRUE(following.informer.wait_for_sync({}, kPatience));
+  create_each("watched-");
+  ASSERT_EQ(following.events(2 * cases.size()).size(), 2 * cases.size());
+
+  const std::vector<Object> listed = client.list(revisions, {namespace_name});
+  ASSERT_EQ(listed.size(), 2 * cases.size());
+  for (std::size_t n = 0; n < listed.size(); ++n) {
+    EXPECT_EQ(listed[n]["data"]["x"].dump(), cases[n % cases.size()].second);
+    EXPECT_TRUE(*following.informer.store().get(listed[n].key()) == listed[n]) << n;
+    EXPECT_TRUE(client.get(revisions, listed[n].key()) == listed[n]) << n;
+    EXPECT_TRUE(client.remove(revisions, listed[n].key()));
+  }
+  EXPECT_TRUE(comes_true([&] { return following.keys().empty(); }));
+  EXPECT_EQ(following.messages(), Texts{});
+}
+
+TEST_F(RealSource, GoesOnPastAnObjectThatIsTooLargeOrMakesTheTransformThrow) {
+  const kube::Client small({.kubeconfig = cluster.admin_kubeconfig(), .max_object_bytes = 5000});
+  const auto name_of = [](const Object& map) {
+    if (map["data"].has_value()) throw std::runtime_error("no");
+    return std::string(map.name());
+  };
+  const auto data = [](std::size_t size) {
+    return Object::parse(R"({"data":{"x":")" + std::string(size, 'x') + "\"}}");
+  };
+  client.create(maps, config_map("a"));
+  client.create(maps, config_map("b"));
+  client.create(maps, config_map("large").merged(data(1'000'000)));
+  client.create(maps, config_map("throws").merged(data(1)));
+  Following following(kube::make_source(small, maps, {namespace_name}, name_of));
+  ASSERT_TRUE(following.informer.wait_for_sync({}, kPatience));
+  client.patch(maps, key("a"), data(1'000'000));
+  client.patch(maps, key("b"), data(1));
+  client.create(maps, config_map("c"));
+  client.remove(maps, key("a"));
+  client.remove(maps, key("b"));
+  EXPECT_EQ(following.events(5), (Texts{"add " + key("a"), "add " + key("b"), "add " + key("c"),
+                                        "tombstone " + key("a"), "tombstone " + key("b")}));
+  EXPECT_EQ(following.error_keys(),
+            (Texts{key("large"), key("throws"), key("a"), key("b"), key("a"), key("b")}));
+}
+
+TEST_F(RealSource, IsRightAgainAfterEtcdIsRestored) {
+  const auto set = [&](const std::string& name, int value) {
+    const Object map = client.patch(
+        maps, key(name), Object::parse(R"({"data":{"n":")" + std::to_string(value) + "\"}}"));
+    return std::stol(std::string(map.resource_version()));
+  };
+  for (const char* name : {"busy", "changed", "deleted"}) client.create(maps, config_map(name));
+  cluster.back_up_etcd();
+  Gap gap;
+  Following behind(
+      kube::make_source(client, maps, {namespace_name},
+                        {.stall_timeout = 2s, .backoff = Backoff::exponential(200ms, 200ms)}));
+  Following caught_up(kube::make_source(client, maps, {namespace_name},
+                                        {.stall_timeout = 2s, .backoff = gap.backoff}));
+  client.remove(maps, key("deleted"));
+  client.create(maps, config_map("created"));
+  long lost = 0;
+  for (int n = 0; n < 200; ++n) lost = set("changed", n);
+  ASSERT_TRUE(comes_true([&] {
+    return equals_server(behind.informer.store()) && equals_server(caught_up.informer.store());
+  }));
+
+  gap.closed = true;
+  cluster.restore_etcd();
+  ASSERT_LT(set("busy", 0), lost);
+  EXPECT_TRUE(comes_true([&] { return equals_server(behind.informer.store()); }));
+  EXPECT_EQ(behind.keys(), (Texts{key("busy"), key("changed"), key("deleted")}));
+  for (int n = 1; set("busy", n) < lost + 100; ++n) {
+  }
+  gap.closed = false;
+  EXPECT_TRUE(comes_true([&] { return equals_server(caught_up.informer.store()); }));
+}
+
 TEST_F(RealSource, EndsEqualToTheServerAcrossRestartsAndA410) {
   constexpr int kObjects = 5000;
   constexpr int kVictims = 100;  // Left alone by the writers, and deleted during the gap.
   constexpr int kWriters = 4;
-  constexpr std::chrono::seconds kLong(300);
   const auto name = [](int n) { return "m" + std::to_string(n); };
 
-  // While it is held, the source stays in its backoff.
-  std::atomic<bool> hold = false;
-  std::atomic<bool> held = false;
-  const Backoff backoff = Backoff::custom([&](std::uint32_t) {
-    held = hold.load();
-    comes_true([&] { return !hold; }, kLong);
-    return 200ms;
-  });
-
+  Gap gap;
   std::atomic<int> created = 0;
   std::atomic<int> changes = 0;
+  // It costs the server less than an apply.
+  const auto create_unless_there = [&](const std::string& called) {
+    try {
+      client.create(maps, config_map(called));
+    } catch (const kube::AlreadyExists&) {  // NOLINT(bugprone-empty-catch): by a faster writer.
+    }
+  };
   const auto write = [&](const std::stop_token& stop, int first) {
     std::mt19937 random(static_cast<unsigned>(first));
     for (int next = first; !stop.stop_requested();) {
       try {
         const std::string any = name(kVictims + static_cast<int>(random() % (kObjects - kVictims)));
         if (next < kObjects) {
-          client.apply(maps,
-                       config_map(name(next))
-                           .merged(Object::parse(R"({"apiVersion":"v1","kind":"ConfigMap"})")));
+          create_unless_there(name(next));
           next += kWriters;
           ++created;
         } else if (random() % 4 == 0) {
@@ -188,7 +293,8 @@ TEST_F(RealSource, EndsEqualToTheServerAcrossRestartsAndA410) {
 
   start_writers();
   ASSERT_TRUE(comes_true([&] { return created >= kObjects / 2; }, kLong));
-  Following following(kube::make_source(client, maps, {namespace_name}, {.backoff = backoff}));
+  Following following(kube::make_source(client, maps, {namespace_name},
+                                        {.stall_timeout = 1h, .backoff = gap.backoff}));
   const Store<std::string, Object>& store = following.informer.store();
   ASSERT_TRUE(comes_true([&] { return created == kObjects; }, kLong));
   ASSERT_TRUE(following.informer.wait_for_sync({}, kLong));
@@ -205,15 +311,15 @@ TEST_F(RealSource, EndsEqualToTheServerAcrossRestartsAndA410) {
   start_writers();
 
   // A server that has just started knows nothing of the changes before that.
-  hold = true;
+  gap.closed = true;
   cluster.stop_server();
-  ASSERT_TRUE(comes_true([&] { return held.load(); }));
+  ASSERT_TRUE(comes_true([&] { return gap.waiting != 0; }));
   const std::size_t earlier_errors = following.errors().size();
   cluster.start_server();
   for (int n = 0; n < kVictims; ++n) ASSERT_TRUE(client.remove(maps, key(name(n))));
   ASSERT_TRUE(churn());
   cluster.start_server();
-  hold = false;
+  gap.closed = false;
   ASSERT_TRUE(comes_true([&] { return store.get(key(name(0))) == nullptr; }, kLong));
   ASSERT_TRUE(churn());
   writers.clear();
@@ -231,6 +337,34 @@ TEST_F(RealSource, EndsEqualToTheServerAcrossRestartsAndA410) {
   EXPECT_GT(stats.deleted, stats.tombstones);
   EXPECT_GT(stats.updated, 0);
   EXPECT_GT(stats.unchanged, 0);
+}
+
+TEST_F(RealSource, AnObjectThatIsMadeAgainDuringAGapIsADeleteAndAnAdd) {
+  client.create(maps, config_map("a"));
+  Gap gap;
+  const kube::SourceOptions options{.backoff = gap.backoff};
+  Following whole(kube::make_source(client, maps, {namespace_name}, options));
+  Following named(kube::make_source(
+      client, maps, {namespace_name}, [](const Object& map) { return std::string(map.name()); },
+      options));
+  ASSERT_TRUE(whole.informer.wait_for_sync({}, kPatience) &&
+              named.informer.wait_for_sync({}, kPatience));
+  // Its event shows that the watches are open.
+  client.create(maps, config_map("b"));
+  ASSERT_EQ(whole.events(2).size() + named.events(2).size(), 4);
+  gap.closed = true;
+  cluster.start_server({"--watch-cache=false"});
+  ASSERT_TRUE(comes_true([&] { return gap.waiting == 2; }));
+  client.remove(maps, key("a"));
+  client.create(maps, config_map("a"));
+  cluster.compact();
+  gap.closed = false;
+  const Texts expected{"add " + key("a"), "add " + key("b"), "tombstone " + key("a"),
+                       "add " + key("a")};
+  for (Texts events : {whole.events(5), named.events(5)}) {
+    events.resize(expected.size());
+    EXPECT_EQ(events, expected);
+  }
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ TEST_F(ScriptedSource, ListsAgainWhenEventsMayBeMissing) {
       {stalls_after(error_line(504, "Timeout")), "504 Timeout"},
       {stalls_after("garbage"), "0 BadReply"},
       {stalls_after(added("", 6) + added("x", 7)), "0 BadReply"},
-      {stalls_after(added(std::string(1000, 'x'), 6)), "0 BadReply"}};
+      {stalls_after(added(std::string(5000, 'x'), 6)), "0 BadReply"}};
   for (const auto& [step, error] : cases) {
     SCOPED_TRACE(error);
     serve({page(5, item("a", 1) + ',' + item("b", 2) + ',' + item("c", 3) + ',' + item("d", 4)),
@@ -83,7 +83,7 @@ TEST_F(ScriptedSource, ListsAgainWhenEventsMayBeMissing) {
     EXPECT_EQ(following.errors(), Texts{error});
     EXPECT_EQ(following.events(),
               (Texts{"add n/a", "add n/b", "add n/c", "add n/d", "tombstone n/a", "resync n/b",
-                     "update n/c", "update n/d"}));
+                     "update n/c", "tombstone n/d", "add n/d"}));
   }
 }
 
@@ -150,14 +150,24 @@ TEST_F(ScriptedSource, AStopDoesNotWaitForTheEventsInHand) {
   EXPECT_EQ(seen, 1);
 }
 
-TEST_F(ScriptedSource, ReopensAQuietWatchAndReportsOneWithNoHeaders) {
-  serve({page(5), never_answers(), stalls_after(""), fails(503, "ServiceUnavailable")});
+TEST_F(ScriptedSource, ChecksTheServersVersionAfterASilenceAndReopensTheWatch) {
+  serve({page(5), stalls_after(""), page(10, item("unseen", 6), "more"),
+         fails(503, "ServiceUnavailable")});
   options.stall_timeout = 2s;
   Following following(source());
-  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "watch 5", "watch 5", "watch 5"}));
-  EXPECT_EQ(following.errors(), (Texts{"0 Timeout", "503 ServiceUnavailable"}));
-  EXPECT_EQ(waits(), (Ints{1, 1}));
-  EXPECT_NE(server->requests()[2].connection, server->requests()[3].connection);
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "list", "watch 5", "watch 5"}));
+  EXPECT_EQ(following.errors(), Texts{"503 ServiceUnavailable"});
+  EXPECT_EQ(following.events(), Texts{});
+  EXPECT_NE(server->requests()[1].connection, server->requests()[2].connection);
+}
+
+TEST_F(ScriptedSource, ReportsAWatchWithNoHeaders) {
+  serve({page(5), never_answers(), page(5), stalls_after(bookmark(6)), page(6)});
+  options.stall_timeout = 2s;
+  Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "list", "watch 5", "list 6", "watch 6"}));
+  EXPECT_EQ(following.errors(), Texts{"0 Timeout"});
+  EXPECT_EQ(waits(), Ints{1});
 }
 
 TEST_F(ScriptedSource, StopsInEachWaitAndRequest) {
@@ -220,26 +230,16 @@ TEST_F(ScriptedSource, KeepsTheKeysAndUpdatesOfObjectsWithNoMetadataLeft) {
   EXPECT_EQ(following.events(2), (Texts{"add n/a", "update n/a"}));
 }
 
-TEST_F(ScriptedSource, ReportsATransformThatThrowsAndListsAgain) {
-  // The last two must not pass for the source's own.
-  const std::vector<std::pair<std::exception_ptr, std::string>> cases{
-      {std::make_exception_ptr(std::runtime_error("no")), "no"},
-      {std::make_exception_ptr(kube::Error("no", kube::Error::Kind::timeout)), "0 Timeout"},
-      {std::make_exception_ptr(kube::Error("no", 410, "Gone")), "410 Gone"}};
-  for (const auto& [exception, error] : cases) {
-    serve({page(5), sends(added("bad", 6) + added("b", 7)), page(7, item("bad", 6)),
-           page(8, item("b", 7))});
-    const auto name_of = [thrown = exception](const Object& object) {
-      if (object.name() == "bad") std::rethrow_exception(thrown);
-      return std::string(object.name());
-    };
-    Following following(kube::make_source(*client, things, {}, name_of, options));
-    const Texts asked = requests();
-    EXPECT_EQ(asked.at(2), "list 6");
-    EXPECT_EQ(asked.at(4), "watch 8");
-    EXPECT_EQ(following.errors(), (Texts{error, error}));
-    EXPECT_EQ(following.events(), Texts{"add n/b"});
-  }
+TEST_F(ScriptedSource, TellsAnObjectThatWasMadeAgainWhateverTheTransformKeeps) {
+  const auto events_with = [&](auto transform) {
+    serve({page(5, item("a", 1) + ',' + item("b", 2)), fails(410, "Expired"),
+           page(9, item("a", 6) + ',' + item("b", 8, "another"))});
+    return Following(kube::make_source(*client, things, {}, transform, options)).events(5);
+  };
+  const Texts expected{"add n/a", "add n/b", "update n/a", "tombstone n/b", "add n/b"};
+  EXPECT_EQ(events_with([](Object&& object) { return std::move(object); }), expected);
+  EXPECT_EQ(events_with([](const Object&) { return Object(); }), expected);
+  EXPECT_EQ(events_with([](const Object&) { return std::optional(7); }), expected);
 }
 
 TEST_F(ScriptedSource, RejectsBadArguments) {
