@@ -8,6 +8,7 @@ option(RECONQ_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RECONQ_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RECONQ_BUILD_FUZZERS "Build the fuzzers, and instrument what they test" OFF)
 option(RECONQ_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(RECONQ_UNITY_BUILD "Compile each library as one translation unit" ON)
 option(RECONQ_WERROR "Treat warnings in reconq's own code as errors" OFF)
 set(RECONQ_BUILD_KUBE ON CACHE STRING
     "Build reconq::kube: ON if its dependencies are found, REQUIRED to fail without them, or OFF")

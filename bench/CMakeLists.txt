@@ -10,6 +10,7 @@ add_library(reconq_bench_common STATIC
 target_include_directories(reconq_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(reconq_bench_common PUBLIC reconq::reconq PRIVATE benchmark::benchmark)
 reconq_own_target(reconq_bench_common)
+reconq_unity_build(reconq_bench_common)
 
 add_library(reconq_bench_rows OBJECT
   cpu_rows.cpp latency_rows.cpp main.cpp memory_rows.cpp speed_rows.cpp)

@@ -14,3 +14,10 @@ function(reconq_own_target target)
     $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>
     $<$<BOOL:${RECONQ_WERROR}>:-Werror>)
 endfunction()
+
+# Compiles a target's sources as one translation unit, so their private names must differ. Most of
+# the time for a file goes on headers and templates, and this spends it once.
+function(reconq_unity_build target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()

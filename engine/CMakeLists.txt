@@ -46,12 +46,9 @@ function(reconq_library target)
   # Two shared objects may each hold a copy, and must not share half of each other's thread-locals.
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  # One translation unit builds in a fraction of the time, and lets the parts inline each other.
-  set_target_properties(${target} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  reconq_unity_build(${target})  # It also lets the parts inline each other.
 endfunction()
-
-option(RECONQ_UNITY_BUILD "Compile each library as one translation unit" ON)
 
 reconq_library(reconq_queue ${queue_sources})
 set_target_properties(reconq_queue PROPERTIES EXPORT_NAME queue)
@@ -114,7 +111,18 @@ endif()
 if(RECONQ_BUILD_TESTS AND TBB_FOUND)
   reconq_library(reconq_tiny ${queue_sources} ${worker_sources})
   target_link_libraries(reconq_tiny PUBLIC TBB::tbb)
+  target_compile_options(reconq_tiny PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   target_include_directories(reconq_tiny PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(reconq_tiny PUBLIC
     RECONQ_TINY RECONQ_SEAM_HEADER="queue/test_seam.hpp")
+endif()
+
+# Builds just the libraries that users link.
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(libraries)
+  foreach(library reconq_queue reconq reconq_prometheus reconq_kube)
+    if(TARGET ${library})
+      add_dependencies(libraries ${library})
+    endif()
+  endforeach()
 endif()

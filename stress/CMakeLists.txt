@@ -4,6 +4,7 @@ function(reconq_stress_objects target)
   target_include_directories(${target} PRIVATE
     ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  reconq_unity_build(${target})
 endfunction()
 
 function(reconq_stress_program target objects library)

@@ -28,17 +28,13 @@ function(reconq_test_objects target)
   target_compile_definitions(${target} PRIVATE
     RECONQ_SANITIZED=${sanitized}
     RECONQ_THREAD_SANITIZED=${thread_sanitized})
-  # Higher levels double the time to compile, and the time to run is spent in the library.
-  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  # Optimizing would take longer than it saves, since the time to run is spent in the library.
+  target_compile_options(${target} PRIVATE -O0)
+  reconq_unity_build(${target})
 endfunction()
 
-# Adds sources that compile as one translation unit, since most of the time for each goes on
-# headers. Their private names must differ.
 function(reconq_test_unit target unit)
   target_sources(${target} PRIVATE ${ARGN})
-  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${unit})
-  set_target_properties(${target} PROPERTIES
-    UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
 endfunction()
 
 function(reconq_test_program target)
@@ -59,9 +55,12 @@ reconq_own_target(test_child)
 target_include_directories(test_child PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 reconq_test_objects(trace_player queue/trace_player.cpp)
+reconq_test_objects(model_objects queue/model_test.cpp)
+# The oracle and the reference queue spend their time in this code.
+target_compile_options(trace_player PRIVATE -O1)
+target_compile_options(model_objects PRIVATE -O1)
 
 reconq_test_objects(contract_objects
-  queue/model_test.cpp
   queue/queue_test.cpp
   queue/trace_test.cpp
   timer/delay_test.cpp
@@ -77,9 +76,10 @@ reconq_test_unit(contract_objects scheduling
   workers/scheduling_test.cpp)
 target_compile_definitions(contract_objects PRIVATE
   RECONQ_TRACE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/traces")
-reconq_test_program(contract-tests LABEL contract LINK contract_objects trace_player reconq::reconq)
+reconq_test_program(contract-tests LABEL contract
+  LINK contract_objects model_objects trace_player reconq::reconq)
 reconq_test_program(contract-tests-tiny LABEL contract PREFIX tiny.
-  LINK contract_objects trace_player reconq_tiny)
+  LINK contract_objects model_objects trace_player reconq_tiny)
 
 # Threads, lifetimes and arithmetic at its limits: where a sanitizer sees more than an assertion.
 reconq_test_objects(safety_objects
@@ -98,6 +98,9 @@ reconq_test_unit(safety_objects scheduling
   workers/stop_test.cpp)
 reconq_test_program(safety-tests LABEL sanitize LINK safety_objects reconq::reconq)
 reconq_test_program(safety-tests-tiny LABEL sanitize PREFIX tiny. LINK safety_objects reconq_tiny)
+
+# It declares the C library's allocation functions itself.
+set_source_files_properties(support/heap_count.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Memory, threads and allocations, on the system's allocator as in a user's program.
 reconq_test_objects(resource_objects

@@ -18,6 +18,7 @@ add_library(reconq_replay_reader STATIC
   reader/text.cpp
   reader/utf16_source.cpp)
 reconq_own_target(reconq_replay_reader)
+reconq_unity_build(reconq_replay_reader)
 target_include_directories(reconq_replay_reader PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(reconq_replay_reader PRIVATE ZLIB_CONST)
 target_link_libraries(reconq_replay_reader PRIVATE simdjson::simdjson ZLIB::ZLIB)
@@ -39,6 +40,7 @@ add_library(reconq_replay_driver STATIC
   driver/units.cpp
   driver/wait_log.cpp)
 reconq_own_target(reconq_replay_driver)
+reconq_unity_build(reconq_replay_driver)
 target_compile_definitions(reconq_replay_driver PRIVATE RECONQ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(reconq_replay_driver
   PUBLIC reconq_replay_reader Threads::Threads
@@ -46,6 +48,7 @@ target_link_libraries(reconq_replay_driver
 
 add_executable(reconq-replay main.cpp driver/replay.cpp)
 reconq_own_target(reconq-replay)
+reconq_unity_build(reconq-replay)
 target_link_libraries(reconq-replay PRIVATE reconq_replay_driver reconq::reconq reconq::jemalloc)
 set_target_properties(reconq-replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(RECONQ_INSTALL)

@@ -9,6 +9,7 @@ target_compile_options(reconq_counted PUBLIC -O1)
 
 reconq_bench_program(reconq-sharing reconq_counted)
 target_sources(reconq-sharing PRIVATE ledger.cpp main.cpp turns.cpp workload.cpp)
+reconq_unity_build(reconq-sharing)
 # turns.cpp stands in for the kernel's futexes.
 target_link_options(reconq-sharing PRIVATE LINKER:--wrap=syscall)
 

@@ -9,6 +9,8 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || echo 2)}
 # For Go code whose speed does not matter. The lint and the tests share what these flags compile.
 # shellcheck disable=SC2034
 go_unoptimized=(-buildvcs=false -p "$jobs" -gcflags='all=-N -l -dwarf=false')
+# Go's compiler then takes more memory, and much less time.
+go_compile() { GOGC=400 go "$@"; }
 
 say() { printf '%s\n' "reconq: $*" >&2; }
 

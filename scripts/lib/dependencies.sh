@@ -64,8 +64,12 @@ needs_of() {
       echo "clang_runtime libclang_rt.asan libclang-rt-19-dev"
       echo "command llvm-symbolizer-19 llvm-19"
       ;;
-    clang-format | clang-tidy)
-      echo "command $1-19 $1-19"
+    clang-format)
+      echo "command clang-format-19 clang-format-19"
+      ;;
+    clang-tidy)
+      # Earlier versions also search the system's headers, and take twice as long.
+      echo "command clang-tidy-22 clang-tidy-22"
       ;;
     shellcheck)
       echo "command shellcheck shellcheck"

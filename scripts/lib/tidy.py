@@ -1,21 +1,22 @@
-"""Runs clang-tidy on each C++ source of the project. scripts/lint calls it from the root.
+"""Runs clang-tidy, with clang's own warnings, on each C++ source of the project.
 
-Nearly all of clang-tidy's time on a file goes on system headers. So sources that share a folder and
-flags are checked as one translation unit, where they compile as one.
+scripts/lint calls it from the root. It checks the build's translation units, most of which include
+all the sources of a target.
 """
 
 import argparse
 import json
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+CLANG_TIDY = "clang-tidy-22"
 SOURCE_FOLDERS = ("bench", "engine", "examples", "stress", "tests")
 # For sources that the build does not compile, as in tests/packaging.
 DEFAULT_FLAGS = ("-std=c++20", "-Iinclude")
@@ -35,67 +36,59 @@ ANALYZER_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Group:
+class Unit:
     sources: list[Path]
     flags: tuple[str, ...]
 
 
-def flags_by_source(build: Path) -> dict[Path, tuple[str, ...]]:
-    """Keeps a file's first command: the engine is compiled a second time, for tests."""
-    flags: dict[Path, tuple[str, ...]] = {}
+def sources_of(compiled: Path) -> list[Path]:
+    """The file itself or, for one of CMake's unity files, those that it includes."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', compiled.read_text())]
+
+
+def find_units(build: Path, folders: list[str]) -> list[Unit]:
+    """Puts each source in the first unit that has it: the engine is compiled again for tests."""
+    unseen = {path.resolve() for folder in folders for path in Path(folder).rglob("*.cpp")}
+    units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])  # COMPILER FLAG... -o OBJECT -c SOURCE
-        # Compiler warnings are the build's job, and joining sources would make up new ones.
-        flags.setdefault(Path(entry["file"]), (*words[1 : words.index("-o")], "-w"))
-    return flags
-
-
-def find_groups(build: Path, folders: list[str]) -> list[Group]:
-    flags = flags_by_source(build)
-    groups: defaultdict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
-    for source in sorted(path for folder in folders for path in Path(folder).rglob("*.cpp")):
-        groups[source.parent, flags.get(source.resolve(), DEFAULT_FLAGS)].append(source)
-    return [Group(sources, shared) for (_, shared), sources in groups.items()]
+        compiled = [path.resolve() for path in sources_of(Path(entry["file"]))]
+        if sources := [path for path in compiled if path in unseen]:
+            units.append(Unit(sources, tuple(words[1 : words.index("-o")])))
+            unseen.difference_update(sources)
+    return units + [Unit([source], DEFAULT_FLAGS) for source in sorted(unseen)]
 
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def join(group: Group, scratch: Path) -> Path | None:
-    """Writes a file that includes the whole group. None if the sources' private names clash."""
+def join(sources: list[Path], scratch: Path) -> Path:
     # The analyzer looks into included .cpp files only from a file with this name.
-    unit = scratch / "UnifiedSource.cpp"
-    unit.write_text(
-        "".join(
-            f'#include "{source.resolve()}"  // NOLINT(bugprone-suspicious-include)\n'
-            for source in group.sources
-        )
+    joined = scratch / "UnifiedSource.cpp"
+    joined.write_text(
+        "".join(f'#include "{path}"  // NOLINT(bugprone-suspicious-include)\n' for path in sources)
     )
-    if run("clang++-19", *group.flags, "-fsyntax-only", "-Wfatal-errors", unit).returncode != 0:
-        return None
-    return unit
+    return joined
 
 
-def check(group: Group) -> bool:
-    first = group.sources[0]
+def check(unit: Unit) -> bool:
+    first = unit.sources[0].relative_to(Path.cwd().resolve())
     analyzed = any(first.is_relative_to(folder) for folder in ANALYZED_FOLDERS)
     start = time.monotonic()
+    # A joined file is outside the checkout, so it is given its sources' configuration.
+    config = run(CLANG_TIDY, "--dump-config", first, "--")
+    config.check_returncode()
+    options = [f"--config={config.stdout}", *(ANALYZER_OPTIONS if analyzed else ())]
     with tempfile.TemporaryDirectory() as scratch:
-        unit = join(group, Path(scratch)) if len(group.sources) > 1 else None
-        # The joined file is outside the checkout, so it is given its sources' configuration.
-        config = run("clang-tidy-19", "--dump-config", first, "--")
-        config.check_returncode()
-        options = [f"--config={config.stdout}", *(ANALYZER_OPTIONS if analyzed else ())]
-        results = [
-            run("clang-tidy-19", "--quiet", *options, source, "--", *group.flags)
-            for source in ([unit] if unit else group.sources)
-        ]
-    findings = "".join(done.stdout + done.stderr for done in results if done.returncode != 0)
-    passed = all(done.returncode == 0 for done in results)
+        source = join(unit.sources, Path(scratch)) if len(unit.sources) > 1 else first
+        done = run(CLANG_TIDY, "--quiet", *options, source, "--", *unit.flags)
+    passed = done.returncode == 0
     sys.stdout.write(
-        f"{findings}{'ok' if passed else 'FAILED':<6} {time.monotonic() - start:4.0f} s  "
-        f"{first.parent} (sources: {len(group.sources)}, translation units: {len(results)})\n"
+        f"{'' if passed else done.stdout + done.stderr}{'ok' if passed else 'FAILED':<6} "
+        f"{time.monotonic() - start:4.0f} s  {first} (sources: {len(unit.sources)})\n"
     )
     sys.stdout.flush()
     return passed
@@ -108,13 +101,13 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
 
-    groups = find_groups(options.build, options.folders)
-    if not groups:
+    units = find_units(options.build, options.folders)
+    if not units:
         parser.error("no sources found")
     # The largest go first, so that no core is left with a long one at the end.
-    groups.sort(key=lambda group: len(group.sources), reverse=True)
+    units.sort(key=lambda unit: len(unit.sources), reverse=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        passed = list(pool.map(check, groups))
+        passed = list(pool.map(check, units))
     return 0 if all(passed) else 1
 
 

@@ -6,7 +6,7 @@ build_oracle() {
   go_is_usable "the comparison with client-go" || return 77
   require library replay tests
   build "$preset" reconq-oracle reconq-oracle-tiny
-  (cd "$go_peer" && go build -buildvcs=false -p "$jobs" -o "$programs/" ./cmd/client-go-oracle)
+  (cd "$go_peer" && go_compile build -buildvcs=false -p "$jobs" -o "$programs/" ./cmd/client-go-oracle)
 }
 
 run_oracle() {

@@ -37,7 +37,7 @@ foreach(target explore_machine explore_host)
   target_include_directories(${target} PRIVATE ${includes})
   target_compile_definitions(${target} PRIVATE RECONQ_TINY)
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+  reconq_unity_build(${target})
 endforeach()
 
 # The guest comes first, so that it gets the instrumented copy of each inline function.

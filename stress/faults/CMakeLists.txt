@@ -5,13 +5,12 @@ target_include_directories(faults_objects PUBLIC ${PROJECT_SOURCE_DIR}/stress)
 target_link_libraries(faults_objects PUBLIC test_child TBB::tbb ${CMAKE_DL_LIBS})
 target_link_options(faults_objects INTERFACE
   LINKER:--wrap=mmap,--wrap=munmap,--wrap=getrandom,--wrap=syscall)
-set_target_properties(faults_objects PROPERTIES
-  UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 
 # On the system's allocator, which fails when the address space is spent.
 function(reconq_faults_program target library)
   add_executable(${target} ${ARGN})
   reconq_own_target(${target})
+  reconq_unity_build(${target})
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   target_link_libraries(${target} PRIVATE faults_objects ${library})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,5 +1,4 @@
 reconq_stress_objects(signals_objects freezer.cpp ledger.cpp main.cpp round.cpp)
-set_target_properties(signals_objects PROPERTIES UNITY_BUILD ${RECONQ_UNITY_BUILD})
 
 # With no jemalloc, whose own forms of operator new would pass by those of freezer.cpp.
 function(reconq_signals_program target library)

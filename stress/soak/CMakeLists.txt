@@ -4,5 +4,5 @@ add_executable(reconq-soak
 reconq_own_target(reconq-soak)
 target_include_directories(reconq-soak PRIVATE .. ${PROJECT_SOURCE_DIR}/bench)
 target_link_libraries(reconq-soak PRIVATE reconq::queue reconq::jemalloc)
-set_target_properties(reconq-soak PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} UNITY_BUILD ${RECONQ_UNITY_BUILD})
+set_target_properties(reconq-soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+reconq_unity_build(reconq-soak)

@@ -12,6 +12,8 @@ add_library(kube_fake_server STATIC
   relay.cpp
   scratch_directory.cpp)
 reconq_own_target(kube_fake_server)
+reconq_unity_build(kube_fake_server)
+target_compile_options(kube_fake_server PRIVATE -O0)
 target_include_directories(kube_fake_server PUBLIC ..)
 target_link_libraries(kube_fake_server PRIVATE OpenSSL::SSL Threads::Threads)
 

@@ -4,6 +4,7 @@ find_package(CURL REQUIRED)
 
 add_library(test_cluster STATIC EXCLUDE_FROM_ALL cluster.cpp process.cpp)
 reconq_own_target(test_cluster)
+reconq_unity_build(test_cluster)
 target_include_directories(test_cluster PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_cluster PUBLIC GTest::gtest PRIVATE CURL::libcurl)
 target_compile_options(test_cluster PRIVATE -O0)

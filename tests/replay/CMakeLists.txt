@@ -7,8 +7,7 @@ target_link_libraries(replay_test_support PUBLIC
   reconq_replay_driver simdjson::simdjson ZLIB::ZLIB GTest::gtest_main)
 target_compile_definitions(replay_test_support PUBLIC
   ZLIB_CONST RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
-# Higher levels are slower to compile, and draw a false -Wrestrict from g++ 12 on "x" + string.
-target_compile_options(replay_test_support PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_compile_options(replay_test_support PUBLIC -O0)
 
 add_executable(replay_unit_tests
   chunking_test.cpp
@@ -29,6 +28,7 @@ add_dependencies(replay_program_tests reconq-replay)
 
 foreach(target replay_unit_tests replay_program_tests)
   reconq_own_target(${target})
+  reconq_unity_build(${target})
   target_link_libraries(${target} PRIVATE replay_test_support)
   gtest_discover_tests(${target}
     TEST_PREFIX replay. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
