@@ -113,7 +113,8 @@ class Attempt {
   [[nodiscard]] Result pause_for(const Result& failure) const noexcept {
     const Outcome& outcome = ResultAccess::outcome(failure);
     if (state_.max_retries != 0 || outcome.kind == Outcome::Kind::after) return failure;
-    return Result::after(Duration()).not_before(outcome.not_before).with_jitter(outcome.jitter);
+    return ResultAccess::of(
+        {.kind = Outcome::Kind::after, .not_before = outcome.not_before, .jitter = outcome.jitter});
   }
 
   State& state_;

@@ -50,8 +50,7 @@ class Reporter {
     // The count goes before the hook runs, or an add that voids the run meanwhile would keep it.
     const auto counted = engine_.give_up_past(lease.id, retry ? *max_retries_ : 0);
     if (!counted) return;
-    result =
-        outcome.priority ? Result::give_up().with_priority(*outcome.priority) : Result::give_up();
+    result = ResultAccess::of({.kind = Outcome::Kind::give_up, .priority = outcome.priority});
     const std::uint32_t failures = retry ? *counted : lease.failures;
     const auto hook = [&] { return reconciler_.on_give_up(lease, failures); };
     if (call_hook(lease, "Hooks::on_give_up threw", hook)) return;

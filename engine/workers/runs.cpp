@@ -100,7 +100,7 @@ void Runs::unreserve() noexcept {
 }
 
 void Runs::launch(Lease& lease) noexcept {
-  auto* run = new (std::nothrow) OpenRun(shared_from_this(), lease);
+  auto* run = new (std::nothrow) OpenRun(weak_from_this().lock(), lease);
   if (run == nullptr) {
     unreserve();
     engine.count(Event::exception);

@@ -91,6 +91,7 @@ class Result {
 
 struct detail::ResultAccess {
   static constexpr const Outcome& outcome(const Result& result) noexcept { return result.outcome_; }
+  static constexpr Result of(const Outcome& outcome) noexcept { return Result(outcome); }
 };
 
 }  // namespace reconq

@@ -22,7 +22,7 @@ void check(simdjson::error_code error) {
 }
 
 Field field_of(json::value& value) {
-  json::json_type type{};
+  json::json_type type = json::json_type::null;
   check(value.type().get(type));
   if (type == json::json_type::string) {
     std::string_view text;

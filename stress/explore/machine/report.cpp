@@ -31,6 +31,7 @@ std::map<Site, std::string> look_up(const std::set<Site>& sites) {
   for (const Site site : sites) command << ' ' << site - 1;
 
   std::map<Site, std::string> sources;
+  // NOLINTNEXTLINE(bugprone-command-processor): it holds only addresses and a process id.
   std::FILE* output = popen(command.str().c_str(), "r");
   if (output == nullptr) return sources;
   std::string* source = nullptr;
