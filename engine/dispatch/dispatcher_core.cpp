@@ -39,9 +39,7 @@ class DispatcherCore::Impl {
       : state(std::make_shared<State>(options, entry_type)),
         closing(*state, controller),
         controller([this](AsyncRun<RunId> run) { attempt_call(state, std::move(run)); },
-                   controller_options(options),
-                   // A failed call is reported under its own key, so the controller logs nothing.
-                   {.on_give_up = [](const RunId&, std::uint32_t) {}}) {}
+                   controller_options(options)) {}
 
   /// A hold that began further up this thread's stack could deadlock with a second one, and no
   /// callback may run under it.
