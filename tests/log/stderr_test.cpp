@@ -97,7 +97,8 @@ TEST(Stderr, TheCountComesWithNoFurtherErrorAndItsThreadEnds) {
           output.append(piece.data(),
                         static_cast<std::size_t>(::read(reader, piece.data(), piece.size())));
         }
-        await([] { return other_threads().size() == RECONQ_THREAD_SANITIZED; });
+        // TSan has a thread of its own.
+        await([] { return std::ssize(other_threads()) <= RECONQ_THREAD_SANITIZED; });
       },
       testing::IsEmpty());
 }
