@@ -125,14 +125,18 @@ Result Subscriber::resync() {
 
   std::size_t& unreached = resync_->unreached;
   unreached = std::min(unreached, all.size());
+  if (unreached == 0) {
+    resync_.reset();
+    shared_.resyncs.add();
+    return Result::after(subscription_.resync_period);
+  }
   for (std::size_t step = 0; step < kResyncStep && unreached != 0 && !closed(); ++step) {
     const Entry& entry = *all[--unreached];
     tell({Change::Kind::update, key_of(entry), entry.object, entry.object, true});
   }
-  if (unreached != 0) return Result::after({});
-  resync_.reset();
-  shared_.resyncs.add();
-  return Result::after(subscription_.resync_period);
+  // After the last step too, so that the period begins once a queued handler has had the events.
+  // Otherwise a handler that needs longer than the period for one step would never be idle.
+  return Result::after({});
 }
 
 void Subscriber::filter_and_call(const Change& change) noexcept {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "informer/support.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -191,6 +192,7 @@ TEST_F(Direct, HandlersGetEveryChangeInOrderOnTheThreadThatMadeIt) {
 }
 
 TEST_F(Direct, HandlersGetAnErrorWhereTheyWouldDeadlock) {
+  const CapturedLog log;
   informer.add_handler({.on_add =
                             [&](const auto&) {
                               EXPECT_THROW(sink().erase("a"), std::logic_error);
@@ -203,6 +205,7 @@ TEST_F(Direct, HandlersGetAnErrorWhereTheyWouldDeadlock) {
                         .delivery = Delivery::direct});
   start_with({{"a", pod(1)}});
   EXPECT_EQ(events(), Lines{"1"});
+  EXPECT_EQ(log.records().size(), 2);
 }
 
 TEST(SameVersion, IsThePointerByDefault) {

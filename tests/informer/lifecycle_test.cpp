@@ -216,14 +216,15 @@ TEST_F(Life, AQueuedHandlerMayAddAnother) {
 
 TEST_F(Life, AFlushEndsThoughTheHandlerNeverCatchesUp) {
   std::atomic<int> version = 1;
-  informer.add_handler({.on_update = [&](const auto&) { sink().upsert("a", pod(++version)); }});
+  const Registration registration =
+      informer.add_handler({.on_update = [&](const auto&) { sink().upsert("a", pod(++version)); }});
   start_with({{"a", pod(0)}});
   events();
   sink().upsert("a", pod(1));
   EXPECT_TRUE(informer.flush(kPatience));
   EXPECT_GT(version, 1);
   EXPECT_FALSE(informer.wait_settled(1ms));
-  informer.stop();
+  informer.remove_handler(registration);  // A stop would take the sink away from under it.
 }
 
 }  // namespace

@@ -73,6 +73,20 @@ TEST_F(Resyncs, OfASlowHandlerHoldLittleAndMissNoObjectThoughOthersAreDeleted) {
   EXPECT_EQ(informer.stats().resyncs, 1);
 }
 
+TEST_F(Resyncs, BeginTheirPeriodOnceASlowHandlerHasHadTheLastEvent) {
+  informer.add_handler({.on_update = [&](const auto&) { gate.pass(); }}, {.resync_period = 1s});
+  start_with_many(2);
+  events();
+  clock.advance(1s);
+  gate.await_arrival();
+  clock.advance(5s);
+  gate.open();
+  events();
+  EXPECT_EQ(informer.stats().resyncs, 1);
+  after(1s);
+  EXPECT_EQ(informer.stats().resyncs, 2);
+}
+
 TEST_F(Resyncs, AreCutShortByASnapshot) {
   informer.add_handler({.on_update =
                             [&](const auto& event) {
