@@ -44,7 +44,7 @@ void read_reply_each_way(ByteChoices& choices) {
 
   const test::Reading whole = test::read_body(body, bytes, limit, [&] { return bytes.size(); });
   check_objects(whole);
-  for (const std::string& why : whole.unreadable) check_reply_error("BadReply " + why);
+  for (const std::string& why : whole.unreadable) check_reply_error(why);
   if (!whole.error.empty()) check_reply_error(whole.error);
 
   stress::Random random(cuts);

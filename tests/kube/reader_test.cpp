@@ -124,7 +124,7 @@ std::string body_with(Body body, const std::string& first, const std::string& se
 TEST(Readers, TakeAnObjectAtEachLimitAndNameOneOverIt) {
   const Object summary = Object::parse(R"({"metadata":{"name":"a","resourceVersion":"7"}})");
   const Objects expected{summary, Object::parse(thing("b"))};
-  const std::string start = "reconq: GET /things: bad reply: the object a ";
+  const std::string start = bad("the object a ");
   for (const Body body : {Body::watch, Body::list}) {
     // Names at other depths, and in other members, are not its own.
     const std::string decoys = thing(

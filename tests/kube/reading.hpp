@@ -11,8 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include <reconq/detail/log.hpp>
-
 #include "kube/cause.hpp"
 #include "kube/list_reader.hpp"
 #include "kube/watch_reader.hpp"
@@ -26,8 +24,9 @@ struct Reading {
   std::vector<detail::kube::EventType> types;  ///< Of a watch.
   std::string version;                         ///< Of a list, as is the token.
   std::string token;
-  std::string error;                      ///< Its cause, a space, and its message.
-  std::vector<std::string> unreadable{};  ///< Why, for each of `objects` that is only a summary.
+  std::string error;  ///< Its cause, a space, and its message.
+  std::vector<std::string>
+      unreadable{};  ///< Likewise, for each of `objects` that is only a summary.
 
   friend bool operator==(const Reading&, const Reading&) = default;
   friend std::ostream& operator<<(std::ostream& out, const Reading& reading) {
@@ -53,7 +52,11 @@ inline Reading read_body(Body body, std::string_view bytes, std::size_t max_obje
   const auto keep = [&](kube::Object&& object) { reading.objects.push_back(std::move(object)); };
   const auto keep_unreadable = [&](const kube::Object& object, const std::exception_ptr& why) {
     reading.objects.push_back(object);
-    reading.unreadable.push_back(detail::message_of(why));
+    try {
+      std::rethrow_exception(why);
+    } catch (const kube::Error& error) {
+      reading.unreadable.push_back(cause_of(error) + ' ' + error.what());
+    }
   };
   try {
     if (body == Body::watch) {
