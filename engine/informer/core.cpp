@@ -100,7 +100,7 @@ class InformerCore final : public Core {
     join();
   }
 
-  void drop_objects() noexcept override {
+  void drop_objects() override {
     join();
     try {
       std::shared_ptr<Table> other = make_table(shared_.key_ops);

@@ -120,7 +120,7 @@ class Informer {
   using Change = detail::cache::Change;
 
   Registration subscribe(Handler<Key, Object> handler, HandlerOptions<Key, Object> options,
-                         std::shared_ptr<detail::cache::Overflow> overflow) {
+                         const std::shared_ptr<detail::cache::Overflow>& overflow) {
     const Delivery delivery = handler.delivery;
     detail::cache::Subscription subscription{
         .call = [handler = std::move(handler)](const Change& change) { tell(handler, change); },
@@ -128,7 +128,7 @@ class Informer {
         .delivery = delivery,
         .name = std::move(options.name),
         .resync_period = options.resync_period,
-        .overflow = std::move(overflow)};
+        .overflow = overflow};
     if (options.filter) {
       subscription.filter = [filter = std::move(options.filter)](const void* object) {
         return filter(object_at(object));

@@ -143,7 +143,7 @@ class Core {
   virtual void stop() = 0;
   /// After stop: waits where that did not, empties the store and lets the source go, while the
   /// store can still be read.
-  virtual void drop_objects() noexcept = 0;
+  virtual void drop_objects() = 0;
   [[nodiscard]] virtual bool has_synced() const noexcept = 0;
   virtual bool wait_for_sync(const std::stop_token& stop, Duration timeout) = 0;
   virtual bool wait_settled(Duration timeout) = 0;
@@ -185,8 +185,8 @@ struct Access {
   template <class Key, class Object>
   static Registration add_handler(Informer<Key, Object>& informer, Handler<Key, Object> handler,
                                   HandlerOptions<Key, Object> options,
-                                  std::shared_ptr<Overflow> overflow) {
-    return informer.subscribe(std::move(handler), std::move(options), std::move(overflow));
+                                  const std::shared_ptr<Overflow>& overflow) {
+    return informer.subscribe(std::move(handler), std::move(options), overflow);
   }
 };
 
