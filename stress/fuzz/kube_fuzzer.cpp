@@ -38,7 +38,7 @@ void check_reply_error(const std::string& error) {
 void read_reply_each_way(ByteChoices& choices) {
   const auto body = choices.below(2) == 0 ? test::Body::watch : test::Body::list;
   const std::size_t low = choices.below(256);
-  const std::size_t limit = low > 0 && low < 128 ? low : kube::ClientOptions().max_object_bytes;
+  const std::size_t limit = low > 0 && low < 128 ? low : SIZE_MAX;
   const std::size_t cuts = choices.below(256);
   const std::string_view bytes = choices.rest();
 
