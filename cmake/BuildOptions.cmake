@@ -20,4 +20,6 @@ endfunction()
 function(reconq_unity_build target)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${RECONQ_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+  # g++ takes each included source for a header that others may include too.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()

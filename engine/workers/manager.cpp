@@ -11,7 +11,7 @@
 #include "timer/require.hpp"
 
 namespace reconq {
-namespace detail {
+namespace {
 
 /// One timeout that several waits share.
 class TimeBudget {
@@ -27,12 +27,6 @@ class TimeBudget {
   std::chrono::nanoseconds total_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
-
-}  // namespace detail
-
-namespace {
-
-using detail::TimeBudget;
 
 template <class Entry>
 void add_named(std::vector<Entry>& entries, Entry entry, bool ran, const char* call) {

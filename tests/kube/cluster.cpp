@@ -106,6 +106,7 @@ Cluster::Directory::Directory() {
   }
   path = fs::absolute(name);
   // It reads the name, and waits for the pipe to close. After a crash, etcd may still be writing.
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
   remover = ::popen(
       R"(trap '' HUP INT TERM; exec >/dev/null 2>&1; IFS= read -r name || exit; read -r _
          rm -rf -- "$name" || { sleep 1; rm -rf -- "$name"; })",
