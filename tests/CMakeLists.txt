@@ -18,7 +18,7 @@ endif()
 # Builds just what `ctest -L sanitize` runs.
 add_custom_target(sanitize-tests)
 
-# Test code that is compiled once, and linked to both the normal and the tiny library.
+# Test code that is compiled once, as one unit, and can be linked to the normal and the tiny library.
 function(reconq_test_objects target)
   add_library(${target} OBJECT ${ARGN})
   reconq_own_target(${target})
@@ -31,10 +31,6 @@ function(reconq_test_objects target)
   # Optimizing would take longer than it saves, since the time to run is spent in the library.
   target_compile_options(${target} PRIVATE -O0)
   reconq_unity_build(${target})
-endfunction()
-
-function(reconq_test_unit target unit)
-  target_sources(${target} PRIVATE ${ARGN})
 endfunction()
 
 function(reconq_test_program target)
@@ -61,18 +57,17 @@ target_compile_options(trace_player PRIVATE -O1)
 target_compile_options(model_objects PRIVATE -O1)
 
 reconq_test_objects(contract_objects
-  queue/queue_test.cpp
-  queue/trace_test.cpp
-  timer/delay_test.cpp
-  workers/controller_test.cpp)
-reconq_test_unit(contract_objects scheduling
   queue/during_backoff_test.cpp
   queue/inspect_test.cpp
   queue/limits_test.cpp
   queue/priority_test.cpp
+  queue/queue_test.cpp
   queue/resync_test.cpp
   queue/tenant_test.cpp
   queue/timing_test.cpp
+  queue/trace_test.cpp
+  timer/delay_test.cpp
+  workers/controller_test.cpp
   workers/scheduling_test.cpp)
 target_compile_definitions(contract_objects PRIVATE
   RECONQ_TRACE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/traces")
@@ -85,16 +80,15 @@ reconq_test_program(contract-tests-tiny LABEL contract PREFIX tiny.
 reconq_test_objects(safety_objects
   queue/claim_test.cpp
   queue/concurrent_test.cpp
-  timer/backoff_test.cpp
-  workers/concurrent_test.cpp
-  workers/interplay_test.cpp
-  workers/shutdown_test.cpp)
-reconq_test_unit(safety_objects scheduling
   queue/held_back_test.cpp
+  timer/backoff_test.cpp
   workers/async_test.cpp
   workers/barrier_test.cpp
+  workers/concurrent_test.cpp
+  workers/interplay_test.cpp
   workers/operation_test.cpp
   workers/scheduling_options_test.cpp
+  workers/shutdown_test.cpp
   workers/stop_test.cpp)
 reconq_test_program(safety-tests LABEL sanitize LINK safety_objects reconq::reconq)
 reconq_test_program(safety-tests-tiny LABEL sanitize PREFIX tiny. LINK safety_objects reconq_tiny)

@@ -1,9 +1,16 @@
-reconq_test_objects(dispatcher_objects model_test.cpp)
-reconq_test_unit(dispatcher_objects rules
-  call_traits_test.cpp log_test.cpp options_test.cpp order_test.cpp retry_test.cpp rules_test.cpp
+reconq_test_objects(dispatcher_objects
+  async_test.cpp
+  call_traits_test.cpp
+  close_test.cpp
+  exception_test.cpp
+  hold_test.cpp
+  log_test.cpp
+  model_test.cpp
+  options_test.cpp
+  order_test.cpp
+  retry_test.cpp
+  rules_test.cpp
   stats_test.cpp)
-reconq_test_unit(dispatcher_objects threads
-  async_test.cpp close_test.cpp exception_test.cpp hold_test.cpp)
 reconq_test_program(dispatcher-tests LABEL sanitize LINK dispatcher_objects reconq::reconq)
 
 # A program of its own, since it replaces operator new.

@@ -1,5 +1,4 @@
-reconq_test_objects(informer_objects)
-reconq_test_unit(informer_objects informer
+reconq_test_objects(informer_objects
   deadlock_test.cpp
   enqueue_test.cpp
   error_test.cpp

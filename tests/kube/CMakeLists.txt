@@ -19,8 +19,7 @@ target_link_libraries(kube_fake_server PRIVATE OpenSSL::SSL Threads::Threads)
 
 find_package(simdjson CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
-reconq_test_objects(kube_reader_objects)
-reconq_test_unit(kube_reader_objects reader reader_test.cpp value_cutter_test.cpp)
+reconq_test_objects(kube_reader_objects reader_test.cpp value_cutter_test.cpp)
 target_include_directories(kube_reader_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_compile_definitions(kube_reader_objects PRIVATE
   RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
@@ -29,14 +28,15 @@ reconq_test_program(kube-reader-tests LABEL sanitize PREFIX kube.
   LINK kube_reader_objects reconq::kube)
 reconq_cluster_test(kube-source-cluster-tests source_cluster_test.cpp fixture_cluster_test.cpp
   PARTS RealSource.EndsEqual*)
-reconq_test_objects(kube_source_objects)
-reconq_test_unit(kube_source_objects source
-  list_test.cpp odd_object_test.cpp restore_test.cpp source_test.cpp)
+reconq_test_objects(kube_source_objects
+  list_test.cpp
+  odd_object_test.cpp
+  restore_test.cpp
+  source_test.cpp)
 reconq_test_program(kube-source-tests LABEL sanitize PREFIX kube.
   LINK kube_source_objects kube_fake_server reconq::kube)
 
-reconq_test_objects(kube_client_objects)
-reconq_test_unit(kube_client_objects client
+reconq_test_objects(kube_client_objects
   client_test.cpp
   config_test.cpp
   libcurl_test.cpp
@@ -52,8 +52,7 @@ reconq_test_program(kube-client-tests LABEL sanitize
   LINK kube_client_objects kube_fake_server reconq::kube)
 reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_fake_server)
 
-reconq_test_objects(kube_lease_objects)
-reconq_test_unit(kube_lease_objects lease lease_options_test.cpp sighting_test.cpp)
+reconq_test_objects(kube_lease_objects lease_options_test.cpp sighting_test.cpp)
 target_include_directories(kube_lease_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-lease-tests LABEL sanitize
   LINK kube_lease_objects kube_fake_server reconq::kube)

@@ -1,4 +1,3 @@
-reconq_test_objects(log_objects)
-reconq_test_unit(log_objects log controller_log_test.cpp stderr_test.cpp throttle_test.cpp)
+reconq_test_objects(log_objects controller_log_test.cpp stderr_test.cpp throttle_test.cpp)
 target_include_directories(log_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(log-tests LABEL sanitize PREFIX log. LINK log_objects GTest::gmock reconq::reconq)

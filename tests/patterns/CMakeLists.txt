@@ -1,8 +1,11 @@
 # The Manager, and the classes of the examples.
-reconq_test_objects(pattern_objects)
-reconq_test_unit(pattern_objects patterns
-  federated_worker_test.cpp from_go_test.cpp manager_start_test.cpp manager_stop_test.cpp
-  operated_controller_test.cpp periodic_sync_test.cpp)
+reconq_test_objects(pattern_objects
+  federated_worker_test.cpp
+  from_go_test.cpp
+  manager_start_test.cpp
+  manager_stop_test.cpp
+  operated_controller_test.cpp
+  periodic_sync_test.cpp)
 target_include_directories(pattern_objects PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 reconq_test_program(pattern-tests LABEL sanitize PREFIX patterns.
   LINK pattern_objects reconq::reconq)
