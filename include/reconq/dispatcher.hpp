@@ -13,7 +13,8 @@
 //  * An object's calls execute one at a time, in the order of their adds.
 //  * A call replaces or skips one of another type only if the relevance table names both types.
 //  * An error that no callback takes goes to the log.
-//  * A key may be part of the call or the object that is moved in beside it.
+//  * A key may be part of the call or the object that is moved in beside it. One that was moved
+//    before the call, as in add(pod.name, Call{std::move(pod)}), is empty, and is refused.
 //  * A merge or sync holds up only the adds and syncs of its own object. It must not use its
 //    dispatcher, nor must is_no_op: all but start and stats then throw std::logic_error.
 //  * execute, callbacks and the destructors of calls run under no lock, and may add and close.
@@ -40,6 +41,7 @@
 #include <reconq/context.hpp>
 #include <reconq/detail/call_traits.hpp>
 #include <reconq/detail/dispatcher_core.hpp>
+#include <reconq/detail/key_argument.hpp>
 #include <reconq/detail/key_traits.hpp>
 #include <reconq/detail/object_entry.hpp>
 #include <reconq/detail/stored_call.hpp>
@@ -56,6 +58,8 @@ class Dispatcher {
  public:
   /// std::string_view for std::string keys, else const Key&.
   using KeyView = detail::KeyView<Key>;
+  /// Takes what a KeyView takes. An empty string throws std::invalid_argument.
+  using KeyArgument = detail::cache::KeyArgument<Key>;
 
   /// Bad options throw std::invalid_argument that names the field.
   explicit Dispatcher(const DispatcherOptions& options = {}, Hash hash = {}, Equal equal = {})
@@ -70,8 +74,8 @@ class Dispatcher {
   /// `on_outcome` is called once, on the thread that ends the call, which may be this one before
   /// add returns. An exception from it is logged and counted in the stats.
   template <class Call, std::invocable<CallOutcome> OnOutcome>
-  Admission add(KeyView key, Call&& call, OnOutcome on_outcome) {
-    const KeptKey<Call> kept(key);
+  Admission add(KeyArgument key, Call&& call, OnOutcome on_outcome) {
+    const KeptKey<Call> kept(checked(key));
     detail::dispatch::CallRef stored = store(std::forward<Call>(call));
     stored->pending.callback = detail::dispatch::store_callback(std::move(on_outcome));
     return core_.add(probe(kept), std::move(stored));
@@ -79,14 +83,14 @@ class Dispatcher {
 
   /// With no callback. If the call fails, that is logged.
   template <class Call>
-  Admission add(KeyView key, Call&& call) {
-    const KeptKey<Call> kept(key);
+  Admission add(KeyArgument key, Call&& call) {
+    const KeptKey<Call> kept(checked(key));
     return core_.add(probe(kept), store(std::forward<Call>(call)));
   }
 
   /// The future always gets a value, for a failure too.
   template <class Call>
-  [[nodiscard]] std::future<CallOutcome> add_with_future(KeyView key, Call&& call) {
+  [[nodiscard]] std::future<CallOutcome> add_with_future(KeyArgument key, Call&& call) {
     std::promise<CallOutcome> promise;
     std::future<CallOutcome> future = promise.get_future();
     add(key, std::forward<Call>(call), [kept = std::move(promise)](CallOutcome outcome) mutable {
@@ -98,12 +102,12 @@ class Dispatcher {
   /// Passes a fresh `object` through the sync of each of its calls, in order, and returns it. A
   /// call that this makes a no-op is skipped, unless another call is ahead of it. If a sync or
   /// is_no_op throws, so does this, and every call stays as it was.
-  [[nodiscard]] Object sync_object(KeyView key, Object&& object) {
-    const KeptKey<Object> kept(key);
+  [[nodiscard]] Object sync_object(KeyArgument key, Object&& object) {
+    const KeptKey<Object> kept(checked(key));
     return synced(kept, std::move(object));
   }
-  [[nodiscard]] Object sync_object(KeyView key, const Object& object) {
-    return synced(key, object);
+  [[nodiscard]] Object sync_object(KeyArgument key, const Object& object) {
+    return synced(checked(key), object);
   }
 
   /// Starts the workers. Throws std::logic_error if already started, and does nothing after close.
@@ -134,6 +138,8 @@ class Dispatcher {
   template <class Given>
   using KeptKey = std::conditional_t<
       std::is_reference_v<Given> || std::is_trivially_move_constructible_v<Given>, KeyView, Key>;
+
+  static KeyView checked(KeyArgument key) { return detail::cache::checked_key<Key>(key); }
 
   [[nodiscard]] detail::dispatch::TypedProbe<Key, Hash, Equal> probe(KeyView key) const noexcept {
     return {key, hash_, equal_};

@@ -60,7 +60,7 @@ TEST_F(DispatcherSetup, StringKeysAreCopiedWhole) {
   subject.add(key, patch("a"));
   key.back() = '\0';
   subject.add(key, patch("b"));
-  subject.add("", patch("c"));
+  subject.add(std::string(1, '\0'), patch("c"));
   subject.add(std::string(100, 'k'), patch("d"));
   subject.run_ready();
   EXPECT_EQ(server.received.take(), (Lines{"ad", "b", "c"}));

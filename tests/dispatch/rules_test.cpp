@@ -1,6 +1,7 @@
 // What an add or a sync does to the calls that an object already has.
 #include <future>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -242,6 +243,27 @@ TEST(DispatcherKeys, AKeyMayBePartOfWhatIsMovedInBesideIt) {
   }
   EXPECT_EQ(dispatcher.run_ready(), names.size());
   EXPECT_EQ(outcome.get().status, CallStatus::succeeded);
+}
+
+TEST(DispatcherKeys, AKeyThatWasMovedBeforeTheCallIsRefused) {
+  Dispatcher<std::string, std::vector<std::string>> dispatcher;
+  // A short string and a long one, since a move leaves their bytes in different places.
+  for (const std::string& original : {std::string("web"), std::string(40, 'w')}) {
+    std::string name;
+    const auto moved = [&] { return Rename{std::move(name)}; };
+    const auto callback = [](const CallOutcome& /*outcome*/) { ADD_FAILURE(); };
+    name = original;
+    EXPECT_THROW(dispatcher.add(name, moved()), std::invalid_argument);
+    name = original;
+    EXPECT_THROW(dispatcher.add(name, moved(), callback), std::invalid_argument);
+    name = original;
+    EXPECT_THROW((void)dispatcher.add_with_future(name, moved()), std::invalid_argument);
+    name = original;
+    EXPECT_THROW((void)dispatcher.sync_object(name, {moved().name}), std::invalid_argument);
+  }
+  const std::vector<std::string> kept;
+  EXPECT_THROW((void)dispatcher.sync_object("", kept), std::invalid_argument);
+  EXPECT_EQ(dispatcher.stats().objects, 0U);
 }
 
 TEST(DispatcherKeys, AKeyMayBePartOfTheObjectToSync) {

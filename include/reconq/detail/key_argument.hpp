@@ -49,7 +49,7 @@ KeyView<Key> checked_key(KeyArgument<Key> key) {
   if constexpr (kIsString<Key>) {
     if (key.view().empty()) {
       throw std::invalid_argument(
-          "reconq: Informer: the key is empty; was it part of an object that has been moved?");
+          "reconq: the key is empty; was it part of an object that has been moved?");
     }
     return key.view();
   } else {
