@@ -64,6 +64,17 @@ curl_socket_t open_private_socket(void* held_by_lookup, curlsocktype /*unused*/,
   return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
 }
 
+std::string_view tls_library() noexcept {
+  const char* name = curl_version_info(CURLVERSION_NOW)->ssl_version;
+  return name != nullptr ? name : "no TLS";
+}
+
+[[noreturn]] void refuse_tls_library(std::string_view what) {
+  throw Error(concat({"reconq: a libcurl that is built with ", tls_library(), " cannot be given ",
+                      what, "; use one that is built with OpenSSL"}),
+              Error::Kind::bad_config);
+}
+
 Error::Kind kind_for_curl(CURLcode code) {
   switch (code) {
     case CURLE_OPERATION_TIMEDOUT:
@@ -119,6 +130,9 @@ template <class Value>
 void Connection::set(CURLoption option, Value value) {
   const CURLcode code = curl_easy_setopt(easy_.get(), option, value);
   if (code == CURLE_OK) return;
+  if (option == CURLOPT_CAINFO_BLOB && code == CURLE_NOT_BUILT_IN) {
+    refuse_tls_library("a certificate authority");
+  }
   throw Error(concat({"reconq: libcurl refuses its option ", std::to_string(option), ": ",
                       curl_easy_strerror(code)}),
               Error::Kind::connection);
@@ -205,6 +219,10 @@ void Connection::prepare(Exchange& exchange, const Login& login, const std::stri
   set(CURLOPT_HTTPHEADER, headers_.get());
   // libcurl reuses no connection that was made with another certificate or authority.
   if (!authority.empty()) set_pem(CURLOPT_CAINFO_BLOB, authority);
+  // With GnuTLS, libcurl takes a certificate's bytes and never sends them.
+  if (!login.certificate.empty() && tls_library().starts_with("GnuTLS")) {
+    refuse_tls_library("a client certificate");
+  }
   set_pem(CURLOPT_SSLCERT_BLOB, login.certificate);
   set_pem(CURLOPT_SSLKEY_BLOB, login.key);
   for (const CURLoption option :

@@ -1,7 +1,8 @@
 // What differs between versions of libcurl. Run these with LD_LIBRARY_PATH to try another one.
 //
 // This file replaces two functions that libcurl calls, so that the machine's own authorities and
-// resolver play no part. Outside these tests, both pass each call on.
+// resolver play no part, and the one that names its TLS library. Outside these tests, all three
+// pass each call on.
 #include <dlfcn.h>
 #include <netdb.h>
 
@@ -21,6 +22,8 @@ std::atomic<const char*> system_authority_file{nullptr};
 constexpr std::string_view kSilentName = "silent.invalid";
 std::atomic<int> silent_lookups{0};
 std::atomic<bool> resolver_is_silent{false};
+
+std::atomic<bool> reports_gnutls{false};
 
 template <class Function>
 Function* replaced_function(const char* name) {
@@ -47,6 +50,14 @@ extern "C" int getaddrinfo(const char* name, const char* service, const addrinfo
   resolver_is_silent.wait(true);
   return EAI_AGAIN;
 }
+
+extern "C" curl_version_info_data* curl_version_info(CURLversion age) {
+  if (!reports_gnutls)
+    return replaced_function<decltype(curl_version_info)>("curl_version_info")(age);
+  static curl_version_info_data other{};
+  other.ssl_version = "GnuTLS/3.7.9";
+  return &other;
+}
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 
 namespace reconq::test {
@@ -54,7 +65,10 @@ namespace {
 
 class KubeLibcurl : public IsolatedTest {
  protected:
-  ~KubeLibcurl() override { system_authority_file = nullptr; }
+  ~KubeLibcurl() override {
+    system_authority_file = nullptr;
+    reports_gnutls = false;
+  }
 
   const FakeServer server{answer_ok, {.tls = true}};
   const std::string servers_authority = server.directory().path() + "/ca.crt";
@@ -69,6 +83,21 @@ TEST_F(KubeLibcurl, ASystemAuthorityIsNotTrustedBesideTheClusters) {
   const kube::Client client = client_of(bare_config(
       server.url(), "certificate-authority-data: " + base64_of(TestAuthority().certificate())));
   EXPECT_TRUE(says(get_error(client), "Connection", {"certificate"}));
+  EXPECT_EQ(server.requests().size(), 1U);
+}
+
+TEST_F(KubeLibcurl, ACertificateThatGnuTlsWouldNotSendIsRefused) {
+  const TestIdentity identity = server.authority().issue("me");
+  const kube::Client client =
+      client_of(server.kubeconfig("client-certificate-data: " + base64_of(identity.certificate) +
+                                  ", client-key-data: " + base64_of(identity.key)));
+  reports_gnutls = true;
+  const kube::Error error = get_error(client);
+  EXPECT_EQ(error.kind(), kube::Error::Kind::bad_config);
+  EXPECT_TRUE(says(error, cause_of(error), {"GnuTLS", "client certificate", "OpenSSL"}));
+  EXPECT_TRUE(server.requests().empty());
+
+  get_one(client_of(server.kubeconfig()));
   EXPECT_EQ(server.requests().size(), 1U);
 }
 
