@@ -56,7 +56,7 @@ template <class Probe>
   const TenantName tenant = state_.plans.name(request.options.tenant);
   Call call = state_.call();
   if (const Added refusal = admit(call, probe); refusal != Added::queued) return refusal;
-  scheduler_.expect(request.options.resync ? Priority::low : request.options.priority,
+  scheduler_.expect(request.is_resync() ? Priority::low : request.options.priority,
                     !tenant.text.empty());
 
   // Read while pinned, so that ManualClock::advance waits for the timer.
@@ -197,7 +197,7 @@ Added Engine::add_shaped(KeyRef key) {
 }
 
 Added Engine::add_after(KeyRef key, Nanos delay, const AddOptions& options) {
-  check(options, delay > 0);
+  check(options);
   return delay <= 0 ? add_labelled(key, options)
                     : add_planned(key, {.options = options, .delay = delay});
 }
@@ -218,7 +218,7 @@ Added Engine::add_after(KeyRef key, Nanos delay, const AddOptions& options) {
 
 Added Engine::add_rate_limited(KeyRef key, const AddOptions& options) {
   if (!is_plain(options) || rules_.shape_adds() || rules_.shape_ends()) {
-    check(options, true);
+    check(options);
     return add_planned(key, {.options = options, .rate_limited = true});
   }
   return with_probe(key, [&](auto& probe) {

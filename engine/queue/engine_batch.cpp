@@ -79,7 +79,7 @@ void Engine::push_listed(Call& call, KeyId* first, KeyId*& listed) noexcept {
 
 void Engine::add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options) {
   if (!is_plain(options)) {
-    check(options, false);
+    check(options);
     for (const KeyRef key : keys) state_.index.prefetch(state_.keys.hash(key));
     for (const KeyRef key : keys) *results++ = add_labelled(key, options);
     return;

@@ -29,7 +29,7 @@ struct AddOptions {
   bool supersede = false;
   /// Says that nothing has changed, so this run waits at low priority and cuts no backoff short.
   /// A live key keeps its own priority for its other runs. With a delay, `deadline`,
-  /// `reset_backoff` or `supersede`, it throws std::invalid_argument.
+  /// `reset_backoff` or `supersede`, the add is an ordinary one.
   bool resync = false;
 };
 

@@ -133,15 +133,20 @@ TEST_F(ResyncAdd, IsDebouncedButPutsOffNoEdit) {
   EXPECT_EQ(drain(debounced), (Ints{2, 1}));
 }
 
-TEST_F(ResyncAdd, IsRefusedWithADelayOrAnOptionThatMovesARun) {
-  EXPECT_TRUE(rejects("resync", [&] { queue.add_after(1, 1s, kResync); }));
-  EXPECT_TRUE(rejects("resync", [&] { queue.add_rate_limited(1, kResync); }));
+TEST_F(ResyncAdd, IsAnOrdinaryAddWithADelayOrAnOptionThatMovesARun) {
+  queue.add_after(1, 1s, kResync);
+  EXPECT_TRUE(fires_after(queue, clock, 1s));
+  EXPECT_EQ(drain(queue), Ints{1});
   for (AddOptions options :
        {AddOptions{.deadline = Deadline::replace}, AddOptions{.reset_backoff = true}, kSupersede}) {
+    queue.add_rate_limited(1, kResync);
+    EXPECT_EQ(queue.failures(1), 1);
+    EXPECT_EQ(queue.size(), 0);
     options.resync = true;
-    EXPECT_TRUE(rejects("resync", [&] { queue.add(1, options); }));
+    queue.add(1, options);  // A resync would merge into the retry.
+    EXPECT_EQ(queue.size(), 1);
+    take(queue).finish(Result::done());
   }
-  EXPECT_EQ(gauges(queue), Gauges{});
 }
 
 }  // namespace

@@ -93,16 +93,12 @@ void check_scheduling(const QueueOptions& options) {
           "dispatch_rate.per_second");
 }
 
-void check(const AddOptions& options, bool delayed) {
+void check(const AddOptions& options) {
   require(options.priority <= Priority::high, "AddOptions::priority must be low, normal or high");
   require(options.tenant.size() <= max_tenant_size,
           "AddOptions::tenant must be at most 1024 bytes");
   require(options.deadline <= Deadline::latest,
           "AddOptions::deadline must be earliest, replace or latest");
-  if (!options.resync) return;
-  require(!delayed, "AddOptions::resync is only for an add with no delay");
-  require(options.deadline == Deadline::earliest && !options.reset_backoff && !options.supersede,
-          "AddOptions::resync cannot go with deadline, reset_backoff or supersede");
 }
 
 Rules::Rules(const QueueOptions& options, const TickScale& scale) noexcept
@@ -115,7 +111,7 @@ Rules::Rules(const QueueOptions& options, const TickScale& scale) noexcept
 
 KeyPlan Rules::added(KeyPlan plan, const AddRequest& request, Nanos now, Limiter::Draw& backoff,
                      AddVerdict& verdict) const {
-  if (request.options.resync) return resynced(plan, request.options, now, verdict);
+  if (request.is_resync()) return resynced(plan, request.options, now, verdict);
   const bool was_delayed = plan.state.delayed();
   const bool only_resync = plan.resync;
   apply_options(plan, request);

@@ -16,7 +16,7 @@ namespace reconq::detail {
 
 /// Both throw std::invalid_argument that names the field.
 void check_scheduling(const QueueOptions& options);
-void check(const AddOptions& options, bool delayed);
+void check(const AddOptions& options);
 
 inline constexpr AddOptions kNoOptions;
 
@@ -27,6 +27,12 @@ struct AddRequest {
   /// If positive, the engine sets the deadline from it.
   Nanos delay = 0;
   bool rate_limited = false;
+
+  /// An informer's target may pass its options on with a delay or more, which then stands.
+  [[nodiscard]] bool is_resync() const noexcept {
+    return options.resync && delay <= 0 && !rate_limited &&
+           options.deadline == Deadline::earliest && !options.reset_backoff && !options.supersede;
+  }
 };
 
 struct AddVerdict {
