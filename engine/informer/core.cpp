@@ -91,7 +91,7 @@ class InformerCore final : public Core {
       stop_.request_stop();
     }
     if (inside) return;
-    // While it holds the writer lock, to retire a handler, it waits for nobody.
+    // It takes the writer lock only once every handler has ended, and then waits for nobody.
     const auto user_code = [this, self = std::this_thread::get_id()](const Wait& other) {
       return other.runs(shared_.user_code) && !shared_.writer.held_by(self);
     };
@@ -284,6 +284,10 @@ class InformerCore final : public Core {
 
   void join() {
     jobs_.shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
+    // All of them before any is retired, since stop's Wait is hidden under the writer lock.
+    while (const auto running = find([](const Subscriber& each) { return !each.joined(); })) {
+      running->join();
+    }
     retire_closed();
   }
 

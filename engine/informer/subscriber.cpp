@@ -38,6 +38,7 @@ void Subscriber::start() {
 
 void Subscriber::join() {
   if (worker_) worker_->shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
+  joined_.store(true, std::memory_order_release);  // Pairs with joined().
 }
 
 std::optional<Barrier> Subscriber::barrier() {
@@ -150,7 +151,7 @@ void Subscriber::filter_and_call(const Change& change) noexcept {
   if (change.kind != Kind::update || was == is) {
     if (was || is) call(change);
   } else if (is) {
-    call({Kind::add, change.key, {}, change.after, false});
+    call({Kind::add, change.key, {}, change.after, false, true});
   } else {
     call({Kind::erase, change.key, change.before, {}, false});
   }

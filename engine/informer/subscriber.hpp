@@ -45,6 +45,8 @@ class Subscriber {
   }
   /// Waits for the worker. Not for the user's code, nor under a lock.
   void join();
+  // Acquire: pairs with join().
+  [[nodiscard]] bool joined() const noexcept { return joined_.load(std::memory_order_acquire); }
   bool wait_settled(Duration timeout) { return !worker_ || worker_->wait_settled(timeout); }
   /// Follows the events that wait or are being delivered now. Empty for a direct handler.
   [[nodiscard]] std::optional<Barrier> barrier();
@@ -92,6 +94,7 @@ class Subscriber {
   const Subscription subscription_;
   const std::shared_ptr<std::atomic<bool>> synced_ = std::make_shared<std::atomic<bool>>(false);
   std::atomic<State> state_{State::open};
+  std::atomic<bool> joined_{false};
   std::atomic<std::size_t> unfinished_{kUnsealed};  // Initial adds, plus that until sealed.
   bool started_ = false;                            // Owned by the state mutex.
   std::optional<Resync> resync_;                    // The worker's.

@@ -27,6 +27,8 @@ struct AddEvent {
   std::shared_ptr<const Object> object;
   /// The object was in the first snapshot, or in the store when this handler was added.
   bool initial = false;
+  /// The object is not new: an update made it pass the handler's filter.
+  bool entered_filter = false;
 };
 
 template <class Key, class Object>

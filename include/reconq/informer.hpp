@@ -145,7 +145,8 @@ class Informer {
     const detail::KeyView<Key> key = detail::cache::typed_key<Key>(change.key);
     constexpr auto typed = detail::cache::typed_object<Object>;
     if (change.kind == Change::Kind::add) {
-      if (handler.on_add) handler.on_add({key, typed(change.after), change.flag});
+      if (!handler.on_add) return;
+      handler.on_add({key, typed(change.after), change.flag, change.entered_filter});
     } else if (change.kind == Change::Kind::update) {
       if (!handler.on_update) return;
       handler.on_update({key, typed(change.before), typed(change.after), change.flag});

@@ -149,6 +149,33 @@ TEST_F(Waits, ADirectHandlerMayStopAnInformerWhoseHandlerWaitsToChangeTheirSourc
   EXPECT_EQ(first.store().size(), 3);
 }
 
+TEST_F(Waits, TwoStopsSeeEachOtherThoughOneIsRetiringAHandler) {
+  // A stop asks for its size under the writer lock.
+  struct Holding final : detail::cache::Overflow {
+    Progress retry(std::size_t) noexcept override { return {}; }
+    [[nodiscard]] std::size_t size() const noexcept override { return open.wait(), 0; }
+    std::latch open{1};
+  };
+  const CapturedLog log;
+  const auto holding = std::make_shared<Holding>();
+  const auto source = std::make_shared<MemorySource<int, int>>();
+  source->upsert(1, 1);
+  Informer<int, int> other(source);
+  const auto stop = [this](auto& stopped) { stopped.stop(), journal.write("returned"); };
+  detail::cache::Access::add_handler(informer, {.delivery = Delivery::direct}, {}, holding);
+  informer.add_handler({.on_add = [&](const auto&) { gate.pass(), stop(other); }});
+  other.add_handler({.on_add = [&](const auto&) { stop(informer); }});
+  start_with({{"a", pod(1)}});
+  gate.await_arrival();
+  other.start();
+  await_others_asleep();
+  gate.open();
+  await_others_asleep();
+  holding->open.count_down();
+  EXPECT_EQ(journal.take(2), Lines(2, "returned"));
+  informer.stop();
+}
+
 TEST(Lifelines, AdmitNoNewUseWhileACutWaits) {
   detail::Lifeline line;
   Gate gate;

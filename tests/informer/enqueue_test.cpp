@@ -269,6 +269,40 @@ TEST_F(Enqueue, AnObjectThatIsMadeAgainPassesAPredicateAndHasNoFailures) {
   expect_fresh();
 }
 
+TEST_F(Enqueue, AFailingRunWhoseOwnWritesCrossTheFilterGoesOnBackingOff) {
+  Queue<std::string> waiting({.clock = &clock, .during_backoff = DuringBackoff::wait});
+  enqueue_key(informer, waiting, {.filter = [](const Pod& object) { return object.node.empty(); }});
+  start_with({{"a", pod(1)}});
+  for (int failures = 1; failures <= 4; ++failures) {
+    clock.advance(1000s);
+    auto claim = take(waiting);
+    sink().upsert("a", pod(1 + failures, failures % 2 == 1 ? "outside" : ""));
+    claim.finish(Result::retry());
+    EXPECT_EQ(waiting.failures("a"), failures);
+    EXPECT_EQ(waiting.size(), 0);
+  }
+  sink().erase("a");
+  EXPECT_EQ(waiting.failures("a"), 0);
+}
+
+TEST_F(Enqueue, ATargetMayPassItsOptionsOnWithADelayOrToSupersede) {
+  struct Forwarding {
+    Added add(std::string_view key, AddOptions options) const {
+      if (key == "delayed") return to.add_after(key, 1s, options);
+      options.supersede = true;
+      return to.add(key, options);
+    }
+    Queue<std::string>& to;
+  } forwarding{queue};
+  enqueue_key(informer, forwarding);
+  start_with({{"delayed", pod(1)}, {"superseding", pod(1)}});
+  informer.stop();
+  EXPECT_EQ(errors.take(), Lines{});
+  EXPECT_EQ(drain(queue), Lines{"superseding"});
+  clock.advance(1s);
+  EXPECT_EQ(drain(queue), Lines{"delayed"});
+}
+
 TEST_F(Enqueue, AChildThatComesAndGoesLeavesItsOwnersBackoffAlone) {
   enqueue_owner(informer, queue, &Pod::node);
   start_with();

@@ -82,7 +82,8 @@ class Enqueuer final : public Overflow {
 
   void on(const AddEvent<Key, Object>& event) {
     if (!passes(event, &Predicate<Key, Object>::on_add)) return;
-    enqueue(event.key, event.object.get(), nullptr, event.initial ? kUnchanged : kCreatedOrDeleted);
+    const AddOptions& changed = event.entered_filter ? kUpdated : kCreatedOrDeleted;
+    enqueue(event.key, event.object.get(), nullptr, event.initial ? kUnchanged : changed);
   }
 
   void on(const UpdateEvent<Key, Object>& event) {
@@ -93,7 +94,9 @@ class Enqueuer final : public Overflow {
 
   void on(const DeleteEvent<Key, Object>& event) {
     if (!passes(event, &Predicate<Key, Object>::on_delete)) return;
-    enqueue(event.key, event.object.get(), event.final_state.get(), kCreatedOrDeleted);
+    const bool left_filter = !event.final_state && !event.possibly_stale;
+    enqueue(event.key, event.object.get(), event.final_state.get(),
+            left_filter ? kUpdated : kCreatedOrDeleted);
   }
 
   // A target that is not one queue may be full for some keys and have room for others.
@@ -112,7 +115,7 @@ class Enqueuer final : public Overflow {
   static constexpr AddOptions kUnchanged{.priority = Priority::low, .resync = true};
   static constexpr AddOptions kUpdated{.priority = Priority::normal};
   // The failures of a deleted object are not its successor's. But an owner that makes a child in
-  // each failing run must go on backing off.
+  // each failing run must go on backing off, as must a run whose own writes cross the filter.
   static constexpr AddOptions kCreatedOrDeleted{.priority = Priority::normal,
                                                 .reset_backoff = std::is_same_v<Map, OwnKey>};
   // How many kept keys go ahead of each event, so that new keys cannot take all the room.

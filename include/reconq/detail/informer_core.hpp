@@ -75,6 +75,7 @@ struct Change {
   const Erased& before;  ///< Null for an add.
   const Erased& after;   ///< For a delete, the final state or null.
   bool flag;             ///< By kind: initial, resync or possibly stale.
+  bool entered_filter = false;
 };
 
 /// The keys that an enqueue handler keeps because its target was full.
