@@ -5,6 +5,7 @@ reconq_library(reconq_kube
   config_entry.cpp
   connection.cpp
   credentials.cpp
+  error.cpp
   feeder.cpp
   json.cpp
   json_repair.cpp

@@ -6,6 +6,7 @@
 #include "kube/client_support.hpp"
 #include "kube/held.hpp"
 #include "kube/path.hpp"
+#include "support/captured_log.hpp"
 
 namespace reconq::test {
 namespace {
@@ -69,6 +70,15 @@ TEST_F(KubeClient, TheDefaultFieldManagerIsTheProgramsName) {
   EXPECT_EQ(manager_of(""), "unknown");
   EXPECT_EQ(manager_of("a\nb"), "a\\nb");
   EXPECT_LE(manager_of(std::string(255, '\xFF')).size(), 128U);
+}
+
+TEST(KubeError, AResultLogsItsCauseUnlessThatIsRoutine) {
+  const CapturedLog log;
+  static_cast<void>(kube::Error("changed", 409, "Conflict").result());
+  static_cast<void>(kube::Error("stopped", kube::Error::Kind::cancelled).result());
+  static_cast<void>(kube::Error("the port is taken", 422, "Invalid").result());
+  ASSERT_EQ(log.records().size(), 1U);
+  EXPECT_EQ(log.records()[0].message, "the port is taken");
 }
 
 TEST(KubeError, EachStatusBacksOff) {

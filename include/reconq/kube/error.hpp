@@ -49,8 +49,9 @@ class Error : public std::runtime_error {
   }
 
   /// For a reconciler or a dispatcher's call: a retry with backoff, no sooner than retry_after().
-  /// Even a 400 or 422 may pass, once a webhook, a policy or another object has changed.
-  [[nodiscard]] Result result() const noexcept { return Result::retry().not_before(retry_after_); }
+  /// Even a 400 or 422 may pass, once a webhook, a policy or another object has changed. Logs
+  /// the error as a warning, unless it is a conflict or the request was cancelled.
+  [[nodiscard]] Result result() const noexcept;
 
  private:
   Kind kind_ = Kind::server;
