@@ -247,7 +247,7 @@ TEST_P(KubeTransport, ABadReplyIsAnError) {
            {whole("<html>s3cret"), {"BadReply", "not valid JSON"}},
            {whole("[]"), {"BadReply", "not a JSON object"}},
            {whole(""), {"BadReply", "empty"}},
-           {whole("{\"a\":" + std::string(2000, '[') + std::string(2000, ']') + "}"),
+           {whole("{\"a\":" + std::string(20'000, '[') + std::string(20'000, ']') + "}"),
             {"BadReply", "nested"}},
            {whole("not gzip at all", "Content-Encoding: gzip\r\n"), {"BadReply", ""}},
            {"SSH-2.0-OpenSSH\r\n", {"BadReply", ""}},
