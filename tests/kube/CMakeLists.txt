@@ -52,7 +52,10 @@ reconq_test_program(kube-client-tests LABEL sanitize
   LINK kube_client_objects kube_fake_server reconq::kube)
 reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_fake_server)
 
-reconq_test_objects(kube_lease_objects lease_options_test.cpp sighting_test.cpp)
+reconq_test_objects(kube_lease_objects
+  dropped_keys_test.cpp
+  lease_options_test.cpp
+  sighting_test.cpp)
 target_include_directories(kube_lease_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-lease-tests LABEL sanitize
   LINK kube_lease_objects kube_fake_server reconq::kube)

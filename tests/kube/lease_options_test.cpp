@@ -1,7 +1,12 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <condition_variable>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <future>
 #include <mutex>
 #include <set>
 #include <stdexcept>
@@ -159,6 +164,44 @@ TEST(KubeLeaseLog, HasALossAndWhatHooksThrow) {
   const auto throws = [](const auto&) { throw std::runtime_error("no"); };
   EXPECT_EQ(logged_by(give_and_take_away, {.on_change = throws, .on_error = throws}, 4),
             (Messages{"on_change threw: no", "on_change threw: no", "on_error threw: no", loss}));
+}
+
+/// Loses the Lease during a run that never ends. SIGALRM ends a process that outlives it for long.
+void overrun_with_a_log_that_blocks() {
+  alarm(30);
+  set_log_handler([](const LogRecord& record) {
+    flockfile(stderr);  // As a write to a full pipe would. std::terminate writes there too.
+    std::fputs(record.message.c_str(), stderr);
+    for (;;) pause();
+  });
+  std::promise<void> begun;
+  const std::shared_future<void> running = begun.get_future();
+  const FakeServer server([&](const FakeRequest& request, FakeReply& reply) {
+    if (request.method == "PUT") running.wait();
+    give_and_take_away(request, reply);
+  });
+  Controller<std::string> controller([&](std::string_view, Context&) -> Result {
+    begun.set_value();
+    for (;;) pause();
+  });
+  kube::LeaderElection election(kube::Client({.kubeconfig = server.kubeconfig()}),
+                                {.name = "a",
+                                 .lease_duration = 8s,
+                                 .renew_deadline = 3s,
+                                 .retry_period = 100ms,
+                                 .on_error = [](const kube::LeaseError&) {}});
+  std::filesystem::remove_all(server.directory().path());  // No destructor will.
+  election.add_controller(controller);
+  controller.add("hangs");
+  controller.start();
+  election.start();
+  for (;;) pause();
+}
+
+TEST(KubeLeaseLog, AHandlerThatBlocksDoesNotKeepAnOverrunAlive) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(overrun_with_a_log_that_blocks(), testing::KilledBySignal(SIGABRT),
+              "a run ignored its stop token");
 }
 
 TEST_F(KubeLeases, AControllerThatHasStartedIsRefused) {

@@ -265,6 +265,34 @@ TEST_F(Sharding, AKeyThatIsInNoCacheRunsOnceItsBucketHasMoved) {
   EXPECT_TRUE(comes_true([&] { return runs == 1; }));
 }
 
+TEST_F(Sharding, DroppedKeysThatWaitForRoomOutlastTheTerm) {
+  const CapturedLog log;
+  std::atomic<int> runs{0};
+  std::atomic<int> terms{0};
+  Controller<std::string> controller(
+      [&](std::string_view, Context&) { return ++runs, Result::done(); },
+      {.queue = {.max_keys = 1}});
+  kube::ShardOptions options{lease_of("a"), 1};
+  options.lease.on_change = [&](std::size_t held) { terms += static_cast<int>(held); };
+  kube::Shards shards(admin, options);
+  shards.add_controller(controller, [] { return std::vector<std::string>(); });
+  controller.start();
+  for (const char* key : {"a", "b", "c"}) {
+    ASSERT_NE(controller.add(key), Added::full);
+    ASSERT_TRUE(controller.wait_idle(60s));
+  }
+  controller.pause();
+  shards.start();
+  ASSERT_TRUE(comes_true([&] { return controller.stats().refused != 0; }));
+  for (const kube::Object& lease : admin.list(kLeases, {namespace_name})) {
+    if (lease.name().find("-member-") == std::string_view::npos) continue;
+    admin.patch(kLeases, lease.key(), kube::Object::parse(R"({"spec":{"holderIdentity":""}})"));
+  }
+  ASSERT_TRUE(comes_true([&] { return terms == 2; }));
+  controller.resume();
+  EXPECT_TRUE(comes_true([&] { return runs == 3; }));
+}
+
 TEST_F(Sharding, ReplicasShareAgainAfterEtcdIsRestored) {
   join(admin);
   ASSERT_TRUE(settle_at({8}));

@@ -3,6 +3,9 @@
 //
 // If that replica died or was giving the bucket up, it did not run them either. A deleted object is
 // in no cache by the time that the bucket comes here, so only this recalls its key.
+//
+// A key is kept for at least `keep`. A member calls age() while it sees that the bucket is held. A
+// replica that cannot see that keeps its keys through the outage, unless they become too many.
 #pragma once
 
 #include <cstddef>
@@ -13,24 +16,36 @@
 #include <utility>
 #include <vector>
 
+#include "kube/lease/term.hpp"
+
 namespace reconq::detail::kube {
 
 class DroppedKeys {
  public:
   using Keys = std::unordered_set<std::string>;
 
-  explicit DroppedKeys(std::size_t buckets) : buckets_(buckets) {}
+  /// add() ages a bucket that has more than its share of these.
+  static constexpr std::size_t kManyKeys = 100'000;
 
-  void add(std::size_t bucket, std::string_view key) {
-    const std::lock_guard lock(mutex_);
-    buckets_[bucket].recent.emplace(key);
+  DroppedKeys(std::size_t buckets, LeaseClock::duration keep) : keep_(keep), buckets_(buckets) {}
+
+  void add(std::size_t bucket, std::string_view key, Moment now) {
+    std::unique_lock lock(mutex_);
+    Keys& recent = buckets_[bucket].recent;
+    recent.emplace(key);
+    const bool crowded = recent.size() > kManyKeys / buckets_.size();
+    lock.unlock();
+    if (crowded) age(bucket, now);
   }
 
-  /// Forgets the keys that were last added before the previous call.
-  void age(std::size_t bucket) {
+  /// Forgets the keys that were last added before it last aged. Does nothing within `keep` of that.
+  void age(std::size_t bucket, Moment now) {
     Keys forgotten;  // Freed after the lock is released.
     const std::lock_guard lock(mutex_);
-    forgotten = std::exchange(buckets_[bucket].older, std::exchange(buckets_[bucket].recent, {}));
+    Bucket& keys = buckets_[bucket];
+    if (now < keys.next_ageing) return;
+    keys.next_ageing = now + keep_;
+    forgotten = std::exchange(keys.older, std::exchange(keys.recent, {}));
   }
 
   Keys take(std::size_t bucket) {
@@ -45,8 +60,10 @@ class DroppedKeys {
   struct Bucket {
     Keys recent;
     Keys older;
+    Moment next_ageing;
   };
 
+  const LeaseClock::duration keep_;
   std::mutex mutex_;
   std::vector<Bucket> buckets_;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <random>
 #include <stdexcept>
 #include <utility>
@@ -268,9 +269,18 @@ void Keeper::tell_of_change(std::size_t held) const noexcept {
 
 void Keeper::report_overrun() const noexcept {
   if (options.on_overrun) return call_hook("on_overrun threw", options.on_overrun);
-  log(LogLevel::error, options.name, log_key_,
-      "a run ignored its stop token and the Lease is about to run out, so the process ends");
-  std::terminate();
+  // The log handler and the terminate handler may block, so another thread calls them.
+  try {
+    lease_thread("reconq-overrun", [this] {
+      log(LogLevel::error, options.name, log_key_,
+          "a run ignored its stop token and the Lease is about to run out, so the process ends");
+      std::terminate();
+    }).detach();
+    std::this_thread::sleep_for(
+        (options.lease_duration.nanoseconds() - options.renew_deadline.nanoseconds()) / 10);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): with no thread, it ends without the record.
+  }
+  std::abort();
 }
 
 void Keeper::call_hook(std::string_view what, const std::function<void()>& hook) const noexcept {

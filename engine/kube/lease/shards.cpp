@@ -25,16 +25,17 @@ class Shards::Impl final : public detail::kube::Keeper {
     return open;
   }
 
+  /// How long a dropped key is kept at least. A holder that has failed loses its buckets sooner.
+  [[nodiscard]] std::chrono::nanoseconds keep_keys_for() const {
+    return 4 * options.lease_duration.nanoseconds();
+  }
+
   // Both have an entry for each controller, and are fixed from start() on.
   std::vector<Target> targets;
   std::vector<std::shared_ptr<detail::kube::DroppedKeys>> dropped;
 
  private:
   using Clock = detail::kube::LeaseClock;
-
-  /// A dropped key is kept for at least this many lease durations. A holder that has failed loses
-  /// its buckets sooner.
-  static constexpr int kLeasesToKeepKeys = 4;
 
   /// What a controller is still owed, if its keys could not be listed or it was full.
   struct Backlog {
@@ -52,7 +53,7 @@ class Shards::Impl final : public detail::kube::Keeper {
   void serve(detail::kube::Term& term, const std::string& token) {
     const auto lasts = options.lease_duration.nanoseconds();
     detail::kube::Balancer balancer(roll_, term, token, buckets, lasts);
-    std::vector<Backlog> backlogs(targets.size(), {std::vector<bool>(buckets), {}});
+    backlogs_.resize(targets.size(), {std::vector<bool>(buckets), {}});
     std::vector<std::size_t> told;
     bool failing = false;
     Clock::time_point failing_since;
@@ -61,18 +62,18 @@ class Shards::Impl final : public detail::kube::Keeper {
       if (!failing) failing_since = Clock::now();
       failing = !attempt([&] { balancer.round(); });
       if (failing && Clock::now() - failing_since > lasts) attempt([&] { leave(term); });
-      if (!failing && Clock::now() - aged > kLeasesToKeepKeys * lasts) {
+      if (!failing && Clock::now() - aged > keep_keys_for()) {
         aged = Clock::now();
-        age_dropped_keys();
+        age_dropped_keys(aged);
       }
       if (auto now = held(); now != told) {
         told = std::move(now);
         tell_of_change(told.size());
       }
       for (std::size_t i = 0; i < targets.size() && !term.token().stop_requested(); ++i) {
-        for (const std::size_t bucket : balancer.gained) backlogs[i].unlisted[bucket] = true;
+        for (const std::size_t bucket : balancer.gained) backlogs_[i].unlisted[bucket] = true;
         attempt([&] {
-          targets[i].lifeline->use([&] { enqueue(targets[i], *dropped[i], backlogs[i]); });
+          targets[i].lifeline->use([&] { enqueue(targets[i], *dropped[i], backlogs_[i]); });
         });
       }
       balancer.gained.clear();
@@ -90,10 +91,10 @@ class Shards::Impl final : public detail::kube::Keeper {
                 Error::Kind::timeout);
   }
 
-  void age_dropped_keys() const {
+  void age_dropped_keys(Clock::time_point now) const {
     for (std::size_t bucket = 0; bucket < buckets; ++bucket) {
       if (roll_.bucket(bucket).free) continue;
-      for (const auto& keys : dropped) keys->age(bucket);
+      for (const auto& keys : dropped) keys->age(bucket, now);
     }
   }
 
@@ -116,6 +117,8 @@ class Shards::Impl final : public detail::kube::Keeper {
   }
 
   detail::kube::Roll roll_;
+  // By controller. They outlast a term, since nothing else has the dropped keys that are in them.
+  std::vector<Backlog> backlogs_;
 };
 
 Shards::Shards(const Client& client, const ShardOptions& options) {
@@ -144,12 +147,13 @@ void Shards::add(const std::function<void(const Admit&)>& install, Target target
   impl_->before_start([&] {
     impl_->targets.reserve(impl_->targets.size() + 1);
     impl_->dropped.reserve(impl_->dropped.size() + 1);
-    auto dropped = std::make_shared<detail::kube::DroppedKeys>(impl_->buckets);
+    auto dropped =
+        std::make_shared<detail::kube::DroppedKeys>(impl_->buckets, impl_->keep_keys_for());
     install([gate = impl_->gate, count = impl_->buckets, dropped](
                 std::string_view key, Context& context) -> std::optional<Result> {
       const std::size_t bucket = detail::kube::bucket_of(key, count);
       if (detail::kube::enter(*gate, bucket, context)) return std::nullopt;
-      dropped->add(bucket, key);
+      dropped->add(bucket, key, detail::kube::LeaseClock::now());
       return Result::done();
     });
     impl_->dropped.push_back(std::move(dropped));

@@ -39,8 +39,8 @@ struct LeaseOptions {
   std::function<void(const LeaseError&)> on_error{};
   /// A run that was told to stop is still going, halfway from the renew deadline to the end of the
   /// lease. Only the end of the process can stop it now, so the default logs that and calls
-  /// std::terminate. If the hook returns, that run is no longer followed, and the replica campaigns
-  /// again.
+  /// std::terminate, or std::abort if either blocks. If the hook returns, that run is no longer
+  /// followed, and the replica campaigns again.
   std::function<void()> on_overrun{};
 };
 
