@@ -6,6 +6,7 @@ namespace reconq::detail::kube {
 
 void Feeder::listed(Object&& object) {
   const std::string key = object.key();
+  if (auto kept = if_unchanged(key, object)) return receiver_.list(key, std::move(kept));
   if (auto stored = convert(key, std::move(object))) {
     if (*stored) receiver_.list(key, std::move(*stored));
   } else {
@@ -68,6 +69,13 @@ std::optional<Receiver::Stored> Feeder::convert(const std::string& key, Object&&
     receiver_.report(key, std::current_exception());
     return std::nullopt;
   }
+}
+
+Receiver::Stored Feeder::if_unchanged(const std::string& key, const Object& object) const {
+  if (!transforms_) return nullptr;
+  Receiver::Stored stored = receiver_.get(key);
+  const cache::IdentityTag* const tag = cache::IdentityTag::of(stored);
+  return tag != nullptr && tag->content == content_hash(object) ? stored : nullptr;
 }
 
 Receiver::Stored Feeder::last_good_version(const std::string& key, const Object& object) const {

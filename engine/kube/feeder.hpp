@@ -40,6 +40,9 @@ class Feeder {
 
   /// Nothing if the transform throws, which it reports. `spare_` is then the object.
   std::optional<Receiver::Stored> convert(const std::string& key, Object&& object);
+  /// What the store has under `key`, if its tag shows that it was made from an equal object. The
+  /// informer takes the same pointer for a resync.
+  [[nodiscard]] Receiver::Stored if_unchanged(const std::string& key, const Object& object) const;
   /// What the store has under `key`, unless that is an earlier object of the same name.
   [[nodiscard]] Receiver::Stored last_good_version(const std::string& key,
                                                    const Object& object) const;

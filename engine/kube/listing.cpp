@@ -49,7 +49,7 @@ class Pager {
     }
   }
 
-  std::string first_page_version() { return page().resource_version; }
+  std::string first_page_version() { return try_page().resource_version; }
 
  private:
   std::string all_pages() {
@@ -72,7 +72,8 @@ class Pager {
         return try_page();
       } catch (const Error& error) {
         const Nanos wait = error.retry_after().count();
-        if (in_body_ || error.status() != 429 || wait <= 0) throw;
+        const bool busy = error.status() == 429 || error.status() >= 500;
+        if (in_body_ || !busy || wait <= 0 || is_version_too_large(error)) throw;
         if (wait >= std::min(patience, time_left())) throw;
         patience -= wait;
         sleep_unless_stopped(wait, listing_.stop);

@@ -34,7 +34,8 @@ struct Listing {
 /// Returns the list's resource version. If it throws, the items so far are void.
 std::string list_all(Transport& transport, const Listing& listing);
 
-/// The resource version that a list would have now. It fetches at most one item.
+/// The resource version that a list would have now. It fetches at most one item, and does not
+/// wait out a refusal, which may be a sign of a restore.
 std::string current_version(Transport& transport, const std::string& path, Nanos least_silence,
                             const std::stop_token& stop);
 

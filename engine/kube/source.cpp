@@ -9,6 +9,7 @@
 
 #include "kube/feeder.hpp"
 #include "kube/listing.hpp"
+#include "kube/packed.hpp"
 #include "kube/path.hpp"
 #include "kube/patience.hpp"
 #include "kube/resource_version.hpp"
@@ -35,12 +36,24 @@ bool spares_version(const Error& error) noexcept {
          (status >= 502 && status <= 504 && !is_version_too_large(error));
 }
 
+/// Whether the server or its storage may have been down. One that is busy, or turns this client
+/// away, is up. But a 429 is also how it says that its cache has lost etcd.
+bool may_be_outage(const Error& error) noexcept {
+  const int status = error.status();
+  if (status == 429) {
+    return std::string_view(error.what()).find("storage is (re)initializing") !=
+           std::string_view::npos;
+  }
+  return status != 401 && status != 403 && error.kind() != Error::Kind::credentials;
+}
+
 /// One run of a source.
 ///
 /// A server whose etcd was restored from a backup says nothing of it. While it is behind the
 /// version that a watch names, it is silent, so a silence is followed by a check of its version.
 /// Once it has caught up, the watch goes on in another history, and only a list shows that. A
-/// restore takes the server down, so every failed watch is followed by a list, though not at once.
+/// restore takes the server down, so a list follows each outage, though not at once. It also
+/// follows other failures that last long enough to hide one.
 class SourceRun {
  public:
   SourceRun(Transport& transport, const std::string& path, const SourceOptions& options,
@@ -110,7 +123,10 @@ class SourceRun {
   void watch() {
     Progress progress;
     try {
-      if (Patience::now() - heard_at_ >= stall_timeout()) check_version();
+      if (Patience::now() - heard_at_ >= stall_timeout()) {
+        if (failures_ != 0) plan_list();
+        check_version();
+      }
       if (stream(progress) && !progress.advanced && !progress.lasted(kBriefWatch) &&
           Patience::now() < next_due()) {
         throw Error("reconq: " + during_ + ": the watch ended at once, with nothing new",
@@ -119,7 +135,7 @@ class SourceRun {
       failures_ = 0;
     } catch (const Error& error) {
       must_list_ = progress.reading || !spares_version(error);
-      plan_list();
+      if (may_be_outage(error)) plan_list();
       note_health(progress);
       throw;
     } catch (...) {
@@ -292,6 +308,16 @@ bool SourceCore::same_identity(const Object& stored, const Object& arrived) noex
 std::size_t identity_of(const Object& object) noexcept {
   const std::string_view uid = object.uid();
   return uid.empty() ? kNoIdentity : std::hash<std::string_view>()(uid) | 1U;
+}
+
+// A sum, since a listed object and a watched one have apiVersion and kind in different places.
+std::size_t content_hash(const Object& object) noexcept {
+  const std::hash<std::string_view> hash;
+  std::size_t sum = 0;
+  for (const auto& [name, value] : object.json().members()) {
+    sum += (hash(name) | 1U) * hash(packed::bytes_of(Access::packed(value)));
+  }
+  return sum;
 }
 
 }  // namespace reconq::detail::kube

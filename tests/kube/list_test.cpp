@@ -37,6 +37,20 @@ TEST_F(ScriptedSource, AListWithATimeoutOfItsOwnOutwaitsTheClients) {
   EXPECT_EQ(client->list(things, {}, {.timeout = 1h}).size(), 1U);
 }
 
+TEST_F(ScriptedSource, AListWaitsOutTheRetryAfterOfAServerError) {
+  serve({page(5, item("a", 1), "x"), fails(503, "ServiceUnavailable", "Retry-After: 1\r\n"),
+         page(5, item("b", 2))});
+  EXPECT_EQ(client->list(things).size(), 2U);
+}
+
+TEST_F(ScriptedSource, AListDoesNotWaitForAVersionThatIsTooLarge) {
+  serve({page(5), fails(410, "Expired"),
+         fails(504, "Timeout", "Retry-After: 1\r\n", "Too large resource version: 5, current: 3"),
+         page(3)});
+  const Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "list 5", "list", "watch 3"}));
+}
+
 TEST(KubeList, NeedsNoResourceVersion) {
   FakeServer server([](const FakeRequest&, FakeReply& reply) {
     reply.send(200,

@@ -40,5 +40,52 @@ TEST_F(ScriptedSource, ListsAgainSoonAfterAWatchFailsOrGoesBack) {
   }
 }
 
+// A watch is asked to end by the time that a list is due, and otherwise after 300 s or more.
+TEST_F(ScriptedSource, PlansAListOnlyAfterAFailureThatCanGoWithARestore) {
+  const auto plans_list = [&](const Step& failure) {
+    serve({page(5), failure});
+    const Following following(source());
+    EXPECT_EQ(requests(), (Texts{"list", "watch 5", "watch 5"}));
+    return std::stoi(server->requests().at(2).query("timeoutSeconds")) < 300;
+  };
+  EXPECT_FALSE(plans_list(fails(429, "TooManyRequests")));
+  EXPECT_FALSE(plans_list(sends(error_line(429, "TooManyRequests"))));
+  EXPECT_FALSE(plans_list(fails(403, "Forbidden")));
+  EXPECT_TRUE(plans_list(fails(429, "TooManyRequests", {}, "storage is (re)initializing")));
+  EXPECT_TRUE(plans_list(fails(503, "ServiceUnavailable")));
+  EXPECT_TRUE(plans_list(drops_after("")));
+}
+
+// The server may have been restored, and have caught up, during the wait.
+TEST_F(ScriptedSource, PlansAListAfterARefusalThatKeptItAwayForTheStallTimeout) {
+  serve({page(5), fails(429, "TooManyRequests", "Retry-After: 2\r\n"), page(9)});
+  options.stall_timeout = 2s;
+  const Following following(source());
+  EXPECT_EQ(requests(), (Texts{"list", "watch 5", "list", "watch 5"}));
+  EXPECT_LE(std::stoi(server->requests().at(3).query("timeoutSeconds")), 3);
+}
+
+TEST_F(ScriptedSource, ARelistIsAResyncOfWhatIsUnchangedWhateverTheTransformKeeps) {
+  // An event has the type that a list's items leave out, and in another place.
+  const std::string watched = R"({"apiVersion":"v1",)" + item("watched", 6).substr(1);
+  const std::string event =
+      line("ADDED", watched.substr(0, watched.size() - 1) + R"(,"kind":"Thing"})");
+  const std::string reused = R"({"data":1,)" + item("reused", 2).substr(1);
+  const auto events_with = [&](auto transform) {
+    serve({page(5, item("same", 1) + ',' + item("reused", 2) + ',' + item("edited", 3)),
+           sends(event), fails(410, "Expired"),
+           page(9, item("same", 1) + ',' + reused + ',' + item("edited", 8) + ',' +
+                       item("watched", 6))});
+    return Following(kube::make_source(*client, things, {}, transform, options)).events(8);
+  };
+  const Texts expected{"add n/same",    "add n/reused",    "add n/edited",    "add n/watched",
+                       "resync n/same", "update n/reused", "update n/edited", "resync n/watched"};
+  EXPECT_EQ(events_with([](const Object&) { return 7; }), expected);
+  EXPECT_EQ(events_with([](const Object& object) {
+              return object.merged(Object::parse(R"({"metadata":{"resourceVersion":null}})"));
+            }),
+            expected);
+}
+
 }  // namespace
 }  // namespace reconq::test

@@ -26,6 +26,8 @@ struct IdentityTag {
   }
 
   std::size_t hash = 0;
+  /// For the source: a hash of what it made the object from.
+  std::size_t content = 0;
 };
 
 }  // namespace reconq::detail::cache

@@ -48,6 +48,9 @@ inline constexpr std::size_t kNoIdentity = 0;
 /// A hash of its uid, or kNoIdentity if it has none.
 std::size_t identity_of(const reconq::kube::Object& object) noexcept;
 
+/// A hash of all of it, since a restored etcd gives the same resource versions out again.
+std::size_t content_hash(const reconq::kube::Object& object) noexcept;
+
 /// The transform and the sink of one run of a source, with their type erased.
 class Receiver {
  public:
@@ -163,14 +166,15 @@ class TransformingSource final : public Source<std::string, StoredBy<Transform>>
 
     Stored convert(Object&& object) override {
       const std::size_t identity = kTransforms ? identity_of(object) : kNoIdentity;
+      const std::size_t content = kTransforms ? content_hash(object) : 0;
       ResultOf<Transform> result = std::invoke(transform_, std::move(object));
       Value* const value = Transformed<ResultOf<Transform>>::value(result);
       if (value == nullptr) return nullptr;
-      if (identity == kNoIdentity || identity == own_identity(*value)) {
+      if (!kTransforms || needs_no_tag(*value, identity)) {
         return std::make_shared<const Value>(std::move(*value));
       }
       return std::shared_ptr<const Value>(new Value(std::move(*value)),
-                                          cache::IdentityTag{identity});
+                                          cache::IdentityTag{identity, content});
     }
 
     [[nodiscard]] std::size_t identity(const Stored& stored) const noexcept override {
@@ -201,6 +205,15 @@ class TransformingSource final : public Source<std::string, StoredBy<Transform>>
    private:
     static std::shared_ptr<const Value> typed(Stored&& stored) noexcept {
       return std::static_pointer_cast<const Value>(std::move(stored));
+    }
+
+    /// Whether same_identity and same_version can judge it.
+    static bool needs_no_tag(const Value& value, std::size_t identity) noexcept {
+      if constexpr (kStoresObjects) {
+        return identity_of(value) == identity && !value.resource_version().empty();
+      } else {
+        return false;
+      }
     }
 
     static std::size_t own_identity(const Value& value) noexcept {
