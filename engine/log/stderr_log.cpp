@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <mutex>
+#include <new>
 #include <stop_token>
 #include <thread>
 #include <utility>
@@ -27,7 +28,13 @@ class StderrLog {
  public:
   // Never destroyed, since a static controller may log while the process exits.
   static StderrLog& instance() {
-    static auto* const log = new StderrLog;
+    static auto* const log = [] {
+      made_ = new StderrLog;
+      std::atexit([] { made_->close(); });
+      // The thread, the counts and perhaps the lock are the parent's, so a child abandons them.
+      pthread_atfork(nullptr, nullptr, [] { ::new (made_) StderrLog; });
+      return made_;
+    }();
     return *log;
   }
 
@@ -42,9 +49,7 @@ class StderrLog {
   }
 
  private:
-  StderrLog() {
-    std::atexit([] { instance().close(); });
-  }
+  StderrLog() = default;
 
   // It ends after a second with no new count, so a stderr that is closed for good costs no CPU.
   void write_counts_until_quiet(const std::stop_token& stop) noexcept {
@@ -72,6 +77,9 @@ class StderrLog {
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the counts are kept.
     }
   }
+
+  // For the handlers above: a child may have been forked while instance() first ran.
+  static inline StderrLog* made_ = nullptr;
 
   std::mutex mutex_;  // Owns the fields below.
   ThrottledLog lines_{write_if_stderr_has_room};

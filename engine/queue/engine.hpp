@@ -87,7 +87,7 @@ class Engine {
   void limit_retries() noexcept { rules_.limit_retries(); }
   /// If the failure of the run in progress would take its key's count past `limit`, clears the
   /// count and returns what it would have been. A voided run has no failure. One that fails
-  /// before KeyPlan::backoff_end passes only a limit of 0.
+  /// before KeyPlan::backoff_end passes only a limit of 0, or one that the count is already past.
   std::optional<std::uint32_t> give_up_past(KeyId id, std::uint32_t limit) noexcept;
   /// Pins this thread, for a caller that then takes a lock that others take while pinned.
   [[nodiscard]] Call call() noexcept { return state_.call(); }

@@ -18,8 +18,9 @@ std::optional<std::uint32_t> Engine::give_up_past(KeyId id, std::uint32_t limit)
   // retry than the limit.
   const Tick now = state_.clock.scale().floor(state_.clock.now());
   const auto over = [limit, now](const KeyPlan& plan) {
-    return !plan.state.voided() && plan.state.failed().failures() > limit &&
-           (limit == 0 || plan.backoff_end <= now);
+    if (plan.state.voided()) return false;
+    const bool counts = limit == 0 || plan.backoff_end <= now;
+    return (counts ? plan.state.failed() : plan.state).failures() > limit;
   };
   Call call = state_.call();
   const auto step = [&](const KeyPlan& plan) { return over(plan) ? plan.forgotten() : plan; };

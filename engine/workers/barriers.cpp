@@ -41,6 +41,14 @@ void Barriers::count_withdrawals() noexcept {
   }
 }
 
+std::size_t Barriers::waiting_workers() const noexcept {
+  std::size_t waiting = 0;
+  for (const BarrierState* next = open_.front(); next != nullptr; next = next->next) {
+    waiting += next->waiting_workers_;
+  }
+  return waiting;
+}
+
 void Barriers::set_workers(std::size_t workers) noexcept {
   const std::lock_guard lock(mutex_);
   workers_ = workers;
@@ -156,22 +164,33 @@ void BarrierState::close() noexcept {
 bool BarrierState::wait(Nanos deadline) noexcept {
   if (status().pending == 0) return true;
 
-  std::unique_lock lock(all_->mutex_);
-  if (!open_) return true;
-  const Engine& engine = *all_->engine_;
-  const bool holds_pending_key = HeldRun::any_of(
-      engine, [this](const HeldRun& run) { return find_pending(run.lease.id) != nullptr; });
-  const bool is_worker =
-      HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
-  const bool is_last_free_worker = is_worker && waiting_workers_ + 1 >= all_->workers_;
-  if (holds_pending_key || is_last_free_worker) return false;
-
-  if (is_worker) ++waiting_workers_;
-  lock.unlock();
+  bool is_worker = false;
+  {
+    const std::lock_guard life(all_->engine_mutex_);
+    if (all_->engine_ == nullptr) return true;
+    Engine& engine = *all_->engine_;
+    const Call call = engine.call();
+    const std::lock_guard lock(all_->mutex_);
+    if (!open_) return true;
+    const bool holds_pending_key = HeldRun::any_of(
+        engine, [this](const HeldRun& run) { return find_pending(run.lease.id) != nullptr; });
+    is_worker = HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
+    const bool is_last_free_worker = is_worker && all_->waiting_workers() + 1 >= all_->workers_;
+    if (holds_pending_key || (is_last_free_worker && needs_a_worker())) return false;
+    if (is_worker) ++waiting_workers_;
+  }
   const bool done = wait_for_others(deadline);
-  lock.lock();
+  const std::lock_guard lock(all_->mutex_);
   if (is_worker) --waiting_workers_;
   return done;
+}
+
+bool BarrierState::needs_a_worker() const noexcept {
+  return std::ranges::any_of(keys_, [this](const Key& key) {
+    if (key.runs_left != 1) return key.runs_left != 0;
+    const KeyPlan plan = all_->engine_->plan_of(key.id);
+    return plan.awaited() && (!plan.state.running() || plan.state.voided());
+  });
 }
 
 bool BarrierState::wait_for_others(Nanos deadline) noexcept {

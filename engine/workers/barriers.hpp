@@ -41,6 +41,8 @@ class Barriers final : private RunObserver {
 
   /// Counts the keys that have been withdrawn as dropped. Call it under engine_mutex_ alone.
   void count_withdrawals() noexcept;
+  /// How many wait at a barrier that has keys pending. Call it under mutex_.
+  [[nodiscard]] std::size_t waiting_workers() const noexcept;
 
   EventCount changes_;
   std::unique_ptr<Withdrawals> withdrawals_;  // Set once, under both mutexes, by the first barrier.
@@ -77,6 +79,8 @@ class BarrierState : public Links<BarrierState> {
   // All under the mutex.
   /// Null unless the key is pending.
   Key* find_pending(KeyId id) noexcept;
+  /// Whether a pending key has yet to start its run. Call it while pinned.
+  [[nodiscard]] bool needs_a_worker() const noexcept;
   void ended(const PlanChange& change, const Outcome& outcome) noexcept;
   void count(Key& key, std::size_t& tally) noexcept;
   /// Counts the withdrawn keys among these ids as dropped.

@@ -10,7 +10,7 @@ namespace reconq::detail {
 /// asks, so that it never waits for its own caller.
 class HeldRun {
  public:
-  /// `on_worker` is set if the thread is one of those that run every key to its end.
+  /// `on_worker` is set if the thread is one of those that start runs.
   HeldRun(const Engine& owner, const Lease& held, bool on_worker) noexcept
       : lease(held),
         occupies_worker(on_worker),

@@ -25,7 +25,7 @@ Runner::~Runner() {
 
 void Runner::work(const std::stop_token& shift) noexcept {
   Lease lease{};
-  const HeldRun held(engine_, lease, !async_);
+  const HeldRun held(engine_, lease, true);
   const auto get = [&] {
     return engine_.get({&lease, 1}, Consumer{&shift}, std::chrono::nanoseconds::max(), shift) != 0;
   };
@@ -42,7 +42,7 @@ void Runner::work(const std::stop_token& shift) noexcept {
 std::size_t Runner::run_ready() {
   Pass pass(engine_, async_);
   Lease lease{};
-  const HeldRun held(engine_, lease, !async_);
+  const HeldRun held(engine_, lease, true);
   std::size_t runs = 0;
   if (!async_) {
     for (; pass.start(lease); ++runs) run(lease);

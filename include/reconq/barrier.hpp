@@ -38,7 +38,7 @@ class Barrier {
   /// Waits until no key is pending. False if `timeout`, in real time, passes first.
   ///
   /// False at once from a reconciler or hook that would wait for itself: its own key is pending, or
-  /// it occupies the last worker that is not waiting here.
+  /// a pending key has yet to start and every other worker waits at a barrier.
   [[nodiscard]] bool wait(Duration timeout) const;
 
   [[nodiscard]] BarrierStatus status() const;

@@ -69,8 +69,8 @@ struct QueueOptions {
   /// A key that has only a failure count left loses it after this long. With
   /// `hours::max()` it never does, as in client-go.
   Duration forget_after = std::chrono::hours(1);
-  /// Runs first on each of reconq's threads, for affinity and priority. If it throws, so does the
-  /// call that started the thread.
+  /// Runs first on each worker and on the housekeeper, for affinity and priority. If it throws, so
+  /// does the call that started the thread.
   std::function<void(ThreadRole role, std::size_t index)> on_thread_start{};
   DuringBackoff during_backoff = DuringBackoff::run_now;
   Debounce debounce{};

@@ -151,10 +151,8 @@ class ScriptedLife final : public Listener {
     if (ending.priority) result = result.with_priority(*ending.priority);
     if (ending.kind == kRetry) shadow_.before_failure(key);
     const Model& model = shadow_.model();
-    if (ending.kind == kRetry && limited && model.failures(key) >= kMaxRetries &&
-        !model.fails_early(key)) {
-      ending.kind = Model::End::clear;
-    }
+    const std::uint32_t counted = model.failures(key) + (model.fails_early(key) ? 0U : 1U);
+    if (ending.kind == kRetry && limited && counted > kMaxRetries) ending.kind = Model::End::clear;
     shadow_.ended(key, ending);
     return plain_retry && ending.delay == 0 ? std::nullopt : std::optional(result);
   }

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "support/captured_log.hpp"
@@ -59,6 +60,12 @@ TEST(ControllerLog, AnExceptionIsLoggedWithItsSourceKeyAndCause) {
             Texts{"pods | route 3" + cause});
   EXPECT_EQ((log_of_one_failure<Route, RouteHash>({3})),
             Texts{"pods | (a key with no operator<<)" + cause});
+}
+
+TEST(ControllerLog, AKeyMayBeAnIntegerThatToStringDoesNotTake) {
+  __extension__ using Wide = unsigned __int128;
+  static_assert(std::is_integral_v<Wide>);
+  EXPECT_EQ(detail::key_text(Wide{7}), "(a key with no operator<<)");
 }
 
 TEST(ControllerLog, AFailedAsyncRunIsLogged) {

@@ -1,5 +1,6 @@
 // The default handler, each time in a new process that has a stderr of its own.
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -101,6 +102,20 @@ TEST(Stderr, TheCountComesWithNoFurtherErrorAndItsThreadEnds) {
         await([] { return std::ssize(other_threads()) <= RECONQ_THREAD_SANITIZED; });
       },
       testing::IsEmpty());
+}
+
+TEST(Stderr, AForkedChildLeavesItsParentsCountAndThreadAlone) {
+  expect_stderr(
+      [] {
+        // It runs after the log's own, and before a sanitizer looks for what the fork left behind.
+        if (std::atexit([] { std::_Exit(0); }) != 0) std::abort();
+        fail_keys(100);
+        const pid_t child = ::fork();
+        if (child == 0) return;
+        int status = -1;
+        if (child < 0 || ::waitpid(child, &status, 0) != child || status != 0) std::abort();
+      },
+      testing::Truly([](const std::string& output) { return tally_of(output).records == 100; }));
 }
 
 TEST(Stderr, AFullPipeBlocksNobody) {

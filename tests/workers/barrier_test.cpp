@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <latch>
 #include <optional>
 #include <stdexcept>
 #include <thread>
@@ -275,6 +276,48 @@ TEST_F(Barriers, AReconcilerWaitsForOtherKeysOnlyIfAnotherWorkerCanRunThem) {
     ASSERT_TRUE(own.wait_idle(kPatience));
     EXPECT_EQ(done, workers == 2);
   }
+}
+
+TEST_F(Barriers, TheLastFreeWorkerDoesNotWaitThoughTheOthersWaitAtAnotherBarrier) {
+  std::vector<Barrier> listed;
+  std::latch both_running(2);
+  std::atomic<int> refusals = 0;
+  Controller<int> own(
+      [&](int key, Context&) {
+        if (key >= 2) return Result::done();
+        both_running.arrive_and_wait();
+        if (!listed[static_cast<std::size_t>(key)].wait(1h)) ++refusals;
+        return Result::done();
+      },
+      {.workers = 2, .queue = {.strict_priority = true}});
+  own.add(2, kLow);
+  listed = {own.barrier(), own.barrier()};
+  own.add_many(Ints{0, 1}, kHigh);
+  own.start();
+  ASSERT_TRUE(own.wait_idle(kPatience));
+  EXPECT_EQ(refusals, 1);
+}
+
+TEST_F(Barriers, TheOnlyWorkerOfAnAsyncReconcilerWaitsOnlyForRunsThatHaveStarted) {
+  std::optional<Barrier> listed;
+  std::optional<AsyncRun<int>> kept;
+  std::jthread finisher;
+  std::vector<bool> done;
+  Controller<int> own(
+      [&](AsyncRun<int> run) {
+        if (run.key() == 1) return void(kept.emplace(std::move(run)));
+        if (run.key() == 2) finisher = std::jthread([&] { kept->finish(Result::done()); });
+        done.push_back(listed->wait(1h));
+        run.finish(Result::done());
+      },
+      {.queue = {.strict_priority = true}});
+  own.add(1);
+  listed.emplace(own.barrier());
+  own.add(0, kHigh);
+  own.add(2, kLow);
+  own.start();
+  ASSERT_TRUE(own.wait_idle(kPatience));
+  EXPECT_EQ(done, (std::vector{false, true}));
 }
 
 }  // namespace

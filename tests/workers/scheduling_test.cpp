@@ -202,6 +202,20 @@ TEST_F(MaxRetries, AnEventRunsTheKeyAtOnceAndOneDuringTheLastBackoffDoesNotEndIt
   EXPECT_EQ(given_up, (GivenUp{{7, 2}}));
 }
 
+TEST_F(MaxRetries, AKeyIsGivenUpEvenIfAddRateLimitedCountsEachFailureFirst) {
+  Controller<int> controller = make(2, [&](Context&) {
+    controller.add_rate_limited(7);
+    return Result::retry();
+  });
+  controller.add(7);
+  for (int run = 0; run < 3; ++run) {
+    EXPECT_EQ(given_up, GivenUp{});
+    EXPECT_EQ(controller.run_ready(), 1U);
+    clock.advance(1h);
+  }
+  EXPECT_EQ(given_up, (GivenUp{{7, 4}}));
+}
+
 TEST_F(MaxRetries, AReconcilerThatGivesUpDuringABackoffIsHeard) {
   Controller<int> controller = make(5, [](Context& context) {
     return context.failures() == 0 ? Result::retry() : Result::give_up();

@@ -28,7 +28,7 @@ std::string key_text(const Key& key) noexcept {
   try {
     if constexpr (std::is_same_v<Key, std::string> || std::is_same_v<Key, std::string_view>) {
       return std::string(key);
-    } else if constexpr (std::is_integral_v<Key>) {
+    } else if constexpr (std::is_integral_v<Key> && sizeof(Key) <= sizeof(std::uint64_t)) {
       return std::to_string(key);
     } else if constexpr (std::is_pointer_v<Key>) {
       return key_text(reinterpret_cast<std::uintptr_t>(key));  // A char* need not point to text.
