@@ -35,14 +35,17 @@ TEST(Interplay, TheDestructorReleasesAReconcilerThatWaitsOnABarrier) {
   bool passed = false;
   std::optional<Barrier> barrier;
   {
-    Controller<int> controller([&](int, Context&) {
-      waiting.count_down();
-      passed = barrier->wait(kPatience);
-      return Result::done();
-    });
-    controller.add(1, {.priority = Priority::low});
+    // The only worker would not wait, so there is a second, and a debounce keeps the key from it.
+    Controller<int> controller(
+        [&](int, Context&) {
+          waiting.count_down();
+          passed = barrier->wait(kPatience);
+          return Result::done();
+        },
+        {.workers = 2, .queue = {.debounce = {.quiet = 1h}}});
+    controller.add(1);
     barrier.emplace(controller.barrier());
-    controller.add(0);
+    controller.add_after(0, 1ms);
     controller.start();
     waiting.wait();
   }
