@@ -146,7 +146,7 @@ std::optional<std::pair<Object, Moment>> Keeper::acquire(const Object& lease,
   // Set first, since a write that seems to fail may have landed.
   acquired_at_ = now.text;
   to_release_ = lease.name();
-  std::optional<Object> held = api_.swap(
+  std::optional<Object> held = api_.compare_and_swap(
       with_spec(lease,
                 R"("holderIdentity":)" + quote(options.identity) + R"(,"leaseDurationSeconds":)" +
                     std::to_string(std::chrono::ceil<std::chrono::seconds>(lasts).count()) +
@@ -216,7 +216,8 @@ bool Keeper::renew(Object& lease, Term& term, const std::stop_token& stop) {
   // The second try follows a change that left it ours, such as a renewal whose answer was lost.
   for (int tries = 0; tries < 2; ++tries) {
     const Stamp now = stamp();
-    if (auto renewed = api_.swap(with_spec(lease, R"("renewTime":")" + now.text + '"'), stop)) {
+    if (auto renewed =
+            api_.compare_and_swap(with_spec(lease, R"("renewTime":")" + now.text + '"'), stop)) {
       lease = std::move(*renewed);
       term.extend(now.sent + options.renew_deadline.nanoseconds());
       break;
@@ -233,7 +234,8 @@ void Keeper::release() {
   for (int tries = 0; tries < 2 && !to_release_.empty(); ++tries) {
     const std::optional<Object> lease = api_.get(to_release_, {});
     if (!lease || !is_own(*lease) ||
-        api_.swap(with_spec(*lease, R"("holderIdentity":"","leaseDurationSeconds":1)"), {})) {
+        api_.compare_and_swap(with_spec(*lease, R"("holderIdentity":"","leaseDurationSeconds":1)"),
+                              {})) {
       break;
     }
   }

@@ -54,7 +54,8 @@ std::vector<Object> LeaseApi::list(const std::string& labels, std::size_t bucket
                       {.stop = stop, .timeout = timeout_.nanoseconds() * pages});
 }
 
-std::optional<Object> LeaseApi::swap(const Object& lease, const std::stop_token& stop) const {
+std::optional<Object> LeaseApi::compare_and_swap(const Object& lease,
+                                                 const std::stop_token& stop) const {
   const bool exists = !lease.resource_version().empty();
   const RequestOptions options{.stop = stop, .timeout = timeout_};
   try {

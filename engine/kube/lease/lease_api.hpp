@@ -37,7 +37,7 @@ class LeaseApi {
   [[nodiscard]] std::vector<Object> list(const std::string& labels, std::size_t buckets,
                                          const std::stop_token& stop) const;
   /// Creates a blank one, and updates any other. Returns nothing if another write got in first.
-  std::optional<Object> swap(const Object& lease, const std::stop_token& stop) const;
+  std::optional<Object> compare_and_swap(const Object& lease, const std::stop_token& stop) const;
   /// Unless it has changed.
   void remove(const Object& lease, const std::stop_token& stop) const;
 

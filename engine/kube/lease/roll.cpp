@@ -54,7 +54,7 @@ void Roll::check_count(const Leases& leases, const std::stop_token& stop) const 
                                                : " lacks the group's label or annotation"));
   };
   for (const auto& entry : leases) check(entry.second);
-  if (leases.contains(bucket_name(0)) || api_.swap(blank(bucket_name(0)), stop)) return;
+  if (leases.contains(bucket_name(0)) || api_.compare_and_swap(blank(bucket_name(0)), stop)) return;
   check(api_.get(bucket_name(0), stop).value_or(api_.blank(bucket_name(0))));
 }
 
@@ -68,8 +68,9 @@ void Roll::read_members(Leases& leases, Moment asked, Moment now, const std::sto
     Sighting& seen = member_sightings_[name];
     seen.note(&lease, now, options_.lease_duration.nanoseconds());
     // The swap fails if it has been renewed since, and after the swap no renewal can succeed.
-    auto ended = seen.free(asked) ? api_.swap(with_spec(lease, R"("holderIdentity":"")"), stop)
-                                  : std::nullopt;
+    auto ended = seen.free(asked)
+                     ? api_.compare_and_swap(with_spec(lease, R"("holderIdentity":"")"), stop)
+                     : std::nullopt;
     if (ended) {
       lease = std::move(*ended);
     } else {
@@ -115,11 +116,12 @@ bool Roll::take(std::size_t number, std::string_view token, const std::stop_toke
       R"("holderIdentity":)" + quote(options_.identity + '_' + std::string(token)) +
       R"(,"leaseDurationSeconds":)" + std::to_string(lasts.count()) + R"(,"acquireTime":)" +
       quote(micro_time(std::chrono::system_clock::now()));
-  return api_.swap(with_spec(buckets_[number].lease, spec), stop).has_value();
+  return api_.compare_and_swap(with_spec(buckets_[number].lease, spec), stop).has_value();
 }
 
 bool Roll::release(std::size_t number, const std::stop_token& stop) const {
-  return api_.swap(with_spec(buckets_[number].lease, R"("holderIdentity":"")"), stop).has_value();
+  return api_.compare_and_swap(with_spec(buckets_[number].lease, R"("holderIdentity":"")"), stop)
+      .has_value();
 }
 
 }  // namespace reconq::detail::kube
