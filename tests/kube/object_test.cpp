@@ -63,7 +63,7 @@ TEST(KubeObject, KeepsAnyJson) {
   for (int round = 0; round < 2000; ++round) {
     std::string json = random_json(random, 4, true);
     // Deep values are packed by other code.
-    if (round % 2 == 1) json = "{\"a\":" + std::string(30, '[') + json + std::string(30, ']') + '}';
+    if (round % 2 == 1) json.insert(0, 30, '[').insert(0, "{\"a\":").append(30, ']').append("}");
     const Object object = Object::parse(json);
     ASSERT_EQ(object.dump(), json);
     ASSERT_EQ(object.merged({}).dump(), json);
