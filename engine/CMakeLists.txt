@@ -14,21 +14,23 @@ if(NOT RECONQ_CONCURRENTQUEUE_INCLUDE_DIR OR NOT RECONQ_XXHASH_INCLUDE_DIR)
 endif()
 
 set(queue_sources
+  base/clock.cpp base/seam.cpp base/start_thread.cpp base/thread_index.cpp
   log/log.cpp log/log_line.cpp log/stderr_log.cpp log/throttled_log.cpp
-  queue/clock.cpp queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp
-  queue/engine_batch.cpp queue/engine_control.cpp queue/engine_quick.cpp queue/engine_run.cpp
-  queue/fifo.cpp queue/heap.cpp queue/housekeeper.cpp queue/index.cpp queue/key_store.cpp
-  queue/limiter.cpp queue/memory.cpp queue/name_cache.cpp queue/pass.cpp queue/plan_record.cpp
-  queue/plan_store.cpp queue/queue_core.cpp
-  queue/queue_state.cpp queue/quiescence.cpp queue/ready_list.cpp queue/schedule/rounds.cpp
-  queue/schedule/rules.cpp queue/schedule/scheduler.cpp queue/schedule/tenants.cpp
-  queue/schedule/turnstile.cpp queue/seam.cpp queue/seats.cpp queue/start_thread.cpp
-  queue/thread_index.cpp queue/tidier.cpp queue/timers.cpp queue/timings.cpp timer/backoff.cpp
-  timer/wheel.cpp)
+  memory/heap.cpp memory/memory.cpp
+  index/index.cpp index/key_store.cpp index/name_cache.cpp index/plan_record.cpp
+  index/plan_store.cpp
+  timer/backoff.cpp timer/limiter.cpp timer/wheel.cpp
+  ready/fifo.cpp ready/ready_list.cpp
+  queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp queue/engine_batch.cpp
+  queue/engine_control.cpp queue/engine_quick.cpp queue/engine_run.cpp queue/housekeeper.cpp
+  queue/pass.cpp queue/queue_core.cpp queue/queue_state.cpp queue/quiescence.cpp
+  queue/schedule/rounds.cpp queue/schedule/rules.cpp queue/schedule/scheduler.cpp
+  queue/schedule/tenants.cpp queue/schedule/turnstile.cpp queue/seats.cpp queue/tidier.cpp
+  queue/timers.cpp queue/timings.cpp)
 set(worker_sources
-  workers/barriers.cpp workers/closer.cpp workers/controller_core.cpp workers/manager.cpp
-  workers/run_board.cpp workers/runner.cpp workers/runs.cpp workers/stop_notifier.cpp
-  workers/worker_pool.cpp)
+  controller/barriers.cpp controller/closer.cpp controller/controller_core.cpp
+  controller/manager.cpp controller/run_board.cpp controller/runner.cpp controller/runs.cpp
+  controller/stop_notifier.cpp controller/worker_pool.cpp)
 
 function(reconq_library target)
   add_library(${target} STATIC ${ARGN})
@@ -58,7 +60,7 @@ if(TBB_FOUND)
   reconq_library(reconq ${worker_sources} memory/malloc_trimmer.cpp)
   target_link_libraries(reconq PUBLIC reconq_queue TBB::tbb)
   add_library(reconq::reconq ALIAS reconq)
-  add_subdirectory(dispatch)
+  add_subdirectory(dispatcher)
   add_subdirectory(informer)
 else()
   message(STATUS "reconq: oneTBB (libtbb-dev) not found, so only reconq::queue is built")
@@ -114,7 +116,7 @@ if(RECONQ_BUILD_TESTS AND TBB_FOUND)
   target_compile_options(reconq_tiny PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   target_include_directories(reconq_tiny PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(reconq_tiny PUBLIC
-    RECONQ_TINY RECONQ_SEAM_HEADER="queue/test_seam.hpp")
+    RECONQ_TINY RECONQ_SEAM_HEADER="base/test_seam.hpp")
 endif()
 
 # Builds just the libraries that users link.

@@ -50,7 +50,7 @@ add_library(test_child STATIC support/child.cpp)
 reconq_own_target(test_child)
 target_include_directories(test_child PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
-reconq_test_objects(trace_player queue/trace_player.cpp)
+reconq_test_objects(trace_player support/trace_player.cpp)
 reconq_test_objects(model_objects queue/model_test.cpp)
 # The oracle and the reference queue spend their time in this code.
 target_compile_options(trace_player PRIVATE -O1)
@@ -67,8 +67,8 @@ reconq_test_objects(contract_objects
   queue/timing_test.cpp
   queue/trace_test.cpp
   timer/delay_test.cpp
-  workers/controller_test.cpp
-  workers/scheduling_test.cpp)
+  controller/controller_test.cpp
+  controller/scheduling_test.cpp)
 target_compile_definitions(contract_objects PRIVATE
   RECONQ_TRACE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/traces")
 reconq_test_program(contract-tests LABEL contract
@@ -82,14 +82,14 @@ reconq_test_objects(safety_objects
   queue/concurrent_test.cpp
   queue/held_back_test.cpp
   timer/backoff_test.cpp
-  workers/async_test.cpp
-  workers/barrier_test.cpp
-  workers/concurrent_test.cpp
-  workers/interplay_test.cpp
-  workers/operation_test.cpp
-  workers/scheduling_options_test.cpp
-  workers/shutdown_test.cpp
-  workers/stop_test.cpp)
+  controller/async_test.cpp
+  controller/barrier_test.cpp
+  controller/concurrent_test.cpp
+  controller/interplay_test.cpp
+  controller/operation_test.cpp
+  controller/scheduling_options_test.cpp
+  controller/shutdown_test.cpp
+  controller/stop_test.cpp)
 reconq_test_program(safety-tests LABEL sanitize LINK safety_objects reconq::reconq)
 reconq_test_program(safety-tests-tiny LABEL sanitize PREFIX tiny. LINK safety_objects reconq_tiny)
 
@@ -101,7 +101,7 @@ reconq_test_objects(resource_objects
   queue/cost_test.cpp
   queue/memory_test.cpp
   support/heap_count.cpp
-  workers/guest_test.cpp)
+  controller/guest_test.cpp)
 target_compile_definitions(resource_objects PRIVATE RECONQ_HAS_SEAM=0)
 target_link_libraries(resource_objects PUBLIC TBB::tbb)
 reconq_test_program(resource-tests LABEL resource LINK resource_objects reconq::reconq)
@@ -113,7 +113,7 @@ reconq_test_program(resource-tests-tiny LABEL resource PREFIX tiny. LINK seam_ob
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/stress ${PROJECT_BINARY_DIR}/stress)
 add_subdirectory(bench_driver)
-add_subdirectory(dispatch)
+add_subdirectory(dispatcher)
 add_subdirectory(faults)
 add_subdirectory(informer)
 add_subdirectory(internals)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "queue/seam.hpp"
+#include "base/seam.hpp"
 
 namespace reconq::sharing {
 namespace {

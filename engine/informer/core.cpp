@@ -23,14 +23,14 @@
 #include <reconq/detail/informer_core.hpp>
 #include <reconq/detail/log.hpp>
 
+#include "base/clock.hpp"
+#include "base/require.hpp"
 #include "informer/feed.hpp"
 #include "informer/shared.hpp"
 #include "informer/subscriber.hpp"
 #include "informer/wait.hpp"
 #include "memory/malloc_trimmer.hpp"
-#include "queue/clock.hpp"
-#include "queue/limiter.hpp"
-#include "timer/require.hpp"
+#include "timer/limiter.hpp"
 
 namespace reconq::detail::cache {
 namespace {

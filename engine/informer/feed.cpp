@@ -9,7 +9,7 @@
 
 #include <reconq/detail/identity_tag.hpp>
 
-#include "timer/require.hpp"
+#include "base/require.hpp"
 
 namespace reconq::detail::cache {
 namespace {

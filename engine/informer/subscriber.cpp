@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "timer/require.hpp"
+#include "base/require.hpp"
 
 namespace reconq::detail::cache {
 namespace {

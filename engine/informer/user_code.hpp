@@ -15,7 +15,7 @@
 
 #include <reconq/detail/informer_core.hpp>
 
-#include "workers/inside.hpp"
+#include "controller/inside.hpp"
 
 namespace reconq::detail::cache {
 

@@ -10,9 +10,9 @@
 #include <memory>
 #include <thread>
 
+#include "base/linked_list.hpp"
+#include "controller/inside.hpp"
 #include "informer/user_code.hpp"
-#include "queue/linked_list.hpp"
-#include "workers/inside.hpp"
 
 namespace reconq::detail::cache {
 

@@ -1,14 +1,26 @@
 reconq_library(reconq_kube
-  address.cpp
   client.cpp
-  config.cpp
-  config_entry.cpp
-  connection.cpp
-  credentials.cpp
   error.cpp
-  feeder.cpp
-  json.cpp
-  json_repair.cpp
+  path.cpp
+  text.cpp
+  config/address.cpp
+  config/config.cpp
+  config/config_entry.cpp
+  config/credentials.cpp
+  config/plugin.cpp
+  config/plugin_cache.cpp
+  config/setting.cpp
+  http/connection.cpp
+  http/transport.cpp
+  http/warning.cpp
+  json/json.cpp
+  json/json_repair.cpp
+  json/metadata_scanner.cpp
+  json/object.cpp
+  json/packer.cpp
+  json/reply_parser.cpp
+  json/value_cutter.cpp
+  json/words.cpp
   lease/balancer.cpp
   lease/keeper.cpp
   lease/leader_election.cpp
@@ -16,23 +28,11 @@ reconq_library(reconq_kube
   lease/roll.cpp
   lease/shards.cpp
   lease/term.cpp
-  list_reader.cpp
-  listing.cpp
-  metadata_scanner.cpp
-  object.cpp
-  packer.cpp
-  path.cpp
-  plugin.cpp
-  plugin_cache.cpp
-  reply_parser.cpp
-  setting.cpp
-  source.cpp
-  text.cpp
-  transport.cpp
-  value_cutter.cpp
-  warning.cpp
-  watch_reader.cpp
-  words.cpp)
+  watch/feeder.cpp
+  watch/list_reader.cpp
+  watch/listing.cpp
+  watch/source.cpp
+  watch/watch_reader.cpp)
 target_include_directories(reconq_kube PRIVATE ..)
 target_link_libraries(reconq_kube
   PUBLIC reconq

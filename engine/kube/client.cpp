@@ -4,10 +4,10 @@
 
 #include <reconq/kube/client.hpp>
 
+#include "kube/http/transport.hpp"
 #include "kube/path.hpp"
 #include "kube/patience.hpp"
 #include "kube/text.hpp"
-#include "kube/transport.hpp"
 
 namespace reconq {
 

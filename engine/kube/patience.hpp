@@ -10,10 +10,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/require.hpp"
+#include "base/ticks.hpp"
 #include "kube/access.hpp"
 #include "kube/text.hpp"
-#include "timer/require.hpp"
-#include "timer/ticks.hpp"
 
 namespace reconq::detail::kube {
 

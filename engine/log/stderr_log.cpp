@@ -11,8 +11,8 @@
 #include <thread>
 #include <utility>
 
+#include "base/sleep.hpp"
 #include "log/throttled_log.hpp"
-#include "queue/sleep.hpp"
 
 namespace reconq::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "timer/require.hpp"
+#include "base/require.hpp"
 
 namespace reconq::detail {
 namespace {

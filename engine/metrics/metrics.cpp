@@ -9,12 +9,12 @@
 
 #include <reconq/prometheus.hpp>
 
+#include "base/require.hpp"
 #include "metrics/http_server.hpp"
 #include "metrics/process_series.hpp"
 #include "metrics/request_totals.hpp"
 #include "metrics/series.hpp"
 #include "metrics/utf8.hpp"
-#include "timer/require.hpp"
 
 namespace reconq {
 namespace detail {

@@ -11,9 +11,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "queue/key_plan.hpp"
-#include "queue/key_state.hpp"
-#include "queue/seam.hpp"
+#include "base/seam.hpp"
+#include "index/key_plan.hpp"
+#include "index/key_state.hpp"
 
 namespace reconq::detail {
 

@@ -8,9 +8,9 @@
 
 #include <cstdint>
 
-#include "queue/event_count.hpp"
-#include "queue/seam.hpp"
-#include "timer/ticks.hpp"
+#include "base/event_count.hpp"
+#include "base/seam.hpp"
+#include "base/ticks.hpp"
 
 namespace reconq::detail {
 

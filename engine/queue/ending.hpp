@@ -9,10 +9,10 @@
 
 #include <reconq/result.hpp>
 
-#include "queue/clock.hpp"
-#include "queue/key_state.hpp"
-#include "queue/limiter.hpp"
+#include "base/clock.hpp"
+#include "index/key_state.hpp"
 #include "queue/seats.hpp"
+#include "timer/limiter.hpp"
 
 namespace reconq::detail {
 

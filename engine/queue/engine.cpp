@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "timer/require.hpp"
+#include "base/require.hpp"
 
 namespace reconq::detail {
 namespace {

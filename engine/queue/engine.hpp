@@ -19,13 +19,13 @@
 
 #include "queue/ending.hpp"
 #include "queue/housekeeper.hpp"
-#include "queue/limiter.hpp"
 #include "queue/queue_state.hpp"
 #include "queue/quiescence.hpp"
 #include "queue/run_observer.hpp"
 #include "queue/schedule/rules.hpp"
 #include "queue/schedule/scheduler.hpp"
 #include "queue/stop_signal.hpp"
+#include "timer/limiter.hpp"
 
 namespace reconq::detail {
 

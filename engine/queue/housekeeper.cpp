@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "queue/start_thread.hpp"
+#include "base/start_thread.hpp"
 
 namespace reconq::detail {
 namespace {

@@ -12,7 +12,7 @@
 
 #include <reconq/queue_options.hpp>
 
-#include "queue/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/queue_state.hpp"
 #include "queue/quiescence.hpp"
 #include "queue/tidier.hpp"

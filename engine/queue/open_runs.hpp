@@ -10,9 +10,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "queue/key_state.hpp"
-#include "queue/key_store.hpp"
-#include "queue/mapped_array.hpp"
+#include "base/mapped_array.hpp"
+#include "index/key_state.hpp"
+#include "index/key_store.hpp"
 
 namespace reconq::detail {
 

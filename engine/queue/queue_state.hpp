@@ -18,17 +18,17 @@
 
 #include <reconq/detail/queue_core.hpp>
 
-#include "queue/clock.hpp"
+#include "base/clock.hpp"
+#include "base/event_count.hpp"
+#include "index/index.hpp"
+#include "index/key_store.hpp"
+#include "index/plan_store.hpp"
+#include "memory/memory.hpp"
 #include "queue/counters.hpp"
 #include "queue/doorbell.hpp"
-#include "queue/event_count.hpp"
-#include "queue/index.hpp"
-#include "queue/key_store.hpp"
-#include "queue/memory.hpp"
-#include "queue/plan_store.hpp"
-#include "queue/ready_list.hpp"
 #include "queue/seats.hpp"
 #include "queue/timings.hpp"
+#include "ready/ready_list.hpp"
 
 namespace reconq::detail {
 

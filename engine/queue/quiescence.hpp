@@ -10,9 +10,9 @@
 
 #include <cstdint>
 
-#include "queue/event_count.hpp"
+#include "base/event_count.hpp"
+#include "base/seam.hpp"
 #include "queue/queue_state.hpp"
-#include "queue/seam.hpp"
 
 namespace reconq::detail {
 

@@ -6,7 +6,7 @@
 
 #include <reconq/result.hpp>
 
-#include "queue/key_plan.hpp"
+#include "index/key_plan.hpp"
 
 namespace reconq::detail {
 

@@ -10,16 +10,16 @@
 #include <mutex>
 #include <utility>
 
-#include "queue/by_priority.hpp"
+#include "base/by_priority.hpp"
+#include "base/mapped_array.hpp"
+#include "base/thread_index.hpp"
+#include "base/tuning.hpp"
+#include "index/name_cache.hpp"
+#include "index/plan_record.hpp"
+#include "memory/memory.hpp"
 #include "queue/counters.hpp"
-#include "queue/fifo.hpp"
-#include "queue/mapped_array.hpp"
-#include "queue/memory.hpp"
-#include "queue/name_cache.hpp"
-#include "queue/plan_record.hpp"
-#include "queue/ready_list.hpp"
-#include "queue/thread_index.hpp"
-#include "queue/tuning.hpp"
+#include "ready/fifo.hpp"
+#include "ready/ready_list.hpp"
 
 namespace reconq::detail {
 

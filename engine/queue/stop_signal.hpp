@@ -6,8 +6,8 @@
 
 #include <reconq/context.hpp>
 
-#include "queue/memory.hpp"
-#include "queue/seam.hpp"
+#include "base/seam.hpp"
+#include "memory/memory.hpp"
 
 namespace reconq::detail {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "queue/thread_index.hpp"
+#include "base/thread_index.hpp"
 
 namespace reconq::detail {
 namespace {

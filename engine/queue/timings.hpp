@@ -10,7 +10,7 @@
 
 #include <reconq/detail/readings.hpp>
 
-#include "queue/clock.hpp"
+#include "base/clock.hpp"
 #include "queue/open_runs.hpp"
 
 namespace reconq::detail {

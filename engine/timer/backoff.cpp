@@ -5,8 +5,8 @@
 
 #include <reconq/backoff.hpp>
 
+#include "base/require.hpp"
 #include "timer/backoff_policy.hpp"
-#include "timer/require.hpp"
 
 namespace reconq {
 namespace {

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "timer/ticks.hpp"
+#include "base/ticks.hpp"
 #include "timer/token_interval.hpp"
 
 namespace reconq::detail {

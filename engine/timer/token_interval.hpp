@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "timer/ticks.hpp"
+#include "base/ticks.hpp"
 
 namespace reconq::detail {
 

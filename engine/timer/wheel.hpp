@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <span>
 
-#include "timer/ticks.hpp"
+#include "base/ticks.hpp"
 
 namespace reconq::detail {
 

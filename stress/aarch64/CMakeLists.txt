@@ -27,7 +27,7 @@ add_library(queue_tiny STATIC ${sources})
 reconq_own_target(queue_tiny)
 target_include_directories(queue_tiny PUBLIC ${root}include ${root}engine)
 target_include_directories(queue_tiny SYSTEM PUBLIC ${headers})
-target_compile_definitions(queue_tiny PUBLIC RECONQ_TINY RECONQ_SEAM_HEADER="queue/test_seam.hpp")
+target_compile_definitions(queue_tiny PUBLIC RECONQ_TINY RECONQ_SEAM_HEADER="base/test_seam.hpp")
 target_compile_options(queue_tiny PRIVATE -O1)
 set_target_properties(queue_tiny PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
@@ -61,7 +61,7 @@ endfunction()
 # memory_test is left out, since resident memory would include the emulator's.
 file(GLOB contract CONFIGURE_DEPENDS ${tests}/queue/*_test.cpp ${tests}/timer/*_test.cpp)
 list(FILTER contract EXCLUDE REGEX "/(cost|memory|model)_test.cpp$")
-test_objects(contract_objects ${contract} ${tests}/queue/trace_player.cpp)
+test_objects(contract_objects ${contract} ${tests}/support/trace_player.cpp)
 target_precompile_headers(contract_objects PRIVATE ${tests}/support/helpers.hpp)
 
 # Its reference queue takes far longer to run unoptimized than to optimize.

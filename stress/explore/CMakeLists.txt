@@ -1,5 +1,5 @@
 set(includes ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine ${PROJECT_SOURCE_DIR}/include
-  ${PROJECT_SOURCE_DIR}/stress ${PROJECT_SOURCE_DIR}/tests/queue)
+  ${PROJECT_SOURCE_DIR}/stress ${PROJECT_SOURCE_DIR}/tests)
 
 set(stand_ins ${CMAKE_CURRENT_BINARY_DIR}/stand_ins)
 foreach(header global_control task_arena task_scheduler_observer)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/tuning.hpp"
 #include "machine/report.hpp"
-#include "queue/tuning.hpp"
 
 namespace reconq::explore {
 namespace {

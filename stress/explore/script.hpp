@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reference_queue.hpp"
+#include "support/reference_queue.hpp"
 
 namespace reconq::explore {
 

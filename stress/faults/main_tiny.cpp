@@ -2,8 +2,8 @@
 // the rare paths.
 #include <array>
 
+#include "base/test_seam.hpp"
 #include "parts.hpp"
-#include "queue/test_seam.hpp"
 
 int main(int argc, char** argv) {
   using namespace reconq::stress::faults;

@@ -8,8 +8,8 @@
 #include <optional>
 #include <span>
 
-#include "queue/reference_queue.hpp"
 #include "subject.hpp"
+#include "support/reference_queue.hpp"
 
 namespace reconq::stress::faults {
 

@@ -47,8 +47,8 @@ reconq_fuzzer(reconq-fuzz-reader fuzz_reader_objects reconq_replay_reader)
 
 if(TARGET reconq::kube)
   # The readers alone, which spares building the informer and the client.
-  set(readers json json_repair list_reader metadata_scanner object packer reply_parser text
-    value_cutter watch_reader words)
+  set(readers json/json json/json_repair json/metadata_scanner json/object json/packer
+    json/reply_parser json/value_cutter json/words text watch/list_reader watch/watch_reader)
   list(TRANSFORM readers REPLACE .+ ${PROJECT_SOURCE_DIR}/engine/kube/\\0.cpp)
   reconq_library(fuzz_kube_readers ${readers})
   target_include_directories(fuzz_kube_readers PRIVATE ${PROJECT_SOURCE_DIR}/engine)

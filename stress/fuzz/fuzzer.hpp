@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "queue/choices.hpp"
+#include "support/choices.hpp"
 
 namespace reconq::fuzz {
 

@@ -11,7 +11,7 @@
 
 #include "common.hpp"
 #include "fuzzer.hpp"
-#include "kube/reading.hpp"
+#include "kube/watch/reading.hpp"
 
 namespace reconq::fuzz {
 namespace {

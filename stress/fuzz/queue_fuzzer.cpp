@@ -9,7 +9,7 @@
 
 #include "common.hpp"
 #include "fuzzer.hpp"
-#include "queue/comparison.hpp"
+#include "support/comparison.hpp"
 
 namespace reconq::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-// ActiveSet, from engine/queue/active_set.hpp, for one group of lanes. The model that includes this
+// ActiveSet, from engine/ready/active_set.hpp, for one group of lanes. The model that includes this
 // supplies LANES and check_set().
 
 // A bit for each lane, and above those the group's bit in the summary.

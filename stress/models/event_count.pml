@@ -1,4 +1,4 @@
-// EventCount, from engine/queue/event_count.hpp, over the kernel's futex. Only processes 0 to 2 may
+// EventCount, from engine/base/event_count.hpp, over the kernel's futex. Only processes 0 to 2 may
 // wait. A CAS loop is one step, since it changes nothing until it succeeds.
 
 #define EVERYBODY 7

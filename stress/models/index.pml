@@ -1,4 +1,4 @@
-// The index of engine/queue/index.hpp and index.cpp: one directory entry, whose keys all collide.
+// The index of engine/index/index.hpp and index.cpp: one directory entry, whose keys all collide.
 // Callers add keys and run them, and so grow the segment, while the housekeeper evicts and frees.
 // Splitting into branches, calls that only read, the keys' storage and lack of memory are left out.
 //

@@ -1,4 +1,4 @@
-// Epochs, as in engine/queue/memory.hpp and memory.cpp. A list of garbage is a set of segments, and
+// Epochs, as in engine/memory/memory.hpp and .cpp. A list of garbage is a set of segments, and
 // every thread has joined. The model that includes this supplies THREADS and reclaim_one().
 
 byte epoch = 1;

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "queue/trace_player.hpp"
+#include "support/trace_player.hpp"
 
 namespace reconq::stress {
 

@@ -13,7 +13,7 @@
 
 #include "common.hpp"
 #include "coverage.hpp"
-#include "queue/trace_player.hpp"
+#include "support/trace_player.hpp"
 
 namespace reconq::stress {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <reconq/detail/access.hpp>
 
+#include "base/test_seam.hpp"
 #include "faults/injector.hpp"
-#include "queue/test_seam.hpp"
 #include "support/helpers.hpp"
 
 namespace reconq::test {

@@ -11,7 +11,7 @@
 
 #include <reconq/queue.hpp>
 
-#include "queue/test_seam.hpp"
+#include "base/test_seam.hpp"
 #include "support/process.hpp"
 
 namespace reconq::detail {

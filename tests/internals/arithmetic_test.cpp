@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <random>
 
+#include "base/ticks.hpp"
 #include "timer/backoff_policy.hpp"
-#include "timer/ticks.hpp"
 
 namespace reconq::detail {
 namespace {

@@ -10,8 +10,8 @@
 
 #include <reconq/queue.hpp>
 
+#include "base/test_seam.hpp"
 #include "internals/hold.hpp"
-#include "queue/test_seam.hpp"
 
 namespace reconq::detail {
 namespace {

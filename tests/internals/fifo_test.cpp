@@ -1,5 +1,5 @@
 // Fifo on its own. Entries count up from 1, so the model of its contents is a range of numbers.
-#include "queue/fifo.hpp"
+#include "ready/fifo.hpp"
 
 #include <gtest/gtest.h>
 
@@ -13,9 +13,9 @@
 #include <thread>
 #include <vector>
 
+#include "base/tuning.hpp"
 #include "internals/hold.hpp"
-#include "queue/memory.hpp"
-#include "queue/tuning.hpp"
+#include "memory/memory.hpp"
 
 namespace reconq::detail {
 namespace {

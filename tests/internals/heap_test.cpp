@@ -1,4 +1,4 @@
-#include "queue/heap.hpp"
+#include "memory/heap.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

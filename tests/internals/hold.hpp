@@ -6,7 +6,7 @@
 #include <latch>
 #include <thread>
 
-#include "queue/test_seam.hpp"
+#include "base/test_seam.hpp"
 
 namespace reconq::detail {
 

@@ -1,5 +1,5 @@
 // The index under schedules that a test lays out step by step.
-#include "queue/index.hpp"
+#include "index/index.hpp"
 
 #include <gtest/gtest.h>
 

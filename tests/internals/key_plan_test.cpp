@@ -1,4 +1,4 @@
-#include "queue/key_plan.hpp"
+#include "index/key_plan.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "queue/plan_store.hpp"
+#include "index/plan_store.hpp"
 #include "queue/schedule/rota.hpp"
 
 namespace reconq::detail {

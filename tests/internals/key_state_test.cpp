@@ -1,4 +1,4 @@
-#include "queue/key_state.hpp"
+#include "index/key_state.hpp"
 
 #include <gtest/gtest.h>
 

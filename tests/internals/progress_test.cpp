@@ -14,9 +14,9 @@
 
 #include <reconq/reconq.hpp>
 
+#include "base/test_seam.hpp"
 #include "internals/hold.hpp"
-#include "queue/memory.hpp"
-#include "queue/test_seam.hpp"
+#include "memory/memory.hpp"
 
 namespace reconq::detail {
 namespace {

@@ -11,9 +11,9 @@
 
 #include <reconq/queue.hpp>
 
+#include "base/test_seam.hpp"
+#include "base/tuning.hpp"
 #include "internals/hold.hpp"
-#include "queue/test_seam.hpp"
-#include "queue/tuning.hpp"
 #include "support/helpers.hpp"
 
 namespace reconq::detail {

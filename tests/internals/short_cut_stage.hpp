@@ -20,10 +20,10 @@
 
 #include <reconq/reconq.hpp>
 
+#include "base/test_seam.hpp"
 #include "internals/hold.hpp"
 #include "internals/plain_queue.hpp"
 #include "queue/engine.hpp"
-#include "queue/test_seam.hpp"
 #include "support/helpers.hpp"
 
 namespace reconq::detail::short_cut {

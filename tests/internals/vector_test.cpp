@@ -9,8 +9,8 @@
 #include <random>
 #include <vector>
 
-#include "queue/key_store.hpp"
-#include "queue/slot.hpp"
+#include "index/key_store.hpp"
+#include "index/slot.hpp"
 
 #if defined(__x86_64__) && !defined(RECONQ_VECTOR_SEARCH)
 #error "This file must be built without the test seam."

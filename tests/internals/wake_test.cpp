@@ -15,8 +15,8 @@
 
 #include <reconq/reconq.hpp>
 
+#include "base/test_seam.hpp"
 #include "internals/hold.hpp"
-#include "queue/test_seam.hpp"
 #include "support/helpers.hpp"
 #include "support/process.hpp"
 

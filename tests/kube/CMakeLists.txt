@@ -1,6 +1,6 @@
 include(Cluster.cmake)
 
-reconq_test_objects(kube_object_objects object_test.cpp)
+reconq_test_objects(kube_object_objects json/object_test.cpp)
 target_include_directories(kube_object_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-object-tests LABEL sanitize LINK kube_object_objects reconq::kube)
 
@@ -19,33 +19,33 @@ target_link_libraries(kube_fake_server PRIVATE OpenSSL::SSL Threads::Threads)
 
 find_package(simdjson CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
-reconq_test_objects(kube_reader_objects reader_test.cpp value_cutter_test.cpp)
+reconq_test_objects(kube_reader_objects watch/reader_test.cpp json/value_cutter_test.cpp)
 target_include_directories(kube_reader_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_compile_definitions(kube_reader_objects PRIVATE
   RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
 target_link_libraries(kube_reader_objects PUBLIC simdjson::simdjson ZLIB::ZLIB)
 reconq_test_program(kube-reader-tests LABEL sanitize PREFIX kube.
   LINK kube_reader_objects reconq::kube)
-reconq_cluster_test(kube-source-cluster-tests source_cluster_test.cpp fixture_cluster_test.cpp
+reconq_cluster_test(kube-source-cluster-tests watch/source_cluster_test.cpp fixture_cluster_test.cpp
   PARTS RealSource.EndsEqual*)
 reconq_test_objects(kube_source_objects
-  list_test.cpp
-  odd_object_test.cpp
-  restore_test.cpp
-  source_test.cpp)
+  watch/list_test.cpp
+  watch/odd_object_test.cpp
+  watch/restore_test.cpp
+  watch/source_test.cpp)
 reconq_test_program(kube-source-tests LABEL sanitize PREFIX kube.
   LINK kube_source_objects kube_fake_server reconq::kube)
 
 reconq_test_objects(kube_client_objects
   client_test.cpp
-  config_test.cpp
-  libcurl_test.cpp
-  login_test.cpp
-  plugin_cache_test.cpp
-  plugin_test.cpp
-  route_test.cpp
-  secrecy_test.cpp
-  transport_test.cpp)
+  config/config_test.cpp
+  http/libcurl_test.cpp
+  config/login_test.cpp
+  config/plugin_cache_test.cpp
+  config/plugin_test.cpp
+  http/route_test.cpp
+  config/secrecy_test.cpp
+  http/transport_test.cpp)
 target_include_directories(kube_client_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_link_libraries(kube_client_objects PUBLIC CURL::libcurl OpenSSL::Crypto ${CMAKE_DL_LIBS})
 reconq_test_program(kube-client-tests LABEL sanitize
@@ -53,13 +53,13 @@ reconq_test_program(kube-client-tests LABEL sanitize
 reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_fake_server)
 
 reconq_test_objects(kube_lease_objects
-  dropped_keys_test.cpp
-  lease_options_test.cpp
-  sighting_test.cpp)
+  lease/dropped_keys_test.cpp
+  lease/lease_options_test.cpp
+  lease/sighting_test.cpp)
 target_include_directories(kube_lease_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-lease-tests LABEL sanitize
   LINK kube_lease_objects kube_fake_server reconq::kube)
-reconq_cluster_test(kube-lease-cluster-tests leader_cluster_test.cpp shards_cluster_test.cpp
+reconq_cluster_test(kube-lease-cluster-tests lease/leader_cluster_test.cpp lease/shards_cluster_test.cpp
   PARTS Sharding.* Leader.NeverLeadsTogetherWithClientGo)
 
 find_package(yaml-cpp CONFIG REQUIRED)

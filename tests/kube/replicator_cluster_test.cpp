@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "kube/held.hpp"
-#include "kube/lease_support.hpp"
+#include "kube/lease/lease_support.hpp"
 
 namespace reconq::test {
 namespace {

@@ -15,8 +15,8 @@
 #include "support/keys.hpp"
 
 #if RECONQ_HAS_SEAM
-#include "queue/test_seam.hpp"
-#include "queue/tuning.hpp"
+#include "base/test_seam.hpp"
+#include "base/tuning.hpp"
 #endif
 
 namespace reconq::test {

@@ -9,7 +9,7 @@
 
 #include <reconq/controller.hpp>
 
-#include "comparison.hpp"
+#include "support/comparison.hpp"
 
 namespace reconq::test {
 namespace {

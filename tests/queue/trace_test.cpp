@@ -9,7 +9,7 @@
 
 #include <gtest/gtest.h>
 
-#include "trace_player.hpp"
+#include "support/trace_player.hpp"
 
 namespace reconq::test {
 namespace {

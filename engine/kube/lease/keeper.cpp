@@ -12,9 +12,9 @@
 
 #include <reconq/detail/log.hpp>
 
-#include "queue/sleep.hpp"
-#include "queue/start_thread.hpp"
-#include "timer/require.hpp"
+#include "base/require.hpp"
+#include "base/sleep.hpp"
+#include "base/start_thread.hpp"
 
 namespace reconq::detail::kube {
 namespace {

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <utility>
 
-#include "kube/listing.hpp"
+#include "kube/watch/listing.hpp"
 
 namespace reconq::detail::kube {
 

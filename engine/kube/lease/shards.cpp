@@ -4,10 +4,10 @@
 #include <reconq/detail/lease_gate.hpp>
 #include <reconq/kube/shards.hpp>
 
+#include "base/require.hpp"
 #include "kube/lease/balancer.hpp"
 #include "kube/lease/dropped_keys.hpp"
 #include "kube/lease/keeper.hpp"
-#include "timer/require.hpp"
 
 namespace reconq::kube {
 

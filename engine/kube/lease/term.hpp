@@ -17,7 +17,7 @@
 
 #include <reconq/context.hpp>
 
-#include "queue/linked_list.hpp"
+#include "base/linked_list.hpp"
 
 namespace reconq::detail::kube {
 

@@ -8,9 +8,9 @@
 #include <span>
 #include <utility>
 
-#include "queue/key_state.hpp"
-#include "queue/memory.hpp"
-#include "queue/tuning.hpp"
+#include "base/tuning.hpp"
+#include "index/key_state.hpp"
+#include "memory/memory.hpp"
 
 namespace reconq::detail {
 

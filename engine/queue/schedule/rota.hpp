@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "queue/by_priority.hpp"
-#include "queue/seam.hpp"
+#include "base/by_priority.hpp"
+#include "base/seam.hpp"
 
 namespace reconq::detail {
 

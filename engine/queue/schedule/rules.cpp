@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "timer/require.hpp"
+#include "base/require.hpp"
 
 namespace reconq::detail {
 namespace {

@@ -7,10 +7,10 @@
 #include <reconq/queue_options.hpp>
 #include <reconq/result.hpp>
 
+#include "base/ticks.hpp"
+#include "index/key_plan.hpp"
 #include "queue/ending.hpp"
-#include "queue/key_plan.hpp"
-#include "queue/limiter.hpp"
-#include "timer/ticks.hpp"
+#include "timer/limiter.hpp"
 
 namespace reconq::detail {
 

@@ -12,12 +12,12 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/try_lock.hpp"
 #include "queue/queue_state.hpp"
 #include "queue/schedule/rota.hpp"
 #include "queue/schedule/rounds.hpp"
 #include "queue/schedule/starter.hpp"
 #include "queue/schedule/turnstile.hpp"
-#include "queue/try_lock.hpp"
 
 namespace reconq::detail {
 

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "queue/index.hpp"
-#include "queue/linked_list.hpp"
-#include "queue/plan_store.hpp"
+#include "base/linked_list.hpp"
+#include "index/index.hpp"
+#include "index/plan_store.hpp"
 #include "queue/schedule/id_line.hpp"
 #include "queue/schedule/rota.hpp"
 

@@ -16,7 +16,7 @@
 #include "queue/schedule/rota.hpp"
 #include "queue/schedule/rounds.hpp"
 #include "queue/schedule/starter.hpp"
-#include "queue/schedule/token_bucket.hpp"
+#include "timer/token_bucket.hpp"
 
 namespace reconq::detail {
 

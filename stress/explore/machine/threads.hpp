@@ -11,9 +11,9 @@
 #include <functional>
 #include <optional>
 
+#include "base/ticks.hpp"
 #include "machine/chooser.hpp"
 #include "machine/vector_clock.hpp"
-#include "timer/ticks.hpp"
 
 namespace reconq::explore {
 

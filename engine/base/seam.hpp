@@ -1,0 +1,100 @@
+// The one way to atomics, futexes, the clock and the kernel's memory, so that the shipped source
+// can run under a test's own versions. RECONQ_SEAM_HEADER names a header that supplies Atomic and
+// the hooks in place of those below; if it defines RECONQ_SEAM_WATCHES, two more.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/ticks.hpp"
+
+#ifdef RECONQ_SEAM_HEADER
+#include RECONQ_SEAM_HEADER
+#else
+namespace reconq::detail {
+
+template <class T>
+using Atomic = std::atomic<T>;
+
+namespace seam {
+/// Asked before each block is taken from a slab.
+constexpr bool admit_allocation() noexcept { return true; }
+inline void before_wake() noexcept {}
+inline void note_mapped(std::ptrdiff_t /*bytes*/) noexcept {}
+}  // namespace seam
+
+}  // namespace reconq::detail
+#endif
+
+namespace reconq::detail {
+
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+static_assert(sizeof(void*) == 8, "reconq needs a 64-bit target");
+
+inline constexpr std::size_t kCacheLine = 64;
+
+namespace seam {
+
+#ifndef RECONQ_SEAM_WATCHES
+inline void before_spin() noexcept {}
+/// Part of a slab has been handed out, or freed.
+inline void note_usable(const void* /*memory*/, std::size_t /*bytes*/, bool /*usable*/) noexcept {}
+#endif
+
+/// The steady clock.
+Nanos now() noexcept;
+/// The same, cheaper, but behind by up to one of the kernel's ticks.
+Nanos coarse_now() noexcept;
+
+/// Sleeps while the high half of `word` is `expected`, until woken or the steady clock reaches
+/// `deadline`. May return early.
+void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadline) noexcept;
+void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept;
+
+/// One turn of a loop that waits for another thread; `turn` counts from 0. Only calls that are
+/// documented to wait may use it.
+void relax(unsigned turn) noexcept;
+
+void yield() noexcept;
+/// For under a second. May return early.
+void nap(Nanos time) noexcept;
+
+inline void spin_hint() noexcept {
+  before_spin();
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+// Both hold an asm, or g++ finds that they have no effect and drops the calls to them.
+inline void prefetch_to_read(const void* address) noexcept {
+  __builtin_prefetch(address, 0);
+  asm volatile("");
+}
+
+/// A line that another core holds then moves once, not once to be read and again to be written.
+inline void prefetch_to_write(const void* address) noexcept {
+#if defined(__x86_64__)
+  // The builtin emits this only for newer targets, though older ones treat it as a no-op.
+  asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+  asm volatile("");
+#endif
+}
+
+/// Zeroed memory that costs nothing until touched, or null. `alignment` is 0 or a power of two.
+void* map(std::size_t bytes, std::size_t alignment) noexcept;
+void unmap(void* memory, std::size_t bytes) noexcept;
+/// Only advice. Memory from map() begins without them.
+void want_huge_pages(void* memory, std::size_t bytes, bool wanted) noexcept;
+/// Gives the pages back to the kernel, and keeps the addresses.
+void discard(void* memory, std::size_t bytes) noexcept;
+
+}  // namespace seam
+}  // namespace reconq::detail

@@ -1,0 +1,213 @@
+#include "controller/barriers.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "controller/held_run.hpp"
+
+namespace reconq {
+
+bool Barrier::wait(Duration timeout) const { return state_->wait(detail::real_deadline(timeout)); }
+
+BarrierStatus Barrier::status() const { return state_->status(); }
+
+namespace detail {
+
+void Barriers::ended(const PlanChange& change, const Outcome& outcome) noexcept {
+  for (BarrierState* next = open_.front(); next != nullptr;) {
+    std::exchange(next, next->next)->ended(change, outcome);
+  }
+}
+
+void Barriers::withdrawn(std::optional<KeyId> id) noexcept {
+  if (id) {
+    withdrawals_->mark(*id);
+  } else {
+    withdrawals_->mark_all();
+  }
+  changes_.notify_all();
+}
+
+void Barriers::count_withdrawals() noexcept {
+  for (std::size_t word = 0; word != Withdrawals::kWords; ++word) {
+    if (!withdrawals_->any_in(word)) continue;
+    const Call call = engine_->call();
+    const std::lock_guard lock(mutex_);
+    withdrawals_->take(word, [this](KeyId first, KeyId last) {
+      for (BarrierState* next = open_.front(); next != nullptr;) {
+        std::exchange(next, next->next)->count_withdrawals(first, last);
+      }
+    });
+  }
+}
+
+std::size_t Barriers::waiting_workers() const noexcept {
+  std::size_t waiting = 0;
+  for (const BarrierState* next = open_.front(); next != nullptr; next = next->next) {
+    waiting += next->waiting_workers_;
+  }
+  return waiting;
+}
+
+void Barriers::set_workers(std::size_t workers) noexcept {
+  const std::lock_guard lock(mutex_);
+  workers_ = workers;
+}
+
+void Barriers::close() noexcept {
+  std::unique_lock life(engine_mutex_);
+  std::unique_lock lock(mutex_);
+  Engine& engine = *engine_;
+  while (BarrierState* barrier = open_.front()) {
+    barrier->status_.dropped += std::exchange(barrier->status_.pending, 0);
+    barrier->close();
+  }
+  engine_ = nullptr;
+  lock.unlock();
+  life.unlock();
+  engine.wait_for_calls();
+}
+
+BarrierState::~BarrierState() {
+  const std::lock_guard lock(all_->mutex_);
+  if (open_) close();
+}
+
+void BarrierState::cover(Engine& engine) {
+  // So that it seldom grows under the mutex.
+  keys_.reserve(engine.totals().size(Gauge::live));
+
+  std::unique_lock life(all_->engine_mutex_);
+  std::unique_lock lock(all_->mutex_);
+  if (!all_->withdrawals_) all_->withdrawals_ = std::make_unique<Withdrawals>();
+  life.unlock();
+  all_->open_.push_back(*this);
+  open_ = true;
+  engine.observe(all_.get());
+  lock.unlock();
+  engine.wait_for_calls();  // From here on, no run ends unseen.
+
+  // The index is in the order of the ids' top bits, so sorting each segment sorts them all.
+  for (Index::Cursor cursor = 0; cursor != Index::kEnd;) {
+    const Call call = engine.call();
+    const std::lock_guard segment_lock(all_->mutex_);
+    const std::size_t sorted = keys_.size();
+    try {
+      cursor = engine.visit(cursor, [&](KeyId id, const KeyPlan& plan) {
+        if (!plan.in_play()) return;
+        const bool two = plan.state.running() && plan.awaited();
+        keys_.push_back({id, static_cast<std::uint8_t>(two ? 2 : 1)});
+      });
+    } catch (...) {
+      close();
+      throw;
+    }
+    std::ranges::sort(std::span(keys_).subspan(sorted), {}, &Key::id);
+    status_.pending += keys_.size() - sorted;
+  }
+
+  lock.lock();
+  covering_ = false;
+  close_if_done();
+}
+
+BarrierState::Key* BarrierState::find_pending(KeyId id) noexcept {
+  const auto key = std::ranges::lower_bound(keys_, id, {}, &Key::id);
+  return key == keys_.end() || key->id != id || key->runs_left == 0 ? nullptr : &*key;
+}
+
+void BarrierState::ended(const PlanChange& change, const Outcome& outcome) noexcept {
+  Key* const key = find_pending(change.id);
+  if (key == nullptr) return;
+
+  const bool voided = change.before.state.voided();
+  const bool last = key->runs_left == 1 && !voided;
+  if (!last && change.after.awaited()) {
+    key->runs_left = 1;
+    return;
+  }
+  using Kind = Outcome::Kind;
+  const bool failed = !voided && (outcome.kind == Kind::retry || outcome.kind == Kind::give_up);
+  std::size_t& otherwise = last ? status_.succeeded : status_.dropped;
+  count(*key, failed ? status_.failed : otherwise);
+  close_if_done();
+}
+
+void BarrierState::count(Key& key, std::size_t& tally) noexcept {
+  key.runs_left = 0;
+  --status_.pending;
+  ++tally;
+}
+
+void BarrierState::count_withdrawals(KeyId first, KeyId last) noexcept {
+  for (auto key = std::ranges::lower_bound(keys_, first, {}, &Key::id);
+       key != keys_.end() && key->id <= last; ++key) {
+    if (key->runs_left != 0 && !all_->engine_->plan_of(key->id).in_play()) {
+      count(*key, status_.dropped);
+    }
+  }
+  close_if_done();
+}
+
+void BarrierState::close_if_done() noexcept {
+  if (status_.pending == 0 && !covering_) close();
+}
+
+void BarrierState::close() noexcept {
+  open_ = false;
+  keys_ = std::vector<Key>();
+  all_->open_.erase(*this);
+  if (all_->open_.front() == nullptr) all_->engine_->observe(nullptr);
+  all_->changes_.notify_all();
+}
+
+bool BarrierState::wait(Nanos deadline) noexcept {
+  if (status().pending == 0) return true;
+
+  bool is_worker = false;
+  {
+    const std::lock_guard life(all_->engine_mutex_);
+    if (all_->engine_ == nullptr) return true;
+    Engine& engine = *all_->engine_;
+    const Call call = engine.call();
+    const std::lock_guard lock(all_->mutex_);
+    if (!open_) return true;
+    const bool holds_pending_key = HeldRun::any_of(
+        engine, [this](const HeldRun& run) { return find_pending(run.lease.id) != nullptr; });
+    is_worker = HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
+    const bool is_last_free_worker = is_worker && all_->waiting_workers() + 1 >= all_->workers_;
+    if (holds_pending_key || (is_last_free_worker && needs_a_worker())) return false;
+    if (is_worker) ++waiting_workers_;
+  }
+  const bool done = wait_for_others(deadline);
+  const std::lock_guard lock(all_->mutex_);
+  if (is_worker) --waiting_workers_;
+  return done;
+}
+
+bool BarrierState::needs_a_worker() const noexcept {
+  return std::ranges::any_of(keys_, [this](const Key& key) {
+    if (key.runs_left != 1) return key.runs_left != 0;
+    const KeyPlan plan = all_->engine_->plan_of(key.id);
+    return plan.awaited() && (!plan.state.running() || plan.state.voided());
+  });
+}
+
+bool BarrierState::wait_for_others(Nanos deadline) noexcept {
+  for (;;) {
+    const EventCount::Wait wait(all_->changes_);
+    if (status().pending == 0) return true;
+    if (seam::now() >= deadline) return false;
+    wait.sleep(deadline);
+  }
+}
+
+BarrierStatus BarrierState::status() noexcept {
+  const std::lock_guard life(all_->engine_mutex_);
+  if (all_->engine_ != nullptr) all_->count_withdrawals();
+  const std::lock_guard lock(all_->mutex_);
+  return status_;
+}
+
+}  // namespace detail
+}  // namespace reconq

@@ -1,0 +1,99 @@
+// A controller's barriers. Any thread may call them; one mutex owns all of their state.
+//
+// While any barrier has a key pending, each run ends under that mutex and is counted at once. A
+// cancel is lock-free, so it only marks its key's range of ids and wakes the waiters. Whoever next
+// reads a barrier looks at the keys of the marked ranges, a few ranges at a time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <reconq/barrier.hpp>
+
+#include "base/linked_list.hpp"
+#include "controller/withdrawals.hpp"
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+
+class Barriers final : private RunObserver {
+ public:
+  explicit Barriers(Engine& engine) noexcept : engine_(&engine) {}
+
+  /// How many workers there are to run keys. Without any, only a caller of run_ready does.
+  void set_workers(std::size_t workers) noexcept;
+
+  /// Drops every pending key. After this, nothing here touches the engine.
+  void close() noexcept;
+
+ private:
+  friend class BarrierState;
+
+  void lock() noexcept override { mutex_.lock(); }
+  void unlock() noexcept override { mutex_.unlock(); }
+  void ended(const PlanChange& change, const Outcome& outcome) noexcept override;
+  void withdrawn(std::optional<KeyId> id) noexcept override;
+
+  /// Counts the keys that have been withdrawn as dropped. Call it under engine_mutex_ alone.
+  void count_withdrawals() noexcept;
+  /// How many wait at a barrier that has keys pending. Call it under mutex_.
+  [[nodiscard]] std::size_t waiting_workers() const noexcept;
+
+  EventCount changes_;
+  std::unique_ptr<Withdrawals> withdrawals_;  // Set once, under both mutexes, by the first barrier.
+  std::mutex engine_mutex_;  // Keeps the engine while a waiter pins it, before the other mutex.
+  std::mutex mutex_;
+  Engine* engine_;  // Null once closed, which takes both.
+  LinkedList<BarrierState> open_;
+  std::size_t workers_ = 0;
+};
+
+class BarrierState : public Links<BarrierState> {
+ public:
+  explicit BarrierState(std::shared_ptr<Barriers> all) noexcept : all_(std::move(all)) {}
+  BarrierState(const BarrierState&) = delete;
+  BarrierState& operator=(const BarrierState&) = delete;
+  ~BarrierState();
+
+  /// Call once, before the barrier is shared. It walks the index.
+  void cover(Engine& engine);
+
+  bool wait(Nanos deadline) noexcept;
+  BarrierStatus status() noexcept;
+
+ private:
+  friend class Barriers;
+
+  struct Key {
+    KeyId id;
+    std::uint8_t runs_left;  // 0 once it is counted.
+  };
+
+  bool wait_for_others(Nanos deadline) noexcept;
+
+  // All under the mutex.
+  /// Null unless the key is pending.
+  Key* find_pending(KeyId id) noexcept;
+  /// Whether a pending key has yet to start its run. Call it while pinned.
+  [[nodiscard]] bool needs_a_worker() const noexcept;
+  void ended(const PlanChange& change, const Outcome& outcome) noexcept;
+  void count(Key& key, std::size_t& tally) noexcept;
+  /// Counts the withdrawn keys among these ids as dropped.
+  void count_withdrawals(KeyId first, KeyId last) noexcept;
+  void close_if_done() noexcept;
+  void close() noexcept;
+
+  std::shared_ptr<Barriers> all_;
+  std::vector<Key> keys_;  // By id.
+  std::size_t waiting_workers_ = 0;
+  BarrierStatus status_;
+  bool open_ = false;
+  bool covering_ = true;
+};
+
+}  // namespace reconq::detail

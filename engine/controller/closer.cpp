@@ -1,0 +1,123 @@
+#include "controller/closer.hpp"
+
+#include <utility>
+
+#include "controller/lease_storage.hpp"
+
+namespace reconq::detail {
+
+void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
+  // First, since closing the queue makes debouncing keys ready.
+  if (!run_ready_keys) workers_stop_.request_stop();
+  engine_.shutdown();
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+    if (!run_ready_keys || (pauses_stand_ && engine_.paused())) drop_owed_runs();
+    engine_.resume();
+  }
+  if (mode == Shutdown::finish_running) runs_stop_.request_stop();
+  bring_forward(deadline);
+}
+
+void Closer::give_up_drain() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (closing_) drop_owed_runs();
+}
+
+void Closer::pause() noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!closing_) {
+      engine_.pause();
+    } else if (pauses_stand_) {
+      drop_owed_runs();
+    }
+  }
+  engine_.wait_for_calls();
+}
+
+void Closer::let_pauses_stand() noexcept {
+  const std::lock_guard lock(mutex_);
+  pauses_stand_ = true;
+}
+
+void Closer::bring_forward(Nanos deadline) noexcept {
+  // seq_cst: pairs with the load in Quiescence::wait.
+  Nanos seen = deadline_.load(std::memory_order_seq_cst);
+  while (deadline < seen &&
+         !deadline_.compare_exchange_weak(seen, deadline, std::memory_order_seq_cst,
+                                          std::memory_order_seq_cst)) {
+  }
+  engine_.quiescence().interrupt();
+}
+
+void Closer::drop_owed_runs() noexcept {
+  if (report_.complete || std::exchange(dropped_, true)) return;
+  workers_stop_.request_stop();
+  report_.dropped_ready = engine_.drop_owed_runs();
+}
+
+ShutdownCounts Closer::finish() {
+  const bool settled = engine_.quiescence().wait(Quiet::settled, deadline_);
+  // The stop tokens fire after the report, or a run that waits on one would go unnamed.
+  try {
+    write_report(settled);
+  } catch (...) {
+    runs_stop_.request_stop();
+    throw;
+  }
+  bring_forward(0);
+  runs_stop_.request_stop();
+  const std::lock_guard lock(mutex_);
+  return report_;
+}
+
+void Closer::write_report(bool settled) {
+  const std::lock_guard lock(mutex_);
+  if (report_.complete) return;
+  reconciler_.clear_stuck();
+  if (settled) {
+    workers_stop_.request_stop();
+  } else {
+    drop_owed_runs();
+    engine_.for_each_running([this](Lease lease) {
+      LeaseStorage storage(lease);
+      reconciler_.on_stuck(lease);
+    });
+    // A run that has just ended may not have counted its refused retry.
+    engine_.wait_for_calls();
+  }
+  report_.dropped_delayed = engine_.totals()[Event::dropped_delay];
+  report_.complete = true;
+}
+
+ShutdownCounts Closer::finish_elsewhere() {
+  const std::lock_guard lock(mutex_);
+  if (report_.complete) return report_;
+  if (!deputy_.joinable()) {
+    deputy_ = std::thread([this] {
+      try {
+        finish();
+      } catch (...) {  // NOLINT(bugprone-empty-catch): the next caller writes the report.
+      }
+    });
+  }
+  return {.dropped_ready = report_.dropped_ready,
+          .dropped_delayed = engine_.totals()[Event::dropped_delay]};
+}
+
+void Closer::abort() noexcept {
+  begin(Shutdown::finish_running, kForever, false);
+  {
+    const std::lock_guard lock(mutex_);
+    report_.complete = true;
+  }
+  bring_forward(0);
+}
+
+void Closer::join() noexcept {
+  if (deputy_.joinable()) deputy_.join();
+}
+
+}  // namespace reconq::detail

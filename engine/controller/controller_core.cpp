@@ -1,0 +1,226 @@
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+
+#include <reconq/detail/controller_core.hpp>
+
+#include "base/require.hpp"
+#include "controller/barriers.hpp"
+#include "controller/closer.hpp"
+#include "controller/inside.hpp"
+#include "controller/roster.hpp"
+#include "controller/runner.hpp"
+#include "controller/stop_notifier.hpp"
+#include "controller/worker_pool.hpp"
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+namespace {
+
+void check_run_options(const ControllerOptions& options, const Reconciler& reconciler) {
+  require(options.max_retries < max_failures, "ControllerOptions::max_retries must be below 4095");
+  require(options.timeout > Duration(), "ControllerOptions::timeout must be positive");
+  require(options.max_async_runs != 0U, "ControllerOptions::max_async_runs must be at least 1");
+  require(!options.max_async_runs || reconciler.is_async(),
+          "ControllerOptions::max_async_runs needs an async reconciler");
+}
+
+}  // namespace
+
+class ControllerCore::Impl {
+ public:
+  Impl(Engine& engine, Reconciler& reconciler, const ControllerOptions& options)
+      : engine_(engine),
+        roster_(options.workers),
+        pool_(options),
+        closer_(engine, reconciler),
+        runs_(std::make_shared<Runs>(engine, reconciler, options, closer_.runs_stop())),
+        barriers_(std::make_shared<Barriers>(engine)),
+        notifier_(fire_here_),
+        stop_workers_(closer_.workers_stop(), [this] { roster_.stop(); }),
+        stop_runs_(closer_.runs_stop(), [this] { runs_->board.stop_all(fire_here_); }) {
+    check_run_options(options, reconciler);
+    engine.housekeeper().on_timeout([this](Nanos now) {
+      // Otherwise the caller is the user's own, in run_ready or ManualClock::advance.
+      const bool on_timer_thread = engine_.housekeeper().is_this_thread();
+      runs_->board.expire(now, on_timer_thread ? fire_elsewhere_ : fire_here_);
+    });
+  }
+
+  void stop() noexcept {
+    closer_.abort();
+    // A reconciler may be starting threads. No later call does.
+    start_mutex_.lock();
+    start_mutex_.unlock();
+    pool_.join();
+    engine_.housekeeper().on_timeout(nullptr);
+    notifier_.join();
+    runs_->close();
+    closer_.join();
+    barriers_->close();
+  }
+
+  void start() {
+    const std::lock_guard lock(start_mutex_);
+    if (started()) throw std::logic_error("reconq: Controller::start: already started");
+    if (closer_.workers_stop().stop_requested()) return;
+    engine_.housekeeper().start();
+    // Set first, because a reconciler may shut down before this call returns.
+    started_.store(true, std::memory_order_release);
+    barriers_->set_workers(roster_.wanted());
+    try {
+      pool_.grow(roster_.wanted(), [this] { work(); });
+    } catch (...) {
+      barriers_->set_workers(0);
+      started_.store(false, std::memory_order_release);
+      closer_.give_up_drain();
+      throw;
+    }
+  }
+
+  void set_workers(std::size_t workers) {
+    require(workers >= 1 && workers <= pool_.most_workers(),
+            "Controller::set_workers: workers must be from 1 to max_workers, or to 4096");
+    {
+      const std::lock_guard lock(start_mutex_);
+      if (closer_.workers_stop().stop_requested()) return;
+      std::stop_source next_shift;
+      if (started()) pool_.grow(workers, [this] { work(); });
+      roster_.resize(workers, std::move(next_shift));
+      if (started()) barriers_->set_workers(workers);
+    }
+    engine_.wait_for_calls();  // See Consumer::shift.
+  }
+
+  [[nodiscard]] std::size_t running_workers() const noexcept {
+    return started() ? roster_.working(engine_.totals().size(Gauge::running)) : 0;
+  }
+
+  std::size_t run_ready() {
+    if (started()) throw std::logic_error("reconq: Controller::run_ready: workers have started");
+    engine_.housekeeper().run_due();
+    return Runner(*runs_).run_ready();
+  }
+
+  void pause() noexcept { closer_.pause(); }
+  void resume() noexcept { engine_.resume(); }
+
+  std::shared_ptr<BarrierState> barrier() {
+    auto state = std::make_shared<BarrierState>(barriers_);
+    state->cover(engine_);
+    return state;
+  }
+
+  [[nodiscard]] Nanos longest_run() const noexcept { return runs_->board.longest_run(); }
+
+  [[nodiscard]] ControllerReading read() const noexcept {
+    return {.results = runs_->board.results(),
+            .most_runs = runs_->reconciler.is_async() ? runs_->most_async_runs : roster_.wanted(),
+            .running_workers = running_workers()};
+  }
+
+  bool wait(Quiet quiet, Duration timeout) noexcept {
+    if (called_from_run()) return false;  // Its caller's run is in progress, and stays so.
+    return engine_.quiescence().wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
+  }
+
+  ShutdownCounts shutdown(Shutdown mode, Duration timeout, bool waits) {
+    require(mode == Shutdown::drain || mode == Shutdown::finish_running,
+            "Controller::shutdown: mode must be drain or finish_running");
+    // With no workers there is nobody to drain the queue.
+    closer_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
+    // A start() may have failed meanwhile. The closer's mutex lets one of the two see the other.
+    if (!started()) closer_.give_up_drain();
+    // One that never started has nothing to wait for, and must start no thread.
+    waits = waits || (!started() && engine_.totals()[Gauge::running] == 0);
+    return waits && !called_from_run() ? closer_.finish() : closer_.finish_elsewhere();
+  }
+
+  void manage(std::string_view name) {
+    runs_->reporter.name_if_unnamed(name);
+    closer_.let_pauses_stand();
+  }
+
+ private:
+  [[nodiscard]] bool called_from_run() const noexcept {
+    return InsideRun::of(engine_) || pool_.on_helper();
+  }
+
+  [[nodiscard]] bool started() const noexcept {
+    // Acquire: pairs with the stores in start().
+    return started_.load(std::memory_order_acquire);
+  }
+
+  void work() noexcept {
+    Runner runner(*runs_);
+    for (auto shift = roster_.sign_on(false); shift; shift = roster_.sign_on(true)) {
+      runner.work(*shift);
+    }
+  }
+
+  Engine& engine_;
+  std::mutex start_mutex_;
+  Atomic<bool> started_{false};
+  Roster roster_;
+  WorkerPool pool_;
+  Closer closer_;
+  std::shared_ptr<Runs> runs_;
+  std::shared_ptr<Barriers> barriers_;
+  const RunBoard::Fire fire_here_ = [this](std::stop_source& source) {
+    const InsideRun inside(engine_);
+    source.request_stop();
+  };
+  const RunBoard::Fire fire_elsewhere_ = [this](std::stop_source& source) {
+    notifier_.post(source);
+  };
+  StopNotifier notifier_;
+  std::stop_callback<std::function<void()>> stop_workers_;
+  std::stop_callback<std::function<void()>> stop_runs_;
+};
+
+ControllerCore::ControllerCore(Engine& engine, Reconciler& reconciler,
+                               const ControllerOptions& options)
+    : impl_(std::make_unique<Impl>(engine, reconciler, options)) {}
+
+// Before impl_ is destroyed, since a reconciler may call the controller until it returns.
+ControllerCore::~ControllerCore() {
+  lifeline_->cut();
+  impl_->stop();
+}
+
+void ControllerCore::start() { impl_->start(); }
+
+std::size_t ControllerCore::run_ready() { return impl_->run_ready(); }
+
+void ControllerCore::pause() { impl_->pause(); }
+
+void ControllerCore::resume() { impl_->resume(); }
+
+void ControllerCore::set_workers(std::size_t workers) { impl_->set_workers(workers); }
+
+std::size_t ControllerCore::running_workers() const { return impl_->running_workers(); }
+
+Barrier ControllerCore::barrier() { return Barrier(impl_->barrier()); }
+
+std::chrono::nanoseconds ControllerCore::longest_run() const {
+  return std::chrono::nanoseconds(impl_->longest_run());
+}
+
+ControllerReading ControllerCore::read() const { return impl_->read(); }
+
+bool ControllerCore::wait_settled(Duration timeout) { return impl_->wait(Quiet::settled, timeout); }
+
+bool ControllerCore::wait_idle(Duration timeout) { return impl_->wait(Quiet::idle, timeout); }
+
+ShutdownCounts ControllerCore::shutdown(Shutdown mode, Duration timeout) {
+  return impl_->shutdown(mode, timeout, true);
+}
+
+void ControllerCore::begin_shutdown(Shutdown mode, Duration timeout) {
+  impl_->shutdown(mode, timeout, false);
+}
+
+void ControllerCore::manage(std::string_view name) { impl_->manage(name); }
+
+}  // namespace reconq::detail

@@ -1,0 +1,203 @@
+#include "controller/run_board.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include <reconq/detail/permit.hpp>
+
+namespace reconq {
+
+std::stop_token Context::stop_token() const noexcept { return slot_.token(); }
+
+StopCause Context::stop_cause() const noexcept { return slot_.cause(); }
+
+namespace detail {
+
+void RunSlot::begin_timed() noexcept {
+  const Clock& clock = board_.engine_.clock();
+  const Nanos now = clock.now();
+  const Nanos expires = clock.scale().start_of(clock.scale().deadline(now, board_.timeout_));
+  began_.store(now, std::memory_order_relaxed);
+  watched_.store(true, std::memory_order_relaxed);
+  expires_.store(expires, std::memory_order_seq_cst);
+  board_.engine_.next_timeout().set(expires);
+}
+
+void RunSlot::end_watched() noexcept {
+  permit_.reset();  // First, since an interrupt may come until then.
+  const std::lock_guard lock(mutex_);
+  // Relaxed: whoever acts on it reads it again under the mutex.
+  expires_.store(kForever, std::memory_order_relaxed);
+  watched_.store(false, std::memory_order_relaxed);
+  timed_out_ = false;
+  if (signal_ != nullptr) board_.engine_.unwatch(id_, *std::exchange(signal_, nullptr));
+}
+
+void RunSlot::add_results_to(RunResults& total) const noexcept {
+  const auto count = [this](Outcome::Kind kind) {
+    return results_[static_cast<std::size_t>(kind)].load(std::memory_order_relaxed);
+  };
+  total.done += count(Outcome::Kind::done);
+  total.retry += count(Outcome::Kind::retry);
+  total.after += count(Outcome::Kind::after);
+  total.give_up += count(Outcome::Kind::give_up);
+}
+
+StopCause RunSlot::standing_cause() const noexcept {
+  if (timed_out_) return StopCause::timeout;
+  return board_.shutdown_.stop_requested() ? StopCause::shutdown : StopCause::none;
+}
+
+void RunSlot::make_signal() noexcept {
+  if (signal_ != nullptr) return;
+  try {
+    auto signal = std::make_unique<StopSignal>();
+    const bool superseded = board_.engine_.watch(id_, *signal);
+    signal_ = signal.release();
+    watched_.store(true, std::memory_order_relaxed);
+    // Nobody has the token yet, so this runs no callback.
+    const StopCause cause = superseded ? StopCause::superseded : standing_cause();
+    if (cause != StopCause::none) signal_->trip(cause).request_stop();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): callers do without.
+  }
+}
+
+std::stop_token RunSlot::token() noexcept {
+  const std::lock_guard lock(mutex_);
+  make_signal();
+  return signal_ != nullptr ? signal_->token() : board_.shutdown_;
+}
+
+StopCause RunSlot::cause() noexcept {
+  const std::lock_guard lock(mutex_);
+  make_signal();
+  return signal_ != nullptr ? signal_->cause() : standing_cause();
+}
+
+void RunSlot::keep_permit(Context& context, std::shared_ptr<void> permit) noexcept {
+  context.slot_.permit_ = std::move(permit);
+  context.slot_.watched_.store(true, std::memory_order_relaxed);
+}
+
+void keep_permit(Context& context, std::shared_ptr<void> permit) noexcept {
+  RunSlot::keep_permit(context, std::move(permit));
+}
+
+std::stop_source RunSlot::interrupt(Context& context) noexcept {
+  RunSlot& slot = context.slot_;
+  const std::lock_guard lock(slot.mutex_);
+  slot.make_signal();
+  return slot.signal_ != nullptr ? slot.signal_->trip(StopCause::lease_ending)
+                                 : std::stop_source(std::nostopstate);
+}
+
+std::stop_source interrupt(Context& context) noexcept { return RunSlot::interrupt(context); }
+
+std::stop_source RunSlot::expire(Nanos now) noexcept {
+  const std::lock_guard lock(mutex_);
+  const Nanos expires = expires_.load(std::memory_order_seq_cst);
+  if (expires > now || expires == kForever) return std::stop_source(std::nostopstate);
+  expires_.store(kForever, std::memory_order_seq_cst);
+  board_.engine_.count(Event::timeout);
+  make_signal();  // First, so that an earlier cause stands.
+  timed_out_ = true;
+  return signal_ != nullptr ? signal_->trip(StopCause::timeout)
+                            : std::stop_source(std::nostopstate);
+}
+
+std::stop_source RunSlot::stop() noexcept {
+  const std::lock_guard lock(mutex_);
+  return signal_ != nullptr ? signal_->trip(StopCause::shutdown)
+                            : std::stop_source(std::nostopstate);
+}
+
+RunBoard::RunBoard(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept
+    : engine_(engine), timeout_(timeout.nanoseconds().count()), shutdown_(std::move(shutdown)) {}
+
+void RunBoard::join(RunSlot& worker) noexcept {
+  const std::lock_guard lock(mutex_);
+  slots_.push_front(worker);
+}
+
+void RunBoard::join(RunSlot& async_run, const Lease& lease) noexcept {
+  const std::lock_guard lock(mutex_);
+  async_run.in_order_ = true;
+  slots_.push_back(async_run);
+  async_run.begin(lease);
+}
+
+void RunBoard::leave(RunSlot& slot) noexcept {
+  const std::lock_guard lock(mutex_);
+  slots_.erase(slot);
+  slot.add_results_to(results_);
+}
+
+void RunBoard::count_unbegun_run() noexcept {
+  const std::lock_guard lock(mutex_);
+  ++results_.retry;
+}
+
+template <class Visit>
+void RunBoard::fire_each(const Fire& fire, Visit visit) noexcept {
+  for (bool again = true; again;) {  // Repeats if there was no memory to gather them all.
+    std::vector<std::stop_source> sources;
+    std::stop_source last(std::nostopstate);
+    again = false;
+    try {
+      const std::lock_guard lock(mutex_);
+      bool go_on = true;
+      for (RunSlot* slot = slots_.front(); slot != nullptr && go_on; slot = slot->next) {
+        last = visit(*slot, go_on);
+        if (last.stop_possible()) sources.push_back(last);
+      }
+    } catch (const std::bad_alloc&) {
+      again = true;
+    }
+    for (std::stop_source& source : sources) fire(source);
+    if (again) fire(last);
+  }
+}
+
+void RunBoard::expire(Nanos now, const Fire& fire) noexcept {
+  fire_each(fire, [&](RunSlot& slot, bool& go_on) {
+    std::stop_source source = slot.expire(now);
+    // A run that begins after this load sets the alarm itself.
+    if (const Nanos next = slot.expires_.load(std::memory_order_seq_cst); next != kForever) {
+      engine_.next_timeout().set(next);
+      go_on = !slot.in_order_;
+    }
+    return source;
+  });
+}
+
+void RunBoard::stop_all(const Fire& fire) noexcept {
+  fire_each(fire, [](RunSlot& slot, bool& /*go_on*/) { return slot.stop(); });
+}
+
+Nanos RunBoard::longest_run() noexcept {
+  const std::lock_guard lock(mutex_);
+  Nanos oldest = kForever;
+  for (const RunSlot* slot = slots_.front(); slot != nullptr; slot = slot->next) {
+    const Nanos began = slot->began_.load(std::memory_order_relaxed);
+    oldest = std::min(oldest, began);
+    if (slot->in_order_ && began != kForever) break;
+  }
+  return std::max<Nanos>(engine_.clock().now() - oldest, 0);
+}
+
+RunResults RunBoard::results() noexcept {
+  const std::lock_guard lock(mutex_);
+  RunResults total = results_;
+  // An async run leaves as it ends, so only the workers' slots need a look.
+  for (const RunSlot* slot = slots_.front(); slot != nullptr && !slot->in_order_;
+       slot = slot->next) {
+    slot->add_results_to(total);
+  }
+  return total;
+}
+
+}  // namespace detail
+}  // namespace reconq

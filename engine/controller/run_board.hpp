@@ -1,0 +1,122 @@
+// The runs in progress: their ages, timeouts, stop tokens and results. Any thread may call it.
+//
+// A run that has no timeout, and whose reconciler never asks for its token, takes no lock here. The
+// board's mutex comes before a slot's, and no token fires under either.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+
+#include <reconq/context.hpp>
+
+#include "base/linked_list.hpp"
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+
+class RunBoard;
+
+/// A worker's place on the board, for one run after another, or an async run's.
+class RunSlot : public Links<RunSlot> {
+ public:
+  explicit RunSlot(RunBoard& board) noexcept : board_(board), context_(*this) {}
+
+  [[nodiscard]] Context& context() noexcept { return context_; }
+
+  inline void begin(const Lease& lease) noexcept;
+  /// Call before the engine ends the run.
+  inline void end(const Result& result) noexcept;
+
+  std::stop_token token() noexcept;
+  StopCause cause() noexcept;
+  /// As the functions of these names in permit.hpp.
+  static void keep_permit(Context& context, std::shared_ptr<void> permit) noexcept;
+  static std::stop_source interrupt(Context& context) noexcept;
+
+ private:
+  friend class RunBoard;
+
+  void begin_timed() noexcept;
+  void end_watched() noexcept;
+  void add_results_to(RunResults& total) const noexcept;
+  /// Under the mutex. The signal stays null if there is no memory.
+  void make_signal() noexcept;
+  [[nodiscard]] StopCause standing_cause() const noexcept;
+  /// Both return the source to fire, as StopSignal::trip does.
+  std::stop_source expire(Nanos now) noexcept;
+  std::stop_source stop() noexcept;
+
+  RunBoard& board_;
+  Context context_;
+  KeyId id_ = 0;
+  std::shared_ptr<void> permit_;
+  bool in_order_ = false;            // It and all later slots are in the order in which they began.
+  Atomic<Nanos> began_{kForever};    // Relaxed: it publishes nothing.
+  Atomic<Nanos> expires_{kForever};  // seq_cst: see Alarm. Its store publishes the run.
+  Atomic<bool> watched_{false};      // Relaxed: each use of the context precedes the run's end.
+  // By Outcome::Kind. Relaxed: one thread at a time writes them, and they publish nothing.
+  std::array<Atomic<std::uint64_t>, 4> results_{};
+
+  std::mutex mutex_;  // Owns the fields below.
+  StopSignal* signal_ = nullptr;
+  bool timed_out_ = false;
+};
+
+class RunBoard {
+ public:
+  /// `shutdown` is what a reconciler gets if there is no memory for a token of its own.
+  RunBoard(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept;
+
+  void join(RunSlot& worker) noexcept;
+  /// Also begins the run.
+  void join(RunSlot& async_run, const Lease& lease) noexcept;
+  void leave(RunSlot& slot) noexcept;
+  /// For an async run that had no memory for a slot, and so is a retry.
+  void count_unbegun_run() noexcept;
+
+  using Fire = std::function<void(std::stop_source&)>;
+
+  /// For the housekeeper: gives `fire` the source of each run whose timeout is due, and sets the
+  /// alarm for the next.
+  void expire(Nanos now, const Fire& fire) noexcept;
+  /// Call once the shutdown token has fired.
+  void stop_all(const Fire& fire) noexcept;
+
+  [[nodiscard]] Nanos longest_run() noexcept;
+  [[nodiscard]] RunResults results() noexcept;
+
+ private:
+  friend class RunSlot;
+
+  /// Fires each source that `visit(slot, go_on)` returns.
+  template <class Visit>
+  void fire_each(const Fire& fire, Visit visit) noexcept;
+
+  Engine& engine_;
+  const Nanos timeout_;
+  const std::stop_token shutdown_;
+  alignas(kCacheLine) std::mutex mutex_;  // Owns the fields below.
+  LinkedList<RunSlot> slots_;
+  RunResults results_;  // Of the slots that have left.
+};
+
+void RunSlot::begin(const Lease& lease) noexcept {
+  id_ = lease.id;
+  context_.failures_ = lease.failures;
+  if (board_.timeout_ != kForever) return begin_timed();
+  began_.store(board_.engine_.clock().coarse_now(), std::memory_order_relaxed);
+}
+
+void RunSlot::end(const Result& result) noexcept {
+  auto& count = results_[static_cast<std::size_t>(ResultAccess::outcome(result).kind)];
+  count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  if (watched_.load(std::memory_order_relaxed)) end_watched();
+  began_.store(kForever, std::memory_order_relaxed);
+}
+
+}  // namespace reconq::detail

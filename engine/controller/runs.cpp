@@ -1,0 +1,137 @@
+#include "controller/runs.hpp"
+
+#include <array>
+#include <exception>
+#include <new>
+#include <utility>
+
+#include "controller/held_run.hpp"
+#include "controller/inside.hpp"
+#include "controller/lease_storage.hpp"
+
+namespace reconq::detail {
+namespace {
+
+constexpr std::size_t kDefaultAsyncRuns = 1024;
+
+}  // namespace
+
+/// The AsyncRun and the reconciler's call each hold it, and the later to let go ends the run.
+class OpenRun {
+ public:
+  enum Holder : std::uint8_t { kHandle, kCall };
+
+  OpenRun(std::shared_ptr<Runs> runs, const Lease& started) noexcept
+      : lease(started), slot(runs->board), runs_(std::move(runs)), storage_(lease) {}
+
+  void let_go(Holder holder, const std::exception_ptr& error) noexcept {
+    errors_[holder] = error;
+    // acq_rel: the later holder sees all that the earlier one did.
+    if (holders_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+    end();
+    delete this;
+  }
+
+  Lease lease;
+  RunSlot slot;
+  Result result = Result::retry();
+
+ private:
+  void end() noexcept {
+    Runs& runs = *runs_;
+    if (runs.enter_hooks()) {
+      const InsideRun inside(runs.engine);
+      const HeldRun held(runs.engine, lease, false);
+      for (const std::exception_ptr& error : errors_) {
+        if (error) runs.reporter.report_error(lease, error);
+      }
+      runs.reporter.review(lease, result);
+      runs.leave_hooks();
+    }
+    // These come first, so that whoever sees the run end sees them too.
+    slot.end(result);
+    runs.board.leave(slot);
+    runs.unreserve();
+    runs.engine.end_elsewhere(lease.id, ResultAccess::outcome(result), lease.ticket);
+  }
+
+  std::shared_ptr<Runs> runs_;
+  LeaseStorage storage_;
+  std::array<std::exception_ptr, 2> errors_;
+  Atomic<int> holders_{2};
+};
+
+Context& context_of(OpenRun& run) noexcept { return run.slot.context(); }
+
+void finish_run(OpenRun& run, const Result& result, const std::exception_ptr& error) noexcept {
+  run.result = result;
+  run.let_go(OpenRun::kHandle, error);
+}
+
+Runs::Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions& options,
+           std::stop_token shutdown)
+    : engine(shared_engine),
+      reconciler(user_code),
+      reporter(shared_engine, user_code, options),
+      most_async_runs(options.max_async_runs.value_or(kDefaultAsyncRuns)),
+      board(shared_engine, options.timeout, std::move(shutdown)),
+      room_(most_async_runs) {
+  if (options.max_retries) engine.limit_retries();
+}
+
+bool Runs::reserve(const std::stop_token& stop) noexcept {
+  std::unique_lock lock(mutex_);
+  if (!has_room_.wait(lock, stop, [this] { return room_ != 0; })) return false;
+  --room_;
+  return true;
+}
+
+bool Runs::try_reserve() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (room_ == 0) return false;
+  --room_;
+  return true;
+}
+
+void Runs::unreserve() noexcept {
+  const std::lock_guard lock(mutex_);
+  ++room_;
+  has_room_.notify_one();
+}
+
+void Runs::launch(Lease& lease) noexcept {
+  auto* run = new (std::nothrow) OpenRun(weak_from_this().lock(), lease);
+  if (run == nullptr) {
+    unreserve();
+    engine.count(Event::exception);
+    board.count_unbegun_run();
+    return engine.end_elsewhere(lease.id, ResultAccess::outcome(Result::retry()), lease.ticket);
+  }
+  board.join(run->slot, run->lease);
+  std::exception_ptr error;
+  try {
+    reconciler.begin(run->lease, *run);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  run->let_go(OpenRun::kCall, error);
+}
+
+bool Runs::enter_hooks() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!closed_) ++in_hooks_;
+  return !closed_;
+}
+
+void Runs::leave_hooks() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (--in_hooks_ == 0 && closed_) hooks_done_.notify_all();
+}
+
+void Runs::close() noexcept {
+  std::unique_lock lock(mutex_);
+  closed_ = true;
+  hooks_done_.wait(lock, [this] { return in_hooks_ == 0; });
+}
+
+}  // namespace reconq::detail

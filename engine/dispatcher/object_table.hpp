@@ -1,0 +1,97 @@
+// The objects that have calls, in shards with a mutex each.
+//
+// A shard chains its entries through themselves, so linking and unlinking one cannot fail, and runs
+// no code of the user's. Only a search by key does: the key's equality. Its buckets shrink with it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include <reconq/detail/object_entry.hpp>
+
+#include "base/linked_list.hpp"
+
+namespace reconq::detail::dispatch {
+
+constexpr std::uint32_t hash_in(std::uint64_t id) noexcept {
+  return static_cast<std::uint32_t>(id >> 32U);
+}
+
+/// Every call needs the mutex. It must be empty when it is destroyed.
+class alignas(64) Shard {
+ public:
+  [[nodiscard]] Entry* find(std::uint32_t hash, const KeyProbe& key) const;
+  [[nodiscard]] Entry* find(RunId id) const noexcept;
+  /// One that no entry has, nor has had lately.
+  [[nodiscard]] RunId fresh_id(std::uint32_t hash) noexcept;
+
+  void insert(Entry& entry) noexcept;
+  void erase(Entry& entry) noexcept;
+
+  /// How far a walk over the entries has got.
+  struct Cursor {
+    std::size_t bucket = 0;
+    std::size_t buckets = 0;
+  };
+
+  /// The next entry for which `visit` returns true, or null. The mutex may be unlocked between
+  /// calls. An entry may then be visited again, but none that was there from the start is missed.
+  template <class Visit>
+  Entry* find_next(Cursor& cursor, Visit visit) noexcept {
+    if (cursor.buckets != buckets_.size()) cursor = {.buckets = buckets_.size()};
+    for (; cursor.bucket < buckets_.size(); ++cursor.bucket) {
+      for (Entry* entry = buckets_[cursor.bucket]; entry != nullptr; entry = entry->next) {
+        if (visit(*entry)) return entry;
+      }
+    }
+    return nullptr;
+  }
+
+  /// Returns once no other thread holds `entry`. Threads that wait go in order of arrival. Those
+  /// that have not waited may overtake the first until it has woken in vain once, which spares a
+  /// busy object a context switch for each add.
+  void wait_turn(Entry& entry, std::unique_lock<std::mutex>& lock) noexcept;
+  /// Each add or sync calls it as it leaves an entry.
+  void pass_turn(Entry& entry) noexcept;
+
+  std::mutex mutex;
+
+ private:
+  struct Waiter;
+
+  static constexpr std::size_t kFewestBuckets = 8;
+
+  [[nodiscard]] std::size_t bucket_of(std::uint32_t hash) const noexcept {
+    return hash & (buckets_.size() - 1);
+  }
+  void link(Entry& entry) noexcept;
+  void fit() noexcept;
+  [[nodiscard]] Waiter* first_waiter(const Entry& entry) const noexcept;
+
+  std::vector<Entry*> buckets_ = std::vector<Entry*>(kFewestBuckets);  // A power of two.
+  std::size_t size_ = 0;
+  std::uint32_t serial_ = 0;
+  LinkedList<Waiter> waiters_;
+};
+
+class ObjectTable {
+ public:
+  ObjectTable();
+
+  [[nodiscard]] std::uint32_t hash(const KeyProbe& key) const { return hash_in(key.hash(seed_)); }
+  [[nodiscard]] Shard& shard_of(std::uint32_t hash) noexcept {
+    return shards_[hash >> (32U - kShardBits)];
+  }
+  [[nodiscard]] auto& shards() noexcept { return shards_; }
+
+ private:
+  static constexpr unsigned kShardBits = 6;
+
+  std::array<Shard, std::size_t{1} << kShardBits> shards_;
+  const std::uint64_t seed_;
+};
+
+}  // namespace reconq::detail::dispatch
