@@ -28,9 +28,9 @@ set(queue_sources
   queue/schedule/tenants.cpp queue/schedule/turnstile.cpp queue/seats.cpp queue/tidier.cpp
   queue/timers.cpp queue/timings.cpp)
 set(worker_sources
-  controller/barriers.cpp controller/closer.cpp controller/controller_core.cpp
-  controller/manager.cpp controller/run_board.cpp controller/runner.cpp controller/runs.cpp
-  controller/stop_notifier.cpp controller/worker_pool.cpp)
+  controller/active_runs.cpp controller/barriers.cpp controller/controller_core.cpp
+  controller/manager.cpp controller/runner.cpp controller/runs.cpp
+  controller/shutdown_coordinator.cpp controller/stop_notifier.cpp controller/worker_pool.cpp)
 
 function(reconq_library target)
   add_library(${target} STATIC ${ARGN})

@@ -173,7 +173,7 @@ bool BarrierState::wait(Nanos deadline) noexcept {
     const std::lock_guard lock(all_->mutex_);
     if (!open_) return true;
     const bool holds_pending_key = HeldRun::any_of(
-        engine, [this](const HeldRun& run) { return find_pending(run.lease.id) != nullptr; });
+        engine, [this](const HeldRun& run) { return find_pending(run.handle.id) != nullptr; });
     is_worker = HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
     const bool is_last_free_worker = is_worker && all_->waiting_workers() + 1 >= all_->workers_;
     if (holds_pending_key || (is_last_free_worker && needs_a_worker())) return false;

@@ -7,11 +7,11 @@
 
 #include "base/require.hpp"
 #include "controller/barriers.hpp"
-#include "controller/closer.hpp"
-#include "controller/inside.hpp"
-#include "controller/roster.hpp"
+#include "controller/reentrancy_guard.hpp"
 #include "controller/runner.hpp"
+#include "controller/shutdown_coordinator.hpp"
 #include "controller/stop_notifier.hpp"
+#include "controller/worker_gate.hpp"
 #include "controller/worker_pool.hpp"
 #include "queue/engine.hpp"
 
@@ -32,24 +32,24 @@ class ControllerCore::Impl {
  public:
   Impl(Engine& engine, Reconciler& reconciler, const ControllerOptions& options)
       : engine_(engine),
-        roster_(options.workers),
+        gate_(options.workers),
         pool_(options),
-        closer_(engine, reconciler),
-        runs_(std::make_shared<Runs>(engine, reconciler, options, closer_.runs_stop())),
+        shutdown_(engine, reconciler),
+        runs_(std::make_shared<Runs>(engine, reconciler, options, shutdown_.runs_stop())),
         barriers_(std::make_shared<Barriers>(engine)),
         notifier_(fire_here_),
-        stop_workers_(closer_.workers_stop(), [this] { roster_.stop(); }),
-        stop_runs_(closer_.runs_stop(), [this] { runs_->board.stop_all(fire_here_); }) {
+        stop_workers_(shutdown_.workers_stop(), [this] { gate_.stop(); }),
+        stop_runs_(shutdown_.runs_stop(), [this] { runs_->active_runs.stop_all(fire_here_); }) {
     check_run_options(options, reconciler);
     engine.housekeeper().on_timeout([this](Nanos now) {
       // Otherwise the caller is the user's own, in run_ready or ManualClock::advance.
       const bool on_timer_thread = engine_.housekeeper().is_this_thread();
-      runs_->board.expire(now, on_timer_thread ? fire_elsewhere_ : fire_here_);
+      runs_->active_runs.expire(now, on_timer_thread ? fire_elsewhere_ : fire_here_);
     });
   }
 
   void stop() noexcept {
-    closer_.abort();
+    shutdown_.abort();
     // A reconciler may be starting threads. No later call does.
     start_mutex_.lock();
     start_mutex_.unlock();
@@ -57,24 +57,24 @@ class ControllerCore::Impl {
     engine_.housekeeper().on_timeout(nullptr);
     notifier_.join();
     runs_->close();
-    closer_.join();
+    shutdown_.join();
     barriers_->close();
   }
 
   void start() {
     const std::lock_guard lock(start_mutex_);
     if (started()) throw std::logic_error("reconq: Controller::start: already started");
-    if (closer_.workers_stop().stop_requested()) return;
+    if (shutdown_.workers_stop().stop_requested()) return;
     engine_.housekeeper().start();
     // Set first, because a reconciler may shut down before this call returns.
     started_.store(true, std::memory_order_release);
-    barriers_->set_workers(roster_.wanted());
+    barriers_->set_workers(gate_.wanted());
     try {
-      pool_.grow(roster_.wanted(), [this] { work(); });
+      pool_.grow(gate_.wanted(), [this] { work(); });
     } catch (...) {
       barriers_->set_workers(0);
       started_.store(false, std::memory_order_release);
-      closer_.give_up_drain();
+      shutdown_.give_up_drain();
       throw;
     }
   }
@@ -84,17 +84,17 @@ class ControllerCore::Impl {
             "Controller::set_workers: workers must be from 1 to max_workers, or to 4096");
     {
       const std::lock_guard lock(start_mutex_);
-      if (closer_.workers_stop().stop_requested()) return;
-      std::stop_source next_shift;
+      if (shutdown_.workers_stop().stop_requested()) return;
+      std::stop_source next_generation;
       if (started()) pool_.grow(workers, [this] { work(); });
-      roster_.resize(workers, std::move(next_shift));
+      gate_.resize(workers, std::move(next_generation));
       if (started()) barriers_->set_workers(workers);
     }
-    engine_.wait_for_calls();  // See Consumer::shift.
+    engine_.wait_for_calls();  // See Consumer::generation.
   }
 
   [[nodiscard]] std::size_t running_workers() const noexcept {
-    return started() ? roster_.working(engine_.totals().size(Gauge::running)) : 0;
+    return started() ? gate_.working(engine_.totals().size(Gauge::running)) : 0;
   }
 
   std::size_t run_ready() {
@@ -103,7 +103,7 @@ class ControllerCore::Impl {
     return Runner(*runs_).run_ready();
   }
 
-  void pause() noexcept { closer_.pause(); }
+  void pause() noexcept { shutdown_.pause(); }
   void resume() noexcept { engine_.resume(); }
 
   std::shared_ptr<BarrierState> barrier() {
@@ -112,11 +112,11 @@ class ControllerCore::Impl {
     return state;
   }
 
-  [[nodiscard]] Nanos longest_run() const noexcept { return runs_->board.longest_run(); }
+  [[nodiscard]] Nanos longest_run() const noexcept { return runs_->active_runs.longest_run(); }
 
   [[nodiscard]] ControllerReading read() const noexcept {
-    return {.results = runs_->board.results(),
-            .most_runs = runs_->reconciler.is_async() ? runs_->most_async_runs : roster_.wanted(),
+    return {.results = runs_->active_runs.results(),
+            .most_runs = runs_->reconciler.is_async() ? runs_->most_async_runs : gate_.wanted(),
             .running_workers = running_workers()};
   }
 
@@ -129,22 +129,23 @@ class ControllerCore::Impl {
     require(mode == Shutdown::drain || mode == Shutdown::finish_running,
             "Controller::shutdown: mode must be drain or finish_running");
     // With no workers there is nobody to drain the queue.
-    closer_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
-    // A start() may have failed meanwhile. The closer's mutex lets one of the two see the other.
-    if (!started()) closer_.give_up_drain();
+    shutdown_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
+    // A start() may have failed meanwhile. The coordinator's mutex lets one of the two see the
+    // other.
+    if (!started()) shutdown_.give_up_drain();
     // One that never started has nothing to wait for, and must start no thread.
     waits = waits || (!started() && engine_.totals()[Gauge::running] == 0);
-    return waits && !called_from_run() ? closer_.finish() : closer_.finish_elsewhere();
+    return waits && !called_from_run() ? shutdown_.finish() : shutdown_.finish_elsewhere();
   }
 
   void manage(std::string_view name) {
     runs_->reporter.name_if_unnamed(name);
-    closer_.let_pauses_stand();
+    shutdown_.let_pauses_stand();
   }
 
  private:
   [[nodiscard]] bool called_from_run() const noexcept {
-    return InsideRun::of(engine_) || pool_.on_helper();
+    return RunGuard::of(engine_) || pool_.on_helper();
   }
 
   [[nodiscard]] bool started() const noexcept {
@@ -154,24 +155,24 @@ class ControllerCore::Impl {
 
   void work() noexcept {
     Runner runner(*runs_);
-    for (auto shift = roster_.sign_on(false); shift; shift = roster_.sign_on(true)) {
-      runner.work(*shift);
+    for (auto generation = gate_.sign_on(false); generation; generation = gate_.sign_on(true)) {
+      runner.work(*generation);
     }
   }
 
   Engine& engine_;
   std::mutex start_mutex_;
   Atomic<bool> started_{false};
-  Roster roster_;
+  WorkerGate gate_;
   WorkerPool pool_;
-  Closer closer_;
+  ShutdownCoordinator shutdown_;
   std::shared_ptr<Runs> runs_;
   std::shared_ptr<Barriers> barriers_;
-  const RunBoard::Fire fire_here_ = [this](std::stop_source& source) {
-    const InsideRun inside(engine_);
+  const ActiveRuns::Fire fire_here_ = [this](std::stop_source& source) {
+    const RunGuard inside(engine_);
     source.request_stop();
   };
-  const RunBoard::Fire fire_elsewhere_ = [this](std::stop_source& source) {
+  const ActiveRuns::Fire fire_elsewhere_ = [this](std::stop_source& source) {
     notifier_.post(source);
   };
   StopNotifier notifier_;
@@ -185,7 +186,7 @@ ControllerCore::ControllerCore(Engine& engine, Reconciler& reconciler,
 
 // Before impl_ is destroyed, since a reconciler may call the controller until it returns.
 ControllerCore::~ControllerCore() {
-  lifeline_->cut();
+  weak_target_->cut();
   impl_->stop();
 }
 

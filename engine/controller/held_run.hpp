@@ -6,13 +6,13 @@
 
 namespace reconq::detail {
 
-/// While it lives, the user's code on this thread keeps the run of `lease` from ending. A barrier
+/// While it lives, the user's code on this thread keeps the run of `handle` from ending. A barrier
 /// asks, so that it never waits for its own caller.
 class HeldRun {
  public:
   /// `on_worker` is set if the thread is one of those that start runs.
-  HeldRun(const Engine& owner, const Lease& held, bool on_worker) noexcept
-      : lease(held),
+  HeldRun(const Engine& owner, const RunHandle& held, bool on_worker) noexcept
+      : handle(held),
         occupies_worker(on_worker),
         engine_(&owner),
         outer_(std::exchange(innermost_, this)) {}
@@ -28,7 +28,7 @@ class HeldRun {
     return false;
   }
 
-  const Lease& lease;
+  const RunHandle& handle;
   const bool occupies_worker;
 
  private:

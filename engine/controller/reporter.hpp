@@ -29,53 +29,53 @@ class Reporter {
     if (name_.empty()) name_ = name;
   }
 
-  void report_error(const Lease& lease, const std::exception_ptr& error) const noexcept {
+  void report_error(const RunHandle& handle, const std::exception_ptr& error) const noexcept {
     engine_.count(Event::exception);
-    const auto hook = [&] { return reconciler_.on_error(lease, error); };
-    if (!call_hook(lease, "Hooks::on_error threw", hook)) log(lease, "the run failed", error);
+    const auto hook = [&] { return reconciler_.on_error(handle, error); };
+    if (!call_hook(handle, "Hooks::on_error threw", hook)) log(handle, "the run failed", error);
   }
 
   /// Turns a retry past the limit into a give-up, and reports a give-up.
-  void review(const Lease& lease, Result& result) const noexcept {
+  void review(const RunHandle& handle, Result& result) const noexcept {
     const Outcome::Kind kind = ResultAccess::outcome(result).kind;
     if (kind == Outcome::Kind::give_up || (kind == Outcome::Kind::retry && max_retries_)) {
-      review_failure(lease, result);
+      review_failure(handle, result);
     }
   }
 
  private:
-  [[gnu::noinline]] void review_failure(const Lease& lease, Result& result) const noexcept {
+  [[gnu::noinline]] void review_failure(const RunHandle& handle, Result& result) const noexcept {
     const Outcome outcome = ResultAccess::outcome(result);
     const bool retry = outcome.kind == Outcome::Kind::retry;
     // The count goes before the hook runs, or an add that voids the run meanwhile would keep it.
-    const auto counted = engine_.give_up_past(lease.id, retry ? *max_retries_ : 0);
+    const auto counted = engine_.give_up_past(handle.id, retry ? *max_retries_ : 0);
     if (!counted) return;
     result = ResultAccess::of({.kind = Outcome::Kind::give_up, .priority = outcome.priority});
-    const std::uint32_t failures = retry ? *counted : lease.failures;
-    const auto hook = [&] { return reconciler_.on_give_up(lease, failures); };
-    if (call_hook(lease, "Hooks::on_give_up threw", hook)) return;
-    log(lease, retry ? "given up: it is past max_retries" : "given up by its reconciler", nullptr);
+    const std::uint32_t failures = retry ? *counted : handle.failures;
+    const auto hook = [&] { return reconciler_.on_give_up(handle, failures); };
+    if (call_hook(handle, "Hooks::on_give_up threw", hook)) return;
+    log(handle, retry ? "given up: it is past max_retries" : "given up by its reconciler", nullptr);
   }
 
   /// False if there is no such hook, or it threw.
-  bool call_hook(const Lease& lease, std::string_view if_it_throws,
+  bool call_hook(const RunHandle& handle, std::string_view if_it_throws,
                  const auto& hook) const noexcept {
     try {
       return hook();
     } catch (...) {
       engine_.count(Event::exception);
-      log(lease, if_it_throws, std::current_exception());
+      log(handle, if_it_throws, std::current_exception());
       return false;
     }
   }
 
   /// `error` may be null.
-  void log(const Lease& lease, std::string_view what,
+  void log(const RunHandle& handle, std::string_view what,
            const std::exception_ptr& error) const noexcept {
     std::unique_lock lock(name_mutex_);
     const std::string_view source = name_.empty() ? "controller" : std::string_view(name_);
     lock.unlock();
-    const std::string key = reconciler_.describe(lease);
+    const std::string key = reconciler_.describe(handle);
     if (error) return log_exception(source, key, what, error);
     detail::log(LogLevel::error, source, key, what);
   }

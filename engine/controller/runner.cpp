@@ -4,7 +4,7 @@
 #include <exception>
 
 #include "controller/held_run.hpp"
-#include "controller/lease_storage.hpp"
+#include "controller/key_storage.hpp"
 #include "queue/pass.hpp"
 
 namespace reconq::detail {
@@ -14,66 +14,67 @@ Runner::Runner(Runs& runs) noexcept
       engine_(runs.engine),
       async_(runs.reconciler.is_async()),
       inside_(runs.engine),
-      slot_(runs.board) {
-  runs.board.join(slot_);
+      slot_(runs.active_runs) {
+  runs.active_runs.join(slot_);
 }
 
 Runner::~Runner() {
-  runs_.board.leave(slot_);
+  runs_.active_runs.leave(slot_);
   engine_.quiescence().recheck();
 }
 
-void Runner::work(const std::stop_token& shift) noexcept {
-  Lease lease{};
-  const HeldRun held(engine_, lease, true);
+void Runner::work(const std::stop_token& generation) noexcept {
+  RunHandle handle{};
+  const HeldRun held(engine_, handle, true);
   const auto get = [&] {
-    return engine_.get({&lease, 1}, Consumer{&shift}, std::chrono::nanoseconds::max(), shift) != 0;
+    return engine_.get({&handle, 1}, Consumer{&generation}, std::chrono::nanoseconds::max(),
+                       generation) != 0;
   };
   if (!async_) {
-    while (get()) run(lease);
+    while (get()) run(handle);
     return;
   }
-  while (runs_.reserve(shift)) {
+  while (runs_.reserve(generation)) {
     if (!get()) return runs_.unreserve();
-    runs_.launch(lease);
+    runs_.launch(handle);
   }
 }
 
 std::size_t Runner::run_ready() {
   Pass pass(engine_, async_);
-  Lease lease{};
-  const HeldRun held(engine_, lease, true);
+  RunHandle handle{};
+  const HeldRun held(engine_, handle, true);
   std::size_t runs = 0;
   if (!async_) {
-    for (; pass.start(lease); ++runs) run(lease);
+    for (; pass.start(handle); ++runs) run(handle);
     return runs;
   }
   for (; runs_.try_reserve(); ++runs) {
-    if (!pass.start(lease)) {
+    if (!pass.start(handle)) {
       runs_.unreserve();
       break;
     }
-    runs_.launch(lease);
+    runs_.launch(handle);
   }
   return runs;
 }
 
-// Neither the lease nor the result is copied: reading either whole, just after it was written field
-// by field, stalls the processor.
-[[gnu::always_inline]] inline void Runner::run(Lease& lease) noexcept {
-  LeaseStorage storage(lease);
-  slot_.begin(lease);
-  Result result = reconcile(lease);
-  runs_.reporter.review(lease, result);
+// Neither the handle nor the result is copied: reading either whole, just after it was written
+// field by field, stalls the processor.
+[[gnu::always_inline]] inline void Runner::run(RunHandle& handle) noexcept {
+  KeyStorage storage(handle);
+  slot_.begin(handle);
+  Result result = reconcile(handle);
+  runs_.reporter.review(handle, result);
   slot_.end(result);
-  engine_.end(lease.id, ResultAccess::outcome(result), lease.ticket);
+  engine_.end(handle.id, ResultAccess::outcome(result), handle.ticket);
 }
 
-Result Runner::reconcile(const Lease& lease) noexcept {
+Result Runner::reconcile(const RunHandle& handle) noexcept {
   try {
-    return runs_.reconciler.reconcile(lease, slot_.context());
+    return runs_.reconciler.reconcile(handle, slot_.context());
   } catch (...) {
-    runs_.reporter.report_error(lease, std::current_exception());
+    runs_.reporter.report_error(handle, std::current_exception());
     return Result::retry();
   }
 }

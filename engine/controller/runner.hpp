@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <stop_token>
 
-#include "controller/inside.hpp"
+#include "controller/reentrancy_guard.hpp"
 #include "controller/runs.hpp"
 
 namespace reconq::detail {
@@ -16,20 +16,20 @@ class Runner {
   Runner& operator=(const Runner&) = delete;
   ~Runner();
 
-  /// Runs keys as they come, until `shift` fires.
-  void work(const std::stop_token& shift) noexcept;
+  /// Runs keys as they come, until `generation` fires.
+  void work(const std::stop_token& generation) noexcept;
   /// Runs the keys that are ready now, and returns how many.
   std::size_t run_ready();
 
  private:
-  /// Reconciles a worker's lease, and ends its run whatever the user's code does.
-  void run(Lease& lease) noexcept;
-  Result reconcile(const Lease& lease) noexcept;
+  /// Reconciles a worker's handle, and ends its run whatever the user's code does.
+  void run(RunHandle& handle) noexcept;
+  Result reconcile(const RunHandle& handle) noexcept;
 
   Runs& runs_;
   Engine& engine_;
   const bool async_;
-  InsideRun inside_;
+  RunGuard inside_;
   RunSlot slot_;
 };
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "controller/held_run.hpp"
-#include "controller/inside.hpp"
-#include "controller/lease_storage.hpp"
+#include "controller/key_storage.hpp"
+#include "controller/reentrancy_guard.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -21,8 +21,8 @@ class OpenRun {
  public:
   enum Holder : std::uint8_t { kHandle, kCall };
 
-  OpenRun(std::shared_ptr<Runs> runs, const Lease& started) noexcept
-      : lease(started), slot(runs->board), runs_(std::move(runs)), storage_(lease) {}
+  OpenRun(std::shared_ptr<Runs> runs, const RunHandle& started) noexcept
+      : handle(started), slot(runs->active_runs), runs_(std::move(runs)), storage_(handle) {}
 
   void let_go(Holder holder, const std::exception_ptr& error) noexcept {
     errors_[holder] = error;
@@ -32,7 +32,7 @@ class OpenRun {
     delete this;
   }
 
-  Lease lease;
+  RunHandle handle;
   RunSlot slot;
   Result result = Result::retry();
 
@@ -40,23 +40,23 @@ class OpenRun {
   void end() noexcept {
     Runs& runs = *runs_;
     if (runs.enter_hooks()) {
-      const InsideRun inside(runs.engine);
-      const HeldRun held(runs.engine, lease, false);
+      const RunGuard inside(runs.engine);
+      const HeldRun held(runs.engine, handle, false);
       for (const std::exception_ptr& error : errors_) {
-        if (error) runs.reporter.report_error(lease, error);
+        if (error) runs.reporter.report_error(handle, error);
       }
-      runs.reporter.review(lease, result);
+      runs.reporter.review(handle, result);
       runs.leave_hooks();
     }
     // These come first, so that whoever sees the run end sees them too.
     slot.end(result);
-    runs.board.leave(slot);
+    runs.active_runs.leave(slot);
     runs.unreserve();
-    runs.engine.end_elsewhere(lease.id, ResultAccess::outcome(result), lease.ticket);
+    runs.engine.end_elsewhere(handle.id, ResultAccess::outcome(result), handle.ticket);
   }
 
   std::shared_ptr<Runs> runs_;
-  LeaseStorage storage_;
+  KeyStorage storage_;
   std::array<std::exception_ptr, 2> errors_;
   Atomic<int> holders_{2};
 };
@@ -74,7 +74,7 @@ Runs::Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions
       reconciler(user_code),
       reporter(shared_engine, user_code, options),
       most_async_runs(options.max_async_runs.value_or(kDefaultAsyncRuns)),
-      board(shared_engine, options.timeout, std::move(shutdown)),
+      active_runs(shared_engine, options.timeout, std::move(shutdown)),
       room_(most_async_runs) {
   if (options.max_retries) engine.limit_retries();
 }
@@ -99,18 +99,18 @@ void Runs::unreserve() noexcept {
   has_room_.notify_one();
 }
 
-void Runs::launch(Lease& lease) noexcept {
-  auto* run = new (std::nothrow) OpenRun(weak_from_this().lock(), lease);
+void Runs::launch(RunHandle& handle) noexcept {
+  auto* run = new (std::nothrow) OpenRun(weak_from_this().lock(), handle);
   if (run == nullptr) {
     unreserve();
     engine.count(Event::exception);
-    board.count_unbegun_run();
-    return engine.end_elsewhere(lease.id, ResultAccess::outcome(Result::retry()), lease.ticket);
+    active_runs.count_unbegun_run();
+    return engine.end_elsewhere(handle.id, ResultAccess::outcome(Result::retry()), handle.ticket);
   }
-  board.join(run->slot, run->lease);
+  active_runs.join(run->slot, run->handle);
   std::exception_ptr error;
   try {
-    reconciler.begin(run->lease, *run);
+    reconciler.begin(run->handle, *run);
   } catch (...) {
     error = std::current_exception();
   }

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <stop_token>
 
+#include "controller/active_runs.hpp"
 #include "controller/reporter.hpp"
-#include "controller/run_board.hpp"
 
 namespace reconq::detail {
 
@@ -23,8 +23,8 @@ class Runs : public std::enable_shared_from_this<Runs> {
   bool try_reserve() noexcept;
   void unreserve() noexcept;
 
-  /// Hands a worker's lease to the async reconciler, in the room that was reserved.
-  void launch(Lease& lease) noexcept;
+  /// Hands a worker's handle to the async reconciler, in the room that was reserved.
+  void launch(RunHandle& handle) noexcept;
 
   /// Waits for hooks in progress. No worker may be left.
   void close() noexcept;
@@ -33,7 +33,7 @@ class Runs : public std::enable_shared_from_this<Runs> {
   Reconciler& reconciler;
   Reporter reporter;
   const std::size_t most_async_runs;
-  RunBoard board;
+  ActiveRuns active_runs;
 
  private:
   friend class OpenRun;

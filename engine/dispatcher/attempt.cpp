@@ -153,7 +153,7 @@ class OpenCall {
   void let_go() noexcept {
     // acq_rel: the later holder sees all that the earlier one did.
     if (holders_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-    const InsideCall inside(*state_);
+    const CallGuard inside(*state_);
     call_.reset();
     attempt_.end(result_, take_error());
     delete this;
@@ -218,7 +218,7 @@ void execute(const std::shared_ptr<State>& state, Attempt attempt) noexcept {
 }  // namespace
 
 void attempt_call(const std::shared_ptr<State>& state, AsyncRun<RunId> run) noexcept {
-  const InsideCall inside(*state);
+  const CallGuard inside(*state);
   Attempt attempt(*state, std::move(run));
   if (!attempt.begin()) return;
   const bool sends = attempt.call().kind().async;

@@ -9,7 +9,7 @@
 #include <reconq/detail/access.hpp>
 #include <reconq/detail/log.hpp>
 
-#include "controller/inside.hpp"
+#include "controller/reentrancy_guard.hpp"
 #include "dispatcher/waiting_calls.hpp"
 
 namespace reconq::detail::dispatch {
@@ -48,7 +48,7 @@ void Closing::abort() noexcept {
 }
 
 bool Closing::may_wait() const noexcept {
-  return !InsideCall::of(state_) && !InsideRun::of(Access::core(controller_.queue()).engine());
+  return !CallGuard::of(state_) && !RunGuard::of(Access::core(controller_.queue()).engine());
 }
 
 void Closing::begin_drain() {
@@ -95,7 +95,7 @@ void Closing::sweep(const auto& take, const auto& end) noexcept {
 
 void Closing::cancel() noexcept {
   if (!state_.advance(Stage::cancelled)) return;
-  const InsideCall inside(state_);
+  const CallGuard inside(state_);
   try {
     controller_.shutdown(Shutdown::finish_running, Duration());
   } catch (...) {  // NOLINT(bugprone-empty-catch): only its report can fail, which nobody reads.
@@ -112,7 +112,7 @@ void Closing::cancel() noexcept {
 }
 
 void Closing::close_open_calls() noexcept {
-  const InsideCall inside(state_);
+  const CallGuard inside(state_);
   std::size_t lost = 0;
   sweep(
       [](Entry& entry) -> CallRef {

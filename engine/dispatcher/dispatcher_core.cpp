@@ -44,7 +44,7 @@ class DispatcherCore::Impl {
   /// A hold that began further up this thread's stack could deadlock with a second one, and no
   /// callback may run under it.
   void forbid_in_rules(const char* function) const {
-    if (!InsideRules::of(state->table)) return;
+    if (!RulesGuard::of(state->table)) return;
     throw std::logic_error(std::string("reconq: Dispatcher::") + function +
                            ": called from a merge, sync or is_no_op");
   }

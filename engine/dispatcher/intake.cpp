@@ -41,11 +41,11 @@ class SyncedCalls {
   std::vector<SyncedCall> several_;
 };
 
-/// One add's or sync's stay with an object. Leaving unlocks the shard, and only then lets go of
+/// An object's entry, locked for one add or sync. It unlocks the shard, and only then lets go of
 /// what is the user's.
-class Stay {
+class LockedEntry {
  public:
-  Stay(State& state, Controller<RunId>& controller, const KeyProbe& key)
+  LockedEntry(State& state, Controller<RunId>& controller, const KeyProbe& key)
       : state_(state),
         controller_(controller),
         key_(key),
@@ -53,10 +53,10 @@ class Stay {
         shard_(state.table.shard_of(hash_)),
         spare_(state.own(nullptr)),
         lock_(shard_.mutex) {}
-  Stay(const Stay&) = delete;
-  Stay& operator=(const Stay&) = delete;
+  LockedEntry(const LockedEntry&) = delete;
+  LockedEntry& operator=(const LockedEntry&) = delete;
 
-  ~Stay() {
+  ~LockedEntry() {
     if (entry_ != nullptr) shard_.pass_turn(*entry_);
     const EntryPtr unused =
         entry_ != nullptr ? state_.erase_if_unused(shard_, *entry_) : state_.own(nullptr);
@@ -126,7 +126,7 @@ class Stay {
   }
 
   std::exception_ptr consult(const auto& rules) noexcept {
-    const InsideRules inside(state_.table);
+    const RulesGuard inside(state_.table);
     try {
       rules();
       return nullptr;
@@ -259,9 +259,9 @@ CallStatus status_of(Admission refusal) noexcept {
 }  // namespace
 
 Admission add_call(State& state, Controller<RunId>& controller, const KeyProbe& key, CallRef call) {
-  const InsideCall inside(state);
+  const CallGuard inside(state);
   call->type = &state.types.find(call->kind().name);
-  const Admission admission = Stay(state, controller, key).add(call);
+  const Admission admission = LockedEntry(state, controller, key).add(call);
   if (admission == Admission::accepted) return admission;
   if (admission == Admission::full) call->pending.error = std::make_exception_ptr(DispatcherFull());
   state.deliver(std::move(call), status_of(admission), [&key] { return key.text(); });
@@ -269,9 +269,9 @@ Admission add_call(State& state, Controller<RunId>& controller, const KeyProbe& 
 }
 
 void sync_call(State& state, Controller<RunId>& controller, const KeyProbe& key, void* object) {
-  const InsideCall inside(state);
+  const CallGuard inside(state);
   SyncedCalls leftover;
-  const std::exception_ptr error = Stay(state, controller, key).sync(object, leftover);
+  const std::exception_ptr error = LockedEntry(state, controller, key).sync(object, leftover);
   if (error) std::rethrow_exception(error);
 }
 

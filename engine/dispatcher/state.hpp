@@ -22,7 +22,7 @@
 #include <reconq/log.hpp>
 
 #include "base/clock.hpp"
-#include "controller/inside.hpp"
+#include "controller/reentrancy_guard.hpp"
 #include "dispatcher/call_types.hpp"
 #include "dispatcher/object_table.hpp"
 #include "memory/malloc_trimmer.hpp"
@@ -134,8 +134,8 @@ class State {
 };
 
 /// The thread may be running the user's code, and so must not wait for calls.
-using InsideCall = Inside<State>;
+using CallGuard = ReentrancyGuard<State>;
 /// That code is merge, sync or is_no_op, and the thread may hold an object of this table.
-using InsideRules = Inside<ObjectTable>;
+using RulesGuard = ReentrancyGuard<ObjectTable>;
 
 }  // namespace reconq::detail::dispatch

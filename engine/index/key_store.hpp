@@ -138,8 +138,8 @@ class KeyStore {
   void release(Handle handle) const noexcept;
   void prefetch(Handle handle) const noexcept { heap_.prefetch(handle); }
 
-  /// For any kind of key, which must not be idle. An integer's lease has no storage yet.
-  [[nodiscard]] Lease lease(KeyId id, std::uint32_t failures) const noexcept {
+  /// For any kind of key, which must not be idle. An integer's handle has no storage yet.
+  [[nodiscard]] RunHandle lease(KeyId id, std::uint32_t failures) const noexcept {
     if (integers()) {
       std::uint64_t value = id * kSecondInverse;
       value = ((value ^ (value >> 32U)) * kFirstInverse) ^ seed_;

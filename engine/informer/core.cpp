@@ -87,7 +87,7 @@ class InformerCore final : public Core {
     }
     const bool inside = shared_.user_code.runs_here();
     {
-      const Inside callbacks(shared_.user_code);
+      const ReentrancyGuard callbacks(shared_.user_code);
       stop_.request_stop();
     }
     if (inside) return;
@@ -118,7 +118,7 @@ class InformerCore final : public Core {
     // Only a thread that runs an informer's code can be part of a deadlock. Any other keeps no
     // handler alive for the length of its wait.
     const Subscribers handlers =
-        Inside<UserCode>::innermost() == nullptr ? Subscribers() : current_subscribers();
+        ReentrancyGuard<UserCode>::innermost() == nullptr ? Subscribers() : current_subscribers();
     const auto delays_sync = [&](const Wait& other) {
       if (stop.stop_requested() || stop_.stop_requested()) return false;
       const bool writes = shared_.writer.held_by(other.thread());
@@ -157,7 +157,7 @@ class InformerCore final : public Core {
 
   SyncFlag add_handler(Subscription subscription) override {
     const auto subscriber = std::make_shared<Subscriber>(shared_, std::move(subscription));
-    const Inside inside(shared_.user_code);
+    const ReentrancyGuard inside(shared_.user_code);
     const std::lock_guard turn(shared_.writer);
     {
       const std::lock_guard lock(shared_.state_mutex);
@@ -189,7 +189,7 @@ class InformerCore final : public Core {
   }
 
   void add_index(std::string name, IndexFunction function) override {
-    const Inside inside(shared_.user_code);
+    const ReentrancyGuard inside(shared_.user_code);
     const std::lock_guard turn(shared_.writer);
     shared_.store.add_index(std::move(name), function);
   }
@@ -292,7 +292,7 @@ class InformerCore final : public Core {
   }
 
   Result run(Job job) {
-    const Inside inside(shared_.user_code);
+    const ReentrancyGuard inside(shared_.user_code);
     switch (job) {
       case Job::run_source:
         source_thread_.run([this] { run_source(); });

@@ -48,7 +48,7 @@ Difference compare(const Table& old, const Table& fresh, std::span<const RawKey>
 }  // namespace
 
 void Feed::replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys) {
-  const Inside inside(shared_.user_code);
+  const ReentrancyGuard inside(shared_.user_code);
   // Outlives the lock, since it ends up with the old objects.
   std::shared_ptr<Table> other = table ? std::move(table) : make_table(shared_.key_ops);
   std::unique_lock turn(shared_.writer);
@@ -86,7 +86,7 @@ void Feed::swap_and_tell(std::shared_ptr<Table>& other, std::span<const RawKey> 
 
 void Feed::upsert(RawKey key, Erased object) {
   require(object != nullptr, "Sink::upsert: object is null");
-  const Inside inside(shared_.user_code);
+  const ReentrancyGuard inside(shared_.user_code);
   Erased other = std::move(object);  // Outlives the lock, since it ends up as the old object.
   const std::lock_guard turn(shared_.writer);
   if (!admits_change()) return;
@@ -96,7 +96,7 @@ void Feed::upsert(RawKey key, Erased object) {
 }
 
 void Feed::erase(RawKey key, const Erased& final_state) {
-  const Inside inside(shared_.user_code);
+  const ReentrancyGuard inside(shared_.user_code);
   std::unique_lock turn(shared_.writer);
   if (!admits_change()) return;
   Table::Owned entry = shared_.store.erase(key);

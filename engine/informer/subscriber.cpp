@@ -24,7 +24,7 @@ Subscriber::Subscriber(Shared& shared, Subscription subscription)
   if (delivery == Delivery::direct && subscription_.resync_period == Duration()) return;
   worker_.emplace(
       [this](Hash hash, Context&) {
-        const Inside inside(shared_.user_code);
+        const ReentrancyGuard inside(shared_.user_code);
         return worker_thread_.run([&] { return hash == kResync ? resync() : deliver(hash); });
       },
       ControllerOptions{.name = subscription_.name.empty() ? "reconq-handler" : subscription_.name,

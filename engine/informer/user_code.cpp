@@ -25,7 +25,7 @@ std::string_view what_failed(ErrorOrigin origin) noexcept {
 }  // namespace
 
 void UserCode::report(const Error& error) noexcept {
-  const Inside inside(*this);
+  const ReentrancyGuard inside(*this);
   if (error.origin == ErrorOrigin::source && error.exception) {
     std::exception_ptr other = error.exception;  // Outlives the lock, and ends up as the old one.
     const std::lock_guard lock(mutex_);

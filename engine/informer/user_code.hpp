@@ -15,7 +15,7 @@
 
 #include <reconq/detail/informer_core.hpp>
 
-#include "controller/inside.hpp"
+#include "controller/reentrancy_guard.hpp"
 
 namespace reconq::detail::cache {
 
@@ -36,7 +36,7 @@ class UserCode {
   explicit UserCode(const Setup& setup)
       : name_(setup.name), on_error_(setup.on_error), key_text_(setup.key_text) {}
 
-  [[nodiscard]] bool runs_here() const noexcept { return Inside<UserCode>::of(*this); }
+  [[nodiscard]] bool runs_here() const noexcept { return ReentrancyGuard<UserCode>::of(*this); }
 
   /// Counts the error, and passes it to the hook or else to the log. One with no name gets the
   /// informer's.

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "base/linked_list.hpp"
-#include "controller/inside.hpp"
+#include "controller/reentrancy_guard.hpp"
 #include "informer/user_code.hpp"
 
 namespace reconq::detail::cache {
@@ -61,7 +61,7 @@ class Wait : public detail::Links<Wait> {
   [[nodiscard]] std::thread::id thread() const noexcept { return thread_; }
   /// Whether this Wait's thread is inside that informer's user code.
   [[nodiscard]] bool runs(const UserCode& code) const noexcept {
-    return Inside<UserCode>::of(code, inside_);
+    return ReentrancyGuard<UserCode>::of(code, inside_);
   }
 
  private:
@@ -75,7 +75,7 @@ class Wait : public detail::Links<Wait> {
   const void* predicate_;
   bool (*call_)(const void* predicate, const Wait& other);
   std::thread::id thread_ = std::this_thread::get_id();
-  const Inside<UserCode>* inside_ = Inside<UserCode>::innermost();
+  const ReentrancyGuard<UserCode>* inside_ = ReentrancyGuard<UserCode>::innermost();
   bool deadlocks_ = false;
   bool listed_ = false;
   bool visited_ = false;  // The mutex of the waits owns it.

@@ -6,26 +6,26 @@ reconq_library(reconq_kube
   config/address.cpp
   config/config.cpp
   config/config_entry.cpp
-  config/credentials.cpp
+  config/credential_source.cpp
+  config/kubeconfig_node.cpp
   config/plugin.cpp
   config/plugin_cache.cpp
-  config/setting.cpp
   http/connection.cpp
   http/transport.cpp
   http/warning.cpp
+  json/interned_strings.cpp
   json/json.cpp
+  json/json_framer.cpp
   json/json_repair.cpp
   json/metadata_scanner.cpp
   json/object.cpp
   json/packer.cpp
   json/reply_parser.cpp
-  json/value_cutter.cpp
-  json/words.cpp
   lease/balancer.cpp
-  lease/keeper.cpp
   lease/leader_election.cpp
   lease/lease_api.cpp
-  lease/roll.cpp
+  lease/lease_renewer.cpp
+  lease/membership.cpp
   lease/shards.cpp
   lease/term.cpp
   watch/feeder.cpp

@@ -6,7 +6,7 @@
 
 #include "kube/http/transport.hpp"
 #include "kube/path.hpp"
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 #include "kube/text.hpp"
 
 namespace reconq {

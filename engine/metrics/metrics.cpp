@@ -25,7 +25,7 @@ class SubjectList final : public prometheus::Collectable {
     require(!subject.name.empty(), "Metrics::add: name must not be empty");
     require(is_utf8(subject.name), "Metrics::add: name must be UTF-8");
     const std::lock_guard lock(mutex_);
-    std::erase_if(subjects_, [](const Subject& old) { return !old.lifeline->use([] {}); });
+    std::erase_if(subjects_, [](const Subject& old) { return !old.weak_target->use([] {}); });
     // An election shares no series with a queue, so it may share a name.
     const auto clashes = [&](const Subject& old) {
       return old.name == subject.name && !old.leads == !subject.leads;
@@ -44,7 +44,7 @@ class SubjectList final : public prometheus::Collectable {
   void collect(Families& families) const {
     const std::lock_guard lock(mutex_);
     for (const Subject& subject : subjects_) {
-      subject.lifeline->use([&] { add_series(families, subject); });
+      subject.weak_target->use([&] { add_series(families, subject); });
     }
     add_series(families, requests_.read());
   }
@@ -56,7 +56,7 @@ class SubjectList final : public prometheus::Collectable {
   }
 
  private:
-  mutable std::mutex mutex_;  // Comes before any lifeline's.
+  mutable std::mutex mutex_;  // Comes before any WeakTarget's.
   std::vector<Subject> subjects_;
   mutable RequestTotals requests_;
 };

@@ -8,7 +8,7 @@
 
 namespace reconq::detail {
 
-/// Call through the subject's lifeline.
+/// Call through the subject's WeakTarget.
 void add_series(Families& out, const Subject& subject);
 
 void add_series(Families& out, const RequestTotals::Counts& requests);

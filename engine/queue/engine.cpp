@@ -84,7 +84,7 @@ void Engine::note_withdrawal(std::optional<KeyId> id) noexcept {
   if (RunObserver* barriers = observer()) barriers->withdrawn(id);
 }
 
-void Engine::for_each_running(const std::function<void(const Lease&)>& visitor) {
+void Engine::for_each_running(const std::function<void(const RunHandle&)>& visitor) {
   state_.for_each_key([&](Call& /*call*/, KeyId id, const KeyPlan& plan) {
     if (plan.state.running()) visitor(state_.keys.lease(id, plan.state.failures()));
   });

@@ -30,15 +30,15 @@
 namespace reconq::detail {
 
 /// A worker brings storage of its own, waits until stopped, and tells Quiescence only before it
-/// sleeps. Any other consumer hands its leases to claims, so integer keys get a cell, and gives up
+/// sleeps. Any other consumer gives its handles to claims, so integer keys get a cell, and gives up
 /// on a closed, empty queue.
 struct Consumer {
   /// A worker's token. It is read while pinned: once it has fired and calls have been waited for,
   /// that worker starts no run.
-  const std::stop_token* shift = nullptr;
+  const std::stop_token* generation = nullptr;
 
-  [[nodiscard]] bool worker() const noexcept { return shift != nullptr; }
-  [[nodiscard]] bool off_duty() const noexcept { return worker() && shift->stop_requested(); }
+  [[nodiscard]] bool worker() const noexcept { return generation != nullptr; }
+  [[nodiscard]] bool off_duty() const noexcept { return worker() && generation->stop_requested(); }
 };
 
 class Engine {
@@ -51,7 +51,7 @@ class Engine {
   Added add_bytes(KeyRef key);
   Added add_integer_after(std::uint64_t key, Nanos delay);
   Added add_bytes_after(KeyRef key, Nanos delay);
-  bool try_get(Lease& lease, Consumer consumer);
+  bool try_get(RunHandle& lease, Consumer consumer);
   /// For a worker, which then owes Quiescence a recheck.
   void end(KeyId id, const Outcome& outcome, Ticket ticket) noexcept;
   /// For a claim. May delete the engine.
@@ -69,12 +69,12 @@ class Engine {
 
   // engine_batch.cpp
   void add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options);
-  std::size_t try_get_many(std::span<Lease> leases, Consumer consumer);
+  std::size_t try_get_many(std::span<RunHandle> leases, Consumer consumer);
 
   // engine_run.cpp
-  std::size_t get(std::span<Lease> leases, Consumer consumer, Duration timeout,
+  std::size_t get(std::span<RunHandle> leases, Consumer consumer, Duration timeout,
                   const std::stop_token& stop);
-  /// For a worker's lease, on any thread. May delete the engine.
+  /// For a worker's handle, on any thread. May delete the engine.
   void end_elsewhere(KeyId id, const Outcome& outcome, Ticket ticket) noexcept;
 
   // engine_control.cpp: what a controller needs besides.
@@ -112,8 +112,8 @@ class Engine {
   void shutdown() noexcept;
   /// After shutdown: withdraws every ready and owed run, and returns how many there were.
   std::size_t drop_owed_runs() noexcept;
-  /// The lease is a worker's, and valid only during the visit.
-  void for_each_running(const std::function<void(const Lease&)>& visitor);
+  /// The handle is a worker's, and valid only during the visit.
+  void for_each_running(const std::function<void(const RunHandle&)>& visitor);
   /// In place of delete: the engine goes once its open claims have ended.
   void release() noexcept;
 
@@ -181,11 +181,11 @@ class Engine {
   Added push_in_full(Seat& pinned, KeyId id) noexcept;
   Added post_in_full(Seat& pinned, KeyId id, Tick deadline) noexcept;
   Added add_until_in_full(Seat& pinned, KeyRef key, Tick deadline);
-  bool start_in_full(Seat& pinned, KeyId id, Lease& lease, Consumer consumer);
-  bool try_get_scheduled(Seat& pinned, Lease& lease, bool needs_cell);
+  bool start_in_full(Seat& pinned, KeyId id, RunHandle& lease, Consumer consumer);
+  bool try_get_scheduled(Seat& pinned, RunHandle& lease, bool needs_cell);
 
   // These keep the pin. False if the run needs the general path.
-  [[gnu::always_inline]] bool try_start(Seat& pinned, KeyId id, Lease& lease) noexcept {
+  [[gnu::always_inline]] bool try_start(Seat& pinned, KeyId id, RunHandle& lease) noexcept {
     if (!state_.index.try_swap(id, kPlainlyReady, kPlainlyRunning)) [[unlikely]] {
       return false;
     }
@@ -199,7 +199,7 @@ class Engine {
   [[nodiscard]] bool needs_cells(Consumer consumer) const noexcept {
     return !consumer.worker() && state_.keys.integers();
   }
-  bool try_get_in_full(Lease& lease, Consumer consumer);
+  bool try_get_in_full(RunHandle& lease, Consumer consumer);
   void end_in_full(KeyId id, const Outcome& outcome, Ticket ticket) noexcept;
   /// `cell` may be null.
   void end_held_run(KeyId id, void* cell, const Outcome* outcome, Ticket ticket,
@@ -209,8 +209,8 @@ class Engine {
     return state_.doorbell.unlisted_keys.raised() &&
            state_.pop_unlisted(call, Priority::normal, id);
   }
-  bool start(Call& call, KeyId id, Lease& lease) noexcept;
-  std::size_t take(std::span<Lease> leases, Consumer consumer);
+  bool start(Call& call, KeyId id, RunHandle& lease) noexcept;
+  std::size_t take(std::span<RunHandle> leases, Consumer consumer);
   /// Ask before a look at the lanes: once closed, that look sees every accepted add, unless a
   /// repair has yet to push it. If it finds nothing, ask whether the scheduler holds a key back.
   [[nodiscard]] bool gives_up(Consumer consumer) const noexcept {
@@ -220,9 +220,9 @@ class Engine {
   /// Call while pinned, after a run was withdrawn or voided. With no id, any may have been.
   void note_withdrawal(std::optional<KeyId> id) noexcept;
   /// What a consumer tries before it sleeps.
-  std::size_t linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,
+  std::size_t linger(Seat* seat, std::span<RunHandle> leases, Consumer consumer, Nanos deadline,
                      const std::stop_token& stop);
-  std::size_t wait_and_take(std::span<Lease> leases, Consumer consumer, Nanos deadline,
+  std::size_t wait_and_take(std::span<RunHandle> leases, Consumer consumer, Nanos deadline,
                             const std::stop_token& stop);
   /// What a custom backoff throws goes to `error`, which the caller logs once it has unpinned.
   void end(Call& call, KeyId id, const Outcome* outcome, Ticket ticket, Phase phase,

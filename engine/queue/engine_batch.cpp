@@ -107,7 +107,7 @@ void Engine::add_many(std::span<const KeyRef> keys, Added* results, const AddOpt
   push_listed(call, ids.data(), listed);
 }
 
-std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
+std::size_t Engine::try_get_many(std::span<RunHandle> leases, Consumer consumer) {
   const bool with_cells = needs_cells(consumer);
   Call call = state_.call();
   if (with_cells) call.seat.cells.reserve(leases.size());
@@ -135,7 +135,7 @@ std::size_t Engine::try_get_many(std::span<Lease> leases, Consumer consumer) {
       homes[popped++] = state_.prefetch(ids[0]);
     }
     for (std::size_t i = 0; i < popped; ++i) {
-      Lease& lease = leases[started];
+      RunHandle& lease = leases[started];
       if (Index::try_swap(homes[i], ids[i], kPlainlyReady, kPlainlyRunning)) [[likely]] {
         state_.record(call.seat, Step::started);
         lease = state_.keys.lease(ids[i], 0);

@@ -153,14 +153,14 @@ template <class Probe>
   return add_after_quickly(key, BytesProbe{state_.keys, key, state_.keys.hash_bytes(key)}, delay);
 }
 
-[[gnu::noinline]] bool Engine::try_get_scheduled(Seat& pinned, Lease& lease, bool needs_cell) {
+[[gnu::noinline]] bool Engine::try_get_scheduled(Seat& pinned, RunHandle& lease, bool needs_cell) {
   Call call(pinned, state_.memory);
   if (!scheduler_.start(call, lease)) return false;
   if (needs_cell) lease.key = pinned.cells.take();
   return true;
 }
 
-[[gnu::noinline, gnu::flatten]] bool Engine::try_get(Lease& lease, Consumer consumer) {
+[[gnu::noinline, gnu::flatten]] bool Engine::try_get(RunHandle& lease, Consumer consumer) {
   Seat* seat = state_.pin_quickly();
   if (seat == nullptr) [[unlikely]] {
     return try_get_in_full(lease, consumer);

@@ -25,7 +25,7 @@ struct BackoffError {
 
 }  // namespace
 
-bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
+bool Engine::start(Call& call, KeyId id, RunHandle& lease) noexcept {
   const Starter& starter = scheduler_.starter();
   if (state_.timings) return starter.start(call, id, Priority::normal, lease);
   const auto step = [&](KeyState state) { return state.started(starter.drops_delay()); };
@@ -44,7 +44,7 @@ bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   return true;
 }
 
-[[gnu::noinline]] bool Engine::start_in_full(Seat& pinned, KeyId id, Lease& lease,
+[[gnu::noinline]] bool Engine::start_in_full(Seat& pinned, KeyId id, RunHandle& lease,
                                              Consumer consumer) {
   if (Call call(pinned, state_.memory); start(call, id, lease)) {
     if (needs_cells(consumer)) lease.key = call.seat.cells.take();
@@ -53,7 +53,7 @@ bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   return try_get_in_full(lease, consumer);
 }
 
-[[gnu::noinline]] bool Engine::try_get_in_full(Lease& lease, Consumer consumer) {
+[[gnu::noinline]] bool Engine::try_get_in_full(RunHandle& lease, Consumer consumer) {
   const bool needs_cell = needs_cells(consumer);
   Call call = state_.call();
   if (needs_cell) call.seat.cells.reserve(1);
@@ -74,12 +74,12 @@ bool Engine::start(Call& call, KeyId id, Lease& lease) noexcept {
   return true;
 }
 
-std::size_t Engine::take(std::span<Lease> leases, Consumer consumer) {
+std::size_t Engine::take(std::span<RunHandle> leases, Consumer consumer) {
   if (leases.size() == 1) return try_get(leases[0], consumer) ? 1 : 0;
   return try_get_many(leases, consumer);
 }
 
-std::size_t Engine::get(std::span<Lease> leases, Consumer consumer, Duration timeout,
+std::size_t Engine::get(std::span<RunHandle> leases, Consumer consumer, Duration timeout,
                         const std::stop_token& stop) {
   if (!consumer.worker() && stop.stop_requested()) return 0;
   if (const std::size_t count = take(leases, consumer); count != 0) return count;
@@ -87,8 +87,8 @@ std::size_t Engine::get(std::span<Lease> leases, Consumer consumer, Duration tim
   return wait_and_take(leases, consumer, real_deadline(timeout), stop);
 }
 
-std::size_t Engine::linger(Seat* seat, std::span<Lease> leases, Consumer consumer, Nanos deadline,
-                           const std::stop_token& stop) {
+std::size_t Engine::linger(Seat* seat, std::span<RunHandle> leases, Consumer consumer,
+                           Nanos deadline, const std::stop_token& stop) {
   if (spin_ != 0) {
     const Nanos spin_end = std::min(deadline, saturating_add(seam::now(), spin_));
     while (!stop.stop_requested() && !gives_up(consumer) && seam::now() < spin_end) {
@@ -105,7 +105,7 @@ std::size_t Engine::linger(Seat* seat, std::span<Lease> leases, Consumer consume
   return count;
 }
 
-std::size_t Engine::wait_and_take(std::span<Lease> leases, Consumer consumer, Nanos deadline,
+std::size_t Engine::wait_and_take(std::span<RunHandle> leases, Consumer consumer, Nanos deadline,
                                   const std::stop_token& stop) {
   Seat* seat = state_.seats.find_quickly();
   if (const std::size_t count = linger(seat, leases, consumer, deadline, stop); count != 0)

@@ -31,7 +31,7 @@ Pass::~Pass() {
   engine_.state_.enlist(call, std::span(in_hand_).subspan(next_), Arrival::fresh);
 }
 
-bool Pass::start(Lease& lease) noexcept {
+bool Pass::start(RunHandle& lease) noexcept {
   Call call = engine_.state_.call();
   while (next_ != in_hand_.size() && !engine_.scheduler_.paused()) {
     const KeyId id = in_hand_[next_++];

@@ -18,8 +18,8 @@ class Pass {
   /// Entries that a pause left in hand go to the back of the queue.
   ~Pass();
 
-  /// False if the pass is over. The lease is a worker's.
-  bool start(Lease& lease) noexcept;
+  /// False if the pass is over. The handle is a worker's.
+  bool start(RunHandle& lease) noexcept;
 
  private:
   Engine& engine_;

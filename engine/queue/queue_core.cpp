@@ -10,7 +10,7 @@ void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* o
 }
 
 QueueCore::QueueCore(Unstarted /*tag*/, const QueueOptions& options, const KeyType& type)
-    : lifeline_(std::make_shared<Lifeline>()), engine_(Engine::make(options, type)) {}
+    : weak_target_(std::make_shared<WeakTarget>()), engine_(Engine::make(options, type)) {}
 
 QueueCore::QueueCore(const QueueOptions& options, const KeyType& type)
     : QueueCore(Unstarted{}, options, type) {
@@ -18,7 +18,7 @@ QueueCore::QueueCore(const QueueOptions& options, const KeyType& type)
 }
 
 QueueCore::~QueueCore() {
-  lifeline_->cut();
+  weak_target_->cut();
   engine_->release();
 }
 
@@ -60,14 +60,15 @@ std::uint32_t QueueCore::failures(KeyRef key) const { return engine_->failures(k
 
 std::optional<KeyInfo> QueueCore::inspect(KeyRef key) const { return engine_->inspect(key); }
 
-bool QueueCore::try_get(Lease& lease) { return engine_->try_get(lease, Consumer()); }
+bool QueueCore::try_get(RunHandle& handle) { return engine_->try_get(handle, Consumer()); }
 
-std::size_t QueueCore::try_get_many(std::span<Lease> leases) {
-  return engine_->try_get_many(leases, Consumer());
+std::size_t QueueCore::try_get_many(std::span<RunHandle> handles) {
+  return engine_->try_get_many(handles, Consumer());
 }
 
-std::size_t QueueCore::get(std::span<Lease> leases, Duration timeout, const std::stop_token& stop) {
-  return engine_->get(leases, Consumer(), timeout, stop);
+std::size_t QueueCore::get(std::span<RunHandle> handles, Duration timeout,
+                           const std::stop_token& stop) {
+  return engine_->get(handles, Consumer(), timeout, stop);
 }
 
 std::size_t QueueCore::size() const noexcept { return engine_->totals().size(Gauge::ready); }

@@ -64,8 +64,9 @@ class Claim {
   template <class, class, class>
   friend class Queue;
 
-  Claim(detail::Engine& engine, const detail::Lease& lease, detail::KeyHandle<Key> key) noexcept
-      : engine_(&engine), id_(lease.id), storage_(lease.key), key_(key), ticket_(lease.ticket) {}
+  Claim(detail::Engine& engine, const detail::RunHandle& handle,
+        detail::KeyHandle<Key> key) noexcept
+      : engine_(&engine), id_(handle.id), storage_(handle.key), key_(key), ticket_(handle.ticket) {}
 
   void end(const detail::Outcome* outcome) noexcept {
     if (engine_ != nullptr) {

@@ -178,24 +178,24 @@ class Controller {
     }
 
     [[nodiscard]] bool is_async() const noexcept override { return !reconcile_; }
-    Result reconcile(const detail::Lease& lease, Context& context) override {
-      return reconcile_(detail::view_of<Key>(Traits::open(lease)), context);
+    Result reconcile(const detail::RunHandle& handle, Context& context) override {
+      return reconcile_(detail::view_of<Key>(Traits::open(handle)), context);
     }
-    void begin(const detail::Lease& lease, detail::OpenRun& run) override {
-      begin_(AsyncRun<Key>(run, Traits::open(lease)));
+    void begin(const detail::RunHandle& handle, detail::OpenRun& run) override {
+      begin_(AsyncRun<Key>(run, Traits::open(handle)));
     }
-    bool on_error(const detail::Lease& lease, std::exception_ptr error) override {
-      if (hooks_.on_error) hooks_.on_error(key_of(lease), std::move(error));
+    bool on_error(const detail::RunHandle& handle, std::exception_ptr error) override {
+      if (hooks_.on_error) hooks_.on_error(key_of(handle), std::move(error));
       return hooks_.on_error != nullptr;
     }
-    bool on_give_up(const detail::Lease& lease, std::uint32_t failures) override {
-      if (hooks_.on_give_up) hooks_.on_give_up(key_of(lease), failures);
+    bool on_give_up(const detail::RunHandle& handle, std::uint32_t failures) override {
+      if (hooks_.on_give_up) hooks_.on_give_up(key_of(handle), failures);
       return hooks_.on_give_up != nullptr;
     }
-    [[nodiscard]] std::string describe(const detail::Lease& lease) const noexcept override {
-      return detail::key_text(key_of(lease));
+    [[nodiscard]] std::string describe(const detail::RunHandle& handle) const noexcept override {
+      return detail::key_text(key_of(handle));
     }
-    void on_stuck(const detail::Lease& lease) override { stuck_.emplace_back(key_of(lease)); }
+    void on_stuck(const detail::RunHandle& handle) override { stuck_.emplace_back(key_of(handle)); }
     void clear_stuck() noexcept override { stuck_.clear(); }
 
     // It wraps the reconciler, so that a controller with no lease pays nothing.
@@ -226,8 +226,8 @@ class Controller {
    private:
     using Traits = detail::KeyTraits<Key, Hash, Equal>;
 
-    static KeyView key_of(const detail::Lease& lease) noexcept {
-      return detail::view_of<Key>(Traits::open(lease));
+    static KeyView key_of(const detail::RunHandle& handle) noexcept {
+      return detail::view_of<Key>(Traits::open(handle));
     }
 
     std::function<Result(KeyView, Context&)> reconcile_;

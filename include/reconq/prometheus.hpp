@@ -16,8 +16,8 @@
 #include <vector>
 
 #include <reconq/detail/access.hpp>
-#include <reconq/detail/lifeline.hpp>
 #include <reconq/detail/readings.hpp>
+#include <reconq/detail/weak_target.hpp>
 #include <reconq/queue.hpp>
 
 namespace prometheus {
@@ -35,10 +35,10 @@ class LeaderElection;
 }  // namespace kube
 
 namespace detail {
-/// Each function may be called only through the lifeline. Those that do not apply are empty.
+/// Each function may be called only through the WeakTarget. Those that do not apply are empty.
 struct Subject {
   std::string name;
-  SharedLifeline lifeline;
+  SharedWeakTarget weak_target;
   std::function<QueueReading()> queue{};
   std::function<ControllerReading()> controller{};
   std::function<std::vector<CallReading>()> calls{};
@@ -96,7 +96,7 @@ class Metrics {
   template <std::same_as<kube::LeaderElection> Election>
   void add(const Election& election) {
     add(detail::Subject{.name = election.lease_name(),
-                        .lifeline = detail::Access::lifeline(election),
+                        .weak_target = detail::Access::weak_target(election),
                         .leads = [&election] { return election.is_leader(); }});
   }
   /// Adds the requests of the client and its copies to rest_client_requests_total. Once the
@@ -128,7 +128,7 @@ class Metrics {
   template <class Key, class Hash, class Equal>
   static detail::Subject subject_of(std::string_view name, const Queue<Key, Hash, Equal>& queue) {
     const auto& core = detail::Access::core(queue);
-    return {std::string(name), core.lifeline(), [&core] { return core.read(); }};
+    return {std::string(name), core.weak_target(), [&core] { return core.read(); }};
   }
 
   template <class Key, class Hash, class Equal>
@@ -136,7 +136,7 @@ class Metrics {
                                     const Controller<Key, Hash, Equal>& controller) {
     const auto& core = detail::Access::core(controller);
     detail::Subject subject = subject_of(name, controller.queue());
-    subject.lifeline = core.lifeline();
+    subject.weak_target = core.weak_target();
     subject.controller = [&core] { return core.read(); };
     return subject;
   }

@@ -111,30 +111,31 @@ class Queue {
   /// As get, but also nothing after `timeout`, in real time.
   [[nodiscard]] std::optional<Claim<Key>> get_for(Duration timeout,
                                                   const std::stop_token& stop = {}) {
-    detail::Lease lease;
+    detail::RunHandle handle;
     if (stop.stop_requested()) return std::nullopt;
-    if (!core_.try_get(lease) && core_.get({&lease, 1}, timeout, stop) == 0) return std::nullopt;
-    return claim(lease);
+    if (!core_.try_get(handle) && core_.get({&handle, 1}, timeout, stop) == 0) return std::nullopt;
+    return claim(handle);
   }
 
   /// May come back empty while another call is in progress.
   [[nodiscard]] std::optional<Claim<Key>> try_get() {
-    detail::Lease lease;
-    if (!core_.try_get(lease)) return std::nullopt;
-    return claim(lease);
+    detail::RunHandle handle;
+    if (!core_.try_get(handle)) return std::nullopt;
+    return claim(handle);
   }
 
   /// Waits as get does for one key, then appends up to `limit` claims. Returns how many.
   std::size_t get_many(std::vector<Claim<Key>>& claims, std::size_t limit,
                        const std::stop_token& stop = {}) {
-    return take_many(claims, limit,
-                     [&](std::span<detail::Lease> out) { return core_.get(out, kForever, stop); });
+    return take_many(claims, limit, [&](std::span<detail::RunHandle> out) {
+      return core_.get(out, kForever, stop);
+    });
   }
 
   /// As get_many, without waiting.
   std::size_t try_get_many(std::vector<Claim<Key>>& claims, std::size_t limit) {
     return take_many(claims, limit,
-                     [&](std::span<detail::Lease> out) { return core_.try_get_many(out); });
+                     [&](std::span<detail::RunHandle> out) { return core_.try_get_many(out); });
   }
 
   /// The number of ready keys. Exact whenever no other call is in progress.
@@ -173,8 +174,8 @@ class Queue {
   Queue(detail::Unstarted tag, const QueueOptions& options, Hash hash, Equal equal)
       : traits_(std::move(hash), std::move(equal)), core_(tag, options, traits_.type()) {}
 
-  Claim<Key> claim(const detail::Lease& lease) noexcept {
-    return {core_.engine(), lease, Traits::open(lease)};
+  Claim<Key> claim(const detail::RunHandle& handle) noexcept {
+    return {core_.engine(), handle, Traits::open(handle)};
   }
 
   template <class Keys>
@@ -200,13 +201,14 @@ class Queue {
   template <class First>
   std::size_t take_many(std::vector<Claim<Key>>& claims, std::size_t limit, First first) {
     if (limit == 0) throw std::invalid_argument("reconq: get_many: limit must be at least 1");
-    std::array<detail::Lease, detail::kBatch> leases;
+    std::array<detail::RunHandle, detail::kBatch> handles;
     std::size_t taken = 0;
     while (taken < limit) {
-      const std::span<detail::Lease> out(leases.data(), std::min(leases.size(), limit - taken));
+      const std::span<detail::RunHandle> out(handles.data(),
+                                             std::min(handles.size(), limit - taken));
       std::size_t count = 0;
       try {
-        // Room comes first, so that nothing can fail between a lease and its claim.
+        // Room comes first, so that nothing can fail between a handle and its claim.
         if (claims.capacity() - claims.size() < out.size()) {
           claims.reserve(claims.size() + std::max(claims.size(), out.size()));
         }
@@ -214,7 +216,7 @@ class Queue {
       } catch (...) {
         if (taken == 0) throw;
       }
-      for (const detail::Lease& lease : out.first(count)) claims.push_back(claim(lease));
+      for (const detail::RunHandle& handle : out.first(count)) claims.push_back(claim(handle));
       taken += count;
       if (count < out.size()) break;
     }

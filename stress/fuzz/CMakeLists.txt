@@ -47,8 +47,9 @@ reconq_fuzzer(reconq-fuzz-reader fuzz_reader_objects reconq_replay_reader)
 
 if(TARGET reconq::kube)
   # The readers alone, which spares building the informer and the client.
-  set(readers json/json json/json_repair json/metadata_scanner json/object json/packer
-    json/reply_parser json/value_cutter json/words text watch/list_reader watch/watch_reader)
+  set(readers json/interned_strings json/json json/json_framer json/json_repair
+    json/metadata_scanner json/object json/packer json/reply_parser text watch/list_reader
+    watch/watch_reader)
   list(TRANSFORM readers REPLACE .+ ${PROJECT_SOURCE_DIR}/engine/kube/\\0.cpp)
   reconq_library(fuzz_kube_readers ${readers})
   target_include_directories(fuzz_kube_readers PRIVATE ${PROJECT_SOURCE_DIR}/engine)

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include <reconq/detail/lifeline.hpp>
+#include <reconq/detail/weak_target.hpp>
 #include <reconq/detail/writer_lock.hpp>
 
 #include "informer/support.hpp"
@@ -176,8 +176,8 @@ TEST_F(Waits, TwoStopsSeeEachOtherThoughOneIsRetiringAHandler) {
   informer.stop();
 }
 
-TEST(Lifelines, AdmitNoNewUseWhileACutWaits) {
-  detail::Lifeline line;
+TEST(WeakTargets, AdmitNoNewUseWhileACutWaits) {
+  detail::WeakTarget line;
   Gate gate;
   const std::jthread user([&] { line.use([&] { gate.pass(); }); });
   gate.await_arrival();

@@ -25,7 +25,7 @@ std::uint64_t count_of(const TimeHistogram& histogram) {
 
 struct Reading : testing::Test {
   void scrape() const {
-    Access::core(controller).lifeline()->use([&] {
+    Access::core(controller).weak_target()->use([&] {
       static_cast<void>(Access::core(controller.queue()).read());
       static_cast<void>(Access::core(controller).read());
     });

@@ -60,7 +60,7 @@ class Stage {
 
   /// Keeps the claim. False if there was none.
   bool get() {
-    Lease lease{};
+    RunHandle lease{};
     const bool found = queue_.try_get(lease);
     if (found) book().claims.push_back(lease);
     note({.kind = Deed::Kind::get, .key = found ? key_of(lease) : kNoKey});
@@ -69,7 +69,7 @@ class Stage {
 
   /// What Claim::done does, for the latest claim.
   void done() {
-    const Lease lease = book().claims.back();
+    const RunHandle lease = book().claims.back();
     book().claims.pop_back();
     const int key = key_of(lease);
     end_run(queue_.engine(), lease.id, lease.key, nullptr, 0);
@@ -145,7 +145,7 @@ class Stage {
  private:
   struct Book {
     std::vector<Deed> history;
-    std::vector<Lease> claims;
+    std::vector<RunHandle> claims;
   };
 
   static constexpr std::string_view kPrefix = "some-namespace/some-name-";
@@ -154,7 +154,7 @@ class Stage {
   static std::string name_of(int key) { return std::string(kPrefix) + std::to_string(key); }
   static KeyRef bytes_of(const std::string& name) { return {name.data(), name.size()}; }
 
-  [[nodiscard]] int key_of(const Lease& lease) const {
+  [[nodiscard]] int key_of(const RunHandle& lease) const {
     if (integers_) return static_cast<int>(lease.number);
     const std::string name(static_cast<const char*>(lease.key), lease.number);
     EXPECT_TRUE(name.starts_with(kPrefix)) << name;

@@ -19,7 +19,7 @@ target_link_libraries(kube_fake_server PRIVATE OpenSSL::SSL Threads::Threads)
 
 find_package(simdjson CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
-reconq_test_objects(kube_reader_objects watch/reader_test.cpp json/value_cutter_test.cpp)
+reconq_test_objects(kube_reader_objects watch/reader_test.cpp json/json_framer_test.cpp)
 target_include_directories(kube_reader_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_compile_definitions(kube_reader_objects PRIVATE
   RECONQ_DATA_DIR="${PROJECT_SOURCE_DIR}/bench/data")
@@ -40,7 +40,7 @@ reconq_test_objects(kube_client_objects
   client_test.cpp
   config/config_test.cpp
   http/libcurl_test.cpp
-  config/login_test.cpp
+  config/credential_test.cpp
   config/plugin_cache_test.cpp
   config/plugin_test.cpp
   http/route_test.cpp
@@ -55,7 +55,7 @@ reconq_cluster_test(kube-client-cluster-tests client_cluster_test.cpp LINK kube_
 reconq_test_objects(kube_lease_objects
   lease/dropped_keys_test.cpp
   lease/lease_options_test.cpp
-  lease/sighting_test.cpp)
+  lease/observed_lease_test.cpp)
 target_include_directories(kube_lease_objects PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 reconq_test_program(kube-lease-tests LABEL sanitize
   LINK kube_lease_objects kube_fake_server reconq::kube)

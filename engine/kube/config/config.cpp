@@ -7,20 +7,20 @@
 #include <system_error>
 
 #include "kube/config/config_entry.hpp"
-#include "kube/config/setting.hpp"
+#include "kube/config/kubeconfig_node.hpp"
 #include "kube/text.hpp"
 
 namespace reconq::detail::kube {
 namespace {
 
-using NamedSettings = std::map<std::string, Setting>;
+using NamedSettings = std::map<std::string, KubeconfigNode>;
 
 /// The first file to set a name, or the current context, wins.
 struct MergedFiles {
   NamedSettings clusters;
   NamedSettings users;
   NamedSettings contexts;
-  std::optional<Setting> current;
+  std::optional<KubeconfigNode> current;
   std::string names;  ///< Of all that were looked for.
 
   void add(const std::string& file, bool required) {
@@ -36,7 +36,7 @@ struct MergedFiles {
       throw ConfigError(
           concat({"reconq: ", printable(file), ": cannot be read: ", error.code().message()}));
     }
-    const Setting root = Setting::parse(file, text);
+    const KubeconfigNode root = KubeconfigNode::parse(file, text);
     if (const std::string kind = root["kind"].text(); !kind.empty() && kind != "Config") {
       root["kind"].fail("must be Config");
     }
@@ -48,9 +48,9 @@ struct MergedFiles {
     }
   }
 
-  static void add_entries(NamedSettings& all, const Setting& root, const std::string& kind) {
+  static void add_entries(NamedSettings& all, const KubeconfigNode& root, const std::string& kind) {
     std::set<std::string> seen;
-    for (const Setting& entry : root[kind + "s"].items()) {
+    for (const KubeconfigNode& entry : root[kind + "s"].items()) {
       const std::string name = entry["name"].text();
       if (!seen.insert(name).second) entry["name"].fail("is that of an earlier " + kind);
       all.emplace(name, entry[kind].called(concat({kind, "s[", printable(name, 200), "].", kind})));
@@ -58,7 +58,8 @@ struct MergedFiles {
   }
 };
 
-const Setting& named_by(const Setting& name, const NamedSettings& all, std::string_view kind) {
+const KubeconfigNode& named_by(const KubeconfigNode& name, const NamedSettings& all,
+                               std::string_view kind) {
   const auto found = all.find(name.text());
   if (found == all.end()) {
     name.fail(concat({"is \"", printable(name.text(), 200), "\", but there is no such ", kind}));
@@ -100,10 +101,10 @@ MergedFiles merge_files(const ClientOptions& options) {
   return files;
 }
 
-Config read_context(const MergedFiles& files, const Setting& context) {
+Config read_context(const MergedFiles& files, const KubeconfigNode& context) {
   Config config;
   if (context["cluster"].text().empty()) context["cluster"].fail("is missing");
-  const Setting& cluster = named_by(context["cluster"], files.clusters, "cluster");
+  const KubeconfigNode& cluster = named_by(context["cluster"], files.clusters, "cluster");
   config.cluster = read_cluster(cluster);
   if (!context["user"].text().empty()) {
     config.user =

@@ -7,7 +7,7 @@
 namespace reconq::detail::kube {
 namespace {
 
-Renewable read_named_file(const Setting& name, CredentialCheck check) {
+Renewable read_named_file(const KubeconfigNode& name, CredentialCheck check) {
   const std::string path = name.path();
   if (path.empty()) return {};
   try {
@@ -27,15 +27,15 @@ Renewable read_named_file(const Setting& name, CredentialCheck check) {
   }
 }
 
-Renewable read_pem(const Setting& entry, const std::string& field, CredentialCheck check) {
-  const Setting data = entry[field + "-data"];
+Renewable read_pem(const KubeconfigNode& entry, const std::string& field, CredentialCheck check) {
+  const KubeconfigNode data = entry[field + "-data"];
   if (data.text().empty()) return read_named_file(entry[field], check);
   const std::optional<std::string> pem = from_base64(data.text());
   if (!pem) data.fail("is not valid base64");
   return {.value = data.checked(check, *pem), .file = ""};
 }
 
-std::vector<std::string> read_impersonation(const Setting& user) {
+std::vector<std::string> read_impersonation(const KubeconfigNode& user) {
   std::vector<std::string> headers;
   const auto add = [&](std::string_view name, const std::string& value) {
     // libcurl's way to send a header with no value.
@@ -43,7 +43,7 @@ std::vector<std::string> read_impersonation(const Setting& user) {
     headers.push_back(concat({"Impersonate-", name, blank ? ";" : ": " + value}));
   };
   if (const std::string uid = user["as-uid"].line(); !uid.empty()) add("Uid", uid);
-  for (const Setting& group : user["as-groups"].items()) add("Group", group.line());
+  for (const KubeconfigNode& group : user["as-groups"].items()) add("Group", group.line());
   for (const auto& [key, values] : user["as-user-extra"].members()) {
     std::string name = "Extra-";
     for (const char c : key) {
@@ -55,7 +55,7 @@ std::vector<std::string> read_impersonation(const Setting& user) {
         append_hex_byte(name, c);
       }
     }
-    for (const Setting& value : values.items()) add(name, value.line());
+    for (const KubeconfigNode& value : values.items()) add(name, value.line());
   }
   const std::string name = user["as"].line();
   if (without_blanks(name).empty() && (!headers.empty() || !name.empty())) {
@@ -65,7 +65,7 @@ std::vector<std::string> read_impersonation(const Setting& user) {
   return headers;
 }
 
-std::string cluster_info(const Setting& cluster, const ClusterConfig& server) {
+std::string cluster_info(const KubeconfigNode& cluster, const ClusterConfig& server) {
   std::string info = R"("server":)" + quote(cluster["server"].text());
   const auto add = [&](std::string_view name, const std::string& value) {
     if (!value.empty()) info += concat({",", quote(name), ":", quote(value)});
@@ -74,7 +74,7 @@ std::string cluster_info(const Setting& cluster, const ClusterConfig& server) {
   add("proxy-url", cluster["proxy-url"].text());
   if (server.insecure) info += R"(,"insecure-skip-tls-verify":true)";
   if (!server.compress) info += R"(,"disable-compression":true)";
-  for (const Setting& extension : cluster["extensions"].items()) {
+  for (const KubeconfigNode& extension : cluster["extensions"].items()) {
     if (extension["name"].text() != "client.authentication.k8s.io/exec") continue;
     info += R"(,"config":)" + extension["extension"].json();
     break;
@@ -82,14 +82,15 @@ std::string cluster_info(const Setting& cluster, const ClusterConfig& server) {
   return info;
 }
 
-PluginConfig read_plugin(const Setting& exec, const Setting& cluster, const ClusterConfig& server) {
+PluginConfig read_plugin(const KubeconfigNode& exec, const KubeconfigNode& cluster,
+                         const ClusterConfig& server) {
   PluginConfig plugin;
   plugin.api_version = exec["apiVersion"].text();
   if (plugin.api_version != "client.authentication.k8s.io/v1" &&
       plugin.api_version != "client.authentication.k8s.io/v1beta1") {
     exec["apiVersion"].fail("must be client.authentication.k8s.io/v1 or v1beta1");
   }
-  const Setting mode = exec["interactiveMode"];
+  const KubeconfigNode mode = exec["interactiveMode"];
   if (mode.text() == "Always") mode.fail("is Always, but a controller has no terminal to offer");
   if (!mode.text().empty() && mode.text() != "Never" && mode.text() != "IfAvailable") {
     mode.fail("must be Never or IfAvailable");
@@ -97,8 +98,9 @@ PluginConfig read_plugin(const Setting& exec, const Setting& cluster, const Clus
   plugin.command = exec["command"].line();
   if (plugin.command.empty()) exec["command"].fail("is missing");
   if (plugin.command.find('/') != std::string::npos) plugin.command = exec["command"].path();
-  for (const Setting& argument : exec["args"].items()) plugin.arguments.push_back(argument.text());
-  for (const Setting& variable : exec["env"].items()) {
+  for (const KubeconfigNode& argument : exec["args"].items())
+    plugin.arguments.push_back(argument.text());
+  for (const KubeconfigNode& variable : exec["env"].items()) {
     const std::string name = variable["name"].line();
     if (name.empty() || name.find('=') != std::string::npos) {
       variable["name"].fail("must be the name of a variable");
@@ -110,8 +112,8 @@ PluginConfig read_plugin(const Setting& exec, const Setting& cluster, const Clus
   return plugin;
 }
 
-Renewable read_token(const Setting& user) {
-  const Setting token = user["token"];
+Renewable read_token(const KubeconfigNode& user) {
+  const KubeconfigNode token = user["token"];
   if (token.text().empty()) return read_named_file(user["tokenFile"], checked_token);
   // The file, once it can be read, takes over.
   return {.value = token.checked(checked_token, token.text()), .file = user["tokenFile"].path()};
@@ -119,12 +121,12 @@ Renewable read_token(const Setting& user) {
 
 }  // namespace
 
-ClusterConfig read_cluster(const Setting& cluster) {
+ClusterConfig read_cluster(const KubeconfigNode& cluster) {
   ClusterConfig config;
-  const Setting server = cluster["server"];
+  const KubeconfigNode server = cluster["server"];
   if (server.text().empty()) server.fail("is missing");
   config.address = server.checked(parse_server, without_blanks(server.text()));
-  if (const Setting proxy = cluster["proxy-url"]; !proxy.text().empty()) {
+  if (const KubeconfigNode proxy = cluster["proxy-url"]; !proxy.text().empty()) {
     config.proxy = proxy.checked(parse_proxy, without_blanks(proxy.text()));
   }
   config.compress = !cluster["disable-compression"].flag();
@@ -143,7 +145,8 @@ ClusterConfig read_cluster(const Setting& cluster) {
   return config;
 }
 
-UserConfig read_user(const Setting& user, const Setting& cluster, const ClusterConfig& server) {
+UserConfig read_user(const KubeconfigNode& user, const KubeconfigNode& cluster,
+                     const ClusterConfig& server) {
   UserConfig config;
   config.impersonation = read_impersonation(user);
   if (!server.address.tls) return config;

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "kube/config/config.hpp"
-#include "kube/config/setting.hpp"
+#include "kube/config/kubeconfig_node.hpp"
 
 namespace reconq::detail::kube {
 
-ClusterConfig read_cluster(const Setting& cluster);
+ClusterConfig read_cluster(const KubeconfigNode& cluster);
 /// A plugin may be told about `cluster`, which gave `server`.
-UserConfig read_user(const Setting& user, const Setting& cluster, const ClusterConfig& server);
+UserConfig read_user(const KubeconfigNode& user, const KubeconfigNode& cluster,
+                     const ClusterConfig& server);
 
 }  // namespace reconq::detail::kube

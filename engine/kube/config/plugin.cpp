@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 #include "kube/text.hpp"
 
 namespace reconq::detail::kube {
@@ -124,12 +124,12 @@ class PluginProcess {
 
   /// Reads until it exits, and not until the pipe closes, which a daemon of its own may prevent.
   std::string output(Nanos limit, const std::stop_token& stop) {
-    const Nanos deadline = Patience::after(limit);
+    const Nanos deadline = RequestDeadline::after(limit);
     std::string text;
     int status = 0;  // It stays so if the host ignores SIGCHLD, or reaps every child itself.
     for (;;) {
       if (stop.stop_requested()) throw std::runtime_error("was stopped");
-      if (Patience::now() >= deadline) {
+      if (RequestDeadline::now() >= deadline) {
         throw std::runtime_error("was killed after " + std::to_string(limit / 1'000'000) + " ms");
       }
       if (pid_ > 0 && waitpid(pid_, &status, WNOHANG) != 0) pid_ = 0;
@@ -188,7 +188,7 @@ std::string plugin_field(Json status, std::string_view name, CredentialCheck che
   }
 }
 
-Login read_credential(const PluginConfig& plugin, std::string_view output) {
+Credential read_credential(const PluginConfig& plugin, std::string_view output) {
   Object reply;
   try {
     reply = Object::parse(output);
@@ -199,25 +199,26 @@ Login read_credential(const PluginConfig& plugin, std::string_view output) {
     throw std::runtime_error("did not write an ExecCredential of " + plugin.api_version);
   }
   const Json status = reply["status"];
-  Login login{.token = plugin_field(status, "token", checked_token),
-              .certificate = plugin_field(status, "clientCertificateData", checked_certificate),
-              .key = plugin_field(status, "clientKeyData", checked_key)};
-  if (login.certificate.empty() != login.key.empty() ||
-      (login.token.empty() && login.key.empty())) {
+  Credential credential{
+      .token = plugin_field(status, "token", checked_token),
+      .certificate = plugin_field(status, "clientCertificateData", checked_certificate),
+      .key = plugin_field(status, "clientKeyData", checked_key)};
+  if (credential.certificate.empty() != credential.key.empty() ||
+      (credential.token.empty() && credential.key.empty())) {
     throw std::runtime_error("must give a token, or a certificate with its key");
   }
   if (const Json expiry = status["expirationTimestamp"]; expiry.has_value()) {
     const auto seconds = seconds_since_1970(std::string(expiry.string().value_or("")));
     if (!seconds) throw std::runtime_error("gave an expirationTimestamp that is not RFC 3339");
-    login.expiry = *seconds;
+    credential.expiry = *seconds;
   }
-  return login;
+  return credential;
 }
 
 }  // namespace
 
-Login run_plugin(const PluginConfig& plugin, const std::string& authority, Nanos limit,
-                 const std::stop_token& stop) {
+Credential run_plugin(const PluginConfig& plugin, const std::string& authority, Nanos limit,
+                      const std::stop_token& stop) {
   // A command may have been written with its arguments or variables, which may be secrets.
   const std::string shown = plugin.command.substr(0, plugin.command.find_first_of(" ="));
   const std::string who =

@@ -14,11 +14,12 @@ std::int64_t unix_seconds() {
   return std::chrono::duration_cast<std::chrono::seconds>(now).count();
 }
 
-PluginCache::PluginCache(std::function<Login(const std::stop_token&)> run,
+PluginCache::PluginCache(std::function<Credential(const std::stop_token&)> run,
                          std::function<std::int64_t()> now)
     : run_(std::move(run)), now_(std::move(now)) {}
 
-std::shared_ptr<const Login> PluginCache::get(const Patience& patience, const Login* refused) {
+std::shared_ptr<const Credential> PluginCache::get(const RequestDeadline& deadline,
+                                                   const Credential* refused) {
   std::unique_lock lock(mutex_);
   const std::int64_t now = now_();
   if (current_ && (current_.get() == refused || now >= current_->expiry)) current_.reset();
@@ -29,7 +30,7 @@ std::shared_ptr<const Login> PluginCache::get(const Patience& patience, const Lo
       start_run(now);
     } catch (const std::system_error& error) {
       if (current_) return current_;
-      patience.fail(Error::Kind::credentials,
+      deadline.fail(Error::Kind::credentials,
                     concat({"no thread can be started for the exec plugin: ", error.what()}));
     }
   }
@@ -37,13 +38,13 @@ std::shared_ptr<const Login> PluginCache::get(const Patience& patience, const Lo
 
   const std::shared_ptr<Run> run = running_;
   while (!run->ended) {
-    patience.check("the exec plugin");
+    deadline.check("the exec plugin");
     ++run->waiters;
-    patience.wait(changed_, lock, [&] { return run->ended; });
+    deadline.wait(changed_, lock, [&] { return run->ended; });
     --run->waiters;
   }
-  if (!run->login) patience.fail(Error::Kind::credentials, run->failure);
-  return run->login;
+  if (!run->credential) deadline.fail(Error::Kind::credentials, run->failure);
+  return run->credential;
 }
 
 void PluginCache::start_run(std::int64_t now) {
@@ -59,10 +60,10 @@ void PluginCache::serve(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [this] { return running_ != nullptr; })) {
     lock.unlock();
-    std::shared_ptr<const Login> login;
+    std::shared_ptr<const Credential> credential;
     std::string failure;
     try {
-      login = std::make_shared<const Login>(run_(stop));
+      credential = std::make_shared<const Credential>(run_(stop));
     } catch (const std::exception& error) {
       failure = error.what();
     }
@@ -71,11 +72,11 @@ void PluginCache::serve(const std::stop_token& stop) {
     lock.lock();
     const std::shared_ptr<Run> run = std::exchange(running_, nullptr);
     run->ended = true;
-    run->login = login;
+    run->credential = credential;
     run->failure = failure;
-    if (login) current_ = login;
+    if (credential) current_ = credential;
     changed_.notify_all();
-    if (login || run->waiters > 0) continue;
+    if (credential || run->waiters > 0) continue;
     lock.unlock();
     log(LogLevel::error, kLogSource, "", failure);
     lock.lock();

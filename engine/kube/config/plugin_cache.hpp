@@ -20,8 +20,8 @@
 #include <string>
 #include <thread>
 
-#include "kube/config/login.hpp"
-#include "kube/patience.hpp"
+#include "kube/config/credential.hpp"
+#include "kube/request_deadline.hpp"
 
 namespace reconq::detail::kube {
 
@@ -31,29 +31,30 @@ std::int64_t unix_seconds();
 class PluginCache {
  public:
   /// `run` throws if the plugin fails, and returns soon once its token fires.
-  explicit PluginCache(std::function<Login(const std::stop_token&)> run,
+  explicit PluginCache(std::function<Credential(const std::stop_token&)> run,
                        std::function<std::int64_t()> now = unix_seconds);
 
   /// Throws Error. If `refused` is what the plugin last gave, the plugin runs again.
-  std::shared_ptr<const Login> get(const Patience& patience, const Login* refused = nullptr);
+  std::shared_ptr<const Credential> get(const RequestDeadline& deadline,
+                                        const Credential* refused = nullptr);
 
  private:
   struct Run {
     int waiters = 0;
     bool ended = false;
-    std::shared_ptr<const Login> login{};  // Null if it failed.
+    std::shared_ptr<const Credential> credential{};  // Null if it failed.
     std::string failure{};
   };
 
   void start_run(std::int64_t now);
   void serve(const std::stop_token& stop);
 
-  const std::function<Login(const std::stop_token&)> run_;
+  const std::function<Credential(const std::stop_token&)> run_;
   const std::function<std::int64_t()> now_;
 
   std::mutex mutex_;  // For all that follows, and for each Run.
   std::condition_variable_any changed_;
-  std::shared_ptr<const Login> current_;
+  std::shared_ptr<const Credential> current_;
   std::int64_t last_start_ = 0;
   std::shared_ptr<Run> running_;
   std::jthread thread_;  // Last, so that it is joined first.

@@ -200,13 +200,14 @@ void Connection::configure() {
   origin_ = concat({address.tls ? "https://" : "http://", host, ":", address.port, address.prefix});
 }
 
-void Connection::prepare(Exchange& exchange, const Login& login, const std::string& authority) {
+void Connection::prepare(Exchange& exchange, const Credential& credential,
+                         const std::string& authority) {
   const Request& request = exchange.request;
   set(CURLOPT_URL, (origin_ + request.path).c_str());
   headers_.reset();
   for (const std::string& line : fixed_headers_) append_line(headers_, line);
-  if (!login.token.empty()) append_line(headers_, "Authorization: Bearer " + login.token);
-  if (!login.basic.empty()) append_line(headers_, "Authorization: Basic " + login.basic);
+  if (!credential.token.empty()) append_line(headers_, "Authorization: Bearer " + credential.token);
+  if (!credential.basic.empty()) append_line(headers_, "Authorization: Basic " + credential.basic);
   if (request.body.empty()) {
     set(CURLOPT_HTTPGET, 1L);
   } else {
@@ -220,20 +221,20 @@ void Connection::prepare(Exchange& exchange, const Login& login, const std::stri
   // libcurl reuses no connection that was made with another certificate or authority.
   if (!authority.empty()) set_pem(CURLOPT_CAINFO_BLOB, authority);
   // With GnuTLS, libcurl takes a certificate's bytes and never sends them.
-  if (!login.certificate.empty() && tls_library().starts_with("GnuTLS")) {
+  if (!credential.certificate.empty() && tls_library().starts_with("GnuTLS")) {
     refuse_tls_library("a client certificate");
   }
-  set_pem(CURLOPT_SSLCERT_BLOB, login.certificate);
-  set_pem(CURLOPT_SSLKEY_BLOB, login.key);
+  set_pem(CURLOPT_SSLCERT_BLOB, credential.certificate);
+  set_pem(CURLOPT_SSLKEY_BLOB, credential.key);
   for (const CURLoption option :
        {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_SEEKDATA}) {
     set(option, static_cast<void*>(&exchange));
   }
 }
 
-CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
+CURLcode Connection::run(Exchange& exchange, const RequestDeadline& deadline) {
   const auto check = [&](CURLMcode code) {
-    if (code != CURLM_OK) patience.fail(Error::Kind::connection, curl_multi_strerror(code));
+    if (code != CURLM_OK) deadline.fail(Error::Kind::connection, curl_multi_strerror(code));
   };
   const auto remove = [this](CURL* easy) {
     const HeldSigpipe held;
@@ -241,9 +242,9 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
   };
   check(curl_multi_add_handle(multi_.get(), easy_.get()));
   const std::unique_ptr<CURL, decltype(remove)> added(easy_.get(), remove);
-  const std::stop_callback wake(patience.stop, [this] { curl_multi_wakeup(multi_.get()); });
+  const std::stop_callback wake(deadline.stop, [this] { curl_multi_wakeup(multi_.get()); });
   for (;;) {
-    patience.check("the server");
+    deadline.check("the server");
     int count = 0;
     const std::size_t pieces_before = exchange.pieces;
     {
@@ -262,24 +263,24 @@ CURLcode Connection::run(Exchange& exchange, const Patience& patience) {
       if (code == CURLE_OK) curl_easy_getinfo(easy_.get(), CURLINFO_ACTIVESOCKET, &socket_);
       return code;
     }
-    if (Patience::now() >= exchange.silent_at) {
-      patience.fail(Error::Kind::timeout,
+    if (RequestDeadline::now() >= exchange.silent_at) {
+      deadline.fail(Error::Kind::timeout,
                     concat({"the server was silent for ",
                             std::to_string(exchange.request.max_silence / 1'000'000), " ms"}));
     }
-    check(curl_multi_poll(multi_.get(), nullptr, 0, patience.milliseconds_until(exchange.silent_at),
+    check(curl_multi_poll(multi_.get(), nullptr, 0, deadline.milliseconds_until(exchange.silent_at),
                           nullptr));
   }
 }
 
-HttpReply Connection::exchange(const Request& request, const Login& login,
-                               const std::string& authority, const Patience& patience,
+HttpReply Connection::exchange(const Request& request, const Credential& credential,
+                               const std::string& authority, const RequestDeadline& deadline,
                                const ReplyHandlers& handlers) {
   socket_ = CURL_SOCKET_BAD;
   error_[0] = '\0';
-  Exchange state{.request = request, .patience = patience, .handlers = handlers};
-  prepare(state, login, authority);
-  const CURLcode code = run(state, patience);
+  Exchange state{.request = request, .deadline = deadline, .handlers = handlers};
+  prepare(state, credential, authority);
+  const CURLcode code = run(state, deadline);
   HttpReply& reply = state.reply;
   if (state.in_body && !state.succeeding()) {
     // The status says more than whatever befell its body.

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "kube/config/config.hpp"
-#include "kube/config/login.hpp"
+#include "kube/config/credential.hpp"
 #include "kube/http/exchange.hpp"
 #include "kube/http/transport.hpp"
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 
 namespace reconq::detail::kube {
 
@@ -27,8 +27,9 @@ class Connection {
 
   /// Passes on an exception from a handler, and throws the Error for a request that is cancelled,
   /// late or silent. After either it must be destroyed.
-  HttpReply exchange(const Request& request, const Login& login, const std::string& authority,
-                     const Patience& patience, const ReplyHandlers& handlers);
+  HttpReply exchange(const Request& request, const Credential& credential,
+                     const std::string& authority, const RequestDeadline& deadline,
+                     const ReplyHandlers& handlers);
 
   /// Whether the last exchange ended well, and the server has not hung up since.
   [[nodiscard]] bool reusable() const noexcept;
@@ -38,8 +39,8 @@ class Connection {
   void set(CURLoption option, Value value);
   void set_pem(CURLoption option, const std::string& pem);
   void configure();
-  void prepare(Exchange& exchange, const Login& login, const std::string& authority);
-  CURLcode run(Exchange& exchange, const Patience& patience);
+  void prepare(Exchange& exchange, const Credential& credential, const std::string& authority);
+  CURLcode run(Exchange& exchange, const RequestDeadline& deadline);
 
   const ClusterConfig& cluster_;
   std::vector<std::string> fixed_headers_;

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "kube/http/transport.hpp"
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 #include "kube/text.hpp"
 
 namespace reconq::detail::kube {
@@ -41,10 +41,10 @@ struct Exchange {
   static constexpr std::size_t kMaxWarnings = 256;
 
   const Request& request;
-  const Patience& patience;
+  const RequestDeadline& deadline;
   const ReplyHandlers& handlers;
   std::string_view unsent = request.body;
-  Nanos silent_at = Patience::after(request.max_silence);
+  Nanos silent_at = RequestDeadline::after(request.max_silence);
   HttpReply reply{};
   bool in_body = false;
   std::size_t pieces = 0;  // Of the body, given to on_data.
@@ -75,7 +75,7 @@ struct Exchange {
 
   bool data(std::string_view piece) {
     // One read can inflate to a great many pieces.
-    patience.check("the server");
+    deadline.check("the server");
     if (!succeeding()) {
       reply.body += piece;
       return reply.body.size() <= kMaxErrorBody;
@@ -88,7 +88,7 @@ struct Exchange {
 
   void lull() {
     handlers.on_data({});
-    silent_at = Patience::after(request.max_silence);
+    silent_at = RequestDeadline::after(request.max_silence);
   }
 
   template <bool (Exchange::*Take)(std::string_view)>
@@ -101,7 +101,7 @@ struct Exchange {
     } catch (...) {
       self.thrown = std::current_exception();
     }
-    self.silent_at = Patience::after(self.request.max_silence);
+    self.silent_at = RequestDeadline::after(self.request.max_silence);
     return wanted ? count : count + 1;
   }
 
@@ -109,7 +109,7 @@ struct Exchange {
     Exchange& self = *static_cast<Exchange*>(from);
     const std::size_t copied = self.unsent.copy(bytes, size * count);
     self.unsent.remove_prefix(copied);
-    self.silent_at = Patience::after(self.request.max_silence);
+    self.silent_at = RequestDeadline::after(self.request.max_silence);
     return copied;
   }
 

@@ -13,12 +13,12 @@
 
 #include "base/sleep.hpp"
 #include "kube/config/config.hpp"
-#include "kube/config/credentials.hpp"
+#include "kube/config/credential_source.hpp"
 #include "kube/http/connection.hpp"
 #include "kube/http/request_counter.hpp"
 #include "kube/http/warning.hpp"
 #include "kube/json/packer.hpp"
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 #include "kube/text.hpp"
 
 namespace reconq::detail::kube {
@@ -96,13 +96,13 @@ class Transport::Impl {
                      std::max<Nanos>(kLeastPluginLimit, options.timeout.nanoseconds().count())) {}
 
   void stream(const Request& request, const std::function<void(std::string_view)>& on_data) {
-    const Patience patience{.during = request_label(request),
-                            .stop = request.stop,
-                            .deadline = Patience::after(request.timeout)};
+    const RequestDeadline deadline{.during = request_label(request),
+                                   .stop = request.stop,
+                                   .at = RequestDeadline::after(request.timeout)};
     bool renewed = false;
-    std::shared_ptr<const Login> login = log_in(request, patience, nullptr);
+    std::shared_ptr<const Credential> credential = log_in(request, deadline, nullptr);
     for (int resends = 0;;) {
-      const HttpReply reply = send(request, *login, patience, on_data);
+      const HttpReply reply = send(request, *credential, deadline, on_data);
       if (reply.status / 100 == 2) return;
 
       ServerRefusal refusal{.status = reply.status,
@@ -119,18 +119,18 @@ class Transport::Impl {
       }
 
       if (reply.status == 401 && !std::exchange(renewed, true)) {
-        const auto refused = std::exchange(login, log_in(request, patience, login.get()));
-        if (!login->same_as(*refused)) continue;
+        const auto refused = std::exchange(credential, log_in(request, deadline, credential.get()));
+        if (!credential->same_as(*refused)) continue;
       }
       const Nanos delay = std::chrono::nanoseconds(refusal.delay()).count();
-      const Nanos until = Patience::after(delay);
-      if (!busy || !request.patient || ++resends > kMaxResends || until >= patience.deadline ||
+      const Nanos until = RequestDeadline::after(delay);
+      if (!busy || !request.patient || ++resends > kMaxResends || until >= deadline.at ||
           delay > request.max_silence) {
-        raise(refusal, patience.during);
+        raise(refusal, deadline.during);
       }
-      sleep_unless_stopped(delay, patience.stop);
-      patience.check("the server");
-      login = log_in(request, patience, nullptr);
+      sleep_unless_stopped(delay, deadline.stop);
+      deadline.check("the server");
+      credential = log_in(request, deadline, nullptr);
     }
   }
 
@@ -162,31 +162,33 @@ class Transport::Impl {
   RequestCounter counter;
 
  private:
-  std::shared_ptr<const Login> log_in(const Request& request, Patience patience,
-                                      const Login* refused) {
-    patience.deadline = std::min(patience.deadline, Patience::after(request.max_silence));
+  std::shared_ptr<const Credential> log_in(const Request& request, RequestDeadline deadline,
+                                           const Credential* refused) {
+    deadline.at = std::min(deadline.at, RequestDeadline::after(request.max_silence));
     try {
-      return credentials_.get(patience, refused);
+      return credentials_.get(deadline, refused);
     } catch (const Error&) {
       counter.add(RequestCounter::kNoReply, request.method);
       throw;
     }
   }
 
-  HttpReply send(const Request& request, const Login& login, const Patience& patience,
+  HttpReply send(const Request& request, const Credential& credential,
+                 const RequestDeadline& deadline,
                  const std::function<void(std::string_view)>& on_data) {
-    patience.check("the server");
+    deadline.check("the server");
     auto [connection, era] = take();
     bool answered = false;
     const auto on_headers = [&](const HttpReply& reply) {
       answered = true;
       counter.add(reply.status, request.method);
-      log_warnings(reply, request, patience.during);
+      log_warnings(reply, request, deadline.during);
     };
     try {
-      HttpReply reply = connection->exchange(request, login, credentials_.authority(), patience,
-                                             {.on_headers = on_headers, .on_data = on_data});
-      if (!reply.failure.empty()) patience.fail(reply.kind, credentials_.scrub(reply.failure));
+      HttpReply reply =
+          connection->exchange(request, credential, credentials_.authority(), deadline,
+                               {.on_headers = on_headers, .on_data = on_data});
+      if (!reply.failure.empty()) deadline.fail(reply.kind, credentials_.scrub(reply.failure));
       give_back(connection, era);
       return reply;
     } catch (const Error& error) {
@@ -238,7 +240,7 @@ class Transport::Impl {
     closing.swap(idle_);
   }
 
-  Credentials credentials_;
+  CredentialSource credentials_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Connection>> idle_;
   std::uint64_t era_ = 0;  // Counts timeouts.

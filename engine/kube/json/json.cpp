@@ -144,11 +144,11 @@ Json::Type Json::type() const noexcept {
 Json Json::operator[](std::string_view name) const noexcept {
   const std::string_view inside = inside_of(at_, type() == Type::object);
   // A word is never spelled out, so its number is enough.
-  const unsigned word = detail::kube::Dictionary::get().number_of(name);
+  const unsigned word = detail::kube::InternedStrings::get().number_of(name);
   for (const char* at = inside.begin(); at != inside.end();) {
     const char* const value = packed::end_of(at);
     if (packed::word_of(at) == word &&
-        (word != detail::kube::Dictionary::kNone || packed::payload_of(at) == name))
+        (word != detail::kube::InternedStrings::kNone || packed::payload_of(at) == name))
       return Json(value);
     at = packed::end_of(value);
   }

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kube/json/value_cutter.hpp"
+#include "kube/json/json_framer.hpp"
 #include "kube/text.hpp"
 
 namespace reconq::detail::kube {

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "kube/json/words.hpp"
+#include "kube/json/interned_strings.hpp"
 
 namespace reconq::detail::kube::packed {
 
@@ -58,11 +58,11 @@ inline std::string_view bytes_of(const char* value) noexcept { return {value, en
 
 inline unsigned word_of(const char* string) noexcept {
   const unsigned tag = byte_at(string);
-  return tag < kWord ? Dictionary::kNone : ((tag - kWord) << 8U) | byte_at(string + 1);
+  return tag < kWord ? InternedStrings::kNone : ((tag - kWord) << 8U) | byte_at(string + 1);
 }
 
 inline std::string_view string_of(const char* value) noexcept {
-  return byte_at(value) < kWord ? payload_of(value) : Dictionary::get().word(word_of(value));
+  return byte_at(value) < kWord ? payload_of(value) : InternedStrings::get().word(word_of(value));
 }
 
 }  // namespace reconq::detail::kube::packed

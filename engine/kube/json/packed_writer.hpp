@@ -34,7 +34,7 @@ class Writer {
 
   void string(std::string_view text) {
     const unsigned number = words_->number_of(text);
-    if (number == Dictionary::kNone) return spell(text);
+    if (number == InternedStrings::kNone) return spell(text);
     tag(kWord + (number >> 8U), static_cast<std::uint8_t>(number));
   }
 
@@ -86,7 +86,7 @@ class Writer {
     room_.resize(std::max({size_ + bytes, 2 * room_.size(), std::size_t{1024}}));
   }
 
-  const Dictionary* words_ = &Dictionary::get();
+  const InternedStrings* words_ = &InternedStrings::get();
   std::vector<char> room_;
   std::size_t size_ = 0;
 };

@@ -10,8 +10,9 @@ namespace reconq::detail::kube {
 std::size_t Balancer::share() const {
   const std::size_t buckets = closed_at_.size();
   std::map<std::string_view, std::size_t> held;
-  for (std::size_t bucket = 0; bucket < buckets; ++bucket) ++held[roll_.bucket(bucket).member];
-  const std::vector<std::string>& members = roll_.members();
+  for (std::size_t bucket = 0; bucket < buckets; ++bucket)
+    ++held[membership_.bucket(bucket).member];
+  const std::vector<std::string>& members = membership_.members();
   const auto rank = std::ranges::count_if(members, [&](const std::string& other) {
     return held[other] != held[member_] ? held[other] > held[member_] : other < member_;
   });
@@ -24,7 +25,7 @@ void Balancer::close(std::size_t bucket) {
 }
 
 bool Balancer::open(std::size_t bucket) {
-  if (!roll_.take(bucket, token_, term_.token())) return false;
+  if (!membership_.take(bucket, token_, term_.token())) return false;
   // Before its keys are listed, so that none is dropped after that.
   term_.set_open(bucket, true);
   gained.push_back(bucket);
@@ -32,8 +33,8 @@ bool Balancer::open(std::size_t bucket) {
 }
 
 void Balancer::round() {
-  roll_.refresh(term_.token());
-  if (std::ranges::count(roll_.members(), member_) == 0) {
+  membership_.refresh(term_.token());
+  if (std::ranges::count(membership_.members(), member_) == 0) {
     term_.end();
     throw_lost(member_);
   }
@@ -45,7 +46,7 @@ void Balancer::round() {
   std::string lost;
   for (std::size_t bucket = 0; bucket < count; ++bucket) {
     if (!term_.is_open(bucket)) continue;
-    const bool ours = roll_.bucket(bucket).member == member_;
+    const bool ours = membership_.bucket(bucket).member == member_;
     if (ours && held < wanted) {
       ++held;
       continue;
@@ -53,19 +54,19 @@ void Balancer::round() {
     close(bucket);
     if (ours) continue;
     term_.interrupt(bucket);  // Its Lease was changed by hand, or by a restore.
-    lost += (lost.empty() ? "" : ", ") + roll_.bucket(bucket).lease.key();
+    lost += (lost.empty() ? "" : ", ") + membership_.bucket(bucket).lease.key();
   }
 
   for (std::size_t bucket = 0; bucket < count; ++bucket) {
-    if (term_.is_open(bucket) || roll_.bucket(bucket).member != member_ ||
-        !roll_.bucket(bucket).settled)
+    if (term_.is_open(bucket) || membership_.bucket(bucket).member != member_ ||
+        !membership_.bucket(bucket).settled)
       continue;
     if (held < wanted) {
       held += open(bucket) ? 1U : 0U;
     } else if (!term_.has_runs(bucket)) {
       // A term that has ended shows every bucket closed, but admits no run either.
-      roll_.release(bucket, term_.token());
-    } else if (LeaseClock::now() - closed_at_[bucket] >= patience_) {
+      membership_.release(bucket, term_.token());
+    } else if (LeaseClock::now() - closed_at_[bucket] >= grace_period_) {
       term_.interrupt(bucket);
     }
   }
@@ -74,7 +75,7 @@ void Balancer::round() {
   const std::size_t first = std::hash<std::string>()(token_) % count;
   for (std::size_t step = 0; step < count && held < wanted; ++step) {
     const std::size_t bucket = (first + step) % count;
-    const Roll::Bucket& state = roll_.bucket(bucket);
+    const Membership::Bucket& state = membership_.bucket(bucket);
     if (state.free && state.settled && !term_.has_runs(bucket)) held += open(bucket) ? 1U : 0U;
   }
   if (!lost.empty()) throw_lost(lost);

@@ -6,21 +6,22 @@
 #include <utility>
 #include <vector>
 
-#include "kube/lease/roll.hpp"
+#include "kube/lease/membership.hpp"
 #include "kube/lease/term.hpp"
 
 namespace reconq::detail::kube {
 
 class Balancer {
  public:
-  /// A run has `patience` to finish in a bucket that is to be given up, and is then told to stop.
-  Balancer(Roll& roll, Term& term, std::string token, std::size_t buckets,
-           LeaseClock::duration patience)
-      : roll_(roll),
+  /// A run has `grace_period` to finish in a bucket that is to be given up, and is then told to
+  /// stop.
+  Balancer(Membership& membership, Term& term, std::string token, std::size_t buckets,
+           LeaseClock::duration grace_period)
+      : membership_(membership),
         term_(term),
         token_(std::move(token)),
-        member_(roll.member_named(token_)),
-        patience_(patience),
+        member_(membership.member_named(token_)),
+        grace_period_(grace_period),
         closed_at_(buckets) {}
 
   /// Throws Conflict, once the round is done, if a bucket that it held names another member.
@@ -34,11 +35,11 @@ class Balancer {
   void close(std::size_t bucket);
   bool open(std::size_t bucket);
 
-  Roll& roll_;
+  Membership& membership_;
   Term& term_;
   const std::string token_;
   const std::string member_;
-  const LeaseClock::duration patience_;
+  const LeaseClock::duration grace_period_;
   std::vector<Moment> closed_at_;
 };
 

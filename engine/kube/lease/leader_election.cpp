@@ -3,14 +3,14 @@
 
 #include <reconq/kube/leader_election.hpp>
 
-#include "kube/lease/keeper.hpp"
-#include "kube/lease/sighting.hpp"
+#include "kube/lease/lease_renewer.hpp"
+#include "kube/lease/observed_lease.hpp"
 
 namespace reconq::kube {
 
-class LeaderElection::Impl final : public detail::kube::Keeper {
+class LeaderElection::Impl final : public detail::kube::LeaseRenewer {
  public:
-  Impl(const Client& client, const LeaseOptions& given) : Keeper(client, given, 1) {}
+  Impl(const Client& client, const LeaseOptions& given) : LeaseRenewer(client, given, 1) {}
 
   std::vector<std::function<void(bool)>> controllers;  // Fixed from start() on.
 
@@ -39,7 +39,7 @@ class LeaderElection::Impl final : public detail::kube::Keeper {
     tell_of_change(leads ? 1 : 0);
   }
 
-  detail::kube::Sighting seen_;
+  detail::kube::ObservedLease seen_;
 };
 
 LeaderElection::LeaderElection(const Client& client, const LeaseOptions& options)
@@ -48,7 +48,7 @@ LeaderElection::LeaderElection(const Client& client, const LeaseOptions& options
 // Before the members go, since a hook may call is_leader() until then.
 LeaderElection::~LeaderElection() {
   impl_->finish();
-  lifeline_->cut();
+  weak_target_->cut();
 }
 
 void LeaderElection::start() { impl_->start(); }

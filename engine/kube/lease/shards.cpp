@@ -7,14 +7,14 @@
 #include "base/require.hpp"
 #include "kube/lease/balancer.hpp"
 #include "kube/lease/dropped_keys.hpp"
-#include "kube/lease/keeper.hpp"
+#include "kube/lease/lease_renewer.hpp"
 
 namespace reconq::kube {
 
-class Shards::Impl final : public detail::kube::Keeper {
+class Shards::Impl final : public detail::kube::LeaseRenewer {
  public:
   Impl(const Client& client, const ShardOptions& given)
-      : Keeper(client, given.lease, given.buckets), roll_(api_, options, buckets) {}
+      : LeaseRenewer(client, given.lease, given.buckets), membership_(api_, options, buckets) {}
 
   [[nodiscard]] std::vector<std::size_t> held() const {
     const auto term = gate->term();
@@ -45,14 +45,16 @@ class Shards::Impl final : public detail::kube::Keeper {
 
   // Each term is a new member, so nothing that an old one wrote, however late, can count for it.
   void campaign(const std::stop_token& stop) override {
-    roll_.refresh(stop);  // A member that could take no bucket would leave its share to nobody.
+    membership_.refresh(
+        stop);  // A member that could take no bucket would leave its share to nobody.
     const std::string token = detail::kube::random_token();
-    hold(roll_.new_member(token), stop, [&](detail::kube::Term& term) { serve(term, token); });
+    hold(membership_.new_member(token), stop,
+         [&](detail::kube::Term& term) { serve(term, token); });
   }
 
   void serve(detail::kube::Term& term, const std::string& token) {
     const auto lasts = options.lease_duration.nanoseconds();
-    detail::kube::Balancer balancer(roll_, term, token, buckets, lasts);
+    detail::kube::Balancer balancer(membership_, term, token, buckets, lasts);
     backlogs_.resize(targets.size(), {std::vector<bool>(buckets), {}});
     std::vector<std::size_t> told;
     bool failing = false;
@@ -73,11 +75,11 @@ class Shards::Impl final : public detail::kube::Keeper {
       for (std::size_t i = 0; i < targets.size() && !term.token().stop_requested(); ++i) {
         for (const std::size_t bucket : balancer.gained) backlogs_[i].unlisted[bucket] = true;
         attempt([&] {
-          targets[i].lifeline->use([&] { enqueue(targets[i], *dropped[i], backlogs_[i]); });
+          targets[i].weak_target->use([&] { enqueue(targets[i], *dropped[i], backlogs_[i]); });
         });
       }
       balancer.gained.clear();
-      attempt([&] { roll_.remove_ended_members(term.token()); });
+      attempt([&] { membership_.remove_ended_members(term.token()); });
     } while (term.doze_until(Clock::now() + options.retry_period.nanoseconds()));
     if (!told.empty()) tell_of_change(0);
   }
@@ -93,7 +95,7 @@ class Shards::Impl final : public detail::kube::Keeper {
 
   void age_dropped_keys(Clock::time_point now) const {
     for (std::size_t bucket = 0; bucket < buckets; ++bucket) {
-      if (roll_.bucket(bucket).free) continue;
+      if (membership_.bucket(bucket).free) continue;
       for (const auto& keys : dropped) keys->age(bucket, now);
     }
   }
@@ -116,7 +118,7 @@ class Shards::Impl final : public detail::kube::Keeper {
     backlog.keys = detail::kube::DroppedKeys::Keys();  // Frees its table.
   }
 
-  detail::kube::Roll roll_;
+  detail::kube::Membership membership_;
   // By controller. They outlast a term, since nothing else has the dropped keys that are in them.
   std::vector<Backlog> backlogs_;
 };

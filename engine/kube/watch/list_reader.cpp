@@ -25,7 +25,7 @@ void ListReader::read(std::string_view bytes) {
     }
     const auto what =
         next_ == Next::item ? ReplyParser::Value::item : ReplyParser::Value::list_member;
-    const std::size_t length = cutter_.cut(bytes);
+    const std::size_t length = framer_.cut(bytes);
     if (length == std::string_view::npos) return parser_.hold(bytes, what);
     const simdjson::dom::element value = parser_.parse(bytes, length, what);
     bytes.remove_prefix(length);

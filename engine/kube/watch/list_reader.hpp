@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kube/json/json_framer.hpp"
 #include "kube/json/reply_parser.hpp"
-#include "kube/json/value_cutter.hpp"
 
 namespace reconq::detail::kube {
 
@@ -64,7 +64,7 @@ class ListReader {
   ReplyParser parser_;
   OnItem on_item_;
   OnUnreadable on_unreadable_;
-  ValueCutter cutter_;
+  JsonFramer framer_;
   Next next_ = Next::list;
   std::string member_;
   std::optional<std::string> api_version_;

@@ -10,7 +10,7 @@
 
 #include "base/sleep.hpp"
 #include "kube/path.hpp"
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 #include "kube/watch/list_reader.hpp"
 
 namespace reconq::detail::kube {
@@ -64,9 +64,9 @@ class Pager {
     return version;
   }
 
-  // The transport's own patience would have no end, since a list may have no timeout.
+  // The transport's own deadline would have no end, since a list may have no timeout.
   PageEnd page() {
-    Nanos patience = longest_wait();
+    Nanos deadline = longest_wait();
     for (;;) {
       try {
         return try_page();
@@ -74,8 +74,8 @@ class Pager {
         const Nanos wait = error.retry_after().count();
         const bool busy = error.status() == 429 || error.status() >= 500;
         if (in_body_ || !busy || wait <= 0 || is_version_too_large(error)) throw;
-        if (wait >= std::min(patience, time_left())) throw;
-        patience -= wait;
+        if (wait >= std::min(deadline, time_left())) throw;
+        deadline -= wait;
         sleep_unless_stopped(wait, listing_.stop);
       }
     }
@@ -108,11 +108,11 @@ class Pager {
                                         : transport_.options().timeout.nanoseconds().count();
   }
 
-  [[nodiscard]] Nanos time_left() const noexcept { return deadline_ - Patience::now(); }
+  [[nodiscard]] Nanos time_left() const noexcept { return deadline_ - RequestDeadline::now(); }
 
   Transport& transport_;
   const Listing& listing_;
-  Nanos deadline_ = Patience::after(listing_.timeout);
+  Nanos deadline_ = RequestDeadline::after(listing_.timeout);
   std::string during_;
   std::string version_;
   std::size_t limit_;

@@ -10,7 +10,7 @@
 #include "base/sleep.hpp"
 #include "kube/json/packed.hpp"
 #include "kube/path.hpp"
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 #include "kube/resource_version.hpp"
 #include "kube/watch/feeder.hpp"
 #include "kube/watch/listing.hpp"
@@ -70,8 +70,8 @@ class SourceRun {
   void run() {
     while (!stop_.stop_requested()) {
       try {
-        if (Patience::now() >= retry_at_) retry_transforms();
-        if (Patience::now() >= list_at_) must_list_ = true;
+        if (RequestDeadline::now() >= retry_at_) retry_transforms();
+        if (RequestDeadline::now() >= list_at_) must_list_ = true;
         must_list_ ? list() : watch();
       } catch (const Error& error) {
         back_off(std::current_exception(), error.retry_after());
@@ -111,7 +111,7 @@ class SourceRun {
                            .on_restart = [&] { feeder_.drop_list(); }});
       feeder_.end_list();
       plan_retry();
-      heard_at_ = Patience::now();
+      heard_at_ = RequestDeadline::now();
       list_at_ = kForever;
       must_list_ = false;
     } catch (const Error& error) {
@@ -123,12 +123,12 @@ class SourceRun {
   void watch() {
     Progress progress;
     try {
-      if (Patience::now() - heard_at_ >= stall_timeout()) {
+      if (RequestDeadline::now() - heard_at_ >= stall_timeout()) {
         if (failures_ != 0) plan_list();
         check_version();
       }
       if (stream(progress) && !progress.advanced && !progress.lasted(kBriefWatch) &&
-          Patience::now() < next_due()) {
+          RequestDeadline::now() < next_due()) {
         throw Error("reconq: " + during_ + ": the watch ended at once, with nothing new",
                     Error::Kind::connection);
       }
@@ -147,7 +147,7 @@ class SourceRun {
 
   void check_version() {
     const std::string current = current_version(transport_, path_, stall_timeout(), stop_);
-    heard_at_ = Patience::now();
+    heard_at_ = RequestDeadline::now();
     if (!is_older_version(current, version_)) return;
     throw_bad_reply(during_, "the resource version went back from " + std::exchange(version_, {}) +
                                  " to " + current + ", as after a restore of etcd");
@@ -157,7 +157,7 @@ class SourceRun {
   void plan_list() {
     if (list_at_ != kForever) return;
     const auto spread = random_seed() % static_cast<std::uint64_t>((stall_timeout() / 2) + 1);
-    list_at_ = Patience::after(stall_timeout() - static_cast<Nanos>(spread));
+    list_at_ = RequestDeadline::after(stall_timeout() - static_cast<Nanos>(spread));
   }
 
   void plan_retry() {
@@ -165,7 +165,7 @@ class SourceRun {
       retries_ = 0;
       retry_at_ = kForever;
     } else if (retry_at_ == kForever) {
-      retry_at_ = Patience::after(next_delay(retries_));
+      retry_at_ = RequestDeadline::after(next_delay(retries_));
     }
   }
 
@@ -194,7 +194,7 @@ class SourceRun {
     try {
       transport_.stream(watch_request(due), [&](std::string_view bytes) {
         if (!progress.opened) progress.opened = Steady::now();
-        if (!bytes.empty()) heard_at_ = Patience::now();
+        if (!bytes.empty()) heard_at_ = RequestDeadline::now();
         progress.reading = true;
         bytes.empty() ? reader.flush() : reader.read(bytes);
         progress.reading = false;
@@ -216,7 +216,7 @@ class SourceRun {
     using std::chrono::seconds;
     const auto spread = random_seed() % static_cast<std::uint64_t>(kShortestWatch.count());
     const seconds left =
-        std::chrono::floor<seconds>(std::chrono::nanoseconds(due - Patience::now()));
+        std::chrono::floor<seconds>(std::chrono::nanoseconds(due - RequestDeadline::now()));
     const seconds timeout =
         std::clamp(left + seconds(1), seconds(1), kShortestWatch + seconds(spread));
     Request request{.path = path_,
@@ -259,7 +259,7 @@ class SourceRun {
   /// Counts one more failure.
   Nanos next_delay(std::uint32_t& failures) {
     if (failures < std::numeric_limits<std::uint32_t>::max()) ++failures;
-    return limiter_.delay(failures, Patience::now());
+    return limiter_.delay(failures, RequestDeadline::now());
   }
 
   Transport& transport_;

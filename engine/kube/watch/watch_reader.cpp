@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "kube/json/value_cutter.hpp"
+#include "kube/json/json_framer.hpp"
 #include "kube/resource_version.hpp"
 
 namespace reconq::detail::kube {

@@ -34,7 +34,7 @@ void Scheduler::close() noexcept {
   ask_for_sift();
 }
 
-bool Scheduler::start(Call& call, Lease& lease) noexcept {
+bool Scheduler::start(Call& call, RunHandle& lease) noexcept {
   const std::uint32_t now = mode();
   if ((now & kPaused) != 0) return false;
   return (now & (kLines | kPassOnly)) != 0 ? start_by_tenant(call, lease, true)
@@ -42,7 +42,7 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
 }
 
 [[gnu::noinline, gnu::flatten]] bool Scheduler::start_by_priority(Call& call,
-                                                                  Lease& lease) noexcept {
+                                                                  RunHandle& lease) noexcept {
   for (;;) {  // Repeats past stale entries, and when other consumers emptied the list.
     PrioritySet able;
 #pragma GCC unroll 3
@@ -62,7 +62,7 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
   }
 }
 
-[[gnu::cold, gnu::noinline]] bool Scheduler::start_unlisted(Call& call, Lease& lease) noexcept {
+[[gnu::cold, gnu::noinline]] bool Scheduler::start_unlisted(Call& call, RunHandle& lease) noexcept {
   for (const Priority priority : kHighestFirst) {
     for (KeyId id = 0; state_.pop_unlisted(call, priority, id);) {
       if (starter_.start(call, id, priority, lease)) return true;
@@ -71,7 +71,7 @@ bool Scheduler::start(Call& call, Lease& lease) noexcept {
   return false;
 }
 
-[[gnu::noinline, gnu::flatten]] bool Scheduler::start_by_tenant(Call& call, Lease& lease,
+[[gnu::noinline, gnu::flatten]] bool Scheduler::start_by_tenant(Call& call, RunHandle& lease,
                                                                 bool file) noexcept {
   const std::lock_guard lock(take_lock(call.seat), std::adopt_lock);
   enter_lines();
@@ -150,7 +150,7 @@ std::size_t Scheduler::begin_pass(Call& call) noexcept {
   return ready;
 }
 
-bool Scheduler::start_in_pass(Call& call, Lease& lease) noexcept {
+bool Scheduler::start_in_pass(Call& call, RunHandle& lease) noexcept {
   return !paused() && start_by_tenant(call, lease, false);
 }
 

@@ -49,11 +49,11 @@ class Scheduler {
   void pause() noexcept { set_mode(kPaused); }
   void resume() noexcept { mode_.fetch_and(~kPaused, std::memory_order_seq_cst); }
 
-  bool start(Call& call, Lease& lease) noexcept;
+  bool start(Call& call, RunHandle& lease) noexcept;
 
   /// A pass takes only from the keys that are ready when it begins. Returns how many it may take.
   std::size_t begin_pass(Call& call) noexcept;
-  bool start_in_pass(Call& call, Lease& lease) noexcept;
+  bool start_in_pass(Call& call, RunHandle& lease) noexcept;
 
   /// Call after the run's key has changed state. Lock-free.
   void end(Ticket ticket) noexcept {
@@ -78,9 +78,9 @@ class Scheduler {
     if ((mode() & bits) != bits) mode_.fetch_or(bits, std::memory_order_seq_cst);
   }
 
-  bool start_by_priority(Call& call, Lease& lease) noexcept;
-  bool start_unlisted(Call& call, Lease& lease) noexcept;
-  bool start_by_tenant(Call& call, Lease& lease, bool file) noexcept;
+  bool start_by_priority(Call& call, RunHandle& lease) noexcept;
+  bool start_unlisted(Call& call, RunHandle& lease) noexcept;
+  bool start_by_tenant(Call& call, RunHandle& lease, bool file) noexcept;
   TryLock& take_lock(Seat& seat) noexcept;
   void wait_for_lock(Seat& seat) noexcept;
   /// Under the lock, as are the next two.

@@ -18,14 +18,14 @@ class Starter {
   [[nodiscard]] bool drops_delay() const noexcept { return drop_delay_; }
 
   /// False if the entry was stale. Either way it is used up.
-  bool start(Call& call, KeyId id, Priority line, Lease& lease) const noexcept {
+  bool start(Call& call, KeyId id, Priority line, RunHandle& lease) const noexcept {
     return attempt(call, id, line, lease, nullptr) == Attempt::started;
   }
 
   enum class Attempt : std::uint8_t { started, stale, moved };
   /// With `vetted`, a key that has changed tenant starts only from that word, which must have been
   /// read under this pin. Otherwise it keeps its entry.
-  [[gnu::always_inline]] Attempt attempt(Call& call, KeyId id, Priority line, Lease& lease,
+  [[gnu::always_inline]] Attempt attempt(Call& call, KeyId id, Priority line, RunHandle& lease,
                                          const KeyState* vetted) const noexcept {
     if (Slot* slot = state_.index.try_find(id)) [[likely]] {
       const KeyState word = slot->state();
@@ -47,7 +47,7 @@ class Starter {
  private:
   /// False if the key needs the general path.
   [[gnu::noinline]] bool try_start_stamped(Call& call, Slot& slot, KeyState word, KeyId id,
-                                           Priority line, Lease& lease) const noexcept {
+                                           Priority line, RunHandle& lease) const noexcept {
     const Nanos stamp = state_.plans.plain_stamp(word, line);
     if (stamp == 0 || !slot.try_swap(word, PlanStore::started_from_stamp(word))) return false;
     if (!PlanStore::has_tenant(word)) state_.plans.retire(call.guard, call.seat.dead_records, word);
@@ -58,7 +58,7 @@ class Starter {
     return true;
   }
 
-  [[gnu::noinline]] Attempt attempt_in_full(Call& call, KeyId id, Priority line, Lease& lease,
+  [[gnu::noinline]] Attempt attempt_in_full(Call& call, KeyId id, Priority line, RunHandle& lease,
                                             const KeyState* vetted) const noexcept {
     bool planned = false;
     const PlanChange change = state_.replan<QueueState::Replan::at_least>(

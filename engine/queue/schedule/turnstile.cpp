@@ -28,18 +28,18 @@ Turnstile::Turnstile(QueueState& state, Rounds& rounds, const Starter& starter, 
       capped_(std::min(std::ranges::min(caps_), tenant_cap_) != kNoCap),
       bucket_(options.dispatch_rate) {}
 
-Turnstile::Answer Turnstile::start(Call& call, Lease& lease) noexcept {
+Turnstile::Answer Turnstile::start(Call& call, RunHandle& lease) noexcept {
   return limits() ? start_within_limits(call, lease) : choose<false>(call, lease);
 }
 
 [[gnu::noinline]] Turnstile::Answer Turnstile::start_within_limits(Call& call,
-                                                                   Lease& lease) noexcept {
+                                                                   RunHandle& lease) noexcept {
   collect_ends(call);
   return choose<true>(call, lease);
 }
 
 template <bool Limits>
-Turnstile::Answer Turnstile::choose(Call& call, Lease& lease) noexcept {
+Turnstile::Answer Turnstile::choose(Call& call, RunHandle& lease) noexcept {
   const Nanos now = Limits && bucket_.limits() ? state_.clock.now() : 0;
   for (;;) {  // Repeats past entries that are stale or in the wrong line.
     const PrioritySet choice = able<Limits>(call);
@@ -91,7 +91,7 @@ TenantLine& Turnstile::stand_in(TenantLine& turn) const noexcept {
 }
 
 template <bool Limits>
-bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
+bool Turnstile::start_from(Call& call, TenantLine& turn, RunHandle& lease,
                            Priority& priority) noexcept {
   Tenant& tenant = turn.tenant;
   Permit* permit = nullptr;
@@ -120,7 +120,7 @@ bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
 }
 
 [[gnu::always_inline]] inline bool Turnstile::start_front(Call& call, TenantLine& line,
-                                                          Lease& lease) noexcept {
+                                                          RunHandle& lease) noexcept {
   const KeyId id = line.ids.front();
   for (KeyState vetted;;) {  // Repeats when a key that has changed tenant changes again.
     const Starter::Attempt attempt = starter_.attempt(call, id, line.priority, lease, &vetted);
@@ -133,7 +133,7 @@ bool Turnstile::start_from(Call& call, TenantLine& turn, Lease& lease,
 }
 
 [[gnu::cold, gnu::noinline]] bool Turnstile::start_stranded(Call& call, Priority priority,
-                                                            Lease& lease) noexcept {
+                                                            RunHandle& lease) noexcept {
   if (!starter_.start(call, rounds_.take_stranded(priority), priority, lease)) return false;
   if (capped_) lease.ticket = count_run(nullptr, priority);
   return true;

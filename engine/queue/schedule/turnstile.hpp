@@ -35,7 +35,7 @@ class Turnstile {
 
   enum class Answer : std::uint8_t { started, no_key, no_token };
   /// Starts a key from the lines.
-  Answer start(Call& call, Lease& lease) noexcept;
+  Answer start(Call& call, RunHandle& lease) noexcept;
 
   /// Gets a consumer for the next key, now or when a token is due, if a key can start.
   void call_next(Call& call) noexcept;
@@ -44,10 +44,10 @@ class Turnstile {
   void end(Ticket ticket) noexcept;
 
  private:
-  Answer start_within_limits(Call& call, Lease& lease) noexcept;
+  Answer start_within_limits(Call& call, RunHandle& lease) noexcept;
   /// Without `Limits`, it leaves out the checks that could not fail, as do the templates below.
   template <bool Limits>
-  Answer choose(Call& call, Lease& lease) noexcept;
+  Answer choose(Call& call, RunHandle& lease) noexcept;
   void collect_ends(Call& call) noexcept;
   [[nodiscard]] bool at_cap(const Tenant& tenant) const noexcept {
     return tenant.running >= tenant_cap_;
@@ -61,9 +61,9 @@ class Turnstile {
   /// The line that uses this one's turn.
   TenantLine& stand_in(TenantLine& turn) const noexcept;
   template <bool Limits>
-  bool start_from(Call& call, TenantLine& turn, Lease& lease, Priority& priority) noexcept;
-  bool start_stranded(Call& call, Priority priority, Lease& lease) noexcept;
-  bool start_front(Call& call, TenantLine& line, Lease& lease) noexcept;
+  bool start_from(Call& call, TenantLine& turn, RunHandle& lease, Priority& priority) noexcept;
+  bool start_stranded(Call& call, Priority priority, RunHandle& lease) noexcept;
+  bool start_front(Call& call, TenantLine& line, RunHandle& lease) noexcept;
   /// Null if there is no memory.
   static Permit* issue(Call& call, Tenant& tenant) noexcept;
   static void revoke(Call& call, Permit& permit) noexcept;

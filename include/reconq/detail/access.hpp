@@ -9,7 +9,7 @@ struct Access {
   /// Of a Queue, a Controller or a Dispatcher.
   static const auto& core(const auto& subject) noexcept { return subject.core_; }
   /// Of a kube::LeaderElection.
-  static const auto& lifeline(const auto& election) noexcept { return election.lifeline_; }
+  static const auto& weak_target(const auto& election) noexcept { return election.weak_target_; }
   /// What the copies of a kube::Client share.
   static const auto& transport(const auto& client) noexcept { return client.transport_; }
 

@@ -29,17 +29,17 @@ class Reconciler {
  public:
   /// Which of the next two the workers call.
   [[nodiscard]] virtual bool is_async() const noexcept = 0;
-  virtual Result reconcile(const Lease& lease, Context& context) = 0;
+  virtual Result reconcile(const RunHandle& handle, Context& context) = 0;
   /// Takes on the duty to call finish_run, even if it throws.
-  virtual void begin(const Lease& lease, OpenRun& run) = 0;
+  virtual void begin(const RunHandle& handle, OpenRun& run) = 0;
 
   /// Both are false if the user has set no such hook.
-  virtual bool on_error(const Lease& lease, std::exception_ptr error) = 0;
-  virtual bool on_give_up(const Lease& lease, std::uint32_t failures) = 0;
+  virtual bool on_error(const RunHandle& handle, std::exception_ptr error) = 0;
+  virtual bool on_give_up(const RunHandle& handle, std::uint32_t failures) = 0;
   /// The key, for the log.
-  [[nodiscard]] virtual std::string describe(const Lease& lease) const noexcept = 0;
+  [[nodiscard]] virtual std::string describe(const RunHandle& handle) const noexcept = 0;
   /// Records a key that was still running when shutdown ended. Calls do not overlap.
-  virtual void on_stuck(const Lease& lease) = 0;
+  virtual void on_stuck(const RunHandle& handle) = 0;
   virtual void clear_stuck() noexcept = 0;
 
   Reconciler() = default;
@@ -80,11 +80,11 @@ class ControllerCore {
   /// Takes no lock that an add or a get takes, and costs nothing for each key.
   [[nodiscard]] ControllerReading read() const;
   /// It is cut before the queue's.
-  [[nodiscard]] SharedLifeline lifeline() const noexcept { return lifeline_; }
+  [[nodiscard]] SharedWeakTarget weak_target() const noexcept { return weak_target_; }
 
  private:
   class Impl;
-  std::shared_ptr<Lifeline> lifeline_ = std::make_shared<Lifeline>();
+  std::shared_ptr<WeakTarget> weak_target_ = std::make_shared<WeakTarget>();
   std::unique_ptr<Impl> impl_;
 };
 

@@ -10,23 +10,25 @@
 #include <reconq/add_options.hpp>
 #include <reconq/detail/access.hpp>
 #include <reconq/detail/each_value.hpp>
-#include <reconq/detail/lifeline.hpp>
+#include <reconq/detail/weak_target.hpp>
 #include <reconq/queue.hpp>
 
 namespace reconq::detail::cache {
 
 template <class Key, class Hash, class Equal>
-SharedLifeline lifeline_of(const Queue<Key, Hash, Equal>* target) noexcept {
-  return detail::Access::core(*target).lifeline();
+SharedWeakTarget weak_target_of(const Queue<Key, Hash, Equal>* target) noexcept {
+  return detail::Access::core(*target).weak_target();
 }
 
 template <class Key, class Hash, class Equal>
-SharedLifeline lifeline_of(const Controller<Key, Hash, Equal>* target) noexcept {
-  return detail::Access::core(*target).lifeline();
+SharedWeakTarget weak_target_of(const Controller<Key, Hash, Equal>* target) noexcept {
+  return detail::Access::core(*target).weak_target();
 }
 
 /// Nobody cuts that of any other target.
-inline SharedLifeline lifeline_of(const void* /*target*/) { return std::make_shared<Lifeline>(); }
+inline SharedWeakTarget weak_target_of(const void* /*target*/) {
+  return std::make_shared<WeakTarget>();
+}
 
 template <class Key, class Hash, class Equal>
 const Queue<Key, Hash, Equal>& queue_of(const Queue<Key, Hash, Equal>* target) noexcept {

@@ -20,7 +20,7 @@
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
 #include <reconq/detail/kept_keys.hpp>
-#include <reconq/detail/lifeline.hpp>
+#include <reconq/detail/weak_target.hpp>
 #include <reconq/enqueue_options.hpp>
 #include <reconq/handler.hpp>
 #include <reconq/stats.hpp>
@@ -73,7 +73,7 @@ class Enqueuer final : public Overflow {
            std::vector<Predicate<Key, Object>> predicates)
       : core_(core),
         target_(target),
-        lifeline_(lifeline_of(std::addressof(target))),
+        weak_target_(weak_target_of(std::addressof(target))),
         map_(std::move(map)),
         name_(std::move(name)),
         predicates_(std::move(predicates)),
@@ -192,7 +192,7 @@ class Enqueuer final : public Overflow {
 
   Added add_to_target(const auto& value, const AddOptions& options) const {
     Added added = Added::closed;
-    lifeline_->use([&] { added = target_.add(value, options); });
+    weak_target_->use([&] { added = target_.add(value, options); });
     return added;
   }
 
@@ -209,7 +209,7 @@ class Enqueuer final : public Overflow {
 
   Core& core_;
   Target& target_;
-  SharedLifeline lifeline_;
+  SharedWeakTarget weak_target_;
   Map map_;
   std::string name_;
   std::vector<Predicate<Key, Object>> predicates_;

@@ -107,15 +107,15 @@ class KeyTraits {
     }
   }
 
-  static KeyHandle<Key> open(const Lease& lease) noexcept {
+  static KeyHandle<Key> open(const RunHandle& handle) noexcept {
     if constexpr (kInteger) {
-      return ::new (lease.key) Key(static_cast<Key>(lease.number));
+      return ::new (handle.key) Key(static_cast<Key>(handle.number));
     } else if constexpr (kBytes) {
-      return {static_cast<const char*>(lease.key), static_cast<std::size_t>(lease.number)};
+      return {static_cast<const char*>(handle.key), static_cast<std::size_t>(handle.number)};
     } else if constexpr (kIsString<Key>) {
-      return *static_cast<const Key*>(lease.key);
+      return *static_cast<const Key*>(handle.key);
     } else {
-      return static_cast<const Key*>(lease.key);
+      return static_cast<const Key*>(handle.key);
     }
   }
 

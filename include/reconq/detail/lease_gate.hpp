@@ -1,5 +1,5 @@
 // Admits runs for as long as a lease is held. Any thread may call it. Controllers share it with the
-// lease's keeper, so that they may go in either order.
+// lease's renewer, so that they may go in either order.
 #pragma once
 
 #include <cstddef>

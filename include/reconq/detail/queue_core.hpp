@@ -8,8 +8,8 @@
 #include <span>
 #include <stop_token>
 
-#include <reconq/detail/lifeline.hpp>
 #include <reconq/detail/readings.hpp>
+#include <reconq/detail/weak_target.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/key_info.hpp>
 #include <reconq/queue_options.hpp>
@@ -55,7 +55,7 @@ using Ticket = std::uint32_t;
 ///   integer   8 bytes for the holder's use the value
 ///   bytes     the first byte               the length
 ///   object    the stored object            unused
-struct Lease {
+struct RunHandle {
   std::uint64_t id;
   void* key;
   std::uint64_t number;
@@ -96,9 +96,9 @@ class QueueCore {
   [[nodiscard]] std::uint32_t failures(KeyRef key) const;
   [[nodiscard]] std::optional<KeyInfo> inspect(KeyRef key) const;
 
-  bool try_get(Lease& lease);
-  std::size_t try_get_many(std::span<Lease> leases);
-  std::size_t get(std::span<Lease> leases, Duration timeout, const std::stop_token& stop);
+  bool try_get(RunHandle& handle);
+  std::size_t try_get_many(std::span<RunHandle> handles);
+  std::size_t get(std::span<RunHandle> handles, Duration timeout, const std::stop_token& stop);
 
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] Stats stats() const noexcept;
@@ -106,12 +106,12 @@ class QueueCore {
 
   /// Lock-free, and costs nothing for each key.
   [[nodiscard]] QueueReading read() const noexcept;
-  [[nodiscard]] SharedLifeline lifeline() const noexcept { return lifeline_; }
+  [[nodiscard]] SharedWeakTarget weak_target() const noexcept { return weak_target_; }
 
   [[nodiscard]] Engine& engine() const noexcept { return *engine_; }
 
  private:
-  std::shared_ptr<Lifeline> lifeline_;
+  std::shared_ptr<WeakTarget> weak_target_;
   Engine* engine_;  // Shared with open claims; the last to let go deletes it.
 };
 

@@ -16,8 +16,8 @@
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
 #include <reconq/detail/lease_gate.hpp>
-#include <reconq/detail/lifeline.hpp>
 #include <reconq/detail/log.hpp>
+#include <reconq/detail/weak_target.hpp>
 #include <reconq/kube/client.hpp>
 #include <reconq/kube/lease_options.hpp>
 
@@ -35,7 +35,7 @@ class LeaderElection {
   /// drain. Throws std::logic_error if either has started, or the controller is under a lease.
   template <class Key, class Hash, class Equal>
   void add_controller(Controller<Key, Hash, Equal>& controller) {
-    const detail::SharedLifeline line = detail::Access::core(controller).lifeline();
+    const detail::SharedWeakTarget line = detail::Access::core(controller).weak_target();
     const auto admit = [gate = gate(), refusal = refusal(), line, &controller](
                            detail::KeyView<Key> key, Context& context) {
       // It is called before the run ends, and so while the key is valid.
@@ -77,7 +77,7 @@ class LeaderElection {
   void add(const std::function<void()>& install, std::function<void(bool)> set_leading);
 
   std::unique_ptr<Impl> impl_;
-  const std::shared_ptr<detail::Lifeline> lifeline_ = std::make_shared<detail::Lifeline>();
+  const std::shared_ptr<detail::WeakTarget> weak_target_ = std::make_shared<detail::WeakTarget>();
 };
 
 }  // namespace reconq::kube

@@ -44,7 +44,7 @@ class Shards {
   void add_controller(Controller<std::string, Hash>& controller,
                       std::function<std::vector<std::string>()> all_keys) {
     add([&](const Admit& admit) { detail::Access::admit_by(controller, admit); },
-        {detail::Access::core(controller).lifeline(), std::move(all_keys),
+        {detail::Access::core(controller).weak_target(), std::move(all_keys),
          [&controller](std::string_view key) {
            return controller.add(key, {.priority = Priority::low, .resync = true});
          }});
@@ -66,9 +66,9 @@ class Shards {
 
   using Admit = std::function<std::optional<Result>(std::string_view, Context&)>;
 
-  /// Its functions may be called only through the lifeline.
+  /// Its functions may be called only through the WeakTarget.
   struct Target {
-    detail::SharedLifeline lifeline;
+    detail::SharedWeakTarget weak_target;
     std::function<std::vector<std::string>()> all_keys;
     std::function<Added(std::string_view)> add;
   };

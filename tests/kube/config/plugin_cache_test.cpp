@@ -12,7 +12,7 @@ namespace {
 
 class KubePluginCache : public testing::Test {
  protected:
-  using Login = detail::kube::Login;
+  using Credential = detail::kube::Credential;
 
   /// Ends a run, now or when it starts. With no token, it fails.
   void give(const std::string& token, std::int64_t expiry = 0) {
@@ -27,7 +27,7 @@ class KubePluginCache : public testing::Test {
       return cache
           .get({.during = "GET /",
                 .stop = {},
-                .deadline = detail::kube::Patience::after(timeout.count())})
+                .at = detail::kube::RequestDeadline::after(timeout.count())})
           ->token;
     } catch (const kube::Error& error) {
       return cause_of(error);
@@ -35,13 +35,13 @@ class KubePluginCache : public testing::Test {
   }
 
  private:
-  Login run(const std::stop_token& stop) {
+  Credential run(const std::stop_token& stop) {
     ++runs;
     std::unique_lock lock(mutex_);
     if (!given_.wait(lock, stop, [this] { return !outcomes_.empty(); })) {
       throw std::runtime_error("stopped");
     }
-    Login login = outcomes_.front();
+    Credential login = outcomes_.front();
     outcomes_.pop_front();
     if (login.token.empty()) throw std::runtime_error("the plugin broke");
     return login;
@@ -49,7 +49,7 @@ class KubePluginCache : public testing::Test {
 
   std::mutex mutex_;
   std::condition_variable_any given_;
-  std::deque<Login> outcomes_;
+  std::deque<Credential> outcomes_;
 
  protected:
   const CapturedLog log;

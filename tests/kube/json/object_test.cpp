@@ -10,7 +10,7 @@
 #include <reconq/kube/object.hpp>
 
 #include "kube/held.hpp"
-#include "kube/json/words.hpp"
+#include "kube/json/interned_strings.hpp"
 
 namespace reconq::kube {
 namespace {
@@ -193,7 +193,7 @@ TEST(KubeObject, QuotesAnyText) {
 }
 
 TEST(KubeObject, TellsEachWordFromTheTextsThatAreLikeIt) {
-  const auto& words = detail::kube::Dictionary::get();
+  const auto& words = detail::kube::InternedStrings::get();
   ASSERT_GT(words.size(), 100U);
   for (unsigned number = 1; number <= words.size(); ++number) {
     const std::string word(words.word(number));

@@ -1,4 +1,4 @@
-#include "controller/run_board.hpp"
+#include "controller/active_runs.hpp"
 
 #include <algorithm>
 #include <memory>
@@ -17,13 +17,13 @@ StopCause Context::stop_cause() const noexcept { return slot_.cause(); }
 namespace detail {
 
 void RunSlot::begin_timed() noexcept {
-  const Clock& clock = board_.engine_.clock();
+  const Clock& clock = active_runs_.engine_.clock();
   const Nanos now = clock.now();
-  const Nanos expires = clock.scale().start_of(clock.scale().deadline(now, board_.timeout_));
+  const Nanos expires = clock.scale().start_of(clock.scale().deadline(now, active_runs_.timeout_));
   began_.store(now, std::memory_order_relaxed);
   watched_.store(true, std::memory_order_relaxed);
   expires_.store(expires, std::memory_order_seq_cst);
-  board_.engine_.next_timeout().set(expires);
+  active_runs_.engine_.next_timeout().set(expires);
 }
 
 void RunSlot::end_watched() noexcept {
@@ -33,7 +33,7 @@ void RunSlot::end_watched() noexcept {
   expires_.store(kForever, std::memory_order_relaxed);
   watched_.store(false, std::memory_order_relaxed);
   timed_out_ = false;
-  if (signal_ != nullptr) board_.engine_.unwatch(id_, *std::exchange(signal_, nullptr));
+  if (signal_ != nullptr) active_runs_.engine_.unwatch(id_, *std::exchange(signal_, nullptr));
 }
 
 void RunSlot::add_results_to(RunResults& total) const noexcept {
@@ -48,14 +48,14 @@ void RunSlot::add_results_to(RunResults& total) const noexcept {
 
 StopCause RunSlot::standing_cause() const noexcept {
   if (timed_out_) return StopCause::timeout;
-  return board_.shutdown_.stop_requested() ? StopCause::shutdown : StopCause::none;
+  return active_runs_.shutdown_.stop_requested() ? StopCause::shutdown : StopCause::none;
 }
 
 void RunSlot::make_signal() noexcept {
   if (signal_ != nullptr) return;
   try {
     auto signal = std::make_unique<StopSignal>();
-    const bool superseded = board_.engine_.watch(id_, *signal);
+    const bool superseded = active_runs_.engine_.watch(id_, *signal);
     signal_ = signal.release();
     watched_.store(true, std::memory_order_relaxed);
     // Nobody has the token yet, so this runs no callback.
@@ -68,7 +68,7 @@ void RunSlot::make_signal() noexcept {
 std::stop_token RunSlot::token() noexcept {
   const std::lock_guard lock(mutex_);
   make_signal();
-  return signal_ != nullptr ? signal_->token() : board_.shutdown_;
+  return signal_ != nullptr ? signal_->token() : active_runs_.shutdown_;
 }
 
 StopCause RunSlot::cause() noexcept {
@@ -101,7 +101,7 @@ std::stop_source RunSlot::expire(Nanos now) noexcept {
   const Nanos expires = expires_.load(std::memory_order_seq_cst);
   if (expires > now || expires == kForever) return std::stop_source(std::nostopstate);
   expires_.store(kForever, std::memory_order_seq_cst);
-  board_.engine_.count(Event::timeout);
+  active_runs_.engine_.count(Event::timeout);
   make_signal();  // First, so that an earlier cause stands.
   timed_out_ = true;
   return signal_ != nullptr ? signal_->trip(StopCause::timeout)
@@ -114,34 +114,34 @@ std::stop_source RunSlot::stop() noexcept {
                             : std::stop_source(std::nostopstate);
 }
 
-RunBoard::RunBoard(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept
+ActiveRuns::ActiveRuns(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept
     : engine_(engine), timeout_(timeout.nanoseconds().count()), shutdown_(std::move(shutdown)) {}
 
-void RunBoard::join(RunSlot& worker) noexcept {
+void ActiveRuns::join(RunSlot& worker) noexcept {
   const std::lock_guard lock(mutex_);
   slots_.push_front(worker);
 }
 
-void RunBoard::join(RunSlot& async_run, const Lease& lease) noexcept {
+void ActiveRuns::join(RunSlot& async_run, const RunHandle& handle) noexcept {
   const std::lock_guard lock(mutex_);
   async_run.in_order_ = true;
   slots_.push_back(async_run);
-  async_run.begin(lease);
+  async_run.begin(handle);
 }
 
-void RunBoard::leave(RunSlot& slot) noexcept {
+void ActiveRuns::leave(RunSlot& slot) noexcept {
   const std::lock_guard lock(mutex_);
   slots_.erase(slot);
   slot.add_results_to(results_);
 }
 
-void RunBoard::count_unbegun_run() noexcept {
+void ActiveRuns::count_unbegun_run() noexcept {
   const std::lock_guard lock(mutex_);
   ++results_.retry;
 }
 
 template <class Visit>
-void RunBoard::fire_each(const Fire& fire, Visit visit) noexcept {
+void ActiveRuns::fire_each(const Fire& fire, Visit visit) noexcept {
   for (bool again = true; again;) {  // Repeats if there was no memory to gather them all.
     std::vector<std::stop_source> sources;
     std::stop_source last(std::nostopstate);
@@ -161,7 +161,7 @@ void RunBoard::fire_each(const Fire& fire, Visit visit) noexcept {
   }
 }
 
-void RunBoard::expire(Nanos now, const Fire& fire) noexcept {
+void ActiveRuns::expire(Nanos now, const Fire& fire) noexcept {
   fire_each(fire, [&](RunSlot& slot, bool& go_on) {
     std::stop_source source = slot.expire(now);
     // A run that begins after this load sets the alarm itself.
@@ -173,11 +173,11 @@ void RunBoard::expire(Nanos now, const Fire& fire) noexcept {
   });
 }
 
-void RunBoard::stop_all(const Fire& fire) noexcept {
+void ActiveRuns::stop_all(const Fire& fire) noexcept {
   fire_each(fire, [](RunSlot& slot, bool& /*go_on*/) { return slot.stop(); });
 }
 
-Nanos RunBoard::longest_run() noexcept {
+Nanos ActiveRuns::longest_run() noexcept {
   const std::lock_guard lock(mutex_);
   Nanos oldest = kForever;
   for (const RunSlot* slot = slots_.front(); slot != nullptr; slot = slot->next) {
@@ -188,7 +188,7 @@ Nanos RunBoard::longest_run() noexcept {
   return std::max<Nanos>(engine_.clock().now() - oldest, 0);
 }
 
-RunResults RunBoard::results() noexcept {
+RunResults ActiveRuns::results() noexcept {
   const std::lock_guard lock(mutex_);
   RunResults total = results_;
   // An async run leaves as it ends, so only the workers' slots need a look.

@@ -14,21 +14,21 @@
 
 namespace reconq::detail::kube {
 
-class Setting {
+class KubeconfigNode {
  public:
   /// The whole of `text`, which was read from `file`.
-  static Setting parse(const std::string& file, const std::string& text);
+  static KubeconfigNode parse(const std::string& file, const std::string& text);
 
-  Setting(const Setting&) = default;
+  KubeconfigNode(const KubeconfigNode&) = default;
   // Assigning to a YAML::Node changes the document.
-  Setting& operator=(const Setting&) = delete;
-  ~Setting() = default;
+  KubeconfigNode& operator=(const KubeconfigNode&) = delete;
+  ~KubeconfigNode() = default;
 
   /// False if it is missing or null, which read as empty.
   explicit operator bool() const { return !node_.IsNull(); }
-  Setting operator[](std::string_view name) const;
+  KubeconfigNode operator[](std::string_view name) const;
   /// The same value, which messages call `field`.
-  [[nodiscard]] Setting called(std::string field) const;
+  [[nodiscard]] KubeconfigNode called(std::string field) const;
 
   [[nodiscard]] std::string text() const;
   /// Text with no control characters.
@@ -36,8 +36,8 @@ class Setting {
   /// If relative, it starts from the file's directory.
   [[nodiscard]] std::string path() const;
   [[nodiscard]] bool flag() const;
-  [[nodiscard]] std::vector<Setting> items() const;
-  [[nodiscard]] std::vector<std::pair<std::string, Setting>> members() const;
+  [[nodiscard]] std::vector<KubeconfigNode> items() const;
+  [[nodiscard]] std::vector<std::pair<std::string, KubeconfigNode>> members() const;
   [[nodiscard]] std::string json() const;
 
   [[noreturn]] void fail(std::string_view why) const;
@@ -53,11 +53,12 @@ class Setting {
   }
 
  private:
-  Setting(const YAML::Node& node, std::string file, std::string field, int line);
+  KubeconfigNode(const YAML::Node& node, std::string file, std::string field, int line);
 
-  [[nodiscard]] Setting child(const YAML::Node& node, std::string field, int line) const;
-  [[nodiscard]] Setting member(const YAML::Node& node, std::string_view name, int line) const;
-  void collect(std::vector<std::pair<std::string, Setting>>& found, int& merges) const;
+  [[nodiscard]] KubeconfigNode child(const YAML::Node& node, std::string field, int line) const;
+  [[nodiscard]] KubeconfigNode member(const YAML::Node& node, std::string_view name,
+                                      int line) const;
+  void collect(std::vector<std::pair<std::string, KubeconfigNode>>& found, int& merges) const;
   void write_json(std::string& out, int depth) const;
 
   YAML::Node node_;

@@ -1,4 +1,4 @@
-#include "kube/config/setting.hpp"
+#include "kube/config/kubeconfig_node.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -34,76 +34,81 @@ std::string for_yaml_cpp(std::string text) {
 
 }  // namespace
 
-Setting::Setting(const YAML::Node& node, std::string file, std::string field, int line)
+KubeconfigNode::KubeconfigNode(const YAML::Node& node, std::string file, std::string field,
+                               int line)
     : node_(node), file_(std::move(file)), field_(std::move(field)), line_(line) {}
 
-Setting Setting::parse(const std::string& file, const std::string& text) {
+KubeconfigNode KubeconfigNode::parse(const std::string& file, const std::string& text) {
   try {
     return {YAML::Load(for_yaml_cpp(text)), file, "", 0};
   } catch (const YAML::Exception& error) {
     const bool tabs = text.find("\n\t") != std::string::npos && !text.starts_with('{');
     // What follows a colon in yaml-cpp's messages is text from the file.
     const auto last_line = static_cast<int>(std::ranges::count(text, '\n'));
-    Setting(YAML::Node(), file, "", std::min(error.mark.line, last_line) + 1)
+    KubeconfigNode(YAML::Node(), file, "", std::min(error.mark.line, last_line) + 1)
         .fail(concat({"is not valid YAML: ", printable(error.msg.substr(0, error.msg.find(':'))),
                       tabs ? " (indent with spaces, not tabs)" : ""}));
   }
 }
 
-Setting Setting::child(const YAML::Node& node, std::string field, int line) const {
+KubeconfigNode KubeconfigNode::child(const YAML::Node& node, std::string field, int line) const {
   return {node, file_, std::move(field), line};
 }
 
-Setting Setting::member(const YAML::Node& node, std::string_view name, int line) const {
+KubeconfigNode KubeconfigNode::member(const YAML::Node& node, std::string_view name,
+                                      int line) const {
   // With its colon mistyped, a field's name takes in its value, which may be a secret.
   const std::string_view shown = name.substr(0, name.find_first_of(": ="));
   return child(node, concat({field_, field_.empty() ? "" : ".", printable(shown, 40)}), line);
 }
 
-Setting Setting::called(std::string field) const { return child(node_, std::move(field), line_); }
+KubeconfigNode KubeconfigNode::called(std::string field) const {
+  return child(node_, std::move(field), line_);
+}
 
-void Setting::collect(std::vector<std::pair<std::string, Setting>>& found, int& merges) const {
+void KubeconfigNode::collect(std::vector<std::pair<std::string, KubeconfigNode>>& found,
+                             int& merges) const {
   if (!*this) return;
   if (!node_.IsMap()) fail("must be a mapping of names to values");
   if (++merges > kMaxYamlMerges) fail("merges too many mappings");
   std::set<std::string> names;
-  std::vector<Setting> bases;
+  std::vector<KubeconfigNode> bases;
   for (const auto& entry : node_) {
     const std::string& name = entry.first.Scalar();
-    const Setting value = member(entry.second, name, entry.first.Mark().line + 1);
+    const KubeconfigNode value = member(entry.second, name, entry.first.Mark().line + 1);
     if (!names.insert(name).second) value.fail("is there twice");
     if (name != "<<") {
       found.emplace_back(name, value);
     } else if (value.node_.IsSequence()) {
-      for (const Setting& base : value.items()) bases.push_back(base);
+      for (const KubeconfigNode& base : value.items()) bases.push_back(base);
     } else {
       bases.push_back(value);
     }
   }
-  for (const Setting& base : bases) base.called(field_).collect(found, merges);
+  for (const KubeconfigNode& base : bases) base.called(field_).collect(found, merges);
 }
 
-std::vector<std::pair<std::string, Setting>> Setting::members() const {
-  std::vector<std::pair<std::string, Setting>> all;
+std::vector<std::pair<std::string, KubeconfigNode>> KubeconfigNode::members() const {
+  std::vector<std::pair<std::string, KubeconfigNode>> all;
   int merges = 0;
   collect(all, merges);
   std::set<std::string> names;
-  std::vector<std::pair<std::string, Setting>> first;
+  std::vector<std::pair<std::string, KubeconfigNode>> first;
   for (const auto& entry : all) {
     if (names.insert(entry.first).second) first.push_back(entry);
   }
   return first;
 }
 
-Setting Setting::operator[](std::string_view name) const {
+KubeconfigNode KubeconfigNode::operator[](std::string_view name) const {
   for (const auto& [key, value] : members()) {
     if (key == name) return value;
   }
   return member(YAML::Node(), name, line_);
 }
 
-std::vector<Setting> Setting::items() const {
-  std::vector<Setting> all;
+std::vector<KubeconfigNode> KubeconfigNode::items() const {
+  std::vector<KubeconfigNode> all;
   if (!*this) return all;
   if (!node_.IsSequence()) fail("must be a list");
   for (const auto& item : node_) {
@@ -113,20 +118,20 @@ std::vector<Setting> Setting::items() const {
   return all;
 }
 
-std::string Setting::text() const {
+std::string KubeconfigNode::text() const {
   if (!*this) return "";
   if (!node_.IsScalar()) fail("must be a string");
   if (node_.Scalar().find('\0') != std::string::npos) fail("has a zero byte");
   return node_.Scalar();
 }
 
-std::string Setting::line() const {
+std::string KubeconfigNode::line() const {
   std::string value = text();
   if (has_control_character(value)) fail("has a line break or another control character");
   return value;
 }
 
-std::string Setting::path() const {
+std::string KubeconfigNode::path() const {
   const std::string value = line();
   if (value.empty()) return "";
   // Absolute, since the process may change its directory before the file is read again.
@@ -136,19 +141,19 @@ std::string Setting::path() const {
   return (file.parent_path() / value).lexically_normal().string();
 }
 
-bool Setting::flag() const {
+bool KubeconfigNode::flag() const {
   bool value = false;
   if (*this && !YAML::convert<bool>::decode(node_, value)) fail("must be true or false");
   return value;
 }
 
-std::string Setting::json() const {
+std::string KubeconfigNode::json() const {
   std::string out;
   write_json(out, 0);
   return out;
 }
 
-void Setting::write_json(std::string& out, int depth) const {
+void KubeconfigNode::write_json(std::string& out, int depth) const {
   if (depth > kMaxExtensionDepth || out.size() > kMaxExtensionBytes) fail("is too large");
   const char* comma = "";
   if (!*this) {
@@ -162,7 +167,7 @@ void Setting::write_json(std::string& out, int depth) const {
     out += '}';
   } else if (node_.IsSequence()) {
     out += '[';
-    for (const Setting& item : items()) {
+    for (const KubeconfigNode& item : items()) {
       out += std::exchange(comma, ",");
       item.called(field_).write_json(out, depth + 1);
     }
@@ -175,7 +180,7 @@ void Setting::write_json(std::string& out, int depth) const {
   }
 }
 
-void Setting::fail(std::string_view why) const {
+void KubeconfigNode::fail(std::string_view why) const {
   throw ConfigError(concat({"reconq: ", printable(file_), line_ > 0 ? ":" : "",
                             line_ > 0 ? std::to_string(line_) : "", ": ",
                             field_.empty() ? "the file" : field_, " ", why}));

@@ -1,4 +1,4 @@
-#include "kube/json/value_cutter.hpp"
+#include "kube/json/json_framer.hpp"
 
 #include <array>
 #include <bit>
@@ -39,7 +39,7 @@ Mask running_parity(Mask mask) noexcept {
 
 }  // namespace
 
-std::size_t ValueCutter::cut(std::string_view bytes) noexcept {
+std::size_t JsonFramer::cut(std::string_view bytes) noexcept {
   std::size_t at = 0;
   if (depth_ == 0 && !in_string_ && bytes.starts_with('{')) depth_ = at = 1;
   while (depth_ != 0 && bytes.size() - at >= kBlock) {
@@ -51,7 +51,7 @@ std::size_t ValueCutter::cut(std::string_view bytes) noexcept {
   return cut_bytewise(bytes, at);
 }
 
-std::size_t ValueCutter::skim(const char* block) noexcept {
+std::size_t JsonFramer::skim(const char* block) noexcept {
   const Mask backslashes = mask_of(block, [](char c) { return c == '\\'; });
   Mask escaped = escaped_ ? 1 : 0;
   Mask escape = 0;
@@ -77,7 +77,7 @@ std::size_t ValueCutter::skim(const char* block) noexcept {
   return kBlock;
 }
 
-std::size_t ValueCutter::cut_bytewise(std::string_view bytes, std::size_t at) noexcept {
+std::size_t JsonFramer::cut_bytewise(std::string_view bytes, std::size_t at) noexcept {
   const std::size_t size = bytes.size();
   while (at < size) {
     if (in_string_) {

@@ -1,4 +1,4 @@
-#include "kube/json/value_cutter.hpp"
+#include "kube/json/json_framer.hpp"
 
 #include <random>
 #include <string>
@@ -9,15 +9,15 @@
 namespace reconq::test {
 namespace {
 
-using detail::kube::ValueCutter;
+using detail::kube::JsonFramer;
 
 /// Where each value ends, when `text` comes in pieces of `size`.
 std::vector<std::size_t> ends_in(std::string_view text, std::size_t size) {
-  ValueCutter cutter;
+  JsonFramer framer;
   std::vector<std::size_t> ends;
   for (std::size_t at = 0; at < text.size();) {
     const std::string_view piece = text.substr(at, size);
-    const std::size_t length = cutter.cut(piece);
+    const std::size_t length = framer.cut(piece);
     if (length == std::string_view::npos) {
       at += piece.size();
     } else {
@@ -28,7 +28,7 @@ std::vector<std::size_t> ends_in(std::string_view text, std::size_t size) {
   return ends;
 }
 
-TEST(ValueCutter, EscapesAndBracketsInAStringEndNothingAtAnyOffset) {
+TEST(JsonFramer, EscapesAndBracketsInAStringEndNothingAtAnyOffset) {
   for (std::size_t padding = 0; padding < 140; ++padding) {
     const std::string value = R"({"a":[")" + std::string(padding, 'x') + R"(\\\"]}\\",{}]})";
     const std::string text = value + ",\"" + std::string(80, '}');
@@ -38,7 +38,7 @@ TEST(ValueCutter, EscapesAndBracketsInAStringEndNothingAtAnyOffset) {
   }
 }
 
-TEST(ValueCutter, BlocksAndSingleBytesAgreeOnAnyText) {
+TEST(JsonFramer, BlocksAndSingleBytesAgreeOnAnyText) {
   constexpr std::string_view kLetters = R"(""{{[}]]\, az)"
                                         "\xDC\xFB\xA2";
   for (unsigned seed = 0; seed < 2000; ++seed) {

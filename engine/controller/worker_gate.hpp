@@ -1,7 +1,7 @@
 // How many of the worker threads may take keys. Any thread may call it.
 //
-// A worker on duty holds the token of a shift. Asking for fewer workers ends the shift: each worker
-// signs on again when it is next free, and sleeps here if too many are still on duty.
+// A worker on duty holds the token of a generation. Asking for fewer workers ends the generation:
+// each worker signs on again when it is next free, and sleeps here if too many are still on duty.
 #pragma once
 
 #include <algorithm>
@@ -14,9 +14,9 @@
 
 namespace reconq::detail {
 
-class Roster {
+class WorkerGate {
  public:
-  explicit Roster(std::size_t workers) : wanted_(workers) {}
+  explicit WorkerGate(std::size_t workers) : wanted_(workers) {}
 
   [[nodiscard]] std::size_t wanted() const noexcept {
     const std::lock_guard lock(mutex_);
@@ -29,20 +29,20 @@ class Roster {
     return std::max(stopped_ ? 0 : wanted_, std::min(on_duty_, runs_in_flight));
   }
 
-  /// `next_shift` must be fresh. It is an argument so that nothing here can fail.
-  void resize(std::size_t workers, std::stop_source next_shift) noexcept {
+  /// `next_generation` must be fresh. It is an argument so that nothing here can fail.
+  void resize(std::size_t workers, std::stop_source next_generation) noexcept {
     const std::lock_guard lock(mutex_);
     wanted_ = workers;
     if (on_duty_ > wanted_ && !stopped_)
-      std::exchange(shift_, std::move(next_shift)).request_stop();
+      std::exchange(generation_, std::move(next_generation)).request_stop();
     changed_.notify_all();
   }
 
-  /// Ends the last shift.
+  /// Ends the last generation.
   void stop() noexcept {
     const std::lock_guard lock(mutex_);
     stopped_ = true;
-    shift_.request_stop();
+    generation_.request_stop();
     changed_.notify_all();
   }
 
@@ -53,13 +53,13 @@ class Roster {
     changed_.wait(lock, [this] { return stopped_ || on_duty_ < wanted_; });
     if (stopped_) return std::nullopt;
     ++on_duty_;
-    return shift_.get_token();
+    return generation_.get_token();
   }
 
  private:
-  mutable std::mutex mutex_;  // Owns all of it. A shift's callbacks only wake workers.
+  mutable std::mutex mutex_;  // Owns all of it. A generation's callbacks only wake workers.
   std::condition_variable changed_;
-  std::stop_source shift_;
+  std::stop_source generation_;
   std::size_t wanted_;
   std::size_t on_duty_ = 0;
   bool stopped_ = false;

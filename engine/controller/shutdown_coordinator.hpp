@@ -16,9 +16,10 @@
 
 namespace reconq::detail {
 
-class Closer {
+class ShutdownCoordinator {
  public:
-  Closer(Engine& engine, Reconciler& reconciler) : engine_(engine), reconciler_(reconciler) {}
+  ShutdownCoordinator(Engine& engine, Reconciler& reconciler)
+      : engine_(engine), reconciler_(reconciler) {}
 
   /// Workers take no more keys once this fires.
   [[nodiscard]] std::stop_token workers_stop() const noexcept { return workers_stop_.get_token(); }

@@ -1,4 +1,4 @@
-#include "kube/lease/sighting.hpp"
+#include "kube/lease/observed_lease.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 namespace reconq::test {
 namespace {
 
-class KubeSighting : public testing::Test {
+class KubeObservedLease : public testing::Test {
  protected:
   static detail::kube::Moment at(int second) {
     return detail::kube::Moment(std::chrono::seconds(second));
@@ -21,16 +21,16 @@ class KubeSighting : public testing::Test {
     seen.note(&lease, at(second), std::chrono::seconds(15));
   }
 
-  detail::kube::Sighting seen;
+  detail::kube::ObservedLease seen;
 };
 
-TEST_F(KubeSighting, ALeaseThatIsReleasedIsFreeAtOnce) {
+TEST_F(KubeObservedLease, ALeaseThatIsReleasedIsFreeAtOnce) {
   see(0, 9, "a");
   see(1, 10, "");
   EXPECT_TRUE(seen.free(at(1)));
 }
 
-TEST_F(KubeSighting, ALeaseThatARestoreFreesMustRunOutFirst) {
+TEST_F(KubeObservedLease, ALeaseThatARestoreFreesMustRunOutFirst) {
   see(0, 10, "a");
   see(1, 9, "");
   EXPECT_FALSE(seen.free(at(15)));
@@ -39,7 +39,7 @@ TEST_F(KubeSighting, ALeaseThatARestoreFreesMustRunOutFirst) {
   EXPECT_TRUE(seen.free(at(16)));
 }
 
-TEST_F(KubeSighting, AVersionThatIsGivenOutAgainDoesNotHideANewHolder) {
+TEST_F(KubeObservedLease, AVersionThatIsGivenOutAgainDoesNotHideANewHolder) {
   see(0, 10, "a");
   see(14, 10, "b");
   EXPECT_FALSE(seen.free(at(28)));

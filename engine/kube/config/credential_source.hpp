@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "kube/config/config.hpp"
-#include "kube/config/login.hpp"
+#include "kube/config/credential.hpp"
 #include "kube/config/plugin_cache.hpp"
-#include "kube/patience.hpp"
+#include "kube/request_deadline.hpp"
 
 namespace reconq::detail::kube {
 
@@ -37,13 +37,14 @@ class RotatingValue {
   bool failing_ = false;
 };
 
-class Credentials {
+class CredentialSource {
  public:
   /// A plugin is killed once it has run for `plugin_limit`.
-  Credentials(const Config& config, Nanos plugin_limit);
+  CredentialSource(const Config& config, Nanos plugin_limit);
 
   /// Throws Error. If `refused` is what the plugin last gave, the plugin runs again.
-  std::shared_ptr<const Login> get(const Patience& patience, const Login* refused = nullptr);
+  std::shared_ptr<const Credential> get(const RequestDeadline& deadline,
+                                        const Credential* refused = nullptr);
 
   /// PEM. If it is empty, the system's authorities are trusted.
   std::string authority() { return authority_.newest(); }

@@ -17,7 +17,7 @@
 
 namespace reconq::detail::kube {
 
-struct Patience {
+struct RequestDeadline {
   static Nanos now() noexcept {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
   }
@@ -28,7 +28,7 @@ struct Patience {
   /// Such as "GET /api/v1/pods".
   std::string during;
   std::stop_token stop;
-  Nanos deadline = kForever;
+  Nanos at = kForever;
 
   [[noreturn]] void fail(Error::Kind kind, std::string_view why) const {
     throw Error(concat({"reconq: ", during, ": ", why}), kind);
@@ -37,12 +37,12 @@ struct Patience {
   /// Throws if the request is cancelled or late. `awaited` is such as "the server".
   void check(std::string_view awaited) const {
     if (stop.stop_requested()) fail(Error::Kind::cancelled, "cancelled");
-    if (now() >= deadline) fail(Error::Kind::timeout, concat({"timed out waiting for ", awaited}));
+    if (now() >= at) fail(Error::Kind::timeout, concat({"timed out waiting for ", awaited}));
   }
 
   /// For poll: up to the earlier of `limit` and the deadline, rounded up, and at most a minute.
   [[nodiscard]] int milliseconds_until(Nanos limit = kForever) const noexcept {
-    const Nanos left = std::clamp<Nanos>(std::min(limit, deadline) - now(), 0, 60'000'000'000);
+    const Nanos left = std::clamp<Nanos>(std::min(limit, at) - now(), 0, 60'000'000'000);
     return static_cast<int>((left + 999'999) / 1'000'000);
   }
 

@@ -10,7 +10,7 @@ constexpr bool is_json_space(char c) noexcept {
   return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
 
-class ValueCutter {
+class JsonFramer {
  public:
   /// How many of `bytes` end the value, or npos if it goes on. The next call starts another.
   std::size_t cut(std::string_view bytes) noexcept;

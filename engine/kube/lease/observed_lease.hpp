@@ -12,7 +12,7 @@
 
 namespace reconq::detail::kube {
 
-class Sighting {
+class ObservedLease {
  public:
   /// `now` must be read after the reply. `lease` is null if there is none. One that was deleted
   /// while held must run out like any other, since its holder may not know yet.

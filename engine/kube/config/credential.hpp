@@ -7,7 +7,7 @@
 
 namespace reconq::detail::kube {
 
-struct Login {
+struct Credential {
   std::string token{};
   std::string basic{};  ///< A user name and password, encoded for their header.
   std::string certificate{};
@@ -15,7 +15,7 @@ struct Login {
   /// In seconds since 1970.
   std::int64_t expiry = std::numeric_limits<std::int64_t>::max();
 
-  [[nodiscard]] bool same_as(const Login& other) const noexcept {
+  [[nodiscard]] bool same_as(const Credential& other) const noexcept {
     return token == other.token && certificate == other.certificate && key == other.key;
   }
 };

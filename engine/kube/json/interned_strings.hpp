@@ -11,12 +11,12 @@ namespace reconq::detail::kube {
 
 /// Each word is also known with the "f:" that it has in managedFields. It has nothing to destroy,
 /// so it serves threads that outlast main().
-class Dictionary {
+class InternedStrings {
  public:
   /// The number of no word.
   static constexpr unsigned kNone = 0;
 
-  static const Dictionary& get() noexcept;
+  static const InternedStrings& get() noexcept;
 
   /// Below 2^15. It runs for every string of every object, which is why it is here.
   [[nodiscard]] unsigned number_of(std::string_view text) const noexcept {
@@ -49,7 +49,7 @@ class Dictionary {
   static constexpr std::size_t kSlots = std::size_t{1} << kSlotBits;
   static constexpr std::size_t kRoom = kSlots / 8;
 
-  Dictionary() noexcept;
+  InternedStrings() noexcept;
 
   template <class Half>
   static Ends ends_of(std::string_view text) noexcept {

@@ -1,4 +1,4 @@
-#include "kube/lease/keeper.hpp"
+#include "kube/lease/lease_renewer.hpp"
 
 #include <unistd.h>
 
@@ -71,7 +71,8 @@ std::string random_token() {
   return token;
 }
 
-Keeper::Keeper(const Client& client, const LeaseOptions& given, std::size_t bucket_count)
+LeaseRenewer::LeaseRenewer(const Client& client, const LeaseOptions& given,
+                           std::size_t bucket_count)
     : options(completed(given, client)),
       buckets(bucket_count),
       // So that one request that hangs leaves time for another.
@@ -79,7 +80,7 @@ Keeper::Keeper(const Client& client, const LeaseOptions& given, std::size_t buck
            std::max<Duration>(options.renew_deadline.nanoseconds() / 2, 1s)),
       log_key_(options.namespace_name + '/' + options.name) {}
 
-void Keeper::start() {
+void LeaseRenewer::start() {
   const std::lock_guard lock(mutex_);
   if (stop_.stop_requested()) return;
   if (started_) throw std::logic_error("reconq: start: already started");
@@ -87,19 +88,19 @@ void Keeper::start() {
   started_ = true;
 }
 
-void Keeper::stop() {
+void LeaseRenewer::stop() {
   stop_.request_stop();
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, options.lease_duration.nanoseconds(),
                     [this] { return !started_ || ended_; });
 }
 
-void Keeper::finish() {
+void LeaseRenewer::finish() {
   stop_.request_stop();
   if (thread_.joinable()) thread_.join();
 }
 
-void Keeper::before_start(const std::function<void()>& action) {
+void LeaseRenewer::before_start(const std::function<void()>& action) {
   const std::lock_guard lock(mutex_);
   if (started_ || stop_.stop_requested()) {
     throw std::logic_error("reconq: add_controller: start or stop has been called");
@@ -107,7 +108,7 @@ void Keeper::before_start(const std::function<void()>& action) {
   action();
 }
 
-void Keeper::run(const std::stop_token& stop) noexcept {
+void LeaseRenewer::run(const std::stop_token& stop) noexcept {
   std::minstd_rand random(static_cast<unsigned>(std::hash<std::string>()(options.identity)));
   const Nanos retry = options.retry_period.nanoseconds().count();
   while (!stop.stop_requested()) {
@@ -123,7 +124,7 @@ void Keeper::run(const std::stop_token& stop) noexcept {
 
 // client-go compares these times to the second. So it may take a renewal for the first of its
 // second, and count from then.
-Keeper::Stamp Keeper::stamp() {
+LeaseRenewer::Stamp LeaseRenewer::stamp() {
   constexpr std::size_t kToTheSecond = std::string_view("2006-01-02T15:04:05").size();
   const Moment now = LeaseClock::now();
   std::string text = micro_time(std::chrono::system_clock::now());
@@ -132,13 +133,13 @@ Keeper::Stamp Keeper::stamp() {
   return {std::move(text), first_of_second_.sent};
 }
 
-bool Keeper::is_own(const Object& lease) const {
+bool LeaseRenewer::is_own(const Object& lease) const {
   return holder_of(lease) == options.identity &&
          lease["spec"]["acquireTime"].string() == acquired_at_;
 }
 
-std::optional<std::pair<Object, Moment>> Keeper::acquire(const Object& lease,
-                                                         const std::stop_token& stop) {
+std::optional<std::pair<Object, Moment>> LeaseRenewer::acquire(const Object& lease,
+                                                               const std::stop_token& stop) {
   const bool passes = !lease.resource_version().empty() && holder_of(lease) != options.identity;
   const std::int64_t transitions = lease["spec"]["leaseTransitions"].integer().value_or(0);
   const auto lasts = options.lease_duration.nanoseconds();
@@ -158,8 +159,8 @@ std::optional<std::pair<Object, Moment>> Keeper::acquire(const Object& lease,
   return std::pair(std::move(*held), now.sent);
 }
 
-void Keeper::hold(const Object& lease, const std::stop_token& stop,
-                  const std::function<void(Term&)>& serve) {
+void LeaseRenewer::hold(const Object& lease, const std::stop_token& stop,
+                        const std::function<void(Term&)>& serve) {
   const auto held = acquire(lease, stop);
   if (!held) return;
   const auto renew_within = options.renew_deadline.nanoseconds();
@@ -195,7 +196,7 @@ void Keeper::hold(const Object& lease, const std::stop_token& stop,
   }
 }
 
-void Keeper::keep_renewed(Object lease, Term& term, const std::stop_token& stop) noexcept {
+void LeaseRenewer::keep_renewed(Object lease, Term& term, const std::stop_token& stop) noexcept {
   bool ours = true;
   Moment served_until = LeaseClock::now();
   while (ours && sleep_unless_stopped(options.retry_period.nanoseconds().count(), stop)) {
@@ -212,7 +213,7 @@ void Keeper::keep_renewed(Object lease, Term& term, const std::stop_token& stop)
   }
 }
 
-bool Keeper::renew(Object& lease, Term& term, const std::stop_token& stop) {
+bool LeaseRenewer::renew(Object& lease, Term& term, const std::stop_token& stop) {
   // The second try follows a change that left it ours, such as a renewal whose answer was lost.
   for (int tries = 0; tries < 2; ++tries) {
     const Stamp now = stamp();
@@ -229,7 +230,7 @@ bool Keeper::renew(Object& lease, Term& term, const std::stop_token& stop) {
   return true;
 }
 
-void Keeper::release() {
+void LeaseRenewer::release() {
   // The second try follows a renewal that was cancelled, and landed all the same.
   for (int tries = 0; tries < 2 && !to_release_.empty(); ++tries) {
     const std::optional<Object> lease = api_.get(to_release_, {});
@@ -242,7 +243,7 @@ void Keeper::release() {
   to_release_.clear();
 }
 
-bool Keeper::attempt(const std::function<void()>& action) const noexcept {
+bool LeaseRenewer::attempt(const std::function<void()>& action) const noexcept {
   const auto report = [&] {
     const std::exception_ptr failure = std::current_exception();
     bool taken = false;
@@ -265,11 +266,11 @@ bool Keeper::attempt(const std::function<void()>& action) const noexcept {
   return false;
 }
 
-void Keeper::tell_of_change(std::size_t held) const noexcept {
+void LeaseRenewer::tell_of_change(std::size_t held) const noexcept {
   if (options.on_change) call_hook("on_change threw", [&] { options.on_change(held); });
 }
 
-void Keeper::report_overrun() const noexcept {
+void LeaseRenewer::report_overrun() const noexcept {
   if (options.on_overrun) return call_hook("on_overrun threw", options.on_overrun);
   // The log handler and the terminate handler may block, so another thread calls them.
   try {
@@ -285,7 +286,8 @@ void Keeper::report_overrun() const noexcept {
   std::abort();
 }
 
-void Keeper::call_hook(std::string_view what, const std::function<void()>& hook) const noexcept {
+void LeaseRenewer::call_hook(std::string_view what,
+                             const std::function<void()>& hook) const noexcept {
   try {
     hook();
   } catch (...) {

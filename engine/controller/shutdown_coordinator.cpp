@@ -1,12 +1,12 @@
-#include "controller/closer.hpp"
+#include "controller/shutdown_coordinator.hpp"
 
 #include <utility>
 
-#include "controller/lease_storage.hpp"
+#include "controller/key_storage.hpp"
 
 namespace reconq::detail {
 
-void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
+void ShutdownCoordinator::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
   // First, since closing the queue makes debouncing keys ready.
   if (!run_ready_keys) workers_stop_.request_stop();
   engine_.shutdown();
@@ -20,12 +20,12 @@ void Closer::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept 
   bring_forward(deadline);
 }
 
-void Closer::give_up_drain() noexcept {
+void ShutdownCoordinator::give_up_drain() noexcept {
   const std::lock_guard lock(mutex_);
   if (closing_) drop_owed_runs();
 }
 
-void Closer::pause() noexcept {
+void ShutdownCoordinator::pause() noexcept {
   {
     const std::lock_guard lock(mutex_);
     if (!closing_) {
@@ -37,12 +37,12 @@ void Closer::pause() noexcept {
   engine_.wait_for_calls();
 }
 
-void Closer::let_pauses_stand() noexcept {
+void ShutdownCoordinator::let_pauses_stand() noexcept {
   const std::lock_guard lock(mutex_);
   pauses_stand_ = true;
 }
 
-void Closer::bring_forward(Nanos deadline) noexcept {
+void ShutdownCoordinator::bring_forward(Nanos deadline) noexcept {
   // seq_cst: pairs with the load in Quiescence::wait.
   Nanos seen = deadline_.load(std::memory_order_seq_cst);
   while (deadline < seen &&
@@ -52,13 +52,13 @@ void Closer::bring_forward(Nanos deadline) noexcept {
   engine_.quiescence().interrupt();
 }
 
-void Closer::drop_owed_runs() noexcept {
+void ShutdownCoordinator::drop_owed_runs() noexcept {
   if (report_.complete || std::exchange(dropped_, true)) return;
   workers_stop_.request_stop();
   report_.dropped_ready = engine_.drop_owed_runs();
 }
 
-ShutdownCounts Closer::finish() {
+ShutdownCounts ShutdownCoordinator::finish() {
   const bool settled = engine_.quiescence().wait(Quiet::settled, deadline_);
   // The stop tokens fire after the report, or a run that waits on one would go unnamed.
   try {
@@ -73,7 +73,7 @@ ShutdownCounts Closer::finish() {
   return report_;
 }
 
-void Closer::write_report(bool settled) {
+void ShutdownCoordinator::write_report(bool settled) {
   const std::lock_guard lock(mutex_);
   if (report_.complete) return;
   reconciler_.clear_stuck();
@@ -81,9 +81,9 @@ void Closer::write_report(bool settled) {
     workers_stop_.request_stop();
   } else {
     drop_owed_runs();
-    engine_.for_each_running([this](Lease lease) {
-      LeaseStorage storage(lease);
-      reconciler_.on_stuck(lease);
+    engine_.for_each_running([this](RunHandle handle) {
+      KeyStorage storage(handle);
+      reconciler_.on_stuck(handle);
     });
     // A run that has just ended may not have counted its refused retry.
     engine_.wait_for_calls();
@@ -92,7 +92,7 @@ void Closer::write_report(bool settled) {
   report_.complete = true;
 }
 
-ShutdownCounts Closer::finish_elsewhere() {
+ShutdownCounts ShutdownCoordinator::finish_elsewhere() {
   const std::lock_guard lock(mutex_);
   if (report_.complete) return report_;
   if (!deputy_.joinable()) {
@@ -107,7 +107,7 @@ ShutdownCounts Closer::finish_elsewhere() {
           .dropped_delayed = engine_.totals()[Event::dropped_delay]};
 }
 
-void Closer::abort() noexcept {
+void ShutdownCoordinator::abort() noexcept {
   begin(Shutdown::finish_running, kForever, false);
   {
     const std::lock_guard lock(mutex_);
@@ -116,7 +116,7 @@ void Closer::abort() noexcept {
   bring_forward(0);
 }
 
-void Closer::join() noexcept {
+void ShutdownCoordinator::join() noexcept {
   if (deputy_.joinable()) deputy_.join();
 }
 

@@ -1,4 +1,4 @@
-#include "kube/config/credentials.hpp"
+#include "kube/config/credential_source.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -39,7 +39,7 @@ std::string RotatingValue::newest() {
   return value;
 }
 
-Credentials::Credentials(const Config& config, Nanos plugin_limit)
+CredentialSource::CredentialSource(const Config& config, Nanos plugin_limit)
     : authority_("certificate authority", config.cluster.authority, checked_certificate),
       token_("token", config.user.token, checked_token),
       certificate_("client certificate", config.user.certificate, checked_certificate),
@@ -59,25 +59,26 @@ Credentials::Credentials(const Config& config, Nanos plugin_limit)
   }
 }
 
-std::shared_ptr<const Login> Credentials::get(const Patience& patience, const Login* refused) {
-  std::shared_ptr<const Login> login =
-      plugin_ ? plugin_->get(patience, refused)
-              : std::make_shared<const Login>(Login{.token = token_.newest(),
-                                                    .basic = basic_,
-                                                    .certificate = certificate_.newest(),
-                                                    .key = key_.newest()});
-  remember(login->token);
-  return login;
+std::shared_ptr<const Credential> CredentialSource::get(const RequestDeadline& deadline,
+                                                        const Credential* refused) {
+  std::shared_ptr<const Credential> credential =
+      plugin_ ? plugin_->get(deadline, refused)
+              : std::make_shared<const Credential>(Credential{.token = token_.newest(),
+                                                              .basic = basic_,
+                                                              .certificate = certificate_.newest(),
+                                                              .key = key_.newest()});
+  remember(credential->token);
+  return credential;
 }
 
-void Credentials::remember(const std::string& token) {
+void CredentialSource::remember(const std::string& token) {
   const std::lock_guard lock(mutex_);
   if (token.empty() || (!tokens_.empty() && tokens_.front() == token)) return;
   tokens_.push_front(token);
   if (tokens_.size() > kTokensRemembered) tokens_.pop_back();
 }
 
-std::string Credentials::scrub(std::string_view text, std::size_t limit) const {
+std::string CredentialSource::scrub(std::string_view text, std::size_t limit) const {
   std::vector<std::string> secrets = fixed_secrets_;
   {
     const std::lock_guard lock(mutex_);

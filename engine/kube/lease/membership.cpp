@@ -1,4 +1,4 @@
-#include "kube/lease/roll.hpp"
+#include "kube/lease/membership.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -11,23 +11,23 @@ constexpr std::string_view kCountAnnotation = "reconq/buckets";
 
 }  // namespace
 
-std::string Roll::bucket_name(std::size_t number) const {
+std::string Membership::bucket_name(std::size_t number) const {
   return options_.name + "-bucket-" + std::to_string(number);
 }
 
-std::string Roll::member_named(std::string_view token) const {
+std::string Membership::member_named(std::string_view token) const {
   return options_.name + "-member-" + std::string(token);
 }
 
-Object Roll::blank(const std::string& name) const {
+Object Membership::blank(const std::string& name) const {
   return api_.blank(name, R"(,"labels":{)" + quote(kGroupLabel) + ':' + quote(options_.name) +
                               R"(},"annotations":{)" + quote(kCountAnnotation) + ':' +
                               quote(std::to_string(buckets_.size())) + '}');
 }
 
-Object Roll::new_member(std::string_view token) const { return blank(member_named(token)); }
+Object Membership::new_member(std::string_view token) const { return blank(member_named(token)); }
 
-void Roll::refresh(const std::stop_token& stop) {
+void Membership::refresh(const std::stop_token& stop) {
   const Moment asked = LeaseClock::now();
   Leases leases;
   for (Object& lease :
@@ -44,7 +44,7 @@ void Roll::refresh(const std::stop_token& stop) {
 
 // Two numbers would put a key in two buckets. Only one create of the first bucket can succeed, and
 // that settles it.
-void Roll::check_count(const Leases& leases, const std::stop_token& stop) const {
+void Membership::check_count(const Leases& leases, const std::stop_token& stop) const {
   const std::string count = std::to_string(buckets_.size());
   const auto check = [&](const Object& lease) {
     const auto found = lease.annotation(kCountAnnotation);
@@ -58,14 +58,15 @@ void Roll::check_count(const Leases& leases, const std::stop_token& stop) const 
   check(api_.get(bucket_name(0), stop).value_or(api_.blank(bucket_name(0))));
 }
 
-void Roll::read_members(Leases& leases, Moment asked, Moment now, const std::stop_token& stop) {
-  std::erase_if(member_sightings_,
+void Membership::read_members(Leases& leases, Moment asked, Moment now,
+                              const std::stop_token& stop) {
+  std::erase_if(observed_members_,
                 [&](const auto& entry) { return !leases.contains(entry.first); });
   members_.clear();
   const std::string prefix = member_named("");
   for (auto& [name, lease] : leases) {
     if (!name.starts_with(prefix) || holder_of(lease).empty()) continue;
-    Sighting& seen = member_sightings_[name];
+    ObservedLease& seen = observed_members_[name];
     seen.note(&lease, now, options_.lease_duration.nanoseconds());
     // The swap fails if it has been renewed since, and after the swap no renewal can succeed.
     auto ended = seen.free(asked)
@@ -79,7 +80,7 @@ void Roll::read_members(Leases& leases, Moment asked, Moment now, const std::sto
   }
 }
 
-void Roll::read_buckets(const Leases& leases, Moment asked, Moment now) {
+void Membership::read_buckets(const Leases& leases, Moment asked, Moment now) {
   for (std::size_t number = 0; number < buckets_.size(); ++number) {
     const auto found = leases.find(bucket_name(number));
     Bucket& bucket = buckets_[number];
@@ -87,7 +88,7 @@ void Roll::read_buckets(const Leases& leases, Moment asked, Moment now) {
     const std::string_view holder = holder_of(bucket.lease);
     bucket.member = holder.empty() ? "" : member_named(holder.substr(holder.rfind('_') + 1));
 
-    Sighting& seen = bucket_sightings_[number];
+    ObservedLease& seen = observed_buckets_[number];
     const auto member = leases.find(bucket.member);
     const auto usual = options_.lease_duration.nanoseconds();
     seen.note(found != leases.end() ? &found->second : nullptr, now, usual);
@@ -99,7 +100,7 @@ void Roll::read_buckets(const Leases& leases, Moment asked, Moment now) {
   }
 }
 
-void Roll::remove_ended_members(const std::stop_token& stop) const {
+void Membership::remove_ended_members(const std::stop_token& stop) const {
   const std::string prefix = member_named("");
   for (const auto& [name, lease] : leases_) {
     if (name.starts_with(prefix) && holder_of(lease).empty() &&
@@ -110,7 +111,8 @@ void Roll::remove_ended_members(const std::stop_token& stop) const {
 }
 
 // The time makes each take a change. That voids a release that seemed to fail, and is on its way.
-bool Roll::take(std::size_t number, std::string_view token, const std::stop_token& stop) const {
+bool Membership::take(std::size_t number, std::string_view token,
+                      const std::stop_token& stop) const {
   const auto lasts = std::chrono::ceil<std::chrono::seconds>(options_.lease_duration.nanoseconds());
   const std::string spec =
       R"("holderIdentity":)" + quote(options_.identity + '_' + std::string(token)) +
@@ -119,7 +121,7 @@ bool Roll::take(std::size_t number, std::string_view token, const std::stop_toke
   return api_.compare_and_swap(with_spec(buckets_[number].lease, spec), stop).has_value();
 }
 
-bool Roll::release(std::size_t number, const std::stop_token& stop) const {
+bool Membership::release(std::size_t number, const std::stop_token& stop) const {
   return api_.compare_and_swap(with_spec(buckets_[number].lease, R"("holderIdentity":"")"), stop)
       .has_value();
 }

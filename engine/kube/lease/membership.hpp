@@ -16,22 +16,22 @@
 #include <reconq/kube/lease_options.hpp>
 
 #include "kube/lease/lease_api.hpp"
-#include "kube/lease/sighting.hpp"
+#include "kube/lease/observed_lease.hpp"
 
 namespace reconq::detail::kube {
 
-class Roll {
+class Membership {
  public:
   struct Bucket {
     Object lease;  ///< Blank if there is none.
     std::string member;
     bool has_member = false;  ///< Whether that member's Lease exists.
     bool free = false;
-    bool settled = true;  ///< As Sighting::settled. Nobody may take or release it until then.
+    bool settled = true;  ///< As ObservedLease::settled. Nobody may take or release it until then.
   };
 
-  Roll(const LeaseApi& api, const LeaseOptions& options, std::size_t buckets)
-      : api_(api), options_(options), buckets_(buckets), bucket_sightings_(buckets) {}
+  Membership(const LeaseApi& api, const LeaseOptions& options, std::size_t buckets)
+      : api_(api), options_(options), buckets_(buckets), observed_buckets_(buckets) {}
 
   /// Reads the Leases, and ends the members that have run out. Throws ConfigError if the group has
   /// another number of buckets.
@@ -65,8 +65,8 @@ class Roll {
   Leases leases_;
   std::vector<std::string> members_;
   std::vector<Bucket> buckets_;
-  std::map<std::string, Sighting, std::less<>> member_sightings_;
-  std::vector<Sighting> bucket_sightings_;
+  std::map<std::string, ObservedLease, std::less<>> observed_members_;
+  std::vector<ObservedLease> observed_buckets_;
 };
 
 }  // namespace reconq::detail::kube

@@ -1,7 +1,7 @@
 // The runs in progress: their ages, timeouts, stop tokens and results. Any thread may call it.
 //
 // A run that has no timeout, and whose reconciler never asks for its token, takes no lock here. The
-// board's mutex comes before a slot's, and no token fires under either.
+// list's mutex comes before a slot's, and no token fires under either.
 #pragma once
 
 #include <array>
@@ -19,16 +19,16 @@
 
 namespace reconq::detail {
 
-class RunBoard;
+class ActiveRuns;
 
-/// A worker's place on the board, for one run after another, or an async run's.
+/// A worker's entry in ActiveRuns, for one run after another, or an async run's.
 class RunSlot : public Links<RunSlot> {
  public:
-  explicit RunSlot(RunBoard& board) noexcept : board_(board), context_(*this) {}
+  explicit RunSlot(ActiveRuns& active_runs) noexcept : active_runs_(active_runs), context_(*this) {}
 
   [[nodiscard]] Context& context() noexcept { return context_; }
 
-  inline void begin(const Lease& lease) noexcept;
+  inline void begin(const RunHandle& handle) noexcept;
   /// Call before the engine ends the run.
   inline void end(const Result& result) noexcept;
 
@@ -39,7 +39,7 @@ class RunSlot : public Links<RunSlot> {
   static std::stop_source interrupt(Context& context) noexcept;
 
  private:
-  friend class RunBoard;
+  friend class ActiveRuns;
 
   void begin_timed() noexcept;
   void end_watched() noexcept;
@@ -51,7 +51,7 @@ class RunSlot : public Links<RunSlot> {
   std::stop_source expire(Nanos now) noexcept;
   std::stop_source stop() noexcept;
 
-  RunBoard& board_;
+  ActiveRuns& active_runs_;
   Context context_;
   KeyId id_ = 0;
   std::shared_ptr<void> permit_;
@@ -67,14 +67,14 @@ class RunSlot : public Links<RunSlot> {
   bool timed_out_ = false;
 };
 
-class RunBoard {
+class ActiveRuns {
  public:
   /// `shutdown` is what a reconciler gets if there is no memory for a token of its own.
-  RunBoard(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept;
+  ActiveRuns(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept;
 
   void join(RunSlot& worker) noexcept;
   /// Also begins the run.
-  void join(RunSlot& async_run, const Lease& lease) noexcept;
+  void join(RunSlot& async_run, const RunHandle& handle) noexcept;
   void leave(RunSlot& slot) noexcept;
   /// For an async run that had no memory for a slot, and so is a retry.
   void count_unbegun_run() noexcept;
@@ -105,11 +105,11 @@ class RunBoard {
   RunResults results_;  // Of the slots that have left.
 };
 
-void RunSlot::begin(const Lease& lease) noexcept {
-  id_ = lease.id;
-  context_.failures_ = lease.failures;
-  if (board_.timeout_ != kForever) return begin_timed();
-  began_.store(board_.engine_.clock().coarse_now(), std::memory_order_relaxed);
+void RunSlot::begin(const RunHandle& handle) noexcept {
+  id_ = handle.id;
+  context_.failures_ = handle.failures;
+  if (active_runs_.timeout_ != kForever) return begin_timed();
+  began_.store(active_runs_.engine_.clock().coarse_now(), std::memory_order_relaxed);
 }
 
 void RunSlot::end(const Result& result) noexcept {

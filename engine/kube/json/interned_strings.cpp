@@ -1,4 +1,4 @@
-#include "kube/json/words.hpp"
+#include "kube/json/interned_strings.hpp"
 
 #include <algorithm>
 #include <array>
@@ -90,7 +90,7 @@ constexpr auto kMarkedWords = [] {
 
 }  // namespace
 
-Dictionary::Dictionary() noexcept {
+InternedStrings::InternedStrings() noexcept {
   static_assert(2 * kWordCount < kRoom);
   std::string_view rest(kMarkedWords.data(), kMarkedWords.size());
   while (rest != kFieldMark) {
@@ -103,8 +103,8 @@ Dictionary::Dictionary() noexcept {
   }
 }
 
-const Dictionary& Dictionary::get() noexcept {
-  static const Dictionary words;
+const InternedStrings& InternedStrings::get() noexcept {
+  static const InternedStrings words;
   return words;
 }
 

@@ -23,13 +23,13 @@ namespace reconq::detail::kube {
 /// Sixteen hexadecimal digits.
 std::string random_token();
 
-class Keeper {
+class LeaseRenewer {
  public:
-  Keeper(const Client& client, const LeaseOptions& given, std::size_t bucket_count);
-  Keeper(const Keeper&) = delete;
-  Keeper& operator=(const Keeper&) = delete;
+  LeaseRenewer(const Client& client, const LeaseOptions& given, std::size_t bucket_count);
+  LeaseRenewer(const LeaseRenewer&) = delete;
+  LeaseRenewer& operator=(const LeaseRenewer&) = delete;
   /// Call finish() first.
-  virtual ~Keeper() = default;
+  virtual ~LeaseRenewer() = default;
 
   void start();
   void stop();

@@ -10,9 +10,9 @@
 
 namespace reconq::detail {
 
-class Lifeline {
+class WeakTarget {
  public:
-  /// Calls `action` unless the line is cut, and returns whether it did.
+  /// Calls `action` unless cut() has been called, and returns whether it did.
   template <class Action>
   bool use(const Action& action) const {
     // The lock prefers readers, so cut() would starve if new ones kept taking it.
@@ -38,6 +38,6 @@ class Lifeline {
   std::atomic<bool> cut_{false};
 };
 
-using SharedLifeline = std::shared_ptr<const Lifeline>;
+using SharedWeakTarget = std::shared_ptr<const WeakTarget>;
 
 }  // namespace reconq::detail
