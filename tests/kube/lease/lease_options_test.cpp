@@ -170,7 +170,8 @@ TEST(KubeLeaseLog, HasALossAndWhatHooksThrow) {
 void overrun_with_a_log_that_blocks() {
   alarm(30);
   set_log_handler([](const LogRecord& record) {
-    flockfile(stderr);  // As a write to a full pipe would. std::terminate writes there too.
+    // As a write to a full pipe would. std::terminate writes there too. So does TSan's own abort.
+    if (RECONQ_THREAD_SANITIZED == 0) flockfile(stderr);
     std::fputs(record.message.c_str(), stderr);
     for (;;) pause();
   });
