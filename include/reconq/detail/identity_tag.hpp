@@ -18,11 +18,12 @@ struct IdentityTag {
     return std::get_deleter<IdentityTag>(object);
   }
 
-  static bool differ(const std::shared_ptr<const void>& a,
-                     const std::shared_ptr<const void>& b) noexcept {
-    const IdentityTag* const first = of(a);
-    const IdentityTag* const second = first != nullptr ? of(b) : nullptr;
-    return second != nullptr && first->hash != second->hash;
+  static bool differ(const std::shared_ptr<const void>& stored,
+                     const std::shared_ptr<const void>& arrived) noexcept {
+    // Most objects have no tag, and a look at the stored one is a cache miss.
+    const IdentityTag* const newer = of(arrived);
+    const IdentityTag* const older = newer != nullptr ? of(stored) : nullptr;
+    return older != nullptr && older->hash != newer->hash;
   }
 
   std::size_t hash = 0;
