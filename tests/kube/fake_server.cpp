@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -162,6 +163,11 @@ class FakeServer::Impl {
         SSL_CTX_load_verify_file(tls.get(), trusted.c_str()) != 1) {
       throw std::runtime_error("cannot set up TLS");
     }
+    // OpenSSL parses a certificate's extensions on first use, and shares them through atomics that
+    // TSan cannot see. So that use comes here, before there are threads.
+    X509_get_extension_flags(SSL_CTX_get0_certificate(tls.get()));
+    const auto* roots = X509_STORE_get0_objects(SSL_CTX_get_cert_store(tls.get()));
+    X509_get_extension_flags(X509_OBJECT_get0_X509(sk_X509_OBJECT_value(roots, 0)));
     SSL_CTX_set_num_tickets(tls.get(), 0);
     const int required = options.require_client_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
     SSL_CTX_set_verify(tls.get(), SSL_VERIFY_PEER | required, nullptr);
