@@ -4,13 +4,7 @@ if(NOT TARGET reconq::reconq)
   message(FATAL_ERROR "The benchmarks need oneTBB. Install it, or set RECONQ_BUILD_BENCHMARKS=OFF.")
 endif()
 
-# The inputs and gauges that every program here shares.
-add_library(reconq_bench_common STATIC
-  inputs.cpp placements.cpp process_memory.cpp rows.cpp streams.cpp)
-target_include_directories(reconq_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(reconq_bench_common PUBLIC reconq::reconq PRIVATE benchmark::benchmark)
-reconq_own_target(reconq_bench_common)
-reconq_unity_build(reconq_bench_common)
+include(common.cmake)
 
 add_library(reconq_bench_rows OBJECT
   cpu_rows.cpp latency_rows.cpp main.cpp memory_rows.cpp speed_rows.cpp)
@@ -37,6 +31,7 @@ if(NOT RECONQ_SANITIZE)
   add_subdirectory(guard)
 endif()
 
+add_subdirectory(compare)
 add_subdirectory(dispatch)
 add_subdirectory(informer)
 add_subdirectory(sharing)

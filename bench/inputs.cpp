@@ -70,6 +70,21 @@ Digest StringKeys::digest() const noexcept {
   return digest;
 }
 
+StructKeys::StructKeys(std::span<const std::size_t> indices) {
+  keys_.reserve(indices.size());
+  for (const std::size_t index : indices) keys_.push_back(make(index));
+}
+
+StructKeys::Key StructKeys::make(std::size_t index) noexcept {
+  return {.kind = index % 7, .tenant = index % 1000, .uid = mix(index)};
+}
+
+Digest StructKeys::digest() const noexcept {
+  Digest digest;
+  for (const Key& key : keys_) digest.add(word_of(key));
+  return digest;
+}
+
 std::vector<std::size_t> in_order(std::size_t count) {
   std::vector<std::size_t> order(count);
   std::iota(order.begin(), order.end(), std::size_t{0});

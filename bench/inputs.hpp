@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,6 +37,19 @@ constexpr std::uint64_t word_of(std::string_view key) noexcept {
     return std::uint64_t{static_cast<unsigned char>(tail[at])} << (8U * at);
   };
   return byte(0) | byte(1) | byte(2) | byte(3) | byte(4) | byte(5) | byte(6) | byte(7);
+}
+
+/// A key of a user's own type: 24 bytes, with its own hash and equality.
+struct ObjectId {
+  std::uint64_t kind;
+  std::uint64_t tenant;
+  std::uint64_t uid;
+
+  bool operator==(const ObjectId&) const = default;
+};
+
+constexpr std::uint64_t word_of(const ObjectId& key) noexcept {
+  return key.kind + key.tenant + key.uid;
 }
 
 // A table holds the keys with the given indices, end to end in one allocation. So making it leaves
@@ -88,6 +102,24 @@ class StringKeys {
   std::string text_;
 };
 
+/// The peers have no rows with these.
+class StructKeys {
+ public:
+  using Key = ObjectId;
+  static constexpr std::string_view kName = "struct";
+
+  explicit StructKeys(std::span<const std::size_t> indices);
+  /// One key, without a table.
+  static Key make(std::size_t index) noexcept;
+
+  [[nodiscard]] std::size_t size() const noexcept { return keys_.size(); }
+  Key operator[](std::size_t position) const noexcept { return keys_[position]; }
+  [[nodiscard]] Digest digest() const noexcept;
+
+ private:
+  std::vector<Key> keys_;
+};
+
 std::vector<std::size_t> in_order(std::size_t count);
 /// A fixed Fisher-Yates permutation.
 std::vector<std::size_t> shuffled(std::size_t count);
@@ -95,3 +127,11 @@ std::vector<std::size_t> shuffled(std::size_t count);
 std::vector<std::chrono::nanoseconds> arm_delays(std::size_t count);
 
 }  // namespace reconq::bench
+
+template <>
+struct std::hash<reconq::bench::ObjectId> {
+  std::size_t operator()(const reconq::bench::ObjectId& key) const noexcept {
+    constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+    return (((key.kind * kOdd) + key.tenant) * kOdd) + key.uid;
+  }
+};
