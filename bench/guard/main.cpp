@@ -61,6 +61,7 @@ int main(int argc, char** argv) try {
   }
   reconq::bench::run_cases<reconq::bench::IntegerKeys>();
   reconq::bench::run_cases<reconq::bench::StringKeys>();
+  reconq::bench::run_cases<reconq::bench::StructKeys>();
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "reconq-guard: " << error.what() << '\n';

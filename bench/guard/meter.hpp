@@ -19,7 +19,7 @@ class Meter {
     operations_ += operations;
   }
 
-  /// Has callgrind, if it is there, write out the instructions under `name`.
+  /// Has callgrind, if it is there, write out its counts under `name`.
   static void dump(const std::string& name);
 
   [[nodiscard]] std::uint64_t operations() const noexcept { return operations_; }

@@ -24,7 +24,7 @@ def check(program: Path, path: Path) -> bool:
     rows = pair(measure(program, count_instructions=comparable), budgets.cases)
     print(report(rows))
     if not comparable:
-        print("Instruction counts were NOT compared, only allocations.")
+        print("Instructions and locked instructions were NOT compared, only allocations.")
         print(f"  The budgets are for: {budgets.toolchain}\n  This build is:       {toolchain}")
     return not any(row.has(Verdict.OVER) for row in rows)
 

@@ -12,6 +12,7 @@ class GuardError(Exception):
 @dataclass(frozen=True)
 class Cost:
     instructions: float | None  # None if they were not counted.
+    locked: float | None  # Locked instructions; None as above.
     allocations: float
 
 
@@ -25,7 +26,9 @@ def load(path: Path) -> Budgets:
     try:
         data = json.loads(path.read_text())
         cases = {
-            name: Cost(float(cost["instructions"]), float(cost["allocations"]))
+            name: Cost(
+                float(cost["instructions"]), float(cost["locked"]), float(cost["allocations"])
+            )
             for name, cost in data["cases"].items()
         }
         return Budgets(str(data["toolchain"]), cases)

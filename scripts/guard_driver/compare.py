@@ -29,6 +29,8 @@ class Tolerance:
 
 
 INSTRUCTIONS = Tolerance(over=0.02, loose=0.10)
+# The slack is for rare paths, such as growth, in a case that otherwise has none.
+LOCKED = Tolerance(over=0.02, loose=0.10, slack=0.01)
 # Allocations are few, so the hash seed moves them by more.
 ALLOCATIONS = Tolerance(over=0.10, loose=0.50, slack=0.0001)
 
@@ -45,6 +47,8 @@ class Row:
             verdicts["instructions"] = INSTRUCTIONS.judge(
                 self.cost.instructions, self.budget.instructions
             )
+        if self.cost.locked is not None and self.budget.locked is not None:
+            verdicts["locked"] = LOCKED.judge(self.cost.locked, self.budget.locked)
         verdicts["allocations"] = ALLOCATIONS.judge(self.cost.allocations, self.budget.allocations)
         return verdicts
 
