@@ -10,6 +10,8 @@ function(reconq_own_target target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+    # For the 16-byte compare-and-swap, which only the very first x86-64 processors lack.
+    $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mcx16>
     # g++ warns that TSan does not model moodycamel's fences; tsan.supp covers them.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>
     $<$<BOOL:${RECONQ_WERROR}>:-Werror>)

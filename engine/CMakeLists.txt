@@ -16,17 +16,16 @@ endif()
 set(queue_sources
   base/clock.cpp base/seam.cpp base/start_thread.cpp base/thread_index.cpp
   log/log.cpp log/log_line.cpp log/stderr_log.cpp log/throttled_log.cpp
-  memory/heap.cpp memory/memory.cpp
-  index/index.cpp index/key_store.cpp index/name_cache.cpp index/plan_record.cpp
-  index/plan_store.cpp
-  timer/backoff.cpp timer/limiter.cpp timer/wheel.cpp
-  ready/fifo.cpp ready/ready_list.cpp
-  queue/compaction.cpp queue/engine.cpp queue/engine_add.cpp queue/engine_batch.cpp
-  queue/engine_control.cpp queue/engine_quick.cpp queue/engine_run.cpp queue/housekeeper.cpp
-  queue/pass.cpp queue/queue_core.cpp queue/queue_state.cpp queue/quiescence.cpp
-  queue/schedule/rounds.cpp queue/schedule/rules.cpp queue/schedule/scheduler.cpp
-  queue/schedule/tenants.cpp queue/schedule/turnstile.cpp queue/seats.cpp queue/tidier.cpp
-  queue/timers.cpp queue/timings.cpp)
+  memory/slab_allocator.cpp
+  index/directory.cpp index/index.cpp index/index_client.cpp index/record_store.cpp
+  index/segment.cpp
+  timer/backoff.cpp timer/limiter.cpp timer/timer_inbox.cpp timer/wheel.cpp
+  ready/lane.cpp ready/ready_lanes.cpp
+  scheduler/fair_queue.cpp scheduler/scheduler.cpp scheduler/tenants.cpp
+  queue/add.cpp queue/check_options.cpp queue/engine.cpp queue/finish.cpp queue/get.cpp
+  queue/housekeeper.cpp queue/key_calls.cpp queue/queue_core.cpp queue/queue_state.cpp
+  queue/quiescence.cpp queue/repair.cpp queue/sweeper.cpp queue/thread_context.cpp
+  queue/timers.cpp)
 set(worker_sources
   controller/active_runs.cpp controller/barriers.cpp controller/controller_core.cpp
   controller/manager.cpp controller/runner.cpp controller/runs.cpp

@@ -19,13 +19,10 @@ struct ByPriority : std::array<T, kHighestFirst.size()> {
   [[nodiscard]] constexpr const T& operator[](Priority priority) const noexcept {
     return this->data()[static_cast<std::size_t>(priority)];
   }
-  [[nodiscard]] constexpr T& normal() noexcept { return (*this)[Priority::normal]; }
 };
 
 class PrioritySet {
  public:
-  static constexpr unsigned kBits = kHighestFirst.size();
-
   constexpr PrioritySet() noexcept = default;
   constexpr explicit PrioritySet(unsigned bits) noexcept : bits_(static_cast<std::uint8_t>(bits)) {}
   [[nodiscard]] constexpr unsigned bits() const noexcept { return bits_; }
@@ -34,6 +31,10 @@ class PrioritySet {
   [[nodiscard]] constexpr bool empty() const noexcept { return bits_ == 0; }
   [[nodiscard]] constexpr unsigned size() const noexcept {
     return bits() - (bits() >> 1U) - (bits() >> 2U);
+  }
+  /// For a set of size 1.
+  [[nodiscard]] constexpr Priority only() const noexcept {
+    return static_cast<Priority>(bits_ >> 1U);
   }
   [[nodiscard]] constexpr bool has(Priority priority) const noexcept {
     return (bits_ & bit(priority)) != 0;

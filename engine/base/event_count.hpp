@@ -4,6 +4,9 @@
 // condition, then calls notify. If the change and the check are both seq_cst, then either the check
 // sees the change or the notify sees the waiter. notify is lock-free apart from the futex wake, and
 // is one load when nobody needs waking. At most 32,767 threads may wait.
+//
+// With `most_woken`, a notify wakes nobody while that many woken waiters have yet to run. Each
+// waiter must then, once its Wait has ended, either deal with all that is waiting or notify again.
 #pragma once
 
 #include <algorithm>
@@ -43,15 +46,17 @@ class EventCount {
     std::uint32_t epoch_;
   };
 
+  EventCount() = default;
+  explicit EventCount(std::uint32_t most_woken) noexcept : most_woken_(most_woken) {}
+
   /// Wakes up to `count` waiters that no earlier notify has woken.
   void notify(std::size_t count = 1) noexcept {
     // seq_cst: pairs with the increment in Wait().
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
-    if ((seen & (kWaiterMask | kUndelivered)) != 0) wake(seen, count);
+    if ((seen & (kWaiterMask | kUndelivered)) != 0) wake(seen, count, most_woken_);
   }
 
-  /// If false, notify() would have done nothing.
-  [[nodiscard]] bool needs_notify() const noexcept {
+  [[nodiscard]] bool has_waiters() const noexcept {
     // seq_cst: as in notify().
     return (word_.load(std::memory_order_seq_cst) & (kWaiterMask | kUndelivered)) != 0;
   }
@@ -59,7 +64,7 @@ class EventCount {
   void notify_all() noexcept {
     // seq_cst: as in notify(). Woken waiters count too: a newcomer may take their futex wake.
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
-    if ((seen & (kWaiterMask | kWokenMask)) != 0) wake(seen, kWaiterMask);
+    if ((seen & (kWaiterMask | kWokenMask)) != 0) wake(seen, kWaiterMask, UINT32_MAX);
   }
 
  private:
@@ -78,11 +83,14 @@ class EventCount {
     return static_cast<std::uint32_t>(word >> 32U);
   }
 
-  [[gnu::noinline]] void wake(std::uint64_t seen, std::size_t count) noexcept {
+  [[gnu::noinline]] void wake(std::uint64_t seen, std::size_t count,
+                              std::uint64_t most_woken) noexcept {
     std::uint64_t moved = 0;
     std::uint64_t next = 0;
     do {  // seq_cst: pairs with the CAS in ~Wait().
-      moved = std::min<std::uint64_t>(seen & kWaiterMask, count);
+      const std::uint64_t room = most_woken - std::min(most_woken, (seen & kWokenMask) / kWoken);
+      if (room == 0 && (seen & kUndelivered) == 0) return;
+      moved = std::min({seen & kWaiterMask, std::uint64_t{count}, room});
       next = moved == 0 ? seen : (seen + kEpoch + moved * (kWoken - kWaiter)) | kUndelivered;
     } while (!word_.compare_exchange_weak(seen, next, std::memory_order_seq_cst,
                                           std::memory_order_seq_cst));
@@ -103,6 +111,7 @@ class EventCount {
   }
 
   Atomic<std::uint64_t> word_{0};
+  std::uint32_t most_woken_ = UINT32_MAX;
 };
 
 }  // namespace reconq::detail

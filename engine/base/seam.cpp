@@ -1,6 +1,7 @@
 #include "base/seam.hpp"
 
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -27,7 +28,29 @@ Nanos read_clock(clockid_t clock) noexcept {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
+bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+// At load time, because registering takes milliseconds once a process has threads.
+[[gnu::constructor]] void register_for_membarrier() noexcept {
+  has_membarrier.store(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED),
+                       std::memory_order_relaxed);
+}
+
 }  // namespace
+
+constinit std::atomic<bool> has_membarrier{false};
+
+void heavy_fence() noexcept {
+  full_fence();
+  if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
+      has_membarrier.load(std::memory_order_relaxed)) [[unlikely]] {
+    // The program has since forbidden the call, with seccomp. Light fences become full ones, and
+    // the wait is far longer than a processor holds back the stores before an earlier one.
+    has_membarrier.store(false, std::memory_order_relaxed);
+    for (const Nanos end = now() + 10'000'000; now() < end;) nap(1'000'000);
+  }
+  full_fence();
+}
 
 Nanos now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 

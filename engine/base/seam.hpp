@@ -1,6 +1,6 @@
 // The one way to atomics, futexes, the clock and the kernel's memory, so that the shipped source
 // can run under a test's own versions. RECONQ_SEAM_HEADER names a header that supplies Atomic and
-// the hooks in place of those below; if it defines RECONQ_SEAM_WATCHES, two more.
+// the hooks in place of those below; if it defines RECONQ_SEAM_WATCHES, three more.
 #pragma once
 
 #include <atomic>
@@ -21,6 +21,7 @@ namespace seam {
 /// Asked before each block is taken from a slab.
 constexpr bool admit_allocation() noexcept { return true; }
 inline void before_wake() noexcept {}
+inline void before_pair_swap(const void* /*pair*/) noexcept {}
 inline void note_mapped(std::ptrdiff_t /*bytes*/) noexcept {}
 }  // namespace seam
 
@@ -40,6 +41,8 @@ namespace seam {
 inline void before_spin() noexcept {}
 /// Part of a slab has been handed out, or freed.
 inline void note_usable(const void* /*memory*/, std::size_t /*bytes*/, bool /*usable*/) noexcept {}
+/// The fence that follows stands in for a write: see Record::confirm.
+inline void before_publishing_fence() noexcept {}
 #endif
 
 /// The steady clock.
@@ -70,6 +73,23 @@ inline void spin_hint() noexcept {
 }
 
 inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+/// Set while the kernel lets heavy_fence() order the other threads. It is not an Atomic, because
+/// it is no part of any protocol that a test explores.
+extern constinit std::atomic<bool> has_membarrier;
+
+/// A light fence and a heavy fence order each other as two full fences do. The light one costs
+/// nothing. The heavy one interrupts each running thread of the process, so it must be rare. Where
+/// the kernel refuses membarrier(2), both are full fences.
+inline void light_fence() noexcept {
+  // Relaxed: it is set only after the registration, and heavy_fence() does not rely on it.
+  if (has_membarrier.load(std::memory_order_relaxed)) [[likely]] {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  } else {
+    full_fence();
+  }
+}
+void heavy_fence() noexcept;
 
 // Both hold an asm, or g++ finds that they have no effect and drops the calls to them.
 inline void prefetch_to_read(const void* address) noexcept {

@@ -69,6 +69,7 @@ inline bool admit_allocation() noexcept {
 }
 
 inline void before_wake() noexcept { before_access(); }
+inline void before_pair_swap(const void* /*pair*/) noexcept { before_access(); }
 
 inline void note_mapped(std::ptrdiff_t bytes) noexcept {
   TestState::mapped.fetch_add(bytes, std::memory_order_relaxed);

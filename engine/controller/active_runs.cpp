@@ -17,13 +17,13 @@ StopCause Context::stop_cause() const noexcept { return slot_.cause(); }
 namespace detail {
 
 void RunSlot::begin_timed() noexcept {
-  const Clock& clock = active_runs_.engine_.clock();
+  const Clock& clock = active_runs_.engine_.clock;
   const Nanos now = clock.now();
   const Nanos expires = clock.scale().start_of(clock.scale().deadline(now, active_runs_.timeout_));
   began_.store(now, std::memory_order_relaxed);
   watched_.store(true, std::memory_order_relaxed);
   expires_.store(expires, std::memory_order_seq_cst);
-  active_runs_.engine_.next_timeout().set(expires);
+  active_runs_.engine_.wakeup.next_timeout.set(expires);
 }
 
 void RunSlot::end_watched() noexcept {
@@ -33,7 +33,7 @@ void RunSlot::end_watched() noexcept {
   expires_.store(kForever, std::memory_order_relaxed);
   watched_.store(false, std::memory_order_relaxed);
   timed_out_ = false;
-  if (signal_ != nullptr) active_runs_.engine_.unwatch(id_, *std::exchange(signal_, nullptr));
+  if (std::exchange(signal_, nullptr) != nullptr) unwatch(active_runs_.engine_, id_);
 }
 
 void RunSlot::add_results_to(RunResults& total) const noexcept {
@@ -54,9 +54,9 @@ StopCause RunSlot::standing_cause() const noexcept {
 void RunSlot::make_signal() noexcept {
   if (signal_ != nullptr) return;
   try {
-    auto signal = std::make_unique<StopSignal>();
-    const bool superseded = active_runs_.engine_.watch(id_, *signal);
-    signal_ = signal.release();
+    auto signal = std::make_shared<StopSignal>();
+    const bool superseded = watch(active_runs_.engine_, id_, signal);
+    signal_ = std::move(signal);
     watched_.store(true, std::memory_order_relaxed);
     // Nobody has the token yet, so this runs no callback.
     const StopCause cause = superseded ? StopCause::superseded : standing_cause();
@@ -101,7 +101,7 @@ std::stop_source RunSlot::expire(Nanos now) noexcept {
   const Nanos expires = expires_.load(std::memory_order_seq_cst);
   if (expires > now || expires == kForever) return std::stop_source(std::nostopstate);
   expires_.store(kForever, std::memory_order_seq_cst);
-  active_runs_.engine_.count(Event::timeout);
+  active_runs_.engine_.count_event(Event::timeout);
   make_signal();  // First, so that an earlier cause stands.
   timed_out_ = true;
   return signal_ != nullptr ? signal_->trip(StopCause::timeout)
@@ -166,7 +166,7 @@ void ActiveRuns::expire(Nanos now, const Fire& fire) noexcept {
     std::stop_source source = slot.expire(now);
     // A run that begins after this load sets the alarm itself.
     if (const Nanos next = slot.expires_.load(std::memory_order_seq_cst); next != kForever) {
-      engine_.next_timeout().set(next);
+      engine_.wakeup.next_timeout.set(next);
       go_on = !slot.in_order_;
     }
     return source;
@@ -185,7 +185,7 @@ Nanos ActiveRuns::longest_run() noexcept {
     oldest = std::min(oldest, began);
     if (slot->in_order_ && began != kForever) break;
   }
-  return std::max<Nanos>(engine_.clock().now() - oldest, 0);
+  return std::max<Nanos>(engine_.clock.now() - oldest, 0);
 }
 
 RunResults ActiveRuns::results() noexcept {

@@ -15,7 +15,7 @@
 #include <reconq/context.hpp>
 
 #include "base/linked_list.hpp"
-#include "queue/engine.hpp"
+#include "queue/finish.hpp"
 
 namespace reconq::detail {
 
@@ -53,7 +53,7 @@ class RunSlot : public Links<RunSlot> {
 
   ActiveRuns& active_runs_;
   Context context_;
-  KeyId id_ = 0;
+  RunId id_{};
   std::shared_ptr<void> permit_;
   bool in_order_ = false;            // It and all later slots are in the order in which they began.
   Atomic<Nanos> began_{kForever};    // Relaxed: it publishes nothing.
@@ -63,7 +63,7 @@ class RunSlot : public Links<RunSlot> {
   std::array<Atomic<std::uint64_t>, 4> results_{};
 
   std::mutex mutex_;  // Owns the fields below.
-  StopSignal* signal_ = nullptr;
+  StopSignal::Shared signal_;
   bool timed_out_ = false;
 };
 
@@ -109,7 +109,7 @@ void RunSlot::begin(const RunHandle& handle) noexcept {
   id_ = handle.id;
   context_.failures_ = handle.failures;
   if (active_runs_.timeout_ != kForever) return begin_timed();
-  began_.store(active_runs_.engine_.clock().coarse_now(), std::memory_order_relaxed);
+  began_.store(active_runs_.engine_.clock.coarse_now(), std::memory_order_relaxed);
 }
 
 void RunSlot::end(const Result& result) noexcept {

@@ -13,9 +13,9 @@ BarrierStatus Barrier::status() const { return state_->status(); }
 
 namespace detail {
 
-void Barriers::ended(const PlanChange& change, const Outcome& outcome) noexcept {
+void Barriers::ended(KeyId id, const Change& change, const Outcome& outcome) noexcept {
   for (BarrierState* next = open_.front(); next != nullptr;) {
-    std::exchange(next, next->next)->ended(change, outcome);
+    std::exchange(next, next->next)->ended(id, change, outcome);
   }
 }
 
@@ -31,11 +31,11 @@ void Barriers::withdrawn(std::optional<KeyId> id) noexcept {
 void Barriers::count_withdrawals() noexcept {
   for (std::size_t word = 0; word != Withdrawals::kWords; ++word) {
     if (!withdrawals_->any_in(word)) continue;
-    const Call call = engine_->call();
+    const Guard guard(engine_->threads);
     const std::lock_guard lock(mutex_);
-    withdrawals_->take(word, [this](KeyId first, KeyId last) {
+    withdrawals_->take(word, [&](KeyId first, KeyId last) {
       for (BarrierState* next = open_.front(); next != nullptr;) {
-        std::exchange(next, next->next)->count_withdrawals(first, last);
+        std::exchange(next, next->next)->count_withdrawals(guard.thread, first, last);
       }
     });
   }
@@ -65,7 +65,7 @@ void Barriers::close() noexcept {
   engine_ = nullptr;
   lock.unlock();
   life.unlock();
-  engine.wait_for_calls();
+  engine.threads.wait_for_calls();
 }
 
 BarrierState::~BarrierState() {
@@ -75,7 +75,7 @@ BarrierState::~BarrierState() {
 
 void BarrierState::cover(Engine& engine) {
   // So that it seldom grows under the mutex.
-  keys_.reserve(engine.totals().size(Gauge::live));
+  keys_.reserve(engine.threads.totals().size(Gauge::live));
 
   std::unique_lock life(all_->engine_mutex_);
   std::unique_lock lock(all_->mutex_);
@@ -83,19 +83,20 @@ void BarrierState::cover(Engine& engine) {
   life.unlock();
   all_->open_.push_back(*this);
   open_ = true;
-  engine.observe(all_.get());
+  engine.observer.store(all_.get(), std::memory_order_seq_cst);
   lock.unlock();
-  engine.wait_for_calls();  // From here on, no run ends unseen.
+  engine.threads.wait_for_calls();  // From here on, no run ends unseen.
 
-  // The index is in the order of the ids' top bits, so sorting each segment sorts them all.
-  for (Index::Cursor cursor = 0; cursor != Index::kEnd;) {
-    const Call call = engine.call();
+  // A walk goes from the lowest ids to the highest, so sorting each step's keys sorts them all.
+  Index::Cursor cursor = 0;
+  do {
+    const Guard guard(engine.threads);
     const std::lock_guard segment_lock(all_->mutex_);
     const std::size_t sorted = keys_.size();
     try {
-      cursor = engine.visit(cursor, [&](KeyId id, const KeyPlan& plan) {
-        if (!plan.in_play()) return;
-        const bool two = plan.state.running() && plan.awaited();
+      engine.visit(guard.thread, cursor, [&](KeyId id, const Index::Lookup& key) {
+        if (!key.state.in_play()) return;
+        const bool two = key.state.running() && key.state.awaited();
         keys_.push_back({id, static_cast<std::uint8_t>(two ? 2 : 1)});
       });
     } catch (...) {
@@ -104,7 +105,7 @@ void BarrierState::cover(Engine& engine) {
     }
     std::ranges::sort(std::span(keys_).subspan(sorted), {}, &Key::id);
     status_.pending += keys_.size() - sorted;
-  }
+  } while (cursor != 0);
 
   lock.lock();
   covering_ = false;
@@ -116,18 +117,18 @@ BarrierState::Key* BarrierState::find_pending(KeyId id) noexcept {
   return key == keys_.end() || key->id != id || key->runs_left == 0 ? nullptr : &*key;
 }
 
-void BarrierState::ended(const PlanChange& change, const Outcome& outcome) noexcept {
-  Key* const key = find_pending(change.id);
+void BarrierState::ended(KeyId id, const Change& change, const Outcome& outcome) noexcept {
+  Key* const key = find_pending(id);
   if (key == nullptr) return;
 
-  const bool voided = change.before.state.voided();
-  const bool last = key->runs_left == 1 && !voided;
+  const bool cancelled = change.before.run_cancelled();
+  const bool last = key->runs_left == 1 && !cancelled;
   if (!last && change.after.awaited()) {
     key->runs_left = 1;
     return;
   }
   using Kind = Outcome::Kind;
-  const bool failed = !voided && (outcome.kind == Kind::retry || outcome.kind == Kind::give_up);
+  const bool failed = !cancelled && (outcome.kind == Kind::retry || outcome.kind == Kind::give_up);
   std::size_t& otherwise = last ? status_.succeeded : status_.dropped;
   count(*key, failed ? status_.failed : otherwise);
   close_if_done();
@@ -139,10 +140,10 @@ void BarrierState::count(Key& key, std::size_t& tally) noexcept {
   ++tally;
 }
 
-void BarrierState::count_withdrawals(KeyId first, KeyId last) noexcept {
+void BarrierState::count_withdrawals(ThreadContext& thread, KeyId first, KeyId last) noexcept {
   for (auto key = std::ranges::lower_bound(keys_, first, {}, &Key::id);
        key != keys_.end() && key->id <= last; ++key) {
-    if (key->runs_left != 0 && !all_->engine_->plan_of(key->id).in_play()) {
+    if (key->runs_left != 0 && !all_->engine_->index.find(thread.keys, key->id).state.in_play()) {
       count(*key, status_.dropped);
     }
   }
@@ -157,7 +158,9 @@ void BarrierState::close() noexcept {
   open_ = false;
   keys_ = std::vector<Key>();
   all_->open_.erase(*this);
-  if (all_->open_.front() == nullptr) all_->engine_->observe(nullptr);
+  if (all_->open_.front() == nullptr) {
+    all_->engine_->observer.store(nullptr, std::memory_order_seq_cst);
+  }
   all_->changes_.notify_all();
 }
 
@@ -169,14 +172,15 @@ bool BarrierState::wait(Nanos deadline) noexcept {
     const std::lock_guard life(all_->engine_mutex_);
     if (all_->engine_ == nullptr) return true;
     Engine& engine = *all_->engine_;
-    const Call call = engine.call();
+    const Guard guard(engine.threads);
     const std::lock_guard lock(all_->mutex_);
     if (!open_) return true;
-    const bool holds_pending_key = HeldRun::any_of(
-        engine, [this](const HeldRun& run) { return find_pending(run.handle.id) != nullptr; });
+    const bool holds_pending_key = HeldRun::any_of(engine, [&](const HeldRun& run) {
+      return find_pending(engine.id_of(engine.index.records.at(run.handle.id.record))) != nullptr;
+    });
     is_worker = HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
     const bool is_last_free_worker = is_worker && all_->waiting_workers() + 1 >= all_->workers_;
-    if (holds_pending_key || (is_last_free_worker && needs_a_worker())) return false;
+    if (holds_pending_key || (is_last_free_worker && needs_a_worker(guard.thread))) return false;
     if (is_worker) ++waiting_workers_;
   }
   const bool done = wait_for_others(deadline);
@@ -185,11 +189,11 @@ bool BarrierState::wait(Nanos deadline) noexcept {
   return done;
 }
 
-bool BarrierState::needs_a_worker() const noexcept {
-  return std::ranges::any_of(keys_, [this](const Key& key) {
+bool BarrierState::needs_a_worker(ThreadContext& thread) const noexcept {
+  return std::ranges::any_of(keys_, [&](const Key& key) {
     if (key.runs_left != 1) return key.runs_left != 0;
-    const KeyPlan plan = all_->engine_->plan_of(key.id);
-    return plan.awaited() && (!plan.state.running() || plan.state.voided());
+    const KeyState state = all_->engine_->index.find(thread.keys, key.id).state;
+    return state.awaited() && (!state.running() || state.run_cancelled());
   });
 }
 

@@ -36,7 +36,7 @@ class Barriers final : private RunObserver {
 
   void lock() noexcept override { mutex_.lock(); }
   void unlock() noexcept override { mutex_.unlock(); }
-  void ended(const PlanChange& change, const Outcome& outcome) noexcept override;
+  void ended(KeyId id, const Change& change, const Outcome& outcome) noexcept override;
   void withdrawn(std::optional<KeyId> id) noexcept override;
 
   /// Counts the keys that have been withdrawn as dropped. Call it under engine_mutex_ alone.
@@ -79,12 +79,12 @@ class BarrierState : public Links<BarrierState> {
   // All under the mutex.
   /// Null unless the key is pending.
   Key* find_pending(KeyId id) noexcept;
-  /// Whether a pending key has yet to start its run. Call it while pinned.
-  [[nodiscard]] bool needs_a_worker() const noexcept;
-  void ended(const PlanChange& change, const Outcome& outcome) noexcept;
+  /// Whether a pending key has yet to start its run.
+  [[nodiscard]] bool needs_a_worker(ThreadContext& thread) const noexcept;
+  void ended(KeyId id, const Change& change, const Outcome& outcome) noexcept;
   void count(Key& key, std::size_t& tally) noexcept;
   /// Counts the withdrawn keys among these ids as dropped.
-  void count_withdrawals(KeyId first, KeyId last) noexcept;
+  void count_withdrawals(ThreadContext& thread, KeyId first, KeyId last) noexcept;
   void close_if_done() noexcept;
   void close() noexcept;
 

@@ -32,7 +32,7 @@ class ControllerCore::Impl {
  public:
   Impl(Engine& engine, Reconciler& reconciler, const ControllerOptions& options)
       : engine_(engine),
-        gate_(options.workers),
+        gate_(options.workers, [this] { runs_->wake_workers(); }),
         pool_(options),
         shutdown_(engine, reconciler),
         runs_(std::make_shared<Runs>(engine, reconciler, options, shutdown_.runs_stop())),
@@ -41,9 +41,9 @@ class ControllerCore::Impl {
         stop_workers_(shutdown_.workers_stop(), [this] { gate_.stop(); }),
         stop_runs_(shutdown_.runs_stop(), [this] { runs_->active_runs.stop_all(fire_here_); }) {
     check_run_options(options, reconciler);
-    engine.housekeeper().on_timeout([this](Nanos now) {
+    engine.housekeeper.on_timeout([this](Nanos now) {
       // Otherwise the caller is the user's own, in run_ready or ManualClock::advance.
-      const bool on_timer_thread = engine_.housekeeper().is_this_thread();
+      const bool on_timer_thread = engine_.housekeeper.is_this_thread();
       runs_->active_runs.expire(now, on_timer_thread ? fire_elsewhere_ : fire_here_);
     });
   }
@@ -54,7 +54,7 @@ class ControllerCore::Impl {
     start_mutex_.lock();
     start_mutex_.unlock();
     pool_.join();
-    engine_.housekeeper().on_timeout(nullptr);
+    engine_.housekeeper.on_timeout(nullptr);
     notifier_.join();
     runs_->close();
     shutdown_.join();
@@ -65,7 +65,7 @@ class ControllerCore::Impl {
     const std::lock_guard lock(start_mutex_);
     if (started()) throw std::logic_error("reconq: Controller::start: already started");
     if (shutdown_.workers_stop().stop_requested()) return;
-    engine_.housekeeper().start();
+    engine_.housekeeper.start();
     // Set first, because a reconciler may shut down before this call returns.
     started_.store(true, std::memory_order_release);
     barriers_->set_workers(gate_.wanted());
@@ -85,21 +85,20 @@ class ControllerCore::Impl {
     {
       const std::lock_guard lock(start_mutex_);
       if (shutdown_.workers_stop().stop_requested()) return;
-      std::stop_source next_generation;
       if (started()) pool_.grow(workers, [this] { work(); });
-      gate_.resize(workers, std::move(next_generation));
+      gate_.resize(workers);
       if (started()) barriers_->set_workers(workers);
     }
-    engine_.wait_for_calls();  // See Consumer::generation.
+    engine_.threads.wait_for_calls();  // See Consumer::current_generation.
   }
 
   [[nodiscard]] std::size_t running_workers() const noexcept {
-    return started() ? gate_.working(engine_.totals().size(Gauge::running)) : 0;
+    return started() ? gate_.working(engine_.threads.totals().size(Gauge::running)) : 0;
   }
 
   std::size_t run_ready() {
     if (started()) throw std::logic_error("reconq: Controller::run_ready: workers have started");
-    engine_.housekeeper().run_due();
+    engine_.housekeeper.run_due();
     return Runner(*runs_).run_ready();
   }
 
@@ -122,7 +121,7 @@ class ControllerCore::Impl {
 
   bool wait(Quiet quiet, Duration timeout) noexcept {
     if (called_from_run()) return false;  // Its caller's run is in progress, and stays so.
-    return engine_.quiescence().wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
+    return engine_.quiescence.wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
   }
 
   ShutdownCounts shutdown(Shutdown mode, Duration timeout, bool waits) {
@@ -134,7 +133,7 @@ class ControllerCore::Impl {
     // other.
     if (!started()) shutdown_.give_up_drain();
     // One that never started has nothing to wait for, and must start no thread.
-    waits = waits || (!started() && engine_.totals()[Gauge::running] == 0);
+    waits = waits || (!started() && engine_.threads.totals()[Gauge::running] == 0);
     return waits && !called_from_run() ? shutdown_.finish() : shutdown_.finish_elsewhere();
   }
 
@@ -155,8 +154,8 @@ class ControllerCore::Impl {
 
   void work() noexcept {
     Runner runner(*runs_);
-    for (auto generation = gate_.sign_on(false); generation; generation = gate_.sign_on(true)) {
-      runner.work(*generation);
+    for (auto worker = gate_.sign_on(false); worker; worker = gate_.sign_on(true)) {
+      runner.work(*worker);
     }
   }
 

@@ -12,7 +12,7 @@
 #include <reconq/detail/controller_core.hpp>
 #include <reconq/detail/log.hpp>
 
-#include "queue/engine.hpp"
+#include "queue/finish.hpp"
 
 namespace reconq::detail {
 
@@ -30,7 +30,7 @@ class Reporter {
   }
 
   void report_error(const RunHandle& handle, const std::exception_ptr& error) const noexcept {
-    engine_.count(Event::exception);
+    engine_.count_event(Event::exception);
     const auto hook = [&] { return reconciler_.on_error(handle, error); };
     if (!call_hook(handle, "Hooks::on_error threw", hook)) log(handle, "the run failed", error);
   }
@@ -48,7 +48,7 @@ class Reporter {
     const Outcome outcome = ResultAccess::outcome(result);
     const bool retry = outcome.kind == Outcome::Kind::retry;
     // The count goes before the hook runs, or an add that voids the run meanwhile would keep it.
-    const auto counted = engine_.give_up_past(handle.id, retry ? *max_retries_ : 0);
+    const auto counted = give_up_past(engine_, handle.id, retry ? *max_retries_ : 0);
     if (!counted) return;
     result = ResultAccess::of({.kind = Outcome::Kind::give_up, .priority = outcome.priority});
     const std::uint32_t failures = retry ? *counted : handle.failures;
@@ -63,7 +63,7 @@ class Reporter {
     try {
       return hook();
     } catch (...) {
-      engine_.count(Event::exception);
+      engine_.count_event(Event::exception);
       log(handle, if_it_throws, std::current_exception());
       return false;
     }

@@ -4,8 +4,6 @@
 #include <exception>
 
 #include "controller/held_run.hpp"
-#include "controller/key_storage.hpp"
-#include "queue/pass.hpp"
 
 namespace reconq::detail {
 
@@ -20,37 +18,37 @@ Runner::Runner(Runs& runs) noexcept
 
 Runner::~Runner() {
   runs_.active_runs.leave(slot_);
-  engine_.quiescence().recheck();
+  engine_.quiescence.recheck();
 }
 
-void Runner::work(const std::stop_token& generation) noexcept {
+void Runner::work(const Consumer& worker) noexcept {
   RunHandle handle{};
   const HeldRun held(engine_, handle, true);
-  const auto get = [&] {
-    return engine_.get({&handle, 1}, Consumer{&generation}, std::chrono::nanoseconds::max(),
-                       generation) != 0;
+  const std::stop_token no_stop;
+  const auto get_key = [&] {
+    return get(engine_, {&handle, 1}, worker, std::chrono::nanoseconds::max(), no_stop) != 0;
   };
   if (!async_) {
-    while (get()) run(handle);
+    while (get_key()) run(handle);
     return;
   }
-  while (runs_.reserve(generation)) {
-    if (!get()) return runs_.unreserve();
+  while (runs_.reserve(worker)) {
+    if (!get_key()) return runs_.unreserve();
     runs_.launch(handle);
   }
 }
 
 std::size_t Runner::run_ready() {
-  Pass pass(engine_, async_);
+  ReadySnapshot ready(engine_);
   RunHandle handle{};
   const HeldRun held(engine_, handle, true);
   std::size_t runs = 0;
   if (!async_) {
-    for (; pass.start(handle); ++runs) run(handle);
+    for (; ready.start(handle); ++runs) run(handle);
     return runs;
   }
   for (; runs_.try_reserve(); ++runs) {
-    if (!pass.start(handle)) {
+    if (!ready.start(handle)) {
       runs_.unreserve();
       break;
     }
@@ -62,12 +60,11 @@ std::size_t Runner::run_ready() {
 // Neither the handle nor the result is copied: reading either whole, just after it was written
 // field by field, stalls the processor.
 [[gnu::always_inline]] inline void Runner::run(RunHandle& handle) noexcept {
-  KeyStorage storage(handle);
   slot_.begin(handle);
   Result result = reconcile(handle);
   runs_.reporter.review(handle, result);
   slot_.end(result);
-  engine_.end(handle.id, ResultAccess::outcome(result), handle.ticket);
+  finish_on_worker(engine_, handle.id, ResultAccess::outcome(result));
 }
 
 Result Runner::reconcile(const RunHandle& handle) noexcept {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <stop_token>
 
 #include "controller/reentrancy_guard.hpp"
 #include "controller/runs.hpp"
@@ -16,8 +15,8 @@ class Runner {
   Runner& operator=(const Runner&) = delete;
   ~Runner();
 
-  /// Runs keys as they come, until `generation` fires.
-  void work(const std::stop_token& generation) noexcept;
+  /// Runs keys as they come, until the worker goes off duty.
+  void work(const Consumer& worker) noexcept;
   /// Runs the keys that are ready now, and returns how many.
   std::size_t run_ready();
 

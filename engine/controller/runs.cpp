@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "controller/held_run.hpp"
-#include "controller/key_storage.hpp"
 #include "controller/reentrancy_guard.hpp"
 
 namespace reconq::detail {
@@ -22,7 +21,7 @@ class OpenRun {
   enum Holder : std::uint8_t { kHandle, kCall };
 
   OpenRun(std::shared_ptr<Runs> runs, const RunHandle& started) noexcept
-      : handle(started), slot(runs->active_runs), runs_(std::move(runs)), storage_(handle) {}
+      : handle(started), slot(runs->active_runs), runs_(std::move(runs)) {}
 
   void let_go(Holder holder, const std::exception_ptr& error) noexcept {
     errors_[holder] = error;
@@ -52,11 +51,10 @@ class OpenRun {
     slot.end(result);
     runs.active_runs.leave(slot);
     runs.unreserve();
-    runs.engine.end_elsewhere(handle.id, ResultAccess::outcome(result), handle.ticket);
+    finish_elsewhere(runs.engine, handle.id, ResultAccess::outcome(result));
   }
 
   std::shared_ptr<Runs> runs_;
-  KeyStorage storage_;
   std::array<std::exception_ptr, 2> errors_;
   Atomic<int> holders_{2};
 };
@@ -76,14 +74,21 @@ Runs::Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions
       most_async_runs(options.max_async_runs.value_or(kDefaultAsyncRuns)),
       active_runs(shared_engine, options.timeout, std::move(shutdown)),
       room_(most_async_runs) {
-  if (options.max_retries) engine.limit_retries();
+  if (options.max_retries) engine.times.keep_backoff_ends(engine.index.records);
 }
 
-bool Runs::reserve(const std::stop_token& stop) noexcept {
+bool Runs::reserve(const Consumer& worker) noexcept {
   std::unique_lock lock(mutex_);
-  if (!has_room_.wait(lock, stop, [this] { return room_ != 0; })) return false;
+  has_room_.wait(lock, [&] { return room_ != 0 || worker.off_duty(); });
+  if (room_ == 0) return false;
   --room_;
   return true;
+}
+
+void Runs::wake_workers() noexcept {
+  engine.wakeup.consumers.notify_all();
+  const std::lock_guard lock(mutex_);
+  has_room_.notify_all();
 }
 
 bool Runs::try_reserve() noexcept {
@@ -103,9 +108,9 @@ void Runs::launch(RunHandle& handle) noexcept {
   auto* run = new (std::nothrow) OpenRun(weak_from_this().lock(), handle);
   if (run == nullptr) {
     unreserve();
-    engine.count(Event::exception);
+    engine.count_event(Event::exception);
     active_runs.count_unbegun_run();
-    return engine.end_elsewhere(handle.id, ResultAccess::outcome(Result::retry()), handle.ticket);
+    return finish_elsewhere(engine, handle.id, ResultAccess::outcome(Result::retry()));
   }
   active_runs.join(run->slot, run->handle);
   std::exception_ptr error;

@@ -10,6 +10,7 @@
 
 #include "controller/active_runs.hpp"
 #include "controller/reporter.hpp"
+#include "queue/get.hpp"
 
 namespace reconq::detail {
 
@@ -18,8 +19,10 @@ class Runs : public std::enable_shared_from_this<Runs> {
   Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions& options,
        std::stop_token shutdown);
 
-  /// Makes room for one async run, waiting for it unless `stop` fires.
-  bool reserve(const std::stop_token& stop) noexcept;
+  /// Makes room for one async run, waiting for it unless the worker goes off duty.
+  bool reserve(const Consumer& worker) noexcept;
+  /// Call after a generation of workers has ended.
+  void wake_workers() noexcept;
   bool try_reserve() noexcept;
   void unreserve() noexcept;
 
@@ -43,7 +46,7 @@ class Runs : public std::enable_shared_from_this<Runs> {
   void leave_hooks() noexcept;
 
   std::mutex mutex_;  // Owns the fields below.
-  std::condition_variable_any has_room_;
+  std::condition_variable has_room_;
   std::condition_variable hooks_done_;
   std::size_t room_;
   std::size_t in_hooks_ = 0;

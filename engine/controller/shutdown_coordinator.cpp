@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "controller/key_storage.hpp"
-
 namespace reconq::detail {
 
 void ShutdownCoordinator::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
@@ -13,7 +11,7 @@ void ShutdownCoordinator::begin(Shutdown mode, Nanos deadline, bool run_ready_ke
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
-    if (!run_ready_keys || (pauses_stand_ && engine_.paused())) drop_owed_runs();
+    if (!run_ready_keys || (pauses_stand_ && engine_.scheduler.paused())) drop_owed_runs();
     engine_.resume();
   }
   if (mode == Shutdown::finish_running) runs_stop_.request_stop();
@@ -29,12 +27,12 @@ void ShutdownCoordinator::pause() noexcept {
   {
     const std::lock_guard lock(mutex_);
     if (!closing_) {
-      engine_.pause();
+      engine_.scheduler.pause();
     } else if (pauses_stand_) {
       drop_owed_runs();
     }
   }
-  engine_.wait_for_calls();
+  engine_.threads.wait_for_calls();
 }
 
 void ShutdownCoordinator::let_pauses_stand() noexcept {
@@ -49,7 +47,7 @@ void ShutdownCoordinator::bring_forward(Nanos deadline) noexcept {
          !deadline_.compare_exchange_weak(seen, deadline, std::memory_order_seq_cst,
                                           std::memory_order_seq_cst)) {
   }
-  engine_.quiescence().interrupt();
+  engine_.quiescence.interrupt();
 }
 
 void ShutdownCoordinator::drop_owed_runs() noexcept {
@@ -59,7 +57,7 @@ void ShutdownCoordinator::drop_owed_runs() noexcept {
 }
 
 ShutdownCounts ShutdownCoordinator::finish() {
-  const bool settled = engine_.quiescence().wait(Quiet::settled, deadline_);
+  const bool settled = engine_.quiescence.wait(Quiet::settled, deadline_);
   // The stop tokens fire after the report, or a run that waits on one would go unnamed.
   try {
     write_report(settled);
@@ -81,14 +79,15 @@ void ShutdownCoordinator::write_report(bool settled) {
     workers_stop_.request_stop();
   } else {
     drop_owed_runs();
-    engine_.for_each_running([this](RunHandle handle) {
-      KeyStorage storage(handle);
-      reconciler_.on_stuck(handle);
+    engine_.for_each_key([this](ThreadContext& /*thread*/, const Index::Lookup& key) {
+      if (!key.state.running()) return;
+      reconciler_.on_stuck(
+          {.id = {}, .key = engine_.index.records.key_of(key.record), .failures = 0});
     });
     // A run that has just ended may not have counted its refused retry.
-    engine_.wait_for_calls();
+    engine_.threads.wait_for_calls();
   }
-  report_.dropped_delayed = engine_.totals()[Event::dropped_delay];
+  report_.dropped_delayed = engine_.threads.totals()[Event::dropped_delay];
   report_.complete = true;
 }
 
@@ -104,7 +103,7 @@ ShutdownCounts ShutdownCoordinator::finish_elsewhere() {
     });
   }
   return {.dropped_ready = report_.dropped_ready,
-          .dropped_delayed = engine_.totals()[Event::dropped_delay]};
+          .dropped_delayed = engine_.threads.totals()[Event::dropped_delay]};
 }
 
 void ShutdownCoordinator::abort() noexcept {

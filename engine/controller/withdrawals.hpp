@@ -12,7 +12,7 @@
 
 #include "base/seam.hpp"
 #include "base/tuning.hpp"
-#include "index/key_state.hpp"
+#include "index/segment.hpp"
 
 namespace reconq::detail {
 

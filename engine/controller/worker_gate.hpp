@@ -1,22 +1,30 @@
 // How many of the worker threads may take keys. Any thread may call it.
 //
-// A worker on duty holds the token of a generation. Asking for fewer workers ends the generation:
-// each worker signs on again when it is next free, and sleeps here if too many are still on duty.
+// A worker is on duty for one generation. Asking for fewer workers ends the generation: each worker
+// signs on again when it is next free, and sleeps here if too many are still on duty.
+//
+// The generation is a counter and not a std::stop_token, whose spin lock would let workers of a
+// real-time priority spin for ever on a thread of a lower one.
 #pragma once
 
 #include <algorithm>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
-#include <stop_token>
 #include <utility>
+
+#include "queue/get.hpp"
 
 namespace reconq::detail {
 
 class WorkerGate {
  public:
-  explicit WorkerGate(std::size_t workers) : wanted_(workers) {}
+  /// `wake_workers` runs at the end of each generation, and must wake all that wait for a key.
+  WorkerGate(std::size_t workers, std::function<void()> wake_workers)
+      : wake_workers_(std::move(wake_workers)), wanted_(workers) {}
 
   [[nodiscard]] std::size_t wanted() const noexcept {
     const std::lock_guard lock(mutex_);
@@ -29,12 +37,10 @@ class WorkerGate {
     return std::max(stopped_ ? 0 : wanted_, std::min(on_duty_, runs_in_flight));
   }
 
-  /// `next_generation` must be fresh. It is an argument so that nothing here can fail.
-  void resize(std::size_t workers, std::stop_source next_generation) noexcept {
+  void resize(std::size_t workers) noexcept {
     const std::lock_guard lock(mutex_);
     wanted_ = workers;
-    if (on_duty_ > wanted_ && !stopped_)
-      std::exchange(generation_, std::move(next_generation)).request_stop();
+    if (on_duty_ > wanted_) end_generation();
     changed_.notify_all();
   }
 
@@ -42,27 +48,33 @@ class WorkerGate {
   void stop() noexcept {
     const std::lock_guard lock(mutex_);
     stopped_ = true;
-    generation_.request_stop();
+    end_generation();
     changed_.notify_all();
   }
 
   /// Waits for a place on duty. Nothing once stopped.
-  std::optional<std::stop_token> sign_on(bool was_on_duty) noexcept {
+  std::optional<Consumer> sign_on(bool was_on_duty) noexcept {
     std::unique_lock lock(mutex_);
     if (was_on_duty) --on_duty_;
     changed_.wait(lock, [this] { return stopped_ || on_duty_ < wanted_; });
     if (stopped_) return std::nullopt;
     ++on_duty_;
-    return generation_.get_token();
+    return Consumer{&generation_, generation_.load(std::memory_order_relaxed)};
   }
 
  private:
-  mutable std::mutex mutex_;  // Owns all of it. A generation's callbacks only wake workers.
+  void end_generation() noexcept {
+    generation_.fetch_add(1, std::memory_order_seq_cst);  // Pairs with Consumer::off_duty.
+    wake_workers_();
+  }
+
+  const std::function<void()> wake_workers_;
+  mutable std::mutex mutex_;  // Owns the fields below, though workers also read the generation.
   std::condition_variable changed_;
-  std::stop_source generation_;
   std::size_t wanted_;
   std::size_t on_duty_ = 0;
   bool stopped_ = false;
+  Atomic<std::uint64_t> generation_{0};
 };
 
 }  // namespace reconq::detail

@@ -1,309 +1,260 @@
 #include "index/index.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <memory>
 #include <new>
-#include <utility>
 
 namespace reconq::detail {
 namespace {
 
-// Leaves room for a Ref's tag.
-constexpr std::align_val_t kSegmentAlignment{128};
+constexpr std::uint32_t kSplitLines = tuning::kSegmentLines - 1;
+constexpr std::size_t kUsualSlots = kSplitLines * tuning::kLineSlots;
 
-// Only a hash that collides en masse makes a segment outgrow the heap's blocks.
-constexpr bool fits_heap(unsigned size_bits) noexcept {
-  return (std::size_t{1} << size_bits) <= Heap::kMaxBlock;
+/// So that these keys fill no more than half of the slots.
+std::uint32_t lines_for(std::size_t keys) noexcept {
+  const std::size_t lines = (2 * keys + tuning::kLineSlots - 1) / tuning::kLineSlots;
+  return static_cast<std::uint32_t>(std::bit_ceil(std::max<std::size_t>(lines + 1, 2)) - 1);
+}
+
+unsigned depth_for(std::size_t expected_keys) noexcept {
+  constexpr std::size_t kMostSegments = 4096;
+  const std::size_t segments = std::min(expected_keys / (kUsualSlots * 2 / 3), kMostSegments - 1);
+  return static_cast<unsigned>(std::bit_width(segments));
 }
 
 }  // namespace
 
-// Builds what replaces a segment. All of it is private until publish(), so its accesses are
-// relaxed.
-class Index::Successor {
+// One attempt to replace a segment, which the client has protected.
+//
+// It reads and evicts records with no hazard pointer on them. Such a record can have been freed and
+// used again only if the segment has been replaced, and then this attempt publishes nothing. To
+// have evicted some other idle key does no harm.
+class Index::Rebuild {
  public:
-  Successor(Guard& guard, const KeyStore& keys) noexcept : guard_(guard), keys_(keys) {}
-  Successor(const Successor&) = delete;
-  Successor& operator=(const Successor&) = delete;
+  Rebuild(Index& index, IndexClient& client, const Directory::Place& place) noexcept
+      : index_(index), client_(client), place_(place) {}
 
-  ~Successor() {
-    destroy(built_, false);
-    if (reserve_ == nullptr) return;
-    if (reserve_boxed_) {
-      ::operator delete(reserve_, kSegmentAlignment);
+  /// False if there was no memory. The segment may then be left frozen.
+  bool run(Purpose purpose, std::uint32_t hash) noexcept {
+    if (!freeze()) return false;
+    if (!place_.is_current()) return true;
+    const bool small = index_.records.slabs().bytes_held() < tuning::kSmallQueueBytes;
+    if (purpose == Purpose::sweep || small || many_are_idle()) {
+      leave_out_evicted(purpose == Purpose::sweep || !small);
+    }
+
+    const std::uint32_t size = place_.segment.size();
+    const std::uint32_t needed = lines_for(kept_.size() + 1);
+    bool built = false;
+    if (purpose == Purpose::sweep) {
+      // If memory is short, segments of the old size are the likeliest to have been freed.
+      built = kept_.empty() ? publish(Segment::empty())
+                            : replace(std::min(needed, size)) || replace(size);
+    } else if (needed > kSplitLines && split_helps()) {
+      built = split(hash);
     } else {
-      guard_.free(reserve_, std::size_t{1} << reserve_bits_);
+      // Shrinking is left to a sweep, or steady churn would rebuild tiny segments without pause.
+      built = replace(std::max({needed, size, index_.first_lines_}));
     }
-  }
-
-  /// Sets memory aside, so that building a segment of this size cannot fail.
-  bool reserve(unsigned size_bits, Purpose purpose) noexcept {
-    reserve_bits_ = size_bits;
-    reserve_boxed_ = !fits_heap(size_bits);
-    reserve_ = allocate(size_bits);
-    // Slabs that are full of idle keys get no room until a sweep has dropped some.
-    if (reserve_ == nullptr && purpose == Purpose::shrink) {
-      reserve_boxed_ = true;
-      reserve_ = ::operator new(std::size_t{1} << size_bits, kSegmentAlignment, std::nothrow);
-    }
-    return reserve_ != nullptr;
-  }
-
-  bool build_segment(std::span<const Slot> from, unsigned size_bits) noexcept {
-    built_ = make_segment(size_bits);
-    if (built_ == 0) return false;
-    for_survivors(from, [ref = built_](KeyId id, KeyState state) { put(ref, id, state); });
-    return true;
-  }
-
-  /// Leaves the reserve alone, for a build_segment after a failure.
-  bool build_branch(std::span<const Slot> from, unsigned bits) noexcept {
-    auto* branch = new (std::nothrow) Branch;
-    if (branch == nullptr) return false;
-    built_ = reinterpret_cast<Ref>(branch) + kBranchTag;
-
-    std::array<std::size_t, std::size_t{1} << tuning::kBranchBits> counts{};
-    for_survivors(from, [&](KeyId id, KeyState) { ++counts[child_of(hash_of(id), bits)]; });
-    for (std::size_t child = 0; child < counts.size(); ++child) {
-      if (counts[child] == 0) continue;
-      const unsigned size_bits = size_bits_for(counts[child]);
-      const Ref segment = format(allocate(size_bits), size_bits, !fits_heap(size_bits));
-      if (segment == 0) {
-        destroy(std::exchange(built_, 0), false);
-        return false;
-      }
-      branch->children[child].store(segment, std::memory_order_relaxed);
-    }
-    for_survivors(from, [&](KeyId id, KeyState state) {
-      const auto& child = branch->children[child_of(hash_of(id), bits)];
-      put(child.load(std::memory_order_relaxed), id, state);
-    });
-    return true;
-  }
-
-  /// With nothing built, this empties the entry. Losing is fine: the winner built the same keys.
-  void publish(Atomic<Ref>& entry, Ref old) noexcept {
-    if (!entry.compare_exchange_strong(old, built_, std::memory_order_seq_cst,
-                                       std::memory_order_seq_cst)) {
-      return;
-    }
-    built_ = 0;
-    if (old != 0) guard_.retire(*segment_of(old));
+    client_.reclaim_some();
+    return built;
   }
 
  private:
-  template <class Visitor>
-  static void for_survivors(std::span<const Slot> slots, Visitor visitor) noexcept {
-    struct Survivor {
-      KeyId marked;
-      KeyState state;
+  bool freeze() noexcept {
+    const std::size_t slots = place_.segment.size() * tuning::kLineSlots;
+    KeyId* room = usual_room_.data();
+    if (slots > kUsualSlots) {
+      large_room_.reset(new (std::nothrow) KeyId[2 * slots]);
+      room = large_room_.get();
+      if (room == nullptr) return false;
+    }
+    kept_ = {room, place_.segment.freeze({room, slots})};
+    dropped_ = {room + slots, 0};
+    return true;
+  }
+
+  [[nodiscard]] Record record_of(KeyId id) const noexcept {
+    return index_.records.at(lower_half(id));
+  }
+
+  /// Reading every record costs a miss for each, so a sample says whether that would pay.
+  [[nodiscard]] bool many_are_idle() const noexcept {
+    const std::size_t stride = kept_.size() / 16 + 1;
+    std::size_t idle = 0;
+    for (std::size_t at = 0; at < kept_.size(); at += stride) {
+      const KeyState state = record_of(kept_[at]).load();
+      idle += state.evictable() || !state.in_index() ? stride : 0;
+    }
+    return 4 * idle >= kept_.size();
+  }
+
+  void leave_out_evicted(bool evict_idle) noexcept {
+    for (const KeyId id : kept_) record_of(id).prefetch();
+    std::size_t count = 0;
+    for (const KeyId id : kept_) {
+      const Record record = record_of(id);
+      const KeyState state = record.load();
+      const bool evicted =
+          evict_idle && state.evictable() && record.replace(state, state.evicted());
+      if (state.in_index() && !evicted) {
+        kept_[count++] = id;
+        continue;
+      }
+      if (state.relocated()) kept_[count++] = join_halves(upper_half(id), state.link());
+      dropped_ = {dropped_.data(), dropped_.size() + 1};
+      dropped_.back() = id;
+    }
+    kept_ = kept_.first(count);
+  }
+
+  [[nodiscard]] bool in_upper_half(KeyId id) const noexcept {
+    return (id << place_.depth >> 63U) != 0;
+  }
+
+  /// Keys whose hashes collide stay together, so their segment must grow.
+  [[nodiscard]] bool split_helps() const noexcept {
+    if (place_.depth == Directory::kMaxDepth) return false;
+    std::size_t upper = 0;
+    for (const KeyId id : kept_) upper += in_upper_half(id) ? 1U : 0U;
+    return 8 * std::min(upper, kept_.size() - upper) >= kept_.size();
+  }
+
+  bool split(std::uint32_t hash) noexcept {
+    // A swap for each key, since a branch would be mispredicted half the time.
+    std::size_t lower = 0;
+    for (KeyId& id : kept_) {
+      const bool is_lower = !in_upper_half(id);
+      std::swap(id, kept_[lower]);
+      lower += is_lower ? 1U : 0U;
+    }
+    const auto make = [this](std::span<const KeyId> keys) {
+      return Segment::make(client_.cache, std::max(lines_for(keys.size()), kSplitLines), keys);
     };
-    // Gathered first, since a branch on each slot would be mispredicted half the time.
-    std::array<Survivor, 64> found;
-    while (!slots.empty()) {
-      const std::size_t size = std::min(slots.size(), found.size());
-      std::size_t count = 0;
-      for (const Slot& slot : slots.first(size)) {
-        const KeyState state = slot.state();
-        found[count] = {slot.id.load(std::memory_order_seq_cst), state};
-        count += state == KeyState() ? 0U : 1U;
-      }
-      for (const Survivor& key : std::span(found).first(count)) visitor(key.marked, key.state);
-      slots = slots.subspan(size);
+    const std::array halves{make(kept_.first(lower)), make(kept_.subspan(lower))};
+    const Directory::Split result =
+        halves[0] && halves[1] ? index_.directory_.split(client_.cache, place_, hash, halves)
+                               : Directory::Split::no_memory;
+    if (result == Directory::Split::done) {
+      retire(halves[0].size() + halves[1].size());
+    } else {
+      for (const Segment half : halves) half.free(index_.records.slabs());
     }
+    return result != Directory::Split::no_memory;
   }
 
-  static void put(Ref ref, KeyId marked, KeyState state) noexcept {
-    const std::span<Slot> slots = slots_of(ref);
-    // A line fills from its start, so counting finds its first empty slot without a branch.
-    for (std::size_t line = home_of(hash_of(marked), ref);;) {
-      std::size_t used = 0;
-      for (const Slot& slot : slots.subspan(line).first<kLineSlots>()) {
-        used += slot.id.load(std::memory_order_relaxed) >> 63U;
-      }
-      if (used != kLineSlots) {
-        slots[line + used].id.store(marked, std::memory_order_relaxed);
-        slots[line + used].word.store(state.bits(), std::memory_order_relaxed);
-        return;
-      }
-      line = line + kLineSlots == slots.size() ? 0 : line + kLineSlots;
+  bool replace(std::uint32_t lines) noexcept {
+    const Segment successor = Segment::make(client_.cache, lines, kept_);
+    return successor && publish(successor);
+  }
+
+  /// Losing is fine: the winner's successor has every key that is not evicted.
+  bool publish(Segment successor) noexcept {
+    if (place_.replace(successor.bits())) {
+      retire(successor.size());
+    } else {
+      successor.free(index_.records.slabs());
     }
+    return true;
   }
 
-  void* allocate(unsigned size_bits) noexcept {
-    const std::size_t bytes = std::size_t{1} << size_bits;
-    return fits_heap(size_bits) ? guard_.allocate(bytes)
-                                : ::operator new(bytes, kSegmentAlignment, std::nothrow);
+  void retire(std::int64_t new_lines) noexcept {
+    index_.lines_.fetch_add(new_lines - place_.segment.size(), std::memory_order_relaxed);
+    client_.retire(place_.segment);
+    for (const KeyId id : dropped_) client_.retire(record_of(id));
   }
 
-  Ref make_segment(unsigned size_bits) noexcept {
-    if (reserve_ != nullptr && reserve_bits_ == size_bits) {
-      return format(std::exchange(reserve_, nullptr), size_bits, reserve_boxed_);
-    }
-    return format(allocate(size_bits), size_bits, !fits_heap(size_bits));
-  }
-
-  Ref format(void* memory, unsigned size_bits, bool boxed) const noexcept {
-    if (memory == nullptr) return 0;
-    const Ref ref =
-        reinterpret_cast<Ref>(::new (memory) Segment(keys_, size_bits, boxed)) + Ref{2} * size_bits;
-    std::ranges::uninitialized_default_construct(slots_of(ref));
-    return ref;
-  }
-
-  Guard& guard_;
-  const KeyStore& keys_;
-  Ref built_ = 0;
-  void* reserve_ = nullptr;
-  unsigned reserve_bits_ = 0;
-  bool reserve_boxed_ = false;
+  Index& index_;
+  IndexClient& client_;
+  const Directory::Place place_;
+  std::span<KeyId> kept_;
+  std::span<KeyId> dropped_;
+  std::unique_ptr<KeyId[]> large_room_;
+  std::array<KeyId, 2 * kUsualSlots> usual_room_;
 };
 
-// The keys that were idle when frozen are those that the successor left out. That includes any that
-// a late thread inserted after the freeze, which is why they are found only now.
-Index::Segment::Segment(const KeyStore& store, unsigned bits, bool is_boxed) noexcept
-    : Garbage([](Garbage* garbage) noexcept {
-        auto* self = static_cast<Segment*>(garbage);
-        release_keys(reinterpret_cast<Ref>(self) + Ref{2} * self->size_bits, true);
-        free_segment(self);
-      }),
-      keys(store),
-      size_bits(bits),
-      boxed(is_boxed) {}
+Index::Index(SlabAllocator& slabs, const KeyType& type, std::uint64_t seed,
+             std::size_t expected_keys)
+    : records(slabs, type, seed),
+      directory_(depth_for(expected_keys)),
+      first_lines_(std::min(lines_for(std::min(expected_keys, kUsualSlots)), kSplitLines)),
+      lines_(std::int64_t{1} << depth_for(expected_keys)) {}
 
-Index::Index(const KeyStore& keys, std::size_t expected_keys) noexcept
-    : keys_(keys),
-      first_size_bits_(size_bits_for(std::min(expected_keys >> tuning::kRootBits,
-                                              capacity_of(tuning::kMaxSegmentBits) / 2))) {}
-
+// The slabs go as a whole, so only what lies outside them is freed.
 Index::~Index() {
-  // Relaxed: no other thread is left.
-  for (const Atomic<Ref>& entry : root_) destroy(entry.load(std::memory_order_relaxed), true);
-}
-
-unsigned Index::size_bits_for(std::size_t keys) noexcept {
-  unsigned size_bits = tuning::kMinSegmentBits;
-  while (capacity_of(size_bits) < 2 * keys) ++size_bits;
-  return size_bits;
-}
-
-void Index::release_keys(Ref ref, bool idle_only) noexcept {
-  const KeyStore& keys = segment_of(ref)->keys;
-  if (keys.integers()) return;
-  const auto for_released = [&](auto action) {
-    for (const Slot& slot : slots_of(ref)) {
-      const KeyId marked = slot.id.load(std::memory_order_seq_cst);
-      if (marked != 0 && (!idle_only || slot.state() == KeyState())) {
-        action(static_cast<Handle>(marked));
-      }
+  Cursor cursor = 0;
+  do {
+    const Directory::Place place = directory_.locate(upper_half(cursor));
+    if (records.needs_destruction()) {
+      place.segment.for_each([this](KeyId id) {
+        const Record record = records.at(lower_half(id));
+        if (record.load().relocated()) records.destroy_key(records.at(record.load().link()));
+        records.destroy_key(record);
+      });
     }
-  };
-  for_released([&](Handle handle) { keys.prefetch(handle); });
-  for_released([&](Handle handle) { keys.release(handle); });
+    if (place.segment.bytes() > SizeClass::kLargest) place.segment.free(records.slabs());
+    cursor = end_of(place, cursor);
+  } while (cursor != 0);
 }
 
-void Index::free_segment(Segment* segment) noexcept {
-  if (segment->boxed) {
-    ::operator delete(segment, kSegmentAlignment);
-  } else {
-    Heap::free(segment);
-  }
+Index::Cursor Index::end_of(const Directory::Place& place, Cursor cursor) noexcept {
+  return (cursor | ~Cursor{0} >> place.depth) + 1;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the directory.
-void Index::destroy(Ref ref, bool with_keys) noexcept {
-  if ((ref & kBranchTag) != 0) {
-    const std::unique_ptr<Branch> branch(branch_of(ref));
-    // Relaxed: no other thread can reach it.
-    for (const auto& child : branch->children) {
-      destroy(child.load(std::memory_order_relaxed), with_keys);
-    }
-  } else if (ref != 0) {
-    if (with_keys) release_keys(ref, false);
-    free_segment(segment_of(ref));
-  }
+Index::Lookup Index::find(IndexClient& client, KeyId id) noexcept {
+  return probe(client, upper_half(id),
+               [id](Record record) { return record.handle() == lower_half(id); });
 }
 
-void Index::make_room(Guard& guard, Atomic<Ref>* entry, Ref ref, unsigned bits, Purpose purpose) {
-  if (ref != 0) {
-    if (!rebuild(guard, {entry, ref, bits}, purpose)) throw std::bad_alloc();
-    return;
-  }
-  Successor first(guard, keys_);
-  if (!first.build_segment({}, bits == tuning::kRootBits ? first_size_bits_ : size_bits_for(1))) {
-    throw std::bad_alloc();
-  }
-  first.publish(*entry, 0);
+[[gnu::noinline]] void Index::make_room(IndexClient& client, Segment full, std::uint32_t hash) {
+  const Directory::Place place = directory_.locate(hash);
+  if (place.segment.bits() != full.bits()) return;
+  if (!Rebuild(*this, client, place).run(Purpose::make_room, hash)) throw std::bad_alloc();
 }
 
-void Index::help(Guard& guard, std::uint32_t hash, bool set_back) noexcept {
-  const Place place = descend(hash);
-  if (place.ref == 0) return;
-  const std::span<Slot> slots = slots_of(place.ref);
-  if ((slots[0].word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0) return;
-  const auto occupied = [](const Slot& slot) {
-    return slot.id.load(std::memory_order_seq_cst) != 0;
-  };
-  rebuild(guard, place,
-          set_back && std::ranges::all_of(slots, occupied) ? Purpose::enlarge : Purpose::fit);
-}
-
-bool Index::sweep(Guard& guard, Cursor& cursor) noexcept {
-  const Place place = descend(static_cast<std::uint32_t>(cursor));
-  cursor += kEnd >> place.bits;
-  if (place.ref == 0) return true;
+bool Index::sweep(IndexClient& client, Cursor& cursor) noexcept {
+  const std::uint32_t hash = upper_half(cursor);
+  const Directory::Place place = protect_segment(client, hash);
+  cursor = end_of(place, cursor);
+  if (place.segment.bits() == Segment::empty().bits()) return true;
 
   std::size_t kept = 0;
   bool any_idle = false;
-  for (const Slot& slot : slots_of(place.ref)) {
-    const bool idle = slot.state() == KeyState();
-    kept += idle ? 0 : 1;
-    any_idle |= idle && slot.id.load(std::memory_order_seq_cst) != 0;
-  }
-  const bool tight = !any_idle && kept != 0 && size_bits_for(kept) >= size_bits_of(place.ref);
-  return tight || rebuild(guard, place, Purpose::shrink);
+  place.segment.for_each([&](KeyId id) {
+    if (any_idle) return;
+    const KeyState state = records.at(lower_half(id)).load();
+    any_idle = state.evictable() || !state.in_index();
+    ++kept;
+  });
+  const bool tight = !any_idle && kept != 0 && lines_for(kept + 1) >= place.segment.size();
+  return tight || Rebuild(*this, client, place).run(Purpose::sweep, hash);
 }
 
-bool Index::rebuild(Guard& guard, const Place& place, Purpose purpose) noexcept {
-  const std::span<Slot> slots = slots_of(place.ref);
-  const unsigned old_bits = size_bits_of(place.ref);
-  const auto replaced = [&] { return place.entry->load(std::memory_order_seq_cst) != place.ref; };
-
-  // Slot 0 freezes first, and only a thread with a reserve freezes it.
-  Successor next(guard, keys_);
-  const bool first = (slots[0].word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0;
-  if (first && !next.reserve(old_bits, purpose)) return false;
-
-  for (std::size_t line = 0; line < slots.size(); line += kLineSlots)
-    seam::prefetch_to_write(&slots[line]);
-  std::size_t survivors = 0;
-  for (Slot& slot : slots) {
-    if (first || (slot.word.load(std::memory_order_seq_cst) & KeyState::kFrozen) == 0) {
-      slot.word.fetch_or(KeyState::kFrozen, std::memory_order_seq_cst);
-    }
-    survivors += slot.state() == KeyState() ? 0U : 1U;
+std::span<KeyId> Index::list_live(IndexClient& client, Cursor& cursor, Batch& out) noexcept {
+  for (;;) {  // Repeats after a rebuild.
+    const Directory::Place place = protect_segment(client, upper_half(cursor));
+    KeyId last = end_of(place, cursor) - 1;
+    std::size_t count = 0;
+    place.segment.for_each([this](KeyId id) { records.at(lower_half(id)).prefetch(); });
+    place.segment.for_each([&](KeyId id) {
+      KeyState state = records.at(lower_half(id)).load();
+      if (state.relocated() && place.is_current()) {
+        id = join_halves(upper_half(id), state.link());
+        state = records.at(state.link()).load();
+      }
+      if (count == out.size()) {
+        // The segment has more than a batch, so its higher ids wait for the next.
+        count /= 2;
+        std::ranges::nth_element(out, out.begin() + static_cast<std::ptrdiff_t>(count));
+        last = out[count] - 1;
+      }
+      if (state.live() && id >= cursor && id <= last) out[count++] = id;
+    });
+    if (!place.is_current()) continue;
+    cursor = last + 1;
+    return std::span(out).first(count);
   }
-  if (replaced()) return true;
-
-  const unsigned needed_bits =
-      std::max(size_bits_for(survivors), purpose == Purpose::enlarge ? old_bits + 1 : 0);
-  bool built = true;
-  if (purpose == Purpose::shrink) {
-    if (survivors != 0) built = next.build_segment(slots, std::min(needed_bits, old_bits));
-  } else if (needed_bits > tuning::kMaxSegmentBits && place.bits < tuning::kMaxDirectoryBits) {
-    built = next.build_branch(slots, place.bits);
-  } else {
-    // Shrinking is left to housekeeping, or steady churn would rebuild tiny segments without pause.
-    const bool small = place.bits == tuning::kRootBits && old_bits < tuning::kChurnSegmentBits;
-    built = next.build_segment(slots, std::max(needed_bits, old_bits + (small ? 1 : 0)));
-  }
-
-  // With a reserve, the first try succeeds.
-  for (unsigned turn = 0; !built && !next.build_segment(slots, old_bits); ++turn) {
-    if (replaced()) return true;
-    seam::relax(turn);
-  }
-  next.publish(*place.entry, place.ref);
-  return built;
 }
 
 }  // namespace reconq::detail

@@ -1,197 +1,288 @@
-// All that the queue knows about a key, in one word, and the pure transitions between such words.
+// All that the queue knows about a key, in 16 bytes, and the pure steps between such states.
 //
-// A caller swaps in the next word with one CAS, which is where its operation takes effect. Its
-// duties follow from the two words: whoever sets `listed` pushes the key on a lane, and whoever
-// sets a new deadline posts a timer. A key whose word is zero is idle, and the index may drop it.
-//
-// A word that is planned() holds more than this class can read: see KeyPlan.
+// A caller swaps in the next state with one CAS, which is where its operation takes effect. The
+// state is the only truth. A lane entry or a timer is a reminder that is checked against it, and
+// that is skipped if it has gone stale. docs/internals.md has a diagram of the states.
 #pragma once
 
 #include <cstdint>
 
+#include <reconq/add_options.hpp>
 #include <reconq/stats.hpp>
 
+#include "base/atomic_pair.hpp"
 #include "base/ticks.hpp"
 
 namespace reconq::detail {
 
 class KeyState {
  public:
-  /// The index's own bit: this copy of the word is final, and the key is moving. No transition sees
-  /// it.
-  static constexpr std::uint64_t kFrozen = 1U << 0U;
-  /// PlanStore's own bits.
-  static constexpr unsigned kPlanShift = 7;
-  static constexpr std::uint64_t kPlanMask = 7U << kPlanShift;
-  /// Also PlanStore's, in a planned word that waits for a run: see KeyPlan::resync. Such a key is
-  /// never expiring(), so the two share a bit.
-  static constexpr std::uint64_t kResync = 1U << 5U;
-  static constexpr unsigned kFailureShift = 10;
-  static constexpr std::uint64_t kFailureMask = std::uint64_t{max_failures} << kFailureShift;
-  static constexpr unsigned kDeadlineShift = 64 - kTickBits;
+  /// The number of values of activity().
+  static constexpr unsigned kActivities = 32;
 
+  /// A record that is free, or that the index is about to drop.
   constexpr KeyState() noexcept = default;
-  constexpr explicit KeyState(std::uint64_t bits) noexcept : bits_(bits) {}
-  [[nodiscard]] constexpr std::uint64_t bits() const noexcept { return bits_; }
+  constexpr explicit KeyState(WordPair bits) noexcept : low_(bits.low), high_(bits.high) {}
+  [[nodiscard]] constexpr WordPair bits() const noexcept { return {low_, high_}; }
   friend constexpr bool operator==(KeyState, KeyState) noexcept = default;
 
-  /// If so, no transition may see this word, and only absorbs_add() may be asked of it.
-  [[nodiscard]] constexpr bool planned() const noexcept { return has(kPlanMask); }
-  /// A run is owed.
-  [[nodiscard]] constexpr bool owed() const noexcept { return has(kOwed); }
+  static constexpr KeyState idle(bool has_tenant) noexcept {
+    return KeyState().set(kInIndex | (has_tenant ? kHasTenant : 0));
+  }
+
+  // What the key is doing. All of these read the low word alone.
+
+  /// A run is owed, as for a key in client-go's dirty set.
+  [[nodiscard]] constexpr bool dirty() const noexcept { return has(kDirty); }
   [[nodiscard]] constexpr bool running() const noexcept { return has(kRunning); }
-  /// The key has one entry in a lane, or in the hand of a thread that pushes or popped it.
-  [[nodiscard]] constexpr bool listed() const noexcept { return has(kListed); }
-  /// The run in progress was cancelled or superseded, so its Result does not count.
-  [[nodiscard]] constexpr bool voided() const noexcept { return has(kVoided); }
-  /// The deadline is for forgetting the failure count, not for a run.
-  [[nodiscard]] constexpr bool expiring() const noexcept { return has(kExpiring); }
-  /// The deadline is a retry's.
-  [[nodiscard]] constexpr bool backing_off() const noexcept { return has(kBackoff); }
-  [[nodiscard]] constexpr std::uint32_t failures() const noexcept {
-    return static_cast<std::uint32_t>((bits_ & kFailureMask) >> kFailureShift);
-  }
-  /// 0 if there is none.
-  [[nodiscard]] constexpr Tick deadline() const noexcept { return bits_ >> kDeadlineShift; }
-
   [[nodiscard]] constexpr bool ready() const noexcept {
-    return (bits_ & (kOwed | kRunning)) == kOwed;
+    return (low_ & (kDirty | kRunning)) == kDirty;
   }
-  [[nodiscard]] constexpr bool delayed() const noexcept { return deadline() != 0 && !expiring(); }
-  [[nodiscard]] constexpr bool live() const noexcept { return has(~kListed); }
-  /// An add would change nothing.
-  [[nodiscard]] constexpr bool absorbs_add() const noexcept {
-    return (bits_ & (kOwed | kListed | kResync)) == (kOwed | kListed) ||
-           (bits_ & (kOwed | kRunning | kResync)) == (kOwed | kRunning);
+  /// It has a pending delay or backoff.
+  [[nodiscard]] constexpr bool delayed() const noexcept { return has(kDelayed); }
+  /// An add waits for the key to go quiet. The times are in the key's record.
+  [[nodiscard]] constexpr bool debouncing() const noexcept { return has(kDebouncing); }
+  [[nodiscard]] constexpr bool live() const noexcept { return activity() != 0; }
+  /// The bits that the five calls above read, as a small number.
+  [[nodiscard]] constexpr unsigned activity() const noexcept { return low_ % kActivities; }
+  /// An add with no delay has yet to start its run.
+  [[nodiscard]] constexpr bool awaited() const noexcept { return has(kDirty | kDebouncing); }
+  /// The run in progress was cancelled or superseded, so its Result does not count.
+  [[nodiscard]] constexpr bool run_cancelled() const noexcept { return has(kRunCancelled); }
+  [[nodiscard]] constexpr bool run_superseded() const noexcept { return has(kRunSuperseded); }
+  /// A run is awaited, or is in progress and counts.
+  [[nodiscard]] constexpr bool in_play() const noexcept {
+    return awaited() || (running() && !run_cancelled());
   }
-  /// Its lane entry was cancelled.
-  [[nodiscard]] constexpr bool stale() const noexcept {
-    return (bits_ & (kOwed | kListed)) == kListed;
+  /// The add that waits for this run had reset_backoff, so no retry takes it in.
+  [[nodiscard]] constexpr bool urgent() const noexcept { return has(kUrgent); }
+  /// Only a resync has asked for the awaited run.
+  [[nodiscard]] constexpr bool resync() const noexcept { return has(kResync); }
+  [[nodiscard]] constexpr bool only_failures() const noexcept { return activity() == kFailed; }
+  /// The key's own, which means nothing while it is idle.
+  [[nodiscard]] constexpr Priority priority() const noexcept {
+    return static_cast<Priority>((low_ & kPriorityMask) >> kPriorityShift);
+  }
+  /// The priority at which its awaited run waits.
+  [[nodiscard]] constexpr Priority run_priority() const noexcept {
+    return resync() ? Priority::low : priority();
+  }
+  /// Of a ready key: the one lane entry that has this ticket can start it. 0 if it has no entry.
+  [[nodiscard]] constexpr std::uint32_t ticket() const noexcept { return upper_half(low_); }
+  [[nodiscard]] constexpr bool ready_with(std::uint32_t entry_ticket) const noexcept {
+    return ready() && ticket() == entry_ticket;
+  }
+  /// Of a running key: where its StopSignal is kept, or 0. It shares the ticket's bits.
+  [[nodiscard]] constexpr std::uint32_t stop_signal() const noexcept { return ticket(); }
+
+  // Its failures and its deadline, in the high word.
+
+  [[nodiscard]] constexpr std::uint32_t failures() const noexcept { return high_ & kFailureMask; }
+  /// Of its delay, or of forgetting its failures if it is not delayed(). 0 if there is none.
+  [[nodiscard]] constexpr Tick deadline() const noexcept { return high_ >> kDeadlineShift; }
+  /// Its delay is a retry's.
+  [[nodiscard]] constexpr bool backing_off() const noexcept { return (high_ & kBackoff) != 0; }
+  /// Under a retry limit: its record says when the backoff of its last counted failure ends.
+  [[nodiscard]] constexpr bool has_backoff_end() const noexcept {
+    return (high_ & kBackoffEnd) != 0;
   }
 
-  [[nodiscard]] constexpr KeyState added() const noexcept { return awake().set(kOwed).relisted(); }
+  // The steps. None of them gives a ready key a ticket: QueueState::prepare does.
+
+  /// That run also serves any debounced adds.
+  [[nodiscard]] constexpr KeyState added() const noexcept {
+    return awake().clear(kDebouncing).set(kDirty);
+  }
+
+  /// For a key that is not dirty. The state always changes, so that a timer cannot miss this add.
+  [[nodiscard]] constexpr KeyState debounced() const noexcept {
+    const KeyState next = awake().set(kDebouncing);
+    return next.with_high(kVersionMask, (next.high_ + kVersion) & kVersionMask);
+  }
+
+  /// For a key that is not awaited, just before it is added or debounced.
+  [[nodiscard]] constexpr KeyState as_resync() const noexcept { return set(kResync); }
+
+  /// Makes a resync's run an ordinary one, at the key's own priority.
+  [[nodiscard]] constexpr KeyState lifted() const noexcept {
+    return resync() ? clear(kResync).moved_from(Priority::low) : *this;
+  }
+
+  [[nodiscard]] constexpr KeyState with_priority(Priority next) const noexcept {
+    const auto bits = std::uint64_t{static_cast<std::uint8_t>(next)} << kPriorityShift;
+    return clear(kPriorityMask).set(bits).moved_from(run_priority());
+  }
+
+  [[nodiscard]] constexpr KeyState as_urgent() const noexcept {
+    return running() && awaited() ? set(kUrgent) : *this;
+  }
 
   /// The earlier deadline wins.
   [[nodiscard]] constexpr KeyState delayed_until(Tick tick) const noexcept {
-    return delayed() && deadline() <= tick ? *this : awake().with_deadline(tick);
+    return delayed() && deadline() <= tick ? *this : with_deadline(tick).set(kDelayed);
   }
 
   /// The later deadline wins.
   [[nodiscard]] constexpr KeyState pushed_back_to(Tick tick) const noexcept {
-    return delayed() && deadline() >= tick ? *this : awake().with_deadline(tick);
-  }
-
-  /// For a key that is delayed().
-  [[nodiscard]] constexpr KeyState as_backoff() const noexcept { return set(kBackoff); }
-  [[nodiscard]] constexpr KeyState as_plain_delay() const noexcept { return clear(kBackoff); }
-
-  [[nodiscard]] constexpr KeyState failed() const noexcept {
-    return failures() == max_failures ? *this : KeyState(bits_ + (1U << kFailureShift));
-  }
-
-  [[nodiscard]] constexpr KeyState forgotten() const noexcept {
-    return awake().clear(kFailureMask);
-  }
-
-  /// A lane entry cannot be removed, so `listed` stays until somebody pops it.
-  [[nodiscard]] constexpr KeyState cancelled() const noexcept {
-    return KeyState((bits_ & (kListed | kRunning)) | (running() ? kVoided : 0));
-  }
-
-  /// For a key that is running().
-  [[nodiscard]] constexpr KeyState as_voided() const noexcept { return set(kVoided); }
-
-  /// For the thread that popped the key's entry. A cancelled key does not start, nor does one that
-  /// has disowned the entry.
-  [[nodiscard]] constexpr KeyState started(bool drop_delay) const noexcept {
-    if (!owed() || !listed()) return unlisted();
-    const KeyState next = clear(kOwed | kListed | kBackoff).set(kRunning);
-    return drop_delay ? next.with_deadline(0) : next;
-  }
-
-  [[nodiscard]] constexpr KeyState ended() const noexcept {
-    return clear(kRunning | kVoided).relisted();
-  }
-
-  /// Whether nothing is left but a failure count.
-  [[nodiscard]] constexpr bool only_failures() const noexcept {
-    return has(kFailureMask) && !has(~(kFailureMask | kListed));
-  }
-
-  /// For a key with only_failures().
-  [[nodiscard]] constexpr KeyState expiring_at(Tick tick) const noexcept {
-    return with_deadline(tick).set(kExpiring);
-  }
-
-  /// A timer for any other deadline than the key's own is void.
-  [[nodiscard]] constexpr KeyState fired(Tick tick) const noexcept {
-    if (deadline() != tick) return *this;
-    return expiring() ? forgotten() : with_deadline(0).added();
-  }
-
-  /// For the thread that has the key's entry in hand, and will not put it in a lane.
-  [[nodiscard]] constexpr KeyState unlisted() const noexcept { return clear(kListed); }
-  [[nodiscard]] constexpr KeyState as_listed() const noexcept { return set(kListed); }
-  [[nodiscard]] constexpr KeyState relisted() const noexcept {
-    return ready() ? set(kListed) : *this;
+    return delayed() && deadline() >= tick ? *this : with_deadline(tick).set(kDelayed);
   }
 
   [[nodiscard]] constexpr KeyState without_delay() const noexcept {
-    return delayed() ? with_deadline(0) : *this;
+    return delayed() ? with_deadline(0).clear(kDelayed) : *this;
   }
-  [[nodiscard]] constexpr KeyState without_owed_run() const noexcept { return clear(kOwed); }
 
-  /// Any activity calls off the expiry of the failure count.
-  [[nodiscard]] constexpr KeyState awake() const noexcept {
-    return expiring() ? clear(kExpiring).with_deadline(0) : *this;
+  /// For a key that is delayed.
+  [[nodiscard]] constexpr KeyState as_backoff() const noexcept {
+    return with_high(kBackoff, kBackoff);
+  }
+  [[nodiscard]] constexpr KeyState as_plain_delay() const noexcept {
+    return with_high(kBackoff, 0);
+  }
+  [[nodiscard]] constexpr KeyState with_backoff_end() const noexcept {
+    return with_high(kBackoffEnd, kBackoffEnd);
+  }
+
+  [[nodiscard]] constexpr KeyState failed() const noexcept {
+    return failures() == max_failures ? *this
+                                      : with_high(kFailureMask, failures() + 1).set(kFailed);
+  }
+
+  [[nodiscard]] constexpr KeyState forgotten() const noexcept {
+    return has(kFailed) ? awake().with_high(kFailureMask | kBackoffEnd, 0).clear(kFailed) : *this;
+  }
+
+  /// For a key with only_failures().
+  [[nodiscard]] constexpr KeyState forgotten_at(Tick tick) const noexcept {
+    return with_deadline(tick);
+  }
+
+  /// For a key that is ready.
+  [[nodiscard]] constexpr KeyState started(bool drop_delay) const noexcept {
+    const KeyState next = with_ticket(0).clear(kDirty | kResync).set(kRunning).as_plain_delay();
+    return drop_delay ? next.without_delay() : next;
+  }
+
+  /// For a key that is running. The caller takes over its stop_signal().
+  [[nodiscard]] constexpr KeyState superseded() const noexcept {
+    return with_stop_signal(0).set(kRunCancelled | kRunSuperseded);
+  }
+
+  [[nodiscard]] constexpr KeyState ended() const noexcept {
+    return clear(kRunning | kRunCancelled | kRunSuperseded | kUrgent);
+  }
+
+  [[nodiscard]] constexpr KeyState without_awaited_run() const noexcept {
+    return (ready() ? with_ticket(0) : *this).clear(kDirty | kDebouncing | kResync | kUrgent);
+  }
+
+  [[nodiscard]] constexpr KeyState cancelled() const noexcept {
+    return without_awaited_run().without_delay().forgotten().set(running() ? kRunCancelled : 0);
+  }
+
+  /// For a key whose deadline() has come.
+  [[nodiscard]] constexpr KeyState fired() const noexcept {
+    return delayed() ? lifted().without_delay().added() : forgotten();
+  }
+
+  /// At shutdown, a delay is dropped and a debounce is cut short.
+  [[nodiscard]] constexpr KeyState closed() const noexcept {
+    return debouncing() ? without_delay().added() : without_delay();
+  }
+
+  [[nodiscard]] constexpr KeyState with_ticket(std::uint32_t next) const noexcept {
+    return KeyState({join_halves(next, lower_half(low_)), high_});
+  }
+  [[nodiscard]] constexpr KeyState with_stop_signal(std::uint32_t handle) const noexcept {
+    return with_ticket(handle);
+  }
+
+  // The life of the record that holds this state. These read the low word alone.
+
+  /// Once this is false, it stays so until the record's memory is used again.
+  [[nodiscard]] constexpr bool in_index() const noexcept { return has(kInIndex); }
+  [[nodiscard]] constexpr bool has_tenant() const noexcept { return has(kHasTenant); }
+  /// The index may drop the record, by swapping in evicted().
+  [[nodiscard]] constexpr bool evictable() const noexcept {
+    return in_index() && !live() && link() == 0;
+  }
+  [[nodiscard]] constexpr KeyState evicted() const noexcept {
+    return KeyState({low_ & kHasTenant});
+  }
+
+  /// A new record may lose the race for its slot, so no stale timer must fire it before then.
+  [[nodiscard]] constexpr bool unpublished() const noexcept { return has(kUnpublished); }
+  [[nodiscard]] constexpr KeyState as_unpublished() const noexcept { return set(kUnpublished); }
+  [[nodiscard]] constexpr KeyState published() const noexcept { return clear(kUnpublished); }
+
+  /// The key now lives in the record that link() names.
+  [[nodiscard]] constexpr bool relocated() const noexcept { return has(kRelocated); }
+  [[nodiscard]] constexpr KeyState relocated_to(std::uint32_t handle) const noexcept {
+    return evicted().set(kRelocated).with_link(handle);
+  }
+
+  /// A tenant has a record too, in an index of its own. It is never live.
+  static constexpr KeyState of_tenant() noexcept { return idle(false).set(kIsTenant); }
+  [[nodiscard]] constexpr bool is_tenant() const noexcept { return has(kIsTenant); }
+
+  /// The ticket's bits, in their other uses. A relocated record has its successor there, a retired
+  /// one has the next that is retired, and a tenant's has the number of keys that refer to it.
+  [[nodiscard]] constexpr std::uint32_t link() const noexcept { return ticket(); }
+  [[nodiscard]] constexpr KeyState with_link(std::uint32_t value) const noexcept {
+    return with_ticket(value);
   }
 
  private:
-  static constexpr std::uint64_t kOwed = 1U << 1U;
-  static constexpr std::uint64_t kRunning = 1U << 2U;
-  static constexpr std::uint64_t kListed = 1U << 3U;
-  static constexpr std::uint64_t kVoided = 1U << 4U;
-  static constexpr std::uint64_t kExpiring = kResync;
-  static constexpr std::uint64_t kBackoff = 1U << 6U;
-  static_assert(kFailureMask + (1U << kFailureShift) == std::uint64_t{1} << kDeadlineShift);
+  static constexpr std::uint64_t kDirty = 1U << 0U;
+  static constexpr std::uint64_t kRunning = 1U << 1U;
+  static constexpr std::uint64_t kDelayed = 1U << 2U;
+  static constexpr std::uint64_t kDebouncing = 1U << 3U;
+  static constexpr std::uint64_t kFailed = 1U << 4U;
+  static constexpr std::uint64_t kRunCancelled = 1U << 5U;
+  static constexpr std::uint64_t kRunSuperseded = 1U << 6U;
+  static constexpr std::uint64_t kUrgent = 1U << 7U;
+  static constexpr std::uint64_t kResync = 1U << 8U;
+  static constexpr unsigned kPriorityShift = 9;
+  static constexpr std::uint64_t kPriorityMask = 3U << kPriorityShift;
+  static constexpr std::uint64_t kInIndex = 1U << 11U;
+  static constexpr std::uint64_t kHasTenant = 1U << 12U;
+  static constexpr std::uint64_t kUnpublished = 1U << 13U;
+  static constexpr std::uint64_t kRelocated = 1U << 14U;
+  static constexpr std::uint64_t kIsTenant = 1U << 15U;
+  // Bits 16 to 31 are unused.
 
-  [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept {
-    return (bits_ & mask) != 0;
-  }
+  static constexpr std::uint64_t kFailureMask = max_failures;
+  static constexpr std::uint64_t kBackoff = kFailureMask + 1;
+  static constexpr std::uint64_t kBackoffEnd = kBackoff << 1U;
+  static constexpr std::uint64_t kVersion = kBackoff << 2U;
+  static constexpr unsigned kDeadlineShift = 64 - kTickBits;
+  static constexpr std::uint64_t kVersionMask = (std::uint64_t{1} << kDeadlineShift) - kVersion;
+  static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 255);
+
+  [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept { return (low_ & mask) != 0; }
   [[nodiscard]] constexpr KeyState set(std::uint64_t mask) const noexcept {
-    return KeyState(bits_ | mask);
+    return KeyState({low_ | mask, high_});
   }
   [[nodiscard]] constexpr KeyState clear(std::uint64_t mask) const noexcept {
-    return KeyState(bits_ & ~mask);
+    return KeyState({low_ & ~mask, high_});
+  }
+  [[nodiscard]] constexpr KeyState with_high(std::uint64_t mask,
+                                             std::uint64_t bits) const noexcept {
+    return KeyState({low_, (high_ & ~mask) | bits});
   }
   [[nodiscard]] constexpr KeyState with_deadline(Tick tick) const noexcept {
-    return clear(kNever << kDeadlineShift | kBackoff).set(tick << kDeadlineShift);
+    return with_high(kNever << kDeadlineShift | kBackoff, tick << kDeadlineShift);
+  }
+  /// Any activity calls off the forgetting of the failure count.
+  [[nodiscard]] constexpr KeyState awake() const noexcept {
+    return only_failures() ? with_deadline(0) : *this;
+  }
+  /// A ready key whose run changes priority needs an entry in another lane.
+  [[nodiscard]] constexpr KeyState moved_from(Priority before) const noexcept {
+    return ready() && run_priority() != before ? with_ticket(0) : *this;
   }
 
-  std::uint64_t bits_ = 0;
-};
-
-/// The states of a key that has no delay and no failures.
-inline constexpr KeyState kPlainlyReady = KeyState().added();
-inline constexpr KeyState kPlainlyRunning = kPlainlyReady.started(false);
-
-/// Names a key in lanes and timers. The high half is its hash.
-using KeyId = std::uint64_t;
-
-constexpr bool has_timer(Tick deadline) noexcept { return deadline != 0 && deadline != kNever; }
-
-/// One successful CAS. Both states are idle if the key was not in the index.
-struct Change {
-  KeyId id = 0;
-  KeyState before;
-  KeyState after;
-
-  [[nodiscard]] constexpr bool needs_entry() const noexcept {
-    return after.listed() && !before.listed();
-  }
-  [[nodiscard]] constexpr bool needs_timer() const noexcept {
-    return after.deadline() != before.deadline() && has_timer(after.deadline());
-  }
+  std::uint64_t low_ = 0;
+  std::uint64_t high_ = 0;
 };
 
 }  // namespace reconq::detail

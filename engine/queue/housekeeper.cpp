@@ -4,33 +4,42 @@
 #include <utility>
 
 #include "base/start_thread.hpp"
+#include "queue/repair.hpp"
 
 namespace reconq::detail {
 namespace {
 
-using Activity = Doorbell::Activity;
+using Activity = Wakeup::Activity;
 
 // A queue that is never quiet still gets a thorough round this often.
-constexpr Nanos kThoroughPeriod = 8 * tuning::kTidyPeriod;
+constexpr Nanos kThoroughPeriod = 8 * tuning::kSweepPeriod;
 
 }  // namespace
 
-Housekeeper::Housekeeper(QueueState& state, Scheduler& scheduler, Quiescence& quiescence,
-                         const QueueOptions& options)
+Housekeeper::Housekeeper(QueueState& state, Quiescence& quiescence, const QueueOptions& options)
     : state_(state),
       quiescence_(quiescence),
       on_thread_start_(options.on_thread_start),
       followed_(state.clock.manual()),
       timers_(state),
-      tidier_(state, scheduler, timers_),
+      sweeper_(state, timers_),
       last_thorough_round_(state.clock.now()) {
-  if (followed_ != nullptr) followed_->attach(*this);
+  if (followed_ == nullptr) return;
+  state.wakeup.bell.set_has_housekeeper(true);
+  followed_->attach(*this);
 }
 
 void Housekeeper::start() {
-  if (state_.clock.manual() != nullptr || thread_.joinable()) return;
-  thread_ = start_thread("reconq-timers", on_thread_start_, ThreadRole::housekeeper, 0,
-                         [this] { run(); });
+  Bell& bell = state_.wakeup.bell;
+  if (bell.has_housekeeper()) return;
+  bell.set_has_housekeeper(true);  // First, so that the thread's first look misses no ring.
+  try {
+    thread_ = start_thread("reconq-timers", on_thread_start_, ThreadRole::housekeeper, 0,
+                           [this] { run(); });
+  } catch (...) {
+    bell.set_has_housekeeper(false);
+    throw;
+  }
 }
 
 void Housekeeper::stop() noexcept {
@@ -38,50 +47,13 @@ void Housekeeper::stop() noexcept {
   if (!thread_.joinable()) return;
   // seq_cst: pairs with the load in run(), which follows its Wait.
   stopping_.store(true, std::memory_order_seq_cst);
-  state_.doorbell.bell.notify_all();
+  state_.wakeup.bell.housekeeper.notify_all();
   thread_.join();
-}
-
-void Housekeeper::catch_up() noexcept {
-  // A call that read the old time may be about to post a timer that is now due.
-  state_.wait_for_calls();
-  {
-    const std::lock_guard lock(mutex_);
-    next_repair_ = 0;
-  }
-  run_due();
-
-  const std::lock_guard lock(mutex_);
-  const Nanos now = state_.clock.now();
-  plan_manual_round(now);
-  while (tidier_.in_round()) turn(now, true);
 }
 
 void Housekeeper::on_timeout(std::function<void(Nanos)> handler) noexcept {
   const std::lock_guard lock(handler_mutex_);
   on_timeout_ = std::move(handler);
-}
-
-void Housekeeper::ring_alarms() noexcept {
-  Doorbell& doorbell = state_.doorbell;
-  if (std::min(doorbell.next_token.due(), doorbell.next_timeout.due()) == kForever) return;
-  const Nanos now = state_.clock.now();
-  if (doorbell.next_token.take(now)) state_.consumers.notify();
-  if (doorbell.next_timeout.take(now)) {
-    const std::lock_guard lock(handler_mutex_);
-    if (on_timeout_) on_timeout_(now);
-  }
-}
-
-void Housekeeper::run_due() noexcept {
-  ring_alarms();
-  const std::lock_guard lock(mutex_);
-  const Nanos now = state_.clock.now();
-  if (state_.clock.manual() == nullptr) plan_round(now);
-  while (turn(now, true).more) {
-  }
-  // If there is a thread, its plans may be out of date.
-  state_.doorbell.bell.notify();
 }
 
 void Housekeeper::run() noexcept {
@@ -92,74 +64,150 @@ void Housekeeper::run() noexcept {
   bool streaming = false;
   for (;;) {
     ring_alarms();
-    const EventCount::Wait wait(state_.doorbell.bell);
+    const EventCount::Wait wait(state_.wakeup.bell.housekeeper);
     if (stopping_.load(std::memory_order_seq_cst)) return;
 
     std::unique_lock lock(mutex_);
     const Nanos now = state_.clock.now();
-    const Tick alarm = streaming ? scale.floor(now) + 1 : kNever;
-    state_.doorbell.set_alarm(alarm);
+    const Tick next_look = streaming ? scale.floor(now) + 1 : kNever;
+    state_.wakeup.set_next_look(next_look);
     plan_round(now);
     const Timers::Turn done = turn(now, false);
+    sweeper_.step();
     streaming = done.posted;
-    if (done.more) continue;
+    if (done.more || sweeper_.in_round()) continue;
 
     // The turn may have changed keys itself.
     plan_round(now);
-    const Nanos wake = std::min(next_work(), scale.start_of(alarm));
+    const Nanos wake =
+        std::min({next_work(), scale.start_of(next_look), state_.wakeup.next_timeout.due()});
     lock.unlock();
     wait.sleep(wake);
   }
 }
 
+void Housekeeper::catch_up() noexcept {
+  // A call that read the old time may be about to post a timer that is now due.
+  state_.threads.wait_for_calls();
+  ring_alarms();
+
+  const std::lock_guard lock(mutex_);
+  const Nanos now = state_.clock.now();
+  next_repair_ = 0;
+  while (turn(now, true).more) {
+  }
+  plan_manual_round(now);
+  while (sweeper_.in_round()) {
+    if (timers_.refilling()) turn(now, true);
+    sweeper_.step();
+  }
+}
+
+void Housekeeper::run_due() noexcept {
+  ring_alarms();
+  const std::lock_guard lock(mutex_);
+  const Nanos now = state_.clock.now();
+  while (turn(now, true).more) {
+  }
+  if (state_.clock.manual() != nullptr) return;
+
+  plan_round(now);
+  for (const Nanos end = seam::now() + tuning::kSweepSlice;
+       sweeper_.in_round() && seam::now() < end;) {
+    if (timers_.refilling()) turn(now, true);
+    sweeper_.step();
+  }
+  // The plans of whoever else does this work may be out of date.
+  state_.wakeup.bell.ring();
+}
+
+[[gnu::noinline]] void Housekeeper::stand_in_if_due() noexcept {
+  if (!state_.wakeup.bell.unanswered() &&
+      seam::now() < stand_in_at_.load(std::memory_order_seq_cst)) {
+    return;
+  }
+  // A sleeper was woken by the same ring, or wakes by itself at the same time.
+  if (std::unique_lock lock(mutex_, std::try_to_lock); lock) stand_in_by(std::move(lock));
+}
+
+// Timeouts are left to run_ready, since their callbacks are the user's code.
+Nanos Housekeeper::stand_in_by(std::unique_lock<std::mutex> /*lock*/) noexcept {
+  state_.wakeup.bell.answer();
+  const Nanos now = seam::now();
+  if (state_.wakeup.next_token.take(now)) state_.wakeup.consumers.notify();
+  plan_round(now);
+  const bool more = turn(now, false).more;
+  sweeper_.step();
+  plan_round(now);
+  const Nanos next = more || sweeper_.in_round() ? now : next_work();
+  stand_in_at_.store(next, std::memory_order_seq_cst);
+  // The thread may have started meanwhile, and knows nothing of what this call has filed.
+  if (state_.wakeup.bell.has_housekeeper()) state_.wakeup.bell.ring();
+  return next;
+}
+
+void Housekeeper::ring_alarms() noexcept {
+  Wakeup& wakeup = state_.wakeup;
+  if (std::min(wakeup.next_token.due(), wakeup.next_timeout.due()) == kForever) return;
+  const Nanos now = state_.clock.now();
+  if (wakeup.next_token.take(now)) wakeup.consumers.notify();
+  if (wakeup.next_timeout.take(now)) {
+    const std::lock_guard lock(handler_mutex_);
+    if (on_timeout_) on_timeout_(now);
+  }
+}
+
 Timers::Turn Housekeeper::turn(Nanos now, bool in_order) noexcept {
   repair(now);
-  Timers::Turn done = timers_.turn(state_.clock.scale().floor(now), in_order);
+  const Timers::Turn done = timers_.turn(state_.clock.scale().floor(now), in_order);
   quiescence_.recheck();
-  tidier_.step();
-  done.more |= tidier_.in_round();
   return done;
 }
 
 void Housekeeper::repair(Nanos now) noexcept {
+  Wakeup& wakeup = state_.wakeup;
   // A walk in progress must end first, or steady failures would restart it for ever.
   if (now < next_repair_ || timers_.refilling()) return;
-  const bool refill = state_.doorbell.unposted_timers.take();
-  if (refill) timers_.refill();
-  if (state_.relist() || refill) next_repair_ = saturating_add(now, tuning::kRepairPeriod);
+  if (!wakeup.missing_timers.raised() && !wakeup.missing_entries.raised()) return;
+  next_repair_ = saturating_add(now, tuning::kRepairPeriod);
+  if (wakeup.missing_timers.begin()) {
+    timers_.refill();
+    wakeup.missing_timers.end();
+  }
+  const Guard guard(state_.threads);
+  repair_entries(state_, guard.thread, nullptr);
 }
 
 void Housekeeper::plan_round(Nanos now) noexcept {
-  if (tidier_.in_round()) return;
+  if (sweeper_.in_round()) return;
   if (now >= next_round_) {
     next_round_ = kForever;
-    const bool busy = state_.doorbell.calm_down();
+    const bool busy = state_.wakeup.calm_down();
     const bool thorough = !busy || now - last_thorough_round_ >= kThoroughPeriod;
     if (thorough) last_thorough_round_ = now;
-    tidier_.begin_round(thorough);
-  } else if (next_round_ == kForever && state_.doorbell.activity() != Activity::none) {
-    next_round_ = now + tuning::kTidyPeriod;
+    sweeper_.begin_round(thorough);
+  } else if (next_round_ == kForever && state_.wakeup.activity() != Activity::none) {
+    next_round_ = now + tuning::kSweepPeriod;
   }
 }
 
 // A test may advance once and then look, so the round cannot wait to see whether the queue is
 // quiet.
 void Housekeeper::plan_manual_round(Nanos now) noexcept {
-  if (state_.doorbell.activity() == Activity::none) return;
-  const bool thorough = now - last_thorough_round_ >= 2 * tuning::kTidyPeriod;
+  if (state_.wakeup.activity() == Activity::none) return;
+  const bool thorough = now - last_thorough_round_ >= 2 * tuning::kSweepPeriod;
   if (thorough) {
     last_thorough_round_ = now;
-    if (state_.doorbell.calm_down()) state_.doorbell.calm_down();
+    if (state_.wakeup.calm_down()) state_.wakeup.calm_down();
   }
-  tidier_.begin_round(thorough);
+  sweeper_.begin_round(thorough);
 }
 
 Nanos Housekeeper::next_work() const noexcept {
-  const bool broken =
-      state_.doorbell.unlisted_keys.raised() || state_.doorbell.unposted_timers.raised();
+  const Wakeup& wakeup = state_.wakeup;
+  const bool broken = wakeup.missing_entries.raised() || wakeup.missing_timers.raised();
   return std::min({state_.clock.scale().start_of(timers_.next_work()), next_round_,
-                   state_.doorbell.next_token.due(), state_.doorbell.next_timeout.due(),
-                   broken ? next_repair_ : kForever});
+                   wakeup.next_token.due(), broken ? next_repair_ : kForever});
 }
 
 }  // namespace reconq::detail

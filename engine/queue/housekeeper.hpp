@@ -1,8 +1,8 @@
-// Runs the timers, the alarms, the repairs and the tidying: on a thread of its own, in a
-// ManualClock's advance, or in a Controller's run_ready. A mutex makes them take turns; no add, get
-// or end of a claim takes it.
+// Runs the timers, the alarms, the repairs and the sweeper: on a thread of its own, or in a
+// ManualClock's advance. A controller that has not started has neither, so its run_ready and the
+// gets on its queue stand in. A mutex makes them all take turns; no add or end of a claim takes it.
 //
-// The thread sleeps until its next deadline or the doorbell, so an idle queue uses no CPU.
+// The thread sleeps until its next deadline or the bell, so an idle queue uses no CPU.
 #pragma once
 
 #include <cstddef>
@@ -15,15 +15,14 @@
 #include "base/clock.hpp"
 #include "queue/queue_state.hpp"
 #include "queue/quiescence.hpp"
-#include "queue/tidier.hpp"
+#include "queue/sweeper.hpp"
 #include "queue/timers.hpp"
 
 namespace reconq::detail {
 
 class Housekeeper final : private ManualTime::Follower {
  public:
-  Housekeeper(QueueState& state, Scheduler& scheduler, Quiescence& quiescence,
-              const QueueOptions& options);
+  Housekeeper(QueueState& state, Quiescence& quiescence, const QueueOptions& options);
   ~Housekeeper() override { stop(); }
 
   /// Starts the thread, unless it has one or follows a ManualClock. Calls must not overlap.
@@ -35,20 +34,36 @@ class Housekeeper final : private ManualTime::Follower {
   /// Whether the caller is the thread that start() started.
   [[nodiscard]] bool is_this_thread() const noexcept { return running_here_ == this; }
 
-  /// Does all the work that is due, on this thread.
+  /// Fires all that is due, and spends a bounded time on giving memory back.
   void run_due() noexcept;
 
-  /// `handler` is called with the time when Doorbell::next_timeout is due. It must not throw. This
+  /// For a get that has registered as a sleeper. If there is no housekeeper, does a bounded amount
+  /// of its work, and returns when to come again.
+  Nanos stand_in() noexcept {
+    return state_.wakeup.bell.has_housekeeper() ? kForever : stand_in_by(std::unique_lock(mutex_));
+  }
+  /// Likewise, but it never waits for another thread.
+  [[gnu::always_inline]] void stand_in_if_free() noexcept {
+    if (!state_.wakeup.bell.has_housekeeper()) [[unlikely]] {
+      stand_in_if_due();
+    }
+  }
+
+  /// `handler` is called with the time when Wakeup::next_timeout is due. It must not throw. This
   /// waits for a call of the one before.
   void on_timeout(std::function<void(Nanos)> handler) noexcept;
 
  private:
   void catch_up() noexcept override;
   void run() noexcept;
-  /// A bounded amount of work.
-  Timers::Turn turn(Nanos now, bool in_order) noexcept;
+  void stand_in_if_due() noexcept;
+  Nanos stand_in_by(std::unique_lock<std::mutex> lock) noexcept;
   /// Outside the mutex, since it may run the user's code.
   void ring_alarms() noexcept;
+
+  // Under the mutex.
+  /// A bounded amount of work on the timers and the repairs.
+  Timers::Turn turn(Nanos now, bool in_order) noexcept;
   void repair(Nanos now) noexcept;
   void plan_round(Nanos now) noexcept;
   void plan_manual_round(Nanos now) noexcept;
@@ -61,6 +76,7 @@ class Housekeeper final : private ManualTime::Follower {
   std::function<void(ThreadRole, std::size_t)> on_thread_start_;
   ManualTime* followed_;  // Null once stopped, or on the steady clock.
   Atomic<bool> stopping_{false};
+  Atomic<Nanos> stand_in_at_{0};  // seq_cst: see Bell.
   std::thread thread_;
 
   std::recursive_mutex handler_mutex_;
@@ -68,7 +84,7 @@ class Housekeeper final : private ManualTime::Follower {
 
   std::mutex mutex_;  // Owns the fields below.
   Timers timers_;
-  Tidier tidier_;
+  Sweeper sweeper_;
   Nanos next_round_ = kForever;
   Nanos next_repair_ = 0;
   Nanos last_thorough_round_;

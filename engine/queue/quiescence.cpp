@@ -24,17 +24,17 @@ struct Work {
 bool Quiescence::wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept {
   // seq_cst: pairs with recheck().
   waiters_.fetch_add(1, std::memory_order_seq_cst);
-  state_.wait_for_calls();
+  state_.threads.wait_for_calls();
 
   bool reached = false;
   for (;;) {
     const EventCount::Wait wait(events_);
     // Pairs with the fence in wake_if_settled(): this sees its counts, or it sees this Wait.
     seam::full_fence();
-    const Work work(state_.seats.totals(), quiet);
+    const Work work(state_.threads.totals(), quiet);
     if (work.may_be_none()) {
-      state_.wait_for_calls();
-      reached = work == Work(state_.seats.totals(), quiet);
+      state_.threads.wait_for_calls();
+      reached = work == Work(state_.threads.totals(), quiet);
     }
     // seq_cst: pairs with the write before interrupt().
     const Nanos until = deadline.load(std::memory_order_seq_cst);
@@ -49,7 +49,7 @@ bool Quiescence::wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept {
 void Quiescence::wake_if_settled() noexcept {
   // Of two threads that finish at once, the later to fence sees the counts of both.
   seam::full_fence();
-  if (Work(state_.seats.totals(), Quiet::settled).may_be_none()) events_.notify_all();
+  if (Work(state_.threads.totals(), Quiet::settled).may_be_none()) events_.notify_all();
 }
 
 }  // namespace reconq::detail

@@ -6,7 +6,8 @@
 
 #include <reconq/result.hpp>
 
-#include "index/key_plan.hpp"
+#include "index/record.hpp"
+#include "index/segment.hpp"
 
 namespace reconq::detail {
 
@@ -16,7 +17,7 @@ class RunObserver {
   /// and counts as withdrawn().
   virtual void lock() noexcept = 0;
   virtual void unlock() noexcept = 0;
-  virtual void ended(const PlanChange& change, const Outcome& outcome) noexcept = 0;
+  virtual void ended(KeyId id, const Change& change, const Outcome& outcome) noexcept = 0;
   /// A run that was owed no longer is: of this key or, with none, of any. It must be lock-free.
   virtual void withdrawn(std::optional<KeyId> id) noexcept = 0;
 

@@ -1,118 +1,162 @@
 #include "queue/timers.hpp"
 
+#include <algorithm>
+#include <array>
+#include <new>
 #include <span>
+#include <utility>
 
 namespace reconq::detail {
 
 class Timers::Host final : public WheelHost {
  public:
-  Host(QueueState& state, Call& call, Tick now) noexcept : state_(state), call_(call), now_(now) {}
+  Host(Timers& timers, ThreadContext& context, Tick now) noexcept
+      : WheelHost(context.slabs),
+        thread(context),
+        timers_(timers),
+        state_(timers.state_),
+        now_(now) {}
 
-  void* allocate() noexcept override { return call_.guard.allocate(kChunkBytes); }
-  void free(void* chunk) noexcept override { call_.guard.free(chunk, kChunkBytes); }
+  void insert(const Timer& timer) noexcept {
+    if (!has_timer(timer.deadline())) return;
+    std::unique_ptr<Wheel>& wheel = timers_.wheels_[timer.priority()];
+    if (!wheel) wheel.reset(new (std::nothrow) Wheel(timers_.now_));
+    if (!wheel) return dropped(timer);
+    wheel->insert(timer, *this);
+  }
 
   void fire(std::span<const Timer> timers) noexcept override {
-    for (const Timer& timer : timers) state_.index.prefetch(hash_of(timer.id));
-    if (state_.timings) return fire_timed(timers);
-    std::array<KeyId, kChunkTimers> ready;
-    std::size_t count = 0;
+    const RecordStore& records = state_.index.records;
+    for (const Timer& timer : timers) records.at(timer.record()).prefetch();
+    std::size_t readied = 0;
     for (const Timer& timer : timers) {
-      const auto step = [&](const auto& state) { return state.fired(timer.deadline); };
-      const Change change =
-          state_.index.update(call_.guard, IdProbe(timer.id), QueueState::unless_planned(step));
-      if (change.before.planned()) [[unlikely]] {
-        state_.transition(call_, timer.id, step);
-        continue;
+      thread.keys.hazards.record.protect(timer.record());
+      const Change change = fire_one(timer, records.at(timer.record()));
+      if (change.after == change.before) continue;
+      readied += change.after.ready() ? 1U : 0U;
+      if (state_.timings && change.after.dirty()) {
+        const Nanos due = state_.clock.scale().start_of(timer.deadline());
+        state_.timings->lateness.count(state_.clock.now() - due);
       }
-      state_.record(call_, change);
-      if (change.needs_entry()) ready[count++] = timer.id;
     }
-    if (count != 0) state_.enlist(call_, {ready.data(), count}, Arrival::fresh);
+    state_.wakeup.consumers.notify(readied);
   }
 
   // Each repair comes here again, so the timer fires even if memory never comes back.
   void dropped(const Timer& timer) noexcept override {
-    if (timer.deadline <= now_) {
+    if (timer.deadline() <= now_) {
       fire({&timer, 1});
     } else {
-      state_.doorbell.unposted_timers.raise();
+      state_.wakeup.missing_timers.raise();
     }
   }
+
+  ThreadContext& thread;
 
  private:
-  void fire_timed(std::span<const Timer> timers) noexcept {
-    for (const Timer& timer : timers) {
-      const auto step = [&](const KeyPlan& plan) { return plan.fired(timer.deadline); };
-      const KeyPlan before = state_.transition(call_, timer.id, step).before;
-      if (before.quiet_at == timer.deadline ||
-          (before.state.delayed() && before.state.deadline() == timer.deadline)) {
-        state_.timings->timer_fired(timer.deadline);
+  Change fire_one(const Timer& timer, Record record) noexcept {
+    Tick pushed_back_to = 0;
+    const Change change = state_.update(thread, record, [&](KeyState state) {
+      pushed_back_to = 0;
+      if (state.unpublished()) return state;
+      if (timer.kind() == Timer::Kind::deadline) {
+        return state.deadline() == timer.deadline() ? state.fired() : state;
       }
-    }
+      if (!state.debouncing()) return state;
+      const Tick end = state_.times.debounce_end(record);
+      if (end > timer.deadline()) pushed_back_to = end;
+      return end > timer.deadline() ? state : state.added();
+    });
+    insert({timer.record(), pushed_back_to, timer.kind(), change.before.run_priority()});
+    return change;
   }
 
+  Timers& timers_;
   QueueState& state_;
-  Call& call_;
   Tick now_;
 };
 
 Timers::Turn Timers::turn(Tick now, bool in_order) noexcept {
-  Call call = state_.call();
-  Host host(state_, call, now);
+  const Guard guard(state_.threads);
+  Host host(*this, guard.thread, now);
 
-  Turn turn = file_posted(call, host);
-  if (size() > tolerated_size_ && !refilling()) {
-    tolerated_size_ =
-        2 * state_.most_timers(state_.seats.totals()[Gauge::live]) + tuning::kGarbageSlack;
+  Turn turn = file_posted(host);
+  if (size() > tolerated_size_ && !refilling_) {
+    tolerated_size_ = 2 * most_valid() + tuning::kGarbageSlack;
     if (size() > tolerated_size_) refill();
   }
-  if (refilling()) refill_some(call, host);
-  turn.more |= refilling();
+  if (refilling_) refill_some(host);
+  turn.more |= refilling_;
   if (turn.more && in_order) return turn;
 
-  if (refilling()) wheels_[1 - current_].advance(now, tuning::kTimersPerTurn, host);
-  turn.more |= wheels_[current_].advance(now, tuning::kTimersPerTurn, host);
+  // For an exact order over several wheels, time moves on by one tick that has work at a time.
+  const auto exists = [](const auto& wheel) { return wheel != nullptr; };
+  const bool stepwise = in_order && std::ranges::count_if(wheels_, exists) > 1;
+  const Tick target = stepwise ? std::min(now, std::max(next_work(), now_)) : now;
+  bool behind = false;
+  for (const Priority priority : kHighestFirst) {
+    for (Wheels* wheels : {&old_wheels_, &wheels_}) {
+      Wheel* wheel = (*wheels)[priority].get();
+      if (wheel != nullptr) behind |= wheel->advance(target, tuning::kTimersPerTurn, host);
+    }
+  }
+  if (!behind) now_ = std::max(now_, target);
+  turn.more |= behind || next_work() <= now;
   return turn;
 }
 
-Timers::Turn Timers::file_posted(Call& call, Host& host) noexcept {
-  Turn turn;
-  std::array<std::uint64_t, 256> words;
-  state_.seats.for_each([&](Seat& seat) {
-    for (std::size_t filed = 0; filed < tuning::kTimersPerTurn;) {
-      const std::size_t count = seat.timers.pop(call.guard, words).count;
-      if (count == 0) return;
-      turn.posted = true;
-      for (std::size_t i = 0; i < count; i += 2) {
-        wheels_[current_].insert({words[i], words[i + 1]}, host);
-      }
-      filed += count / 2;
-    }
-    turn.more = true;
-  });
-  return turn;
+Timers::Turn Timers::file_posted(Host& host) noexcept {
+  std::array<Timer, tuning::pick(256U, 2U)> timers;
+  for (std::size_t filed = 0; filed < tuning::kTimersPerTurn;) {
+    const std::size_t count = state_.inboxes.take(timers);
+    if (count == 0) return {.more = false, .posted = filed != 0};
+    for (const Timer& timer : std::span(timers).first(count)) host.insert(timer);
+    filed += count;
+  }
+  return {.more = true, .posted = true};
+}
+
+std::int64_t Timers::size() const noexcept {
+  std::size_t timers = 0;
+  for (const auto& wheel : wheels_) timers += wheel ? wheel->size() : 0;
+  return static_cast<std::int64_t>(timers);
+}
+
+std::int64_t Timers::most_valid() const noexcept {
+  return state_.threads.totals()[Gauge::live] * (state_.transitions.debounces() ? 2 : 1);
+}
+
+Tick Timers::next_work() const noexcept {
+  Tick next = kNever;
+  for (const auto& wheel : wheels_) next = std::min(next, wheel ? wheel->next_work() : kNever);
+  return next;
 }
 
 void Timers::refill() noexcept {
-  if (!refilling()) {
-    Call call = state_.call();
-    Host host(state_, call, 0);
-    wheels_[1 - current_].reset(wheels_[current_].now(), host);
-    current_ = 1 - current_;
-  }
+  if (!std::exchange(refilling_, true)) std::swap(wheels_, old_wheels_);
   cursor_ = 0;
 }
 
-// A deadline that is set after the walk has passed its key is posted as usual, to the new wheel.
-void Timers::refill_some(Call& call, Host& host) noexcept {
-  for (int segment = 0; segment < 16 && refilling(); ++segment) {
-    cursor_ = state_.visit(call, cursor_, [&](KeyId id, const KeyPlan& plan) {
-      for (const Tick deadline : {plan.state.deadline(), plan.quiet_at}) {
-        if (has_timer(deadline)) wheels_[current_].insert({id, deadline}, host);
-      }
+void Timers::refill_if_stale(std::int64_t tolerated) noexcept {
+  if (!refilling_ && size() > tolerated && size() > most_valid() + tolerated) refill();
+}
+
+// A deadline that is set after the walk has passed its key is posted as usual, to the new wheels.
+void Timers::refill_some(Host& host) noexcept {
+  for (int step = 0; step < 8 && refilling_; ++step) {
+    state_.visit(host.thread, cursor_, [&](KeyId, const Index::Lookup& key) {
+      const Handle record = key.record.handle();
+      const KeyState state = key.state;
+      const Tick debounce_end = state.debouncing() ? state_.times.debounce_end(key.record) : 0;
+      host.insert({record, state.deadline(), Timer::Kind::deadline, state.priority()});
+      host.insert({record, debounce_end, Timer::Kind::debounce, state.run_priority()});
     });
+    refilling_ = cursor_ != 0;
   }
-  if (!refilling()) wheels_[1 - current_].reset(0, host);
+  if (refilling_) return;
+  for (std::unique_ptr<Wheel>& wheel : old_wheels_) {
+    if (wheel) std::exchange(wheel, nullptr)->clear(state_.slabs);
+  }
 }
 
 }  // namespace reconq::detail

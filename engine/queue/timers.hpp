@@ -1,15 +1,15 @@
-// The owner of the wheel: it files the timers that calls post, and fires them. One thread at a
+// The owner of the wheels: it files the timers that calls post, and fires them. One thread at a
 // time.
 //
-// A key's word is the truth, and a timer only a reminder: it fires if the word still has its
-// deadline. A cancelled or replaced timer thus holds 16 bytes and no key. When such timers pile up,
-// a second wheel is filled from a walk over the index and takes over. The same walk recovers timers
-// that were dropped for lack of memory.
+// Each priority has a wheel of its own, so that a crowd of low timers makes no high one late. A
+// cancelled or replaced timer stays in its wheel, as 12 bytes that hold no key. When such timers
+// pile up, a second set of wheels is filled from a walk over the index and takes over. The same
+// walk recovers timers that were not posted.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "queue/queue_state.hpp"
 #include "timer/wheel.hpp"
@@ -29,26 +29,31 @@ class Timers {
   /// makes deadline order exact.
   Turn turn(Tick now, bool in_order) noexcept;
 
-  /// Begins the walk that refills the wheel, or begins it again.
+  /// Begins the walk that refills the wheels, or begins it again.
   void refill() noexcept;
-  [[nodiscard]] bool refilling() const noexcept { return cursor_ != Index::kEnd; }
+  /// Does so if more timers than `tolerated` must be stale.
+  void refill_if_stale(std::int64_t tolerated) noexcept;
+  [[nodiscard]] bool refilling() const noexcept { return refilling_; }
 
-  [[nodiscard]] std::int64_t size() const noexcept {
-    return static_cast<std::int64_t>(wheels_[current_].size());
-  }
-  [[nodiscard]] Tick next_work() const noexcept { return wheels_[current_].next_work(); }
+  /// The first tick at which turn() has work, or kNever.
+  [[nodiscard]] Tick next_work() const noexcept;
 
  private:
   class Host;
+  /// Each is made when it is first needed.
+  using Wheels = ByPriority<std::unique_ptr<Wheel>>;
 
-  Turn file_posted(Call& call, Host& host) noexcept;
-  void refill_some(Call& call, Host& host) noexcept;
+  [[nodiscard]] std::int64_t size() const noexcept;
+  [[nodiscard]] std::int64_t most_valid() const noexcept;
+  Turn file_posted(Host& host) noexcept;
+  void refill_some(Host& host) noexcept;
 
   QueueState& state_;
-  // The other wheel is empty, except during a refill: then it goes on firing.
-  std::array<Wheel, 2> wheels_{};
-  std::size_t current_ = 0;
-  Index::Cursor cursor_ = Index::kEnd;
+  Wheels wheels_;
+  Wheels old_wheels_;  // During a refill, these go on firing.
+  Tick now_ = 0;       // No wheel has been turned past this.
+  bool refilling_ = false;
+  Index::Cursor cursor_ = 0;
   std::int64_t tolerated_size_ = tuning::kGarbageSlack;
 };
 

@@ -1,58 +1,81 @@
-// The times of a queue with QueueOptions::measure_times. Lock-free, and any thread may call it.
+// The times of a queue with QueueOptions::measure_times.
 //
-// All accesses are relaxed: each number stands alone, and a reader may see a time counted but not
-// yet summed. Threads spread over a few copies, so that they seldom share a line.
+// One thread at a time counts in a histogram, and any may read it. All accesses are relaxed: each
+// number stands alone, and a reader may see a time counted but not yet summed.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include <reconq/detail/readings.hpp>
 
-#include "base/clock.hpp"
+#include "base/seam.hpp"
 #include "queue/open_runs.hpp"
 
 namespace reconq::detail {
 
-class Timings {
+class Histogram {
  public:
-  explicit Timings(const Clock& clock) : clock_(clock) {}
+  void count(Nanos time) noexcept {
+    time = std::max<Nanos>(time, 0);
+    std::size_t bucket = kFirstBuckets[std::bit_width(static_cast<std::uint64_t>(time))];
+    while (time > kLongest[bucket]) ++bucket;
+    counts_[bucket].store(counts_[bucket].load(std::memory_order_relaxed) + 1,
+                          std::memory_order_relaxed);
+    sum_.store(std::bit_cast<std::uint64_t>(sum() + static_cast<double>(time)),
+               std::memory_order_relaxed);
+  }
 
-  /// What a key that becomes ready now keeps until it starts. Never 0.
-  [[nodiscard]] Nanos stamp() const noexcept { return saturating_add(clock_.now(), 1); }
-
-  /// Call after the key has changed state, with the stamp that it had.
-  void run_started(KeyId id, Nanos stamp) noexcept;
-  /// Call before the key changes state. A second call does nothing.
-  void run_ending(KeyId id) noexcept;
-  void timer_fired(Tick deadline) noexcept;
-
-  [[nodiscard]] TimeReading read() const noexcept;
+  void add_to(TimeHistogram& total) const noexcept {
+    for (std::size_t bucket = 0; bucket < counts_.size(); ++bucket) {
+      total.counts[bucket] += counts_[bucket].load(std::memory_order_relaxed);
+    }
+    total.seconds += sum() / 1e9;
+  }
 
  private:
-  class Histogram {
-   public:
-    void count(Nanos time) noexcept;
-    void add_to(TimeHistogram& total) const noexcept;
+  /// The longest time in each bucket.
+  static constexpr auto kLongest = [] {
+    std::array<Nanos, kTimeBounds.size() + 1> longest{};
+    for (std::size_t bucket = 0; bucket < kTimeBounds.size(); ++bucket) {
+      Nanos time = static_cast<Nanos>(kTimeBounds[bucket] * 1e9) + 1;
+      while (static_cast<double>(time) / 1e9 > kTimeBounds[bucket]) --time;
+      longest[bucket] = time;
+    }
+    longest.back() = kForever;
+    return longest;
+  }();
+  /// Where to begin the search for a time of this many bits.
+  static constexpr auto kFirstBuckets = [] {
+    std::array<std::uint8_t, 64> first{};
+    for (std::size_t bits = 1; bits < first.size(); ++bits) {
+      while (kLongest[first[bits]] < Nanos{1} << (bits - 1)) ++first[bits];
+    }
+    return first;
+  }();
 
-   private:
-    // A double, since the waits of a large backlog overflow 64 bits of nanoseconds.
-    Atomic<std::uint64_t> seconds_{0};
-    std::array<Atomic<std::uint64_t>, kTimeBounds.size() + 1> counts_{};
-  };
+  [[nodiscard]] double sum() const noexcept {
+    return std::bit_cast<double>(sum_.load(std::memory_order_relaxed));
+  }
 
-  struct alignas(kCacheLine) Share {
-    Histogram waits;
-    Histogram runs;
-  };
+  // A double, since the waits of a large backlog overflow 64 bits of nanoseconds.
+  Atomic<std::uint64_t> sum_{0};
+  std::array<Atomic<std::uint64_t>, kTimeBounds.size() + 1> counts_{};
+};
 
-  Share& own_share() noexcept;
+/// One thread's share.
+struct ThreadTimes {
+  Histogram waits;
+  Histogram runs;
+};
 
-  const Clock& clock_;
-  OpenRuns open_;
-  std::array<Share, 16> shares_;
-  Histogram lateness_;  // One thread at a time turns the wheel.
+/// What all threads share.
+struct Timings {
+  OpenRuns open_runs;
+  Histogram lateness;  // For the owner of the wheels.
 };
 
 }  // namespace reconq::detail

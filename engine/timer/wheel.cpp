@@ -8,7 +8,7 @@
 namespace reconq::detail {
 
 void Wheel::insert(const Timer& timer, WheelHost& host) noexcept {
-  const Tick due = std::max(timer.deadline, now_);
+  const Tick due = std::max(timer.deadline(), now_);
   unsigned shift = 0;
   while ((due >> (shift + kLevelBits)) > (now_ >> (shift + kLevelBits)) + 1) shift += kLevelBits;
 
@@ -16,12 +16,13 @@ void Wheel::insert(const Timer& timer, WheelHost& host) noexcept {
   const std::size_t slot = (due >> shift) % kSlots;
   Chunk* chunk = level.slots[slot];
   if (chunk == nullptr || chunk->count == chunk->timers.size()) {
-    void* memory = host.allocate();
-    if (memory == nullptr) {
+    const Handle block = host.cache.allocate(SizeClass::plain(sizeof(Chunk)));
+    if (block == 0) {
       host.dropped(timer);
       return;
     }
-    chunk = ::new (memory) Chunk;
+    chunk = ::new (host.cache.slabs().address_of(block)) Chunk;
+    chunk->block = block;
     chunk->next = std::exchange(level.slots[slot], chunk);
     chunk->count = 0;
     level.occupied[slot / 64] |= std::uint64_t{1} << (slot % 64);
@@ -71,14 +72,13 @@ Tick Wheel::next_work() const noexcept {
   return next;
 }
 
-void Wheel::reset(Tick now, WheelHost& host) noexcept {
+void Wheel::clear(SlabAllocator& slabs) noexcept {
   for (Level& level : levels_) {
     for (Chunk*& top : level.slots) {
-      while (top != nullptr) host.free(std::exchange(top, top->next));
+      while (top != nullptr) slabs.free(std::exchange(top, top->next)->block);
     }
     level.occupied = {};
   }
-  now_ = now;
   size_ = 0;
 }
 
@@ -109,7 +109,7 @@ std::size_t Wheel::empty_chunk(unsigned level, Tick start, WheelHost& host) noex
   } else {
     for (const Timer& timer : timers) insert(timer, host);
   }
-  host.free(chunk);
+  host.cache.slabs().free(chunk->block);
   return timers.size();
 }
 

@@ -14,36 +14,33 @@
 #include <span>
 
 #include "base/ticks.hpp"
+#include "timer/timer.hpp"
 
 namespace reconq::detail {
 
-struct Timer {
-  std::uint64_t id;
-  Tick deadline;
-};
-
-/// What a wheel needs from its owner during one call. None of these may call the wheel.
+/// What a wheel needs from its owner during one call. They may insert timers, and nothing else.
 class WheelHost {
  public:
   static constexpr std::size_t kChunkBytes = 1024;
-  static constexpr std::size_t kChunkTimers = kChunkBytes / sizeof(Timer) - 1;
+  static constexpr std::size_t kChunkTimers = (kChunkBytes - 16) / sizeof(Timer);
 
-  /// kChunkBytes of memory, or null.
-  virtual void* allocate() noexcept = 0;
-  virtual void free(void* chunk) noexcept = 0;
   /// At most kChunkTimers timers that are due.
   virtual void fire(std::span<const Timer> timers) noexcept = 0;
   /// The wheel had no memory for this timer, and does not hold it.
   virtual void dropped(const Timer& timer) noexcept = 0;
 
-  WheelHost() = default;
+  explicit WheelHost(SlabCache& slab_cache) noexcept : cache(slab_cache) {}
   WheelHost(const WheelHost&) = delete;
   WheelHost& operator=(const WheelHost&) = delete;
   virtual ~WheelHost() = default;
+
+  SlabCache& cache;
 };
 
 class Wheel {
  public:
+  explicit Wheel(Tick now) noexcept : now_(now) {}
+
   /// A deadline that has passed fires on the next advance. It must be below kNever.
   void insert(const Timer& timer, WheelHost& host) noexcept;
 
@@ -54,10 +51,9 @@ class Wheel {
   /// The first tick at which advance has work, or kNever.
   [[nodiscard]] Tick next_work() const noexcept;
 
-  /// Frees every timer, and sets the time.
-  void reset(Tick now, WheelHost& host) noexcept;
+  /// Frees every timer.
+  void clear(SlabAllocator& slabs) noexcept;
 
-  [[nodiscard]] Tick now() const noexcept { return now_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
  private:
@@ -67,7 +63,8 @@ class Wheel {
 
   struct Chunk {
     Chunk* next;
-    std::size_t count;
+    std::uint32_t count;
+    Handle block;
     std::array<Timer, WheelHost::kChunkTimers> timers;
   };
   static_assert(sizeof(Chunk) == WheelHost::kChunkBytes);
@@ -83,7 +80,7 @@ class Wheel {
   std::size_t empty_chunk(unsigned level, Tick start, WheelHost& host) noexcept;
 
   std::array<Level, kLevels> levels_{};
-  Tick now_ = 0;
+  Tick now_;
   std::size_t size_ = 0;
 };
 

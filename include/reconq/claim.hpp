@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <utility>
 
 #include <reconq/detail/key_traits.hpp>
@@ -24,21 +23,15 @@ class Claim {
   using KeyView = detail::KeyView<Key>;
 
   Claim(Claim&& other) noexcept
-      : engine_(std::exchange(other.engine_, nullptr)),
-        id_(other.id_),
-        storage_(other.storage_),
-        key_(other.key_),
-        ticket_(other.ticket_) {}
+      : engine_(std::exchange(other.engine_, nullptr)), run_(other.run_), key_(other.key_) {}
 
   /// A claim that this one still holds ends as a retry.
   Claim& operator=(Claim&& other) noexcept {
     if (this != &other) {
       finish(Result::retry());
       engine_ = std::exchange(other.engine_, nullptr);
-      id_ = other.id_;
-      storage_ = other.storage_;
+      run_ = other.run_;
       key_ = other.key_;
-      ticket_ = other.ticket_;
     }
     return *this;
   }
@@ -64,21 +57,16 @@ class Claim {
   template <class, class, class>
   friend class Queue;
 
-  Claim(detail::Engine& engine, const detail::RunHandle& handle,
-        detail::KeyHandle<Key> key) noexcept
-      : engine_(&engine), id_(handle.id), storage_(handle.key), key_(key), ticket_(handle.ticket) {}
+  Claim(detail::Engine& engine, detail::RunId run, detail::KeyHandle<Key> key) noexcept
+      : engine_(&engine), run_(run), key_(key) {}
 
   void end(const detail::Outcome* outcome) noexcept {
-    if (engine_ != nullptr) {
-      detail::end_run(*std::exchange(engine_, nullptr), id_, storage_, outcome, ticket_);
-    }
+    if (engine_ != nullptr) detail::finish_claim(*std::exchange(engine_, nullptr), run_, outcome);
   }
 
   detail::Engine* engine_;  // Null once ended.
-  std::uint64_t id_;
-  const void* storage_;
+  detail::RunId run_;
   detail::KeyHandle<Key> key_;
-  detail::Ticket ticket_;
 };
 
 }  // namespace reconq

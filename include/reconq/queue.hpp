@@ -57,20 +57,19 @@ class Queue {
       : traits_(std::move(hash), std::move(equal)), core_(options, traits_.type()) {}
 
   Added add(KeyView key, const AddOptions& options = {}) {
-    if (detail::is_plain(options)) return traits_.add(core_, key);
-    return core_.add_after(traits_.refer(key), {}, options);
+    if (detail::is_plain(options)) return core_.add<kKind>(traits_.refer(key));
+    return core_.add_after<kKind>(traits_.refer(key), {}, options);
   }
 
   /// Adds `key` once `delay` has passed. Of two pending delays, the earlier deadline wins, unless
   /// `options` say otherwise.
   Added add_after(KeyView key, Duration delay, const AddOptions& options = {}) {
-    if (detail::is_plain(options)) return traits_.add_after(core_, key, delay);
-    return core_.add_after(traits_.refer(key), delay, options);
+    return core_.add_after<kKind>(traits_.refer(key), delay, options);
   }
 
   /// Counts a failure, and adds `key` after the backoff.
   Added add_rate_limited(KeyView key, const AddOptions& options = {}) {
-    return core_.add_rate_limited(traits_.refer(key), options);
+    return core_.add_rate_limited<kKind>(traits_.refer(key), options);
   }
 
   /// Adds each key in order, overlapping their cache misses, and writes one result for each.
@@ -162,6 +161,7 @@ class Queue {
   friend struct detail::Access;
   using Traits = detail::KeyTraits<Key, Hash, Equal>;
 
+  static constexpr detail::KeyKind kKind = Traits::kKind;
   static constexpr Duration kForever = std::chrono::nanoseconds::max();
 
   // Whether a range's elements stay put while a whole batch is added.
@@ -175,7 +175,7 @@ class Queue {
       : traits_(std::move(hash), std::move(equal)), core_(tag, options, traits_.type()) {}
 
   Claim<Key> claim(const detail::RunHandle& handle) noexcept {
-    return {core_.engine(), handle, Traits::open(handle)};
+    return {core_.engine(), handle.id, Traits::open(handle)};
   }
 
   template <class Keys>
@@ -191,11 +191,11 @@ class Queue {
         refs[count] = traits_.refer(key);
       }
       if (++count == refs.size()) {
-        core_.add_many(refs, results, options);
+        core_.add_many<kKind>(refs, results, options);
         results += std::exchange(count, 0);
       }
     }
-    core_.add_many({refs.data(), count}, results, options);
+    core_.add_many<kKind>({refs.data(), count}, results, options);
   }
 
   template <class First>

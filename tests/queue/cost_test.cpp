@@ -126,7 +126,7 @@ TEST(Cost, IdleProducersSoonStopSlowingAnEmptyTryGet) {
   const auto poll = [&] { EXPECT_FALSE(queue.try_get()); };
   added.wait();
   EXPECT_EQ(std::ssize(drain(queue)), kProducers);
-  for (std::uint32_t looks = 0; looks < detail::tuning::kEmptyLooks; looks += kProducers) poll();
+  for (std::uint32_t looks = 0; looks < detail::tuning::kEmptyLooks; ++looks) poll();
   const std::uint64_t cost = atomic_accesses(poll);
   measured.count_down();
   threads.clear();

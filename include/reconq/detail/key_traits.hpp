@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <new>
@@ -52,32 +53,39 @@ class KeyTraits {
   static constexpr bool kBytes = kStandard && kIsString<Key>;
 
  public:
+  static constexpr KeyKind kKind = kInteger ? KeyKind::integer
+                                   : kBytes ? KeyKind::bytes
+                                            : KeyKind::object;
+
   KeyTraits(Hash hash, Equal equal) : hash_(std::move(hash)), equal_(std::move(equal)) {}
 
   /// Refers to this object, which must outlive every call that takes a key.
   [[nodiscard]] KeyType type() const noexcept {
-    if constexpr (kInteger) {
-      return {.kind = KeyKind::integer};
-    } else if constexpr (kBytes) {
-      return {.kind = KeyKind::bytes};
+    if constexpr (kKind != KeyKind::object) {
+      return {.kind = kKind};
     } else {
-      return {.kind = KeyKind::object,
-              .size = sizeof(Key),
-              .alignment = alignof(Key),
-              .construct =
-                  [](void* place, const void* data) {
-                    ::new (place) Key(*static_cast<const Viewed*>(data));
-                  },
-              .destroy = [](void* stored) noexcept { static_cast<Key*>(stored)->~Key(); },
-              .equal = &equal,
-              .context = this};
+      return {
+          .kind = KeyKind::object,
+          .size = sizeof(Key),
+          .alignment = alignof(Key),
+          .construct =
+              [](void* place, const void* data) {
+                ::new (place) Key(*static_cast<const Viewed*>(data));
+              },
+          .copy = [](void* place,
+                     const void* stored) { ::new (place) Key(*static_cast<const Key*>(stored)); },
+          .destroy = [](void* stored) noexcept { static_cast<Key*>(stored)->~Key(); },
+          .equal = &equal,
+          .context = this};
     }
   }
 
   /// May point to `key`.
   [[nodiscard]] KeyRef refer(const Viewed& key) const {
     if constexpr (kInteger) {
-      return {nullptr, static_cast<std::uint64_t>(key)};
+      std::uint64_t number = 0;
+      std::memcpy(&number, &key, sizeof key);
+      return {nullptr, number};
     } else if constexpr (kBytes) {
       return {key.data(), key.size()};
     } else if constexpr (std::is_invocable_v<const Hash&, const Viewed&>) {
@@ -87,35 +95,13 @@ class KeyTraits {
     }
   }
 
-  Added add(QueueCore& core, const Viewed& key) const {
-    if constexpr (kInteger) {
-      return core.add_integer(refer(key).number);
-    } else if constexpr (kBytes) {
-      return core.add_bytes(refer(key));
-    } else {
-      return core.add_object(refer(key));
-    }
-  }
-
-  Added add_after(QueueCore& core, const Viewed& key, Duration delay) const {
-    if constexpr (kInteger) {
-      return core.add_integer_after(refer(key).number, delay);
-    } else if constexpr (kBytes) {
-      return core.add_bytes_after(refer(key), delay);
-    } else {
-      return core.add_object_after(refer(key), delay);
-    }
-  }
-
-  static KeyHandle<Key> open(const RunHandle& handle) noexcept {
-    if constexpr (kInteger) {
-      return ::new (handle.key) Key(static_cast<Key>(handle.number));
-    } else if constexpr (kBytes) {
-      return {static_cast<const char*>(handle.key), static_cast<std::size_t>(handle.number)};
+  static KeyHandle<Key> open(const RunHandle& run) noexcept {
+    if constexpr (kBytes) {
+      return {static_cast<const char*>(run.key.data), static_cast<std::size_t>(run.key.number)};
     } else if constexpr (kIsString<Key>) {
-      return *static_cast<const Key*>(handle.key);
+      return *static_cast<const Key*>(run.key.data);
     } else {
-      return static_cast<const Key*>(handle.key);
+      return static_cast<const Key*>(run.key.data);
     }
   }
 

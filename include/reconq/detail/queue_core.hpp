@@ -24,10 +24,10 @@ struct Access;  // NOLINT(bugprone-forward-declaration-namespace)
 
 enum class KeyKind : std::uint8_t { integer, bytes, object };
 
-/// A caller's key, in two registers.
+/// A key, in two registers.
 ///
 ///   kind      data                      number
-///   integer   unused                    the value
+///   integer   unused                    the value's bytes, and then zeros
 ///   bytes     the first byte            the length
 ///   object    what KeyType's calls take the user's hash
 struct KeyRef {
@@ -41,31 +41,37 @@ struct KeyType {
   std::size_t size = 0;
   std::size_t alignment = 0;
   void (*construct)(void* place, const void* data) = nullptr;
+  void (*copy)(void* place, const void* stored) = nullptr;
   void (*destroy)(void* stored) noexcept = nullptr;
   bool (*equal)(const void* context, const void* stored, const void* data) = nullptr;
   const void* context = nullptr;
 };
 
-/// What the end of a run owes the scheduler. 0 for a run that it had no part in.
-using Ticket = std::uint32_t;
+/// What the engine needs to end a run, in one register.
+struct RunId {
+  std::uint32_t record;
+  std::uint32_t duties;
 
-/// A run in progress. `key` stays valid until it ends.
-///
-///   kind      key                          number
-///   integer   8 bytes for the holder's use the value
-///   bytes     the first byte               the length
-///   object    the stored object            unused
-struct RunHandle {
-  std::uint64_t id;
-  void* key;
-  std::uint64_t number;
-  std::uint32_t failures;
-  Ticket ticket = 0;
+  /// `timed_at` is 0, or where the engine keeps the time at which the run began.
+  static constexpr std::uint32_t duties_of(Priority started_at, std::uint32_t timed_at) noexcept {
+    return timed_at << 2U | static_cast<std::uint32_t>(started_at);
+  }
+  [[nodiscard]] constexpr Priority priority() const noexcept {
+    return static_cast<Priority>(duties & 3U);
+  }
+  [[nodiscard]] constexpr std::uint32_t timed_at() const noexcept { return duties >> 2U; }
 };
 
-/// Ends a run. A null outcome leaves the failure count alone. The queue may be gone.
-void end_run(Engine& engine, std::uint64_t id, const void* key, const Outcome* outcome,
-             Ticket ticket) noexcept;
+/// A run in progress.
+struct RunHandle {
+  RunId id;
+  /// `data` points to the queue's own copy, of whatever kind, until the run ends.
+  KeyRef key;
+  std::uint32_t failures;
+};
+
+/// A null outcome leaves the failure count alone. The queue may be gone.
+void finish_claim(Engine& engine, RunId run, const Outcome* outcome) noexcept;
 
 /// The most keys that one batch call on QueueCore takes.
 inline constexpr std::size_t kBatch = 64;
@@ -81,24 +87,24 @@ class QueueCore {
   QueueCore& operator=(const QueueCore&) = delete;
   ~QueueCore();
 
-  // One for each kind of key, since every instruction counts around an add's cache miss.
-  Added add_integer(std::uint64_t key);
-  Added add_bytes(KeyRef key);
-  Added add_object(KeyRef key);
-  Added add_integer_after(std::uint64_t key, Duration delay);
-  Added add_bytes_after(KeyRef key, Duration delay);
-  Added add_object_after(KeyRef key, Duration delay);
+  // `Kind` must be the queue's own.
+  template <KeyKind Kind>
+  Added add(KeyRef key);
+  template <KeyKind Kind>
   Added add_after(KeyRef key, Duration delay, const AddOptions& options);
+  template <KeyKind Kind>
   Added add_rate_limited(KeyRef key, const AddOptions& options);
+  template <KeyKind Kind>
   void add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options);
+
   void forget(KeyRef key);
   bool cancel(KeyRef key);
   [[nodiscard]] std::uint32_t failures(KeyRef key) const;
   [[nodiscard]] std::optional<KeyInfo> inspect(KeyRef key) const;
 
-  bool try_get(RunHandle& handle);
-  std::size_t try_get_many(std::span<RunHandle> handles);
-  std::size_t get(std::span<RunHandle> handles, Duration timeout, const std::stop_token& stop);
+  bool try_get(RunHandle& run) noexcept;
+  std::size_t try_get_many(std::span<RunHandle> runs) noexcept;
+  std::size_t get(std::span<RunHandle> runs, Duration timeout, const std::stop_token& stop);
 
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] Stats stats() const noexcept;

@@ -1,0 +1,111 @@
+// How a call tells housekeeping that it has work. Lock-free, apart from the futex wake.
+//
+// The housekeeper registers with the bell, and only then looks for work. All of that is seq_cst, as
+// are the writes that make work and the reads here: either it sees the work, or the caller rings.
+#pragma once
+
+#include <cstdint>
+
+#include "base/event_count.hpp"
+#include "base/seam.hpp"
+#include "base/ticks.hpp"
+
+namespace reconq::detail {
+
+class Bell {
+ public:
+  explicit Bell(EventCount& consumers) noexcept : consumers_(consumers) {}
+
+  void ring() noexcept {
+    if (has_housekeeper()) return housekeeper.notify();
+    unanswered_.store(true, std::memory_order_seq_cst);
+    consumers_.notify();
+  }
+
+  /// Until a thread or a ManualClock does the housekeeping, consumers do it, and a ring wakes one.
+  [[nodiscard]] bool has_housekeeper() const noexcept {
+    return has_housekeeper_.load(std::memory_order_seq_cst);
+  }
+  void set_has_housekeeper(bool has) noexcept {
+    has_housekeeper_.store(has, std::memory_order_seq_cst);
+    ring();
+  }
+  /// For such a consumer: whether the bell has rung since it was last answered.
+  [[nodiscard]] bool unanswered() const noexcept {
+    return unanswered_.load(std::memory_order_seq_cst);
+  }
+  void answer() noexcept { unanswered_.store(false, std::memory_order_seq_cst); }
+
+  EventCount housekeeper;
+
+ private:
+  EventCount& consumers_;
+  Atomic<bool> has_housekeeper_{false};
+  Atomic<bool> unanswered_{false};
+};
+
+/// A time at which the housekeeper has something to do. It takes the alarm before it looks for that
+/// work, and whoever makes such work sets the alarm afterwards.
+class Alarm {
+ public:
+  explicit Alarm(Bell& bell) noexcept : bell_(bell) {}
+
+  [[nodiscard]] Nanos due() const noexcept { return due_.load(std::memory_order_seq_cst); }
+
+  /// The earlier time wins.
+  void set(Nanos time) noexcept {
+    for (Nanos seen = due(); time < seen;) {
+      if (due_.compare_exchange_weak(seen, time, std::memory_order_seq_cst,
+                                     std::memory_order_seq_cst)) {
+        return bell_.ring();
+      }
+    }
+  }
+
+  /// If true, the alarm was due and is now clear.
+  bool take(Nanos now) noexcept {
+    if (const Nanos time = due(); time > now || time == kForever) return false;
+    due_.exchange(kForever, std::memory_order_seq_cst);
+    return true;
+  }
+
+ private:
+  Bell& bell_;
+  Atomic<Nanos> due_{kForever};
+};
+
+/// Work that a call had no memory for, and that somebody else makes up for.
+class RepairFlag {
+ public:
+  explicit RepairFlag(Bell& bell) noexcept : bell_(bell) {}
+
+  [[gnu::cold]] void raise() noexcept {
+    if ((word_.fetch_or(kRaised, std::memory_order_seq_cst) & kRaised) == 0) bell_.ring();
+  }
+  [[nodiscard]] bool raised() const noexcept {
+    return (word_.load(std::memory_order_seq_cst) & kRaised) != 0;
+  }
+
+  /// If true, the flag is lowered and the caller owes the work, which stays pending until end().
+  bool begin() noexcept {
+    std::uint32_t seen = word_.load(std::memory_order_seq_cst);
+    while ((seen & kRaised) != 0) {  // Repeats when another repair began or ended.
+      if (word_.compare_exchange_weak(seen, seen - kRaised + kRepairer, std::memory_order_seq_cst,
+                                      std::memory_order_seq_cst)) {
+        return true;
+      }
+    }
+    return false;
+  }
+  void end() noexcept { word_.fetch_sub(kRepairer, std::memory_order_seq_cst); }
+  [[nodiscard]] bool pending() const noexcept { return word_.load(std::memory_order_seq_cst) != 0; }
+
+ private:
+  static constexpr std::uint32_t kRaised = 1;
+  static constexpr std::uint32_t kRepairer = 2;
+
+  Bell& bell_;
+  Atomic<std::uint32_t> word_{0};
+};
+
+}  // namespace reconq::detail

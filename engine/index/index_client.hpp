@@ -1,0 +1,58 @@
+// What one thread needs to use one index: its hazard pointers, and the records and segments that it
+// has unlinked and must free once no other thread reads them. One thread at a time may use it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "index/record_store.hpp"
+#include "index/segment.hpp"
+#include "memory/hazard_pointers.hpp"
+
+namespace reconq::detail {
+
+class IndexClient {
+ public:
+  IndexClient(SlabCache& slab_cache, const RecordStore& store, const HazardList& others) noexcept
+      : cache(slab_cache), store_(store), others_(others) {}
+  IndexClient(const IndexClient&) = delete;
+  IndexClient& operator=(const IndexClient&) = delete;
+  /// No other thread may be left.
+  ~IndexClient();
+
+  /// Neither can fail: each list is linked through what it holds.
+  void retire(Record record) noexcept;
+  void retire(Segment segment) noexcept;
+
+  /// Does a bounded part of freeing, if enough has been retired. It clears the hazard pointers.
+  void reclaim_some() noexcept;
+  /// Frees all that no thread is reading, and returns whether that was everything.
+  bool reclaim_all() noexcept;
+  /// Takes over what another client has retired.
+  void adopt(IndexClient& other) noexcept;
+
+  HazardPointers hazards;
+  SlabCache& cache;
+
+ private:
+  struct Retired {
+    Handle records = 0;
+    Segment segments;
+    std::size_t bytes = 0;
+
+    [[nodiscard]] bool empty() const noexcept { return records == 0 && !segments; }
+  };
+
+  /// Returns whether the scan in progress has ended.
+  bool step() noexcept;
+  /// Frees each of them, or retires it again if `keep(target)` says so.
+  void free_unless(Retired list, const auto& keep) noexcept;
+
+  const RecordStore& store_;
+  const HazardList& others_;
+  Retired retired_;
+  Retired scanned_;  // What the scan in progress is for.
+  HazardScan scan_;
+};
+
+}  // namespace reconq::detail

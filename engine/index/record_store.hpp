@@ -1,0 +1,209 @@
+// Hashes and compares the keys of one index, and makes and frees their records.
+//
+// The three kinds of key differ only here. Calls that are templates take the kind at compile time,
+// and with_kind() picks it at run time. All calls are lock-free, apart from the allocator and the
+// user's code.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <reconq/detail/queue_core.hpp>
+
+#include "base/bytes.hpp"
+#include "index/record.hpp"
+
+namespace reconq::detail {
+
+template <KeyKind Kind>
+using KindTag = std::integral_constant<KeyKind, Kind>;
+
+class RecordStore {
+ public:
+  RecordStore(SlabAllocator& slabs, const KeyType& type, std::uint64_t seed) noexcept;
+
+  /// Gives each record a field of this size, which begins as zeros, and returns its offset. Call it
+  /// before the first record is made.
+  std::uint32_t add_field(std::uint32_t bytes) noexcept {
+    return std::exchange(key_offset_, key_offset_ + bytes);
+  }
+  /// `action` runs on each record before it is freed, though not when the whole store goes.
+  void before_free(std::function<void(Record)> action) noexcept {
+    before_free_ = std::move(action);
+  }
+
+  [[nodiscard]] SlabAllocator& slabs() const noexcept { return slabs_; }
+  [[nodiscard]] Record at(Handle handle) const noexcept { return {slabs_, handle}; }
+
+  /// Calls `action(KindTag)`.
+  template <class Action>
+  [[gnu::always_inline]] decltype(auto) with_kind(Action action) const {
+    if (type_.kind == KeyKind::integer) return action(KindTag<KeyKind::integer>());
+    if (type_.kind == KeyKind::bytes) return action(KindTag<KeyKind::bytes>());
+    return action(KindTag<KeyKind::object>());
+  }
+
+  /// Never 0.
+  template <KeyKind Kind>
+  [[nodiscard, gnu::always_inline]] std::uint32_t hash(KeyRef key) const noexcept {
+    std::uint64_t mixed = 0;
+    if constexpr (Kind == KeyKind::bytes) {
+      mixed = XXH3_64bits_withSecret(key.data, key.number, secret_.data(), secret_.size());
+    } else {
+      mixed = (key.number ^ seed_) * 0x9e3779b97f4a7c15U;
+      mixed = (mixed ^ (mixed >> 32U)) * 0xd6e8feb86659fd93U;
+    }
+    return std::max(upper_half(mixed), 1U);
+  }
+  [[nodiscard]] std::uint32_t hash_of(Record record) const noexcept;
+
+  /// Throws what the user's equality throws.
+  template <KeyKind Kind>
+  [[nodiscard, gnu::always_inline]] bool holds(Record record, KeyRef key) const {
+    if (record.number() != key.number) [[unlikely]] {
+      return false;
+    }
+    if constexpr (Kind == KeyKind::integer) return true;
+    const void* stored = key_in<Kind>(record, key.number);
+    if constexpr (Kind == KeyKind::bytes) return same_bytes(stored, key.data, key.number);
+    return type_.equal(type_.context, stored, key.data);
+  }
+
+  /// The stored key, as a RunHandle gives it.
+  [[nodiscard, gnu::always_inline]] KeyRef key_of(Record record) const noexcept {
+    const std::uint64_t number = record.number();
+    if (type_.kind == KeyKind::integer) return {key_in<KeyKind::integer>(record, number), number};
+    if (type_.kind == KeyKind::bytes) return {key_in<KeyKind::bytes>(record, number), number};
+    return {key_in<KeyKind::object>(record, number), number};
+  }
+
+  /// For a record whose state has_tenant().
+  [[nodiscard]] Handle& tenant_of(Record record) const noexcept {
+    return record.field<Handle>(tenant_offset(payload_bytes(record.number())));
+  }
+
+  /// The record's state is that of a free one, and the caller must set its tenant. Throws
+  /// std::bad_alloc, or what the user's copy throws.
+  template <KeyKind Kind>
+  [[gnu::always_inline]] Record make(SlabCache& cache, KeyRef key, bool has_tenant) const {
+    const std::size_t payload = payload_bytes<Kind>(key.number);
+    const Record record = allocate(cache, key.number, payload, has_tenant);
+    if constexpr (Kind == KeyKind::bytes) {
+      if (payload <= kMaxInline) [[likely]] {
+        copy_bytes(record.bytes_at(key_offset_), key.data, payload);
+        return record;
+      }
+    }
+    if constexpr (Kind != KeyKind::integer) fill(record, key.data, type_.construct);
+    return record;
+  }
+
+  /// As make, for the key, the fields and the tenant of another record.
+  Record clone(SlabCache& cache, Record original, bool has_tenant) const;
+
+  /// No other thread may be reading the record. `state` says whether it has a tenant.
+  void free(Record record, KeyState state) const noexcept;
+
+  /// What the record takes, near enough.
+  [[nodiscard]] std::size_t bytes_of(Record record) const noexcept {
+    return key_offset_ + payload_bytes(record.number());
+  }
+
+  /// Whether any record holds more than slab memory, and so needs destroy_key() in the end.
+  [[nodiscard]] bool needs_destruction() const noexcept {
+    // Relaxed: no other thread is left by then.
+    return type_.kind == KeyKind::object || has_mapped_.load(std::memory_order_relaxed);
+  }
+  void destroy_key(Record record) const noexcept;
+
+  /// Counts one key's reference to a tenant that cannot be evicted meanwhile, or takes it off.
+  void count_reference(Handle tenant, std::int32_t change) const noexcept;
+
+ private:
+  using Construct = void (*)(void* place, const void* data);
+
+  /// A larger key gets a mapping of its own, and the record points to it.
+  static constexpr std::size_t kMaxInline = SizeClass::kLargest - 512;
+
+  template <KeyKind Kind>
+  [[nodiscard]] std::size_t payload_bytes(std::uint64_t number) const noexcept {
+    if constexpr (Kind == KeyKind::integer) return 0;
+    return Kind == KeyKind::bytes ? number : object_bytes_;
+  }
+  [[nodiscard]] std::size_t payload_bytes(std::uint64_t number) const noexcept {
+    return type_.kind == KeyKind::bytes ? number : object_bytes_;
+  }
+  [[nodiscard]] std::size_t tenant_offset(std::size_t payload) const noexcept {
+    return key_offset_ + (payload > kMaxInline ? sizeof(void*) : (payload + 3) / 4 * 4);
+  }
+
+  template <KeyKind Kind>
+  [[nodiscard, gnu::always_inline]] std::byte* key_in(Record record,
+                                                      std::uint64_t number) const noexcept {
+    if constexpr (Kind == KeyKind::integer) return record.number_bytes();
+    std::byte* place = record.bytes_at(key_offset_);
+    if (payload_bytes<Kind>(number) > kMaxInline) [[unlikely]] {
+      place = record.field<std::byte*>(key_offset_);
+    }
+    if constexpr (Kind == KeyKind::bytes) return place;
+    return place + (-reinterpret_cast<std::uintptr_t>(place) & (type_.alignment - 1));
+  }
+
+  [[gnu::always_inline]] Record allocate(SlabCache& cache, std::uint64_t number,
+                                         std::size_t payload, bool has_tenant) const {
+    const std::size_t bytes = tenant_offset(payload) + (has_tenant ? sizeof(Handle) : 0);
+    const Handle handle = cache.allocate(SizeClass::of_record(bytes));
+    if (handle == 0) [[unlikely]] {
+      throw std::bad_alloc();
+    }
+    const Record record = at(handle);
+    std::memcpy(record.number_bytes(), &number, sizeof number);
+    if (key_offset_ != Record::kHeaderBytes) [[unlikely]] {
+      std::memset(record.bytes_at(Record::kHeaderBytes), 0, key_offset_ - Record::kHeaderBytes);
+    }
+    return record;
+  }
+
+  /// Puts the key in a new record, which it frees if it throws.
+  void fill(Record record, const void* data, Construct construct) const;
+  void unmap_key(Record record) const noexcept;
+  void free_block(Record record) const noexcept;
+
+  SlabAllocator& slabs_;
+  std::uint64_t seed_;
+  KeyType type_;
+  std::size_t object_bytes_;  // With room to align it. 0 for other kinds.
+  std::uint32_t key_offset_ = Record::kHeaderBytes;
+  mutable Atomic<bool> has_mapped_{false};
+  std::array<std::byte, XXH3_SECRET_DEFAULT_SIZE> secret_{};  // The seed, spread out for xxHash.
+  std::function<void(Record)> before_free_;
+};
+
+/// Owns a record until it is in the index.
+class NewRecord {
+ public:
+  explicit NewRecord(const RecordStore& store) noexcept : store_(store) {}
+  NewRecord(const NewRecord&) = delete;
+  NewRecord& operator=(const NewRecord&) = delete;
+  [[gnu::always_inline]] ~NewRecord() {
+    if (record) [[unlikely]] {
+      store_.free(record, KeyState::idle(has_tenant));
+    }
+  }
+
+  Record record;
+  bool has_tenant = false;
+
+ private:
+  const RecordStore& store_;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,159 @@
+// A queue's own memory. malloc keeps freed memory for minutes or for ever; this can give it back.
+//
+// Memory is mapped in regions of 64 chunks. A chunk serves one size class, and has a bitmap of its
+// free blocks. The lowest free block is handed out first, so that the high chunks empty.
+//
+// The memory is type-stable: a region stays mapped, and a chunk keeps its class, until the
+// allocator goes. So a handle that is out of date still leads to a block of its class, which may be
+// free, in use again, or all zeros.
+//
+// Every call is lock-free, apart from mmap and madvise. Any thread may free any block, and a
+// SlabCache has one user at a time. A frozen thread can hide some free blocks, and nothing else.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/mapped_array.hpp"
+#include "base/sanitizers.hpp"
+#include "base/seam.hpp"
+#include "base/tuning.hpp"
+#include "memory/size_class.hpp"
+
+#ifdef RECONQ_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
+namespace reconq::detail {
+
+/// A block's address in 32 bits, which reach 32 GiB. No block has handle 0 or 1.
+using Handle = std::uint32_t;
+
+/// Tells the checkers whether part of a block may be touched.
+inline void mark_usable(void* memory, std::size_t bytes, bool usable) noexcept {
+  seam::note_usable(memory, bytes, usable);
+#ifdef RECONQ_ASAN
+  (usable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(memory, bytes);
+#endif
+}
+
+class SlabAllocator {
+ public:
+  /// A pass over all regions that gives their empty chunks back to the kernel.
+  struct Trim {
+    std::size_t chunks_to_keep = 0;
+    std::size_t next_region = 0;
+    /// In the chunks of records that the pass has found partly used.
+    std::size_t used_bytes = 0;
+    std::size_t unused_bytes = 0;
+  };
+
+  SlabAllocator() = default;
+  SlabAllocator(const SlabAllocator&) = delete;
+  SlabAllocator& operator=(const SlabAllocator&) = delete;
+  ~SlabAllocator();
+
+  /// The handle must once have been a block's.
+  [[nodiscard]] std::byte* address_of(Handle handle) const noexcept {
+    return reinterpret_cast<std::byte*>(&region_of(handle)) +
+           std::size_t{handle % kRegionGrains} * kGrain;
+  }
+
+  void free(Handle block) noexcept;
+
+  /// The chunks that are in use, or empty but not yet given back.
+  [[nodiscard]] std::size_t bytes_held() const noexcept {
+    // Relaxed: it is an estimate while other calls are in progress.
+    return resident_chunks_.load(std::memory_order_relaxed) * kChunkBytes;
+  }
+
+  /// Whether most of this block's chunk is free.
+  [[nodiscard]] bool is_sparse(Handle block) const noexcept;
+  static bool is_in_lower_chunk(Handle block, Handle other) noexcept {
+    return block / kChunkGrains < other / kChunkGrains;
+  }
+
+  /// Trims one region, and returns whether any is left. One thread at a time may call it.
+  bool trim(Trim& pass) noexcept;
+
+ private:
+  friend class SlabCache;
+  struct Region;
+
+  /// Up to 64 free blocks that lie side by side: a bit for each, and where bit 0 would be.
+  struct FreeBlocks {
+    std::uint64_t bits = 0;
+    Handle first = 0;
+  };
+
+  static constexpr std::uint32_t kGrain = 8;
+  static constexpr std::size_t kChunkBytes = SizeClass::kLargest;
+  static constexpr std::uint32_t kRegionChunks = 64;
+  static constexpr std::size_t kRegionBytes = kChunkBytes * kRegionChunks;
+  static constexpr std::uint32_t kChunkGrains = kChunkBytes / kGrain;
+  static constexpr std::uint32_t kRegionGrains = kRegionBytes / kGrain;
+  static constexpr std::size_t kMaxRegions = (std::size_t{1} << 32U) / kRegionGrains;
+
+  [[nodiscard]] Region& region_of(Handle handle) const noexcept {
+    // Relaxed: the handle came through a release that followed the region's publication.
+    return *regions_[handle / kRegionGrains].load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] Atomic<std::uint64_t>& regions_with_free(std::size_t region,
+                                                         SizeClass size) const noexcept {
+    return regions_with_free_[region / 64 * SizeClass::kCount + size.index()];
+  }
+
+  /// No bits if there is no memory.
+  FreeBlocks take(SizeClass size) noexcept;
+  FreeBlocks take_from(std::size_t region, SizeClass size) noexcept;
+  FreeBlocks take_from_chunk(Handle chunk, SizeClass size) noexcept;
+  void give(FreeBlocks blocks, SizeClass size) noexcept;
+  void announce_chunk(Handle chunk, SizeClass size) noexcept;
+
+  /// False if there is no memory. Otherwise some thread has added a chunk or a region.
+  bool grow(SizeClass size) noexcept;
+  bool map_region(std::size_t index) noexcept;
+  [[nodiscard]] std::size_t count_free(Handle chunk, SizeClass size) const noexcept;
+  /// Takes every block of a chunk, or none.
+  bool take_whole(Handle chunk, SizeClass size) noexcept;
+  void give_whole(Handle chunk, SizeClass size, std::size_t words) noexcept;
+
+  MappedArray<Region*, kMaxRegions> regions_;
+  MappedArray<std::uint64_t, kMaxRegions / 64 * SizeClass::kCount> regions_with_free_;
+  alignas(kCacheLine) Atomic<std::size_t> region_count_{0};
+  Atomic<std::size_t> resident_chunks_{0};
+};
+
+/// A few free blocks of each class, which one thread hands out with no atomics.
+class SlabCache {
+ public:
+  explicit SlabCache(SlabAllocator& slabs) noexcept : slabs_(slabs) {}
+
+  [[nodiscard]] SlabAllocator& slabs() const noexcept { return slabs_; }
+
+  /// 0 if there is no memory.
+  [[gnu::always_inline]] Handle allocate(SizeClass size) noexcept {
+    SlabAllocator::FreeBlocks& bin = bins_[size.index()];
+    if (!seam::admit_allocation()) return 0;
+    if (bin.bits == 0) [[unlikely]] {
+      bin = slabs_.take(size);
+      if (bin.bits == 0) return 0;
+    }
+    const auto place = static_cast<std::uint32_t>(std::countr_zero(bin.bits));
+    bin.bits &= bin.bits - 1;
+    const Handle block = bin.first + place * (size.bytes() / SlabAllocator::kGrain);
+    mark_usable(slabs_.address_of(block), size.bytes(), true);
+    return block;
+  }
+
+  /// Gives all its blocks back.
+  void flush() noexcept;
+
+ private:
+  SlabAllocator& slabs_;
+  std::array<SlabAllocator::FreeBlocks, SizeClass::kCount> bins_{};
+};
+
+}  // namespace reconq::detail

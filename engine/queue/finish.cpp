@@ -1,0 +1,142 @@
+#include "queue/finish.hpp"
+
+#include <exception>
+#include <mutex>
+
+#include <reconq/detail/log.hpp>
+
+namespace reconq::detail {
+namespace {
+
+enum class Finisher : std::uint8_t { worker, other_thread, claim };
+
+[[gnu::noinline]] void time_end(Engine& engine, ThreadContext& thread,
+                                std::uint32_t place) noexcept {
+  thread.times->runs.count(engine.clock.now() - engine.timings->open_runs.remove(place));
+}
+
+/// Every run ends here. A null outcome leaves the failure count alone.
+[[gnu::always_inline]] inline Change finish_key(Engine& engine, ThreadContext& thread, RunId run,
+                                                const Outcome* outcome, RunDelay* delay,
+                                                bool open) noexcept {
+  if (run.timed_at() != 0) time_end(engine, thread, run.timed_at());
+  // After the swap the key may be evicted, and the commit still reads its record.
+  thread.keys.hazards.record.announce(run.record);
+  Change change{engine.index.records.at(run.record), {}, {}};
+  Decision decision;
+  do {  // Repeats when an add or a timer changed the key.
+    change.before = change.record.load();
+    decision = engine.transitions.finish(change.record, change.before, outcome, delay, open);
+    change.after = engine.prepare(thread, change.record, change.before, decision.next);
+  } while (!change.record.replace(change.before, change.after));
+
+  // These come first, so that whoever sees the run end sees them too.
+  if (decision.counted_failure) thread.counters.count(Event::retry);
+  if (delay != nullptr && !open && !change.before.run_cancelled()) {
+    thread.counters.count(Event::dropped_delay);
+  }
+  if (engine.commit(thread, change)) engine.wakeup.consumers.notify();
+  if (engine.scheduler.has_caps())
+    engine.scheduler.end_run(thread.scheduler, change, run.priority());
+  return change;
+}
+
+/// finish_key with all that it may need around it: a delay, and a barrier to tell.
+[[gnu::noinline]] void finish_in_full(Engine& engine, ThreadContext& thread, RunId run,
+                                      const Outcome* outcome, Finisher finisher, bool open,
+                                      std::exception_ptr& error) noexcept {
+  std::optional<RunDelay> delay;
+  if (outcome != nullptr && RunDelay::is_asked_by(*outcome)) {
+    delay.emplace(*outcome, engine.clock.now(), engine.limiter,
+                  outcome->jitter == 0 ? 0 : random_at(thread.random_seed, thread.random_draws++),
+                  error);
+  }
+  RunObserver* barriers = engine.observer.load(std::memory_order_seq_cst);
+  const bool observed = barriers != nullptr && finisher != Finisher::claim;
+  if (observed) barriers->lock();
+  const Change change = finish_key(engine, thread, run, outcome, delay ? &*delay : nullptr, open);
+  if (observed) {
+    barriers->ended(engine.id_of(change.record), change, *outcome);
+    barriers->unlock();
+  } else if (barriers != nullptr) {
+    barriers->withdrawn(engine.id_of(change.record));
+  }
+}
+
+[[gnu::always_inline]] inline void finish(Engine& engine, RunId run, const Outcome* outcome,
+                                          Finisher finisher) noexcept {
+  std::exception_ptr error;
+  bool orphaned = false;
+  {
+    const Guard guard(engine.threads);
+    const Phase phase = engine.phase();
+    orphaned = phase == Phase::orphaned;
+    if (!orphaned) [[likely]] {
+      if ((outcome != nullptr && RunDelay::is_asked_by(*outcome)) ||
+          engine.observer.load(std::memory_order_seq_cst) != nullptr) [[unlikely]] {
+        finish_in_full(engine, guard.thread, run, outcome, finisher, phase == Phase::open, error);
+      } else {
+        finish_key(engine, guard.thread, run, outcome, nullptr, phase == Phase::open);
+      }
+      // Still pinned, since the queue may be destroyed as soon as this call ends.
+      if (finisher != Finisher::worker) engine.quiescence.recheck();
+    }
+  }
+  if (orphaned) [[unlikely]] {
+    engine.end_orphan();
+  } else if (error) [[unlikely]] {
+    log_exception("queue", {}, "a custom backoff threw, so the retry has the default one", error);
+  }
+}
+
+}  // namespace
+
+void finish_claim(Engine& engine, RunId run, const Outcome* outcome) noexcept {
+  finish(engine, run, outcome, Finisher::claim);
+}
+
+void finish_on_worker(Engine& engine, RunId run, const Outcome& outcome) noexcept {
+  finish(engine, run, &outcome, Finisher::worker);
+}
+
+void finish_elsewhere(Engine& engine, RunId run, const Outcome& outcome) noexcept {
+  finish(engine, run, &outcome, Finisher::other_thread);
+}
+
+std::optional<std::uint32_t> give_up_past(Engine& engine, RunId run, std::uint32_t limit) noexcept {
+  // The end of the run reads the clock again. If the backoff ends in between, the key gets one more
+  // retry than the limit.
+  const Nanos now = engine.clock.now();
+  const Record record = engine.index.records.at(run.record);
+  bool over = false;
+  const auto step = [&](KeyState state) {
+    const bool counts = limit == 0 || engine.transitions.backoff_left(record, state, now) == 0;
+    over = !state.run_cancelled() && (counts ? state.failed() : state).failures() > limit;
+    return over ? state.forgotten() : state;
+  };
+  const Guard guard(engine.threads);
+  const KeyState before = engine.update(guard.thread, record, step).before;
+  return over ? std::optional(before.failed().failures()) : std::nullopt;
+}
+
+bool watch(Engine& engine, RunId run, const StopSignal::Shared& signal) {
+  const Guard guard(engine.threads);
+  const Handle block = StopSignal::put_in_block(guard.thread.slabs, signal);
+  const auto attach = [block](KeyState state) {
+    return state.run_superseded() ? state : state.with_stop_signal(block);
+  };
+  const Change change = engine.update(guard.thread, engine.index.records.at(run.record), attach);
+  if (change.before.run_superseded()) StopSignal::take_from_block(engine.slabs, block);
+  return change.before.run_superseded();
+}
+
+void unwatch(Engine& engine, RunId run) noexcept {
+  const Guard guard(engine.threads);
+  const auto detach = [](KeyState state) { return state.with_stop_signal(0); };
+  const Change change = engine.update(guard.thread, engine.index.records.at(run.record), detach);
+  if (const Handle block = change.before.stop_signal(); block != 0) {
+    StopSignal::take_from_block(engine.slabs, block);
+  }
+}
+
+}  // namespace reconq::detail

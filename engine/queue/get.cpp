@@ -1,0 +1,240 @@
+#include "queue/get.hpp"
+
+#include <algorithm>
+
+#include "queue/repair.hpp"
+
+namespace reconq::detail {
+namespace {
+
+/// Returns the run's place in OpenRuns.
+[[gnu::noinline]] std::uint32_t time_start(Engine& engine, ThreadContext& thread,
+                                           Record record) noexcept {
+  const Nanos now = engine.clock.now();
+  thread.times->waits.count(now - engine.times.ready_at(record));
+  return engine.timings->open_runs.add(record.handle(), now);
+}
+
+/// Consumers of a closed queue wait for the keys that a limit holds back, until the last has gone.
+[[gnu::noinline]] void wake_if_drained(Engine& engine) noexcept {
+  if (engine.phase() == Phase::open) return;
+  seam::full_fence();  // Of two threads that start a key at once, the later sees both counts.
+  if (engine.threads.totals()[Gauge::ready] <= 0) engine.wakeup.consumers.notify_all();
+}
+
+/// Counts a run that the scheduler has started, and fills in its handle.
+[[gnu::always_inline]] inline void begin_run(Engine& engine, ThreadContext& thread,
+                                             const Change& change, RunHandle& run) noexcept {
+  engine.count(thread, change);
+  run.key = engine.index.records.key_of(change.record);
+  run.failures = change.before.failures();
+  run.id = {
+      .record = change.record.handle(),
+      .duties = RunId::duties_of(change.before.run_priority(),
+                                 engine.timings ? time_start(engine, thread, change.record) : 0)};
+  if (engine.scheduler.has_limits()) [[unlikely]] {
+    wake_if_drained(engine);
+  }
+}
+
+[[gnu::cold, gnu::noinline]] Take take_after_repair(Engine& engine, ThreadContext& thread,
+                                                    RunHandle& run) noexcept {
+  Change change;
+  const Take result = repair_entries(engine, thread, &change)
+                          ? Take::started
+                          : engine.scheduler.take(thread.scheduler, {}, change);
+  if (result == Take::started) begin_run(engine, thread, change, run);
+  return result;
+}
+
+[[gnu::always_inline]] inline Take take_key(Engine& engine, ThreadContext& thread,
+                                            TicketRange excluded, RunHandle& run) noexcept {
+  Change change;
+  const Take result = engine.scheduler.take(thread.scheduler, excluded, change);
+  if (result == Take::started) [[likely]] {
+    begin_run(engine, thread, change, run);
+  } else if (result == Take::nothing && engine.wakeup.missing_entries.pending() &&
+             !engine.scheduler.paused()) {
+    return take_after_repair(engine, thread, run);
+  }
+  return result;
+}
+
+struct Taken {
+  std::size_t count = 0;
+  /// If no key was taken: look again without sleeping.
+  bool again = false;
+};
+
+[[gnu::noinline]] Taken take_keys(Engine& engine, std::span<RunHandle> runs,
+                                  Consumer consumer) noexcept {
+  const Guard guard(engine.threads);
+  if (consumer.off_duty()) return {};
+  for (std::size_t count = 0; count < runs.size(); ++count) {
+    const Take result = take_key(engine, guard.thread, {}, runs[count]);
+    if (result != Take::started) return {count, result == Take::again};
+  }
+  return {runs.size()};
+}
+
+/// Whether a limit holds back some ready key of a closed queue.
+bool holds_keys_back(Engine& engine) noexcept {
+  if (!engine.scheduler.has_limits()) return false;
+  const Totals totals = engine.threads.totals();
+  if (totals[Gauge::ready] > 0) return true;
+  if (engine.threads.no_calls() && engine.threads.totals().changes == totals.changes) return false;
+  // A call in progress may have yet to count a key.
+  bool any = false;
+  engine.for_each_key([&](ThreadContext&, const Index::Lookup& key) { any |= key.state.ready(); });
+  return any;
+}
+
+/// One get that has found no key yet.
+class Waiter {
+ public:
+  Waiter(Engine& engine, std::span<RunHandle> runs, Consumer consumer, Nanos deadline,
+         const std::stop_token& stop) noexcept
+      : engine_(engine), runs_(runs), consumer_(consumer), deadline_(deadline), stop_(stop) {}
+
+  std::size_t wait() noexcept {
+    if (const std::size_t count = linger(); count != 0) return count;
+    // The fence pairs with that in sleep(), since the stop flag itself is not seq_cst.
+    const std::stop_callback on_stop(stop_, [this]() noexcept {
+      seam::full_fence();
+      engine_.wakeup.consumers.notify_all();
+    });
+    const std::size_t count = sleep();
+    // It may have been woken in place of several, or for a key that it will not take. With no
+    // housekeeper, another consumer must also take over the timers.
+    const Guard guard(engine_.threads);
+    guard.thread.yields_left = slept_briefly_ ? tuning::kYieldsPerSleep : 0;
+    if (engine_.wakeup.consumers.has_waiters() &&
+        (engine_.scheduler.may_have_keys(guard.thread.scheduler) ||
+         engine_.wakeup.missing_entries.pending() || !engine_.wakeup.bell.has_housekeeper())) {
+      engine_.wakeup.consumers.notify();
+    }
+    return count;
+  }
+
+ private:
+  [[nodiscard]] bool stopped() const noexcept {
+    return stop_.stop_requested() || consumer_.off_duty();
+  }
+
+  /// Ask before a look at the lanes: once closed, that look sees every accepted add.
+  [[nodiscard]] bool closed() const noexcept {
+    return !consumer_.is_worker() && engine_.phase() == Phase::closed &&
+           !engine_.scheduler.paused();
+  }
+
+  Taken take() noexcept { return take_keys(engine_, runs_, consumer_); }
+
+  /// What a consumer tries before it sleeps.
+  std::size_t linger() noexcept {
+    if (engine_.spin != 0) {
+      const Nanos spin_end = std::min(deadline_, saturating_add(seam::now(), engine_.spin));
+      while (!stopped() && !closed() && seam::now() < spin_end) {
+        engine_.housekeeper.stand_in_if_free();
+        if (const std::size_t count = take().count; count != 0) return count;
+        seam::spin_hint();
+      }
+    }
+    // When keys come faster than threads can be woken, and cores are short, each wake-up would take
+    // the core from a producer for the sake of one key. Yielding once lets a batch build up.
+    if (deadline_ != kForever || !spend_yield()) return 0;
+    seam::yield();
+    return stopped() ? 0 : take().count;
+  }
+
+  [[nodiscard]] bool spend_yield() const noexcept {
+    const Guard guard(engine_.threads);
+    return guard.thread.yields_left != 0 && guard.thread.yields_left-- != 0;
+  }
+
+  std::size_t sleep() noexcept {
+    for (;;) {
+      {
+        const EventCount::Wait wait(engine_.wakeup.consumers);
+        seam::full_fence();
+        if (stopped()) return 0;
+        const bool was_closed = closed() && !engine_.wakeup.missing_entries.pending();
+        const bool timed_out = deadline_ != kForever && seam::now() >= deadline_;
+        const Nanos next_work = engine_.housekeeper.stand_in();
+        const Taken taken = take();
+        if (taken.count != 0) return taken.count;
+        if (taken.again) continue;
+        if (timed_out || (was_closed && !holds_keys_back(engine_))) return 0;
+        const Nanos asleep = seam::now();
+        wait.sleep(std::min(deadline_, next_work));
+        slept_briefly_ = seam::now() - asleep < tuning::kBriefSleep;
+      }
+      if (stopped()) return 0;
+      // Not as a waiter, so that the next add wakes somebody else.
+      if (const std::size_t count = take().count; count != 0) return count;
+    }
+  }
+
+  Engine& engine_;
+  const std::span<RunHandle> runs_;
+  const Consumer consumer_;
+  const Nanos deadline_;
+  const std::stop_token& stop_;
+  bool slept_briefly_ = false;
+};
+
+}  // namespace
+
+std::size_t get(Engine& engine, std::span<RunHandle> runs, Consumer consumer, Duration timeout,
+                const std::stop_token& stop) {
+  if (stop.stop_requested()) return 0;
+  engine.housekeeper.stand_in_if_free();
+  if (const std::size_t count = take_keys(engine, runs, consumer).count; count != 0) return count;
+  if (consumer.is_worker()) engine.quiescence.recheck();
+  return Waiter(engine, runs, consumer, real_deadline(timeout), stop).wait();
+}
+
+bool QueueCore::try_get(RunHandle& run) noexcept {
+  Engine& engine = *engine_;
+  engine.housekeeper.stand_in_if_free();
+  const Guard guard(engine.threads);
+  return take_key(engine, guard.thread, {}, run) == Take::started;
+}
+
+std::size_t QueueCore::try_get_many(std::span<RunHandle> runs) noexcept {
+  engine_->housekeeper.stand_in_if_free();
+  return take_keys(*engine_, runs, Consumer()).count;
+}
+
+std::size_t QueueCore::get(std::span<RunHandle> runs, Duration timeout,
+                           const std::stop_token& stop) {
+  return detail::get(*engine_, runs, Consumer(), timeout, stop);
+}
+
+ReadySnapshot::ReadySnapshot(Engine& engine) noexcept : engine_(engine) {
+  const Guard guard(engine.threads);
+  repair_entries(engine, guard.thread, nullptr);
+  keys_left_ = engine.threads.totals().size(Gauge::ready);
+  first_later_ticket_ = engine.threads.ticket_counter.load(std::memory_order_relaxed);
+  for (ThreadContext* thread = engine.threads.first(); thread != nullptr; thread = thread->next) {
+    thread->tickets.discard();
+  }
+}
+
+ReadySnapshot::~ReadySnapshot() {
+  const Guard guard(engine_.threads);
+  engine_.scheduler.end_pass(guard.thread.scheduler);
+}
+
+bool ReadySnapshot::start(RunHandle& run) noexcept {
+  if (keys_left_ == 0) return false;
+  --keys_left_;
+  for (;;) {  // Repeats past stale entries.
+    const Guard guard(engine_.threads);
+    const std::uint32_t next = engine_.threads.ticket_counter.load(std::memory_order_relaxed);
+    const TicketRange later{first_later_ticket_, next - first_later_ticket_};
+    const Take result = take_key(engine_, guard.thread, later, run);
+    if (result != Take::again) return result == Take::started;
+  }
+}
+
+}  // namespace reconq::detail

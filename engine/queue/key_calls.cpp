@@ -1,0 +1,82 @@
+// The calls that name a key and do not add it: forget, cancel, failures and inspect.
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "queue/engine.hpp"
+
+namespace reconq::detail {
+namespace {
+
+/// Swaps in `step(state)` of a key, even if that is the same. Both states are idle if it is absent.
+/// The record stays under the hazard pointer.
+template <class Step>
+Change change_key(Engine& engine, ThreadContext& thread, KeyRef key, Step step) {
+  const RecordStore& records = engine.index.records;
+  for (;;) {  // Repeats when another call changed the key.
+    const Index::Lookup found = records.with_kind([&](auto kind) {
+      return engine.index.find<kind>(thread.keys, key, records.hash<kind>(key));
+    });
+    if (!found.state.live()) return {};
+    const Change change{found.record, found.state, step(found.state)};
+    if (!found.record.replace(change.before, change.after)) continue;
+    if (change.after != change.before) static_cast<void>(engine.commit(thread, change));
+    return change;
+  }
+}
+
+KeyState unchanged(KeyState state) noexcept { return state; }
+
+KeyPhase phase_of(KeyState state) noexcept {
+  if (state.running()) return KeyPhase::running;
+  if (state.ready()) return KeyPhase::ready;
+  if (state.debouncing()) return KeyPhase::debouncing;
+  if (state.backing_off()) return KeyPhase::backing_off;
+  return state.delayed() ? KeyPhase::delayed : KeyPhase::failed;
+}
+
+}  // namespace
+
+void QueueCore::forget(KeyRef key) {
+  const Guard guard(engine_->threads);
+  change_key(*engine_, guard.thread, key,
+             [](KeyState state) { return state.forgotten().published(); });
+}
+
+bool QueueCore::cancel(KeyRef key) {
+  const Guard guard(engine_->threads);
+  const Change change = change_key(*engine_, guard.thread, key,
+                                   [](KeyState state) { return state.cancelled().published(); });
+  if (!change.before.live()) return false;
+  guard.thread.counters.count(Event::cancel);
+  engine_->note_withdrawal(change.record);
+  return true;
+}
+
+std::uint32_t QueueCore::failures(KeyRef key) const {
+  const Guard guard(engine_->threads);
+  return change_key(*engine_, guard.thread, key, unchanged).before.failures();
+}
+
+std::optional<KeyInfo> QueueCore::inspect(KeyRef key) const {
+  Engine& engine = *engine_;
+  const Guard guard(engine.threads);
+  const auto [record, state, after] = change_key(engine, guard.thread, key, unchanged);
+  if (!state.live()) return std::nullopt;
+
+  KeyInfo info{.state = phase_of(state),
+               .run_again = state.running() && state.dirty(),
+               .failures = state.failures(),
+               .priority = state.priority()};
+  if (state.has_tenant()) {
+    info.tenant = engine.scheduler.tenants.name_of(engine.index.records.tenant_of(record));
+  }
+  if (state.delayed() || state.debouncing()) {
+    const Tick due = std::min(state.delayed() ? state.deadline() : kNever,
+                              state.debouncing() ? engine.times.debounce_end(record) : kNever);
+    info.due.emplace(std::chrono::nanoseconds(engine.clock.scale().start_of(due)));
+  }
+  return info;
+}
+
+}  // namespace reconq::detail

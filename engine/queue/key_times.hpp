@@ -1,0 +1,80 @@
+// The times that some options keep in each key's record, beside its state. Lock-free.
+//
+// A call writes them just before the swap that makes them count, which publishes them, so they are
+// relaxed. A call that then loses its swap leaves a time that is as good as the winner's: both read
+// the clock during that swap's call. The caller must protect the record.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <reconq/queue_options.hpp>
+
+#include "index/record_store.hpp"
+
+namespace reconq::detail {
+
+class KeyTimes {
+ public:
+  KeyTimes(RecordStore& records, const QueueOptions& options) noexcept
+      : ready_at_(options.measure_times ? records.add_field(8) : 0),
+        debounce_(options.debounce.quiet > Duration() ? records.add_field(16) : 0) {}
+
+  /// Call before the first record is made.
+  void keep_backoff_ends(RecordStore& records) noexcept { backoff_end_ = records.add_field(8); }
+
+  /// With measure_times: when the key became ready.
+  [[nodiscard]] Nanos ready_at(Record record) const noexcept {
+    return static_cast<Nanos>(read(record, ready_at_));
+  }
+  void set_ready_at(Record record, Nanos now) const noexcept {
+    write(record, ready_at_, static_cast<std::uint64_t>(now));
+  }
+
+  /// Of a key that is debouncing.
+  [[nodiscard]] Tick debounce_end(Record record) const noexcept {
+    return std::min(read(record, debounce_), read(record, debounce_ + 8));
+  }
+  /// `limit` counts only if the debounce begins now. Neither time ever moves back, so they need no
+  /// clearing in between.
+  void debounce(Record record, KeyState before, Tick quiet_at, Tick limit) const noexcept {
+    raise(record, debounce_, quiet_at);
+    if (!before.debouncing()) raise(record, debounce_ + 8, limit);
+  }
+
+  /// Under a retry limit, when the backoff of the key's last counted failure ends. Otherwise 0.
+  [[nodiscard]] Tick backoff_end(Record record, KeyState state) const noexcept {
+    return state.has_backoff_end() ? read(record, backoff_end_) : 0;
+  }
+  /// Returns the state to swap in. With no retry limit, it does nothing.
+  [[nodiscard]] KeyState set_backoff_end(Record record, KeyState state, Tick end) const noexcept {
+    if (backoff_end_ == 0) return state;
+    write(record, backoff_end_, end);
+    return state.with_backoff_end();
+  }
+
+ private:
+  using Field = Atomic<std::uint64_t>;
+
+  static std::uint64_t read(Record record, std::uint32_t offset) noexcept {
+    return record.field<Field>(offset).load(std::memory_order_relaxed);
+  }
+  static void write(Record record, std::uint32_t offset, std::uint64_t value) noexcept {
+    record.field<Field>(offset).store(value, std::memory_order_relaxed);
+  }
+  static void raise(Record record, std::uint32_t offset, std::uint64_t value) noexcept {
+    for (std::uint64_t seen = read(record, offset); seen < value;) {
+      if (record.field<Field>(offset).compare_exchange_weak(seen, value, std::memory_order_relaxed,
+                                                            std::memory_order_relaxed)) {
+        return;
+      }
+    }
+  }
+
+  // Offsets in the record, or 0 where the option is off.
+  std::uint32_t ready_at_;
+  std::uint32_t debounce_;
+  std::uint32_t backoff_end_ = 0;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,64 @@
+// Gives memory back, in rounds of small steps so that timers stay on time. One thread at a time.
+//
+// A round drops stale entries, stale timers and idle keys if there are many, and returns free
+// chunks to the kernel. A thorough round also empties what each thread keeps for speed, and moves
+// the records of waiting keys together if a few of them hold many chunks.
+#pragma once
+
+#include <cstdint>
+
+#include "queue/queue_state.hpp"
+#include "queue/timers.hpp"
+
+namespace reconq::detail {
+
+class Sweeper {
+ public:
+  Sweeper(QueueState& state, Timers& timers) noexcept : state_(state), timers_(timers) {}
+
+  void begin_round(bool thorough) noexcept;
+  [[nodiscard]] bool in_round() const noexcept { return stage_ != Stage::rest; }
+  void step() noexcept;
+
+ private:
+  /// In the order of a round. From `trim`, it may go back to `keys` once, to relocate.
+  enum class Stage : std::uint8_t { keys, threads, tenants, lanes, trim, rest };
+
+  // Each does one step of its stage, and returns whether more is left.
+  bool sweep(Index& index, IndexClient& client) noexcept;
+  bool sweep_keys(ThreadContext& self) noexcept;
+  bool empty_threads(ThreadContext& self) noexcept;
+  bool compact_lanes(ThreadContext& self) noexcept;
+
+  void relocate(ThreadContext& self, const Index::Lookup& key) noexcept;
+  void reclaim(ThreadContext& self) noexcept;
+  void end_stage(ThreadContext& self) noexcept;
+  /// Some call is in the way, or memory is short. It does not wait for either.
+  void ask_for_another_round() noexcept { state_.wakeup.note_change(); }
+
+  QueueState& state_;
+  Timers& timers_;
+  Stage stage_ = Stage::rest;
+  bool thorough_ = false;
+
+  // What is still to do.
+  bool keys_due_ = false;
+  bool tenants_due_ = false;
+  bool lanes_due_ = false;
+  bool may_relocate_ = false;
+  bool relocating_ = false;
+  bool failed_ = false;
+
+  // Where the stage has got to.
+  Index::Cursor cursor_ = 0;
+  ThreadContext* next_thread_ = nullptr;
+  std::uint32_t next_lane_ = 0;
+  SlabAllocator::Trim trim_;
+
+  // The queue's counts when each kind of work was last done.
+  std::uint64_t gone_ = 0;
+  std::uint64_t stale_entries_ = 0;
+  std::uint64_t settled_ = 0;
+};
+
+}  // namespace reconq::detail

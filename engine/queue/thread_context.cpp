@@ -1,0 +1,108 @@
+#include "queue/thread_context.hpp"
+
+#include <new>
+#include <utility>
+
+#include <reconq/backoff.hpp>
+
+#include "timer/backoff_policy.hpp"
+
+namespace reconq::detail {
+
+ThreadContext::ThreadContext(Index& key_index, Index& tenant_index, TicketCounter& ticket_counter,
+                             std::uint32_t thread_number, std::uint64_t seed, bool measures_times)
+    : tickets(ticket_counter, thread_number),
+      slabs(key_index.records.slabs()),
+      tenants(slabs, tenant_index.records, tenant_index.hazards),
+      keys(slabs, key_index.records, key_index.hazards),
+      scheduler(slabs, tenants, thread_number),
+      inbox(slabs),
+      times(measures_times ? std::make_unique<ThreadTimes>() : nullptr),
+      number(thread_number),
+      random_seed(seed) {
+  key_index.hazards.join(keys.hazards, pin);
+  tenant_index.hazards.join(tenants.hazards, pin);
+}
+
+ThreadContexts::ThreadContexts(Index& keys, Index& tenants, bool measures_times)
+    : keys_(keys),
+      tenants_(tenants),
+      seed_(random_seed()),
+      measures_times_(measures_times),
+      spare_(make(0)) {
+  // Sets the numbering up now, so that no later call waits for that.
+  numbering_();
+}
+
+ThreadContexts::~ThreadContexts() {
+  for (ThreadContext* context = first(); context != nullptr;) {
+    delete std::exchange(context, context->next);
+  }
+}
+
+ThreadContext& ThreadContexts::make(std::uint32_t thread) {
+  auto* context = new ThreadContext(keys_, tenants_, ticket_counter, thread,
+                                    random_at(seed_, thread), measures_times_);
+  // Relaxed reads: the CAS checks them. seq_cst: pairs with first().
+  context->next = first_.load(std::memory_order_relaxed);
+  while (!first_.compare_exchange_weak(context->next, context, std::memory_order_seq_cst,
+                                       std::memory_order_relaxed)) {
+  }
+  return *context;
+}
+
+ThreadContext& ThreadContexts::enter_another() noexcept {
+  const std::uint32_t thread = numbering_();
+  for (unsigned turn = 0;; ++turn) {
+    ThreadContext* last = nullptr;
+    for (ThreadContext* own = first_of(thread); own != nullptr; own = (last = own)->alternate) {
+      if (own->pin.try_enter()) return *own;
+    }
+    try {
+      if (thread != 0) {
+        ThreadContext* made = &make(thread);
+        if (last != nullptr) last->alternate = made;
+        if (last == nullptr) by_thread_[thread].store(made, std::memory_order_relaxed);
+        continue;
+      }
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the spare is the answer.
+    }
+    if (spare_.pin.try_share()) return spare_;
+    seam::relax(turn);
+  }
+}
+
+void ThreadContexts::for_each_call(const auto& visitor) const noexcept {
+  const std::uint32_t self = numbering_();
+  seam::full_fence();  // For the spare, and for a context that is yet to be made.
+  bool fenced = false;
+  for (const ThreadContext* other = first(); other != nullptr; other = other->next) {
+    if (self != 0 && other->number == self) continue;
+    if (other != &spare_ && !std::exchange(fenced, true)) seam::heavy_fence();
+    if (const std::uint64_t count = other->pin.count(); Pin::is_inside(count)) {
+      visitor(other->pin, count);
+    }
+  }
+}
+
+void ThreadContexts::wait_for_calls() const noexcept {
+  for_each_call([](const Pin& pin, std::uint64_t count) {
+    for (unsigned turn = 0; pin.count() == count; ++turn) seam::relax(turn);
+  });
+}
+
+bool ThreadContexts::no_calls() const noexcept {
+  bool none = true;
+  for_each_call([&](const Pin&, std::uint64_t) { none = false; });
+  return none;
+}
+
+Totals ThreadContexts::totals() const noexcept {
+  Totals totals;
+  for (const ThreadContext* context = first(); context != nullptr; context = context->next) {
+    context->counters.add_to(totals);
+  }
+  return totals;
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,115 @@
+// What a queue keeps for each thread that calls it. A context is made on a thread's first call,
+// passes to a later thread with its number, and lives as long as the queue.
+//
+// A call holds its context through a Guard. If the context is in use, because the user's code has
+// called the queue from inside a call or housekeeping has borrowed it, the thread gets another one.
+// That is lock-free. Only a thread for which none can be allocated waits, for the spare context,
+// which is what lets a claim end when memory has run out.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "base/mapped_array.hpp"
+#include "base/thread_index.hpp"
+#include "index/index.hpp"
+#include "memory/pin.hpp"
+#include "queue/counters.hpp"
+#include "queue/timings.hpp"
+#include "scheduler/start.hpp"
+#include "timer/timer_inbox.hpp"
+
+namespace reconq::detail {
+
+/// For the holder of its Guard alone, except that anyone may read the pin and the counts.
+struct alignas(kCacheLine) ThreadContext {
+  ThreadContext(Index& key_index, Index& tenant_index, TicketCounter& ticket_counter,
+                std::uint32_t thread_number, std::uint64_t seed, bool measures_times);
+
+  Pin pin;
+  Tickets tickets;
+  SlabCache slabs;
+  // Freeing a key's record lets go of its tenant, so the tenants' client must go last.
+  IndexClient tenants;
+  IndexClient keys;
+  SchedulerClient scheduler;
+  Counters counters;
+  TimerInbox inbox;
+  /// Null unless times are measured.
+  const std::unique_ptr<ThreadTimes> times;
+
+  const std::uint32_t number;  // Its thread's, or 0 for the spare.
+  const std::uint64_t random_seed;
+  std::uint64_t random_draws = 0;
+  std::uint8_t yields_left = 0;
+
+  ThreadContext* alternate = nullptr;  // The thread's next, for when this one is in use.
+  ThreadContext* next = nullptr;       // Of all. Fixed before the context is published.
+  std::uint64_t swept_at = 0;          // The sweeper's own: the pin's count when it last came.
+};
+
+class ThreadContexts {
+ public:
+  ThreadContexts(Index& keys, Index& tenants, bool measures_times);
+  ThreadContexts(const ThreadContexts&) = delete;
+  ThreadContexts& operator=(const ThreadContexts&) = delete;
+  ~ThreadContexts();
+
+  /// Pins one of this thread's contexts.
+  [[gnu::always_inline]] ThreadContext& enter() noexcept {
+    ThreadContext* context = first_of(known_thread_index(numbering_));
+    if (context != nullptr && context->pin.try_enter()) [[likely]] {
+      return *context;
+    }
+    return enter_another();
+  }
+
+  [[nodiscard]] ThreadContext* first() const noexcept {
+    // seq_cst: pairs with make(), and a context that this misses has not been pinned yet.
+    return first_.load(std::memory_order_seq_cst);
+  }
+
+  /// Waits until each call of another thread that is now in progress has ended and is visible.
+  /// Calls that begin later see all that this thread has written.
+  void wait_for_calls() const noexcept;
+  /// As that, but it does not wait: it returns whether there is no such call.
+  [[nodiscard]] bool no_calls() const noexcept;
+
+  [[nodiscard]] Totals totals() const noexcept;
+
+  alignas(kCacheLine) TicketCounter ticket_counter{0};
+
+ private:
+  [[nodiscard]] ThreadContext* first_of(std::uint32_t thread) const noexcept {
+    // Relaxed: only the holder of this number wrote it, and thread_index.cpp orders its holders.
+    return by_thread_[thread].load(std::memory_order_relaxed);
+  }
+  [[gnu::cold, gnu::noinline]] ThreadContext& enter_another() noexcept;
+  ThreadContext& make(std::uint32_t thread);
+  /// Calls `visitor(pin, count)` for each such call.
+  void for_each_call(const auto& visitor) const noexcept;
+
+  alignas(kCacheLine) MappedArray<ThreadContext*, tuning::kMaxThreads> by_thread_;  // Not for 0.
+  ThreadNumbering numbering_ = &acquire_thread_index;
+  Index& keys_;
+  Index& tenants_;
+  const std::uint64_t seed_;
+  const bool measures_times_;
+  Atomic<ThreadContext*> first_{nullptr};
+  ThreadContext& spare_;
+};
+
+/// One call into the queue.
+class Guard {
+ public:
+  [[gnu::always_inline]] explicit Guard(ThreadContexts& contexts) noexcept
+      : thread(contexts.enter()) {}
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  [[gnu::always_inline]] ~Guard() { thread.pin.leave(); }
+
+  ThreadContext& thread;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,177 @@
+// What an add and the end of a run do to a key: the policy of docs/scheduling.md.
+//
+// Each takes a state and gives the next. A CAS loop may call it many times. Its only effect is on
+// the KeyTimes of the record.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <reconq/queue_options.hpp>
+#include <reconq/result.hpp>
+
+#include "base/clock.hpp"
+#include "queue/key_times.hpp"
+#include "queue/run_delay.hpp"
+
+namespace reconq::detail {
+
+struct AddRequest {
+  const AddOptions& options;
+  /// Zero or less for an add with no delay.
+  Nanos delay = 0;
+  /// Only for add_rate_limited.
+  Limiter::Draw* backoff = nullptr;
+  /// Needed only with a delay, a backoff or a debounce.
+  Nanos now = 0;
+
+  [[nodiscard]] bool is_at_once() const noexcept { return delay <= 0 && backoff == nullptr; }
+  /// An informer's target may pass its options on with a delay or more, which then stands.
+  [[nodiscard]] bool is_resync() const noexcept {
+    return options.resync && is_at_once() && options.deadline == Deadline::earliest &&
+           !options.reset_backoff && !options.supersede;
+  }
+};
+
+struct Decision {
+  KeyState next;
+  bool merged = false;  ///< For an add: its run or delay was already owed.
+  bool counted_failure = false;
+};
+
+class Transitions {
+ public:
+  Transitions(const QueueOptions& options, const Clock& clock, const KeyTimes& times) noexcept
+      : clock_(clock),
+        times_(times),
+        quiet_(options.debounce.quiet.nanoseconds().count()),
+        max_wait_(options.debounce.max_wait.nanoseconds().count()),
+        forget_after_(options.forget_after.nanoseconds().count()),
+        waits_(options.during_backoff == DuringBackoff::wait) {
+    if (max_wait_ == 0) max_wait_ = quiet_ > kForever / 10 ? kForever : quiet_ * 10;
+  }
+
+  [[nodiscard]] bool debounces() const noexcept { return quiet_ != 0; }
+
+  /// Throws what a custom backoff throws.
+  [[nodiscard, gnu::always_inline]] Decision add(Record record, const KeyState before,
+                                                 const AddRequest& request) const {
+    const AddOptions& options = request.options;
+    const bool resync = request.is_resync();
+    if (resync && (before.awaited() || before.backing_off())) return {before, true};
+
+    KeyState state = before.lifted();
+    if (!state.live()) {
+      state = state.with_priority(options.priority.value_or(Priority::normal));
+    } else if (!resync && options.priority > state.priority()) {
+      state = state.with_priority(*options.priority);
+    }
+    if (resync) state = state.as_resync();
+    if (options.supersede && state.running()) state = state.superseded();
+    if (options.reset_backoff) {
+      if (request.is_at_once() && state.backing_off()) state = state.without_delay();
+      state = state.forgotten().as_plain_delay();
+    }
+    if (waits_ && state.backing_off()) return {state, true};
+
+    Decision decision = schedule(record, before, state, request);
+    if (options.reset_backoff && request.is_at_once()) decision.next = decision.next.as_urgent();
+    return decision;
+  }
+
+  /// A null `outcome` leaves the failure count alone. `delay` is for an outcome that asks for one.
+  /// A queue that is not `open` takes no new delay.
+  [[nodiscard, gnu::always_inline]] Decision finish(Record record, KeyState state,
+                                                    const Outcome* outcome, RunDelay* delay,
+                                                    bool open) const noexcept {
+    if (outcome == nullptr || state.run_cancelled()) return {ended(state)};
+    if (outcome->priority) {
+      const bool keeps_higher = state.awaited() && !state.resync();
+      state = state.with_priority(keeps_higher ? std::max(state.priority(), *outcome->priority)
+                                               : *outcome->priority);
+    }
+    const bool retries = delay != nullptr && delay->is_retry();
+    if (!retries && !outcome->keeps_failures) state = state.forgotten();
+    if (delay == nullptr) return {ended(state)};
+
+    const Nanos left = retries ? backoff_left(record, state, delay->now) : 0;
+    const bool counts = retries && left == 0;
+    if (counts) state = state.failed();
+    if (!open) return {ended(state), false, counts};
+
+    const Nanos wait = left != 0 ? std::max(left, delay->floor()) : delay->after(state.failures());
+    if (wait <= 0) return {state.lifted().ended().added(), false, counts};
+    const Tick due = clock_.scale().deadline(delay->now, wait);
+    if (retries) state = left_to_retry(state, state.resync());
+    if (counts) state = times_.set_backoff_end(record, state, due);
+    state = state.ended().delayed_until(due);
+    if (delay->floor() > 0) {
+      state = state.pushed_back_to(clock_.scale().deadline(delay->now, delay->floor()));
+    }
+    return {retries ? state.as_backoff() : state, false, counts};
+  }
+
+  /// Under a retry limit, a failure is not counted while this is positive, and is retried then.
+  [[nodiscard]] Nanos backoff_left(Record record, KeyState state, Nanos now) const noexcept {
+    const Tick end = times_.backoff_end(record, state);
+    return end == 0 ? 0 : clock_.scale().time_until(end, now);
+  }
+
+ private:
+  /// The part of an add that follows its options.
+  [[gnu::always_inline]] Decision schedule(Record record, KeyState before, KeyState state,
+                                           const AddRequest& request) const {
+    const Deadline rule = request.options.deadline;
+    Nanos delay = request.delay;
+    bool counts = false;
+    if (request.backoff != nullptr) {
+      delay = backoff_left(record, state, request.now);
+      counts = delay == 0;
+      if (counts) state = state.failed();
+      if (counts) delay = request.backoff->delay(state.failures());
+    }
+
+    if (delay > 0) {
+      const Tick due = clock_.scale().deadline(request.now, delay);
+      if (request.backoff != nullptr) {
+        state = times_.set_backoff_end(record, left_to_retry(state, before.resync()), due);
+      }
+      if (rule == Deadline::replace) state = state.without_delay();
+      state = rule == Deadline::latest ? state.pushed_back_to(due) : state.delayed_until(due);
+      return {request.backoff != nullptr ? state.as_backoff() : state, before.delayed(), counts};
+    }
+
+    if (rule == Deadline::latest && state.delayed()) return {state, true, counts};
+    if (rule == Deadline::replace) state = state.without_delay();
+    if (debounces() && request.backoff == nullptr && !state.dirty()) [[unlikely]] {
+      times_.debounce(record, state, clock_.scale().deadline(request.now, quiet_),
+                      clock_.scale().deadline(request.now, max_wait_));
+      return {state.debounced(), state.debouncing()};
+    }
+    return {state.added(), state.dirty(), counts};
+  }
+
+  /// Drops what the retry that is about to be set stands for. A key that is ready stays so.
+  [[nodiscard]] KeyState left_to_retry(KeyState state, bool only_resync) const noexcept {
+    if (waits_) state = state.without_delay();
+    const bool takes_adds = only_resync || (waits_ && !state.urgent());
+    return takes_adds && !state.ready() ? state.without_awaited_run() : state;
+  }
+
+  [[nodiscard, gnu::always_inline]] KeyState ended(KeyState state) const noexcept {
+    state = state.ended();
+    if (state.only_failures() && forget_after_ != kForever) [[unlikely]] {
+      return state.forgotten_at(clock_.scale().deadline(clock_.now(), forget_after_));
+    }
+    return state;
+  }
+
+  const Clock& clock_;
+  const KeyTimes& times_;
+  Nanos quiet_;
+  Nanos max_wait_;
+  Nanos forget_after_;
+  bool waits_;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,227 @@
+// A queue of entries, for any number of producers and consumers. Lock-free, apart from the slabs.
+//
+// An entry names a record and a ticket, and owns nothing: it is only a reminder to look at that
+// record. So a consumer does not remove it. It reads the front entry, tries to swap the record's
+// state, and then moves the head on with a plain store. Two consumers may read one entry, and the
+// swap decides between them. A frozen thread delays no entry.
+//
+// The entries lie in a linked list of blocks, as in the queue of Michael and Scott. A push takes
+// effect with one CAS on an empty slot. A block is freed as soon as it is unlinked, and needs no
+// hazard pointer. Blocks are type-stable, and each has a serial number, which is part of its link,
+// of its empty slots and of every reference to it. So a thread that is late reads values that it
+// then finds to be out of date, and its swaps fail.
+//
+// Heads, tails, links and slots are seq_cst, which orders a push against those who go to sleep.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/atomic_pair.hpp"
+#include "base/tuning.hpp"
+#include "memory/slab_allocator.hpp"
+
+namespace reconq::detail {
+
+struct Entry {
+  Handle record = 0;
+  std::uint32_t ticket = 0;
+};
+
+/// What all lanes of one queue share.
+struct LaneContext {
+  explicit LaneContext(SlabAllocator& allocator) noexcept : slabs(allocator) {}
+
+  SlabAllocator& slabs;
+  // Relaxed: one only has to differ from block to block, and the other only steers fairness.
+  alignas(kCacheLine) Atomic<std::uint32_t> last_serial{0};
+  /// A coarse clock, which moves on when any one lane begins its second block in the same era.
+  Atomic<std::uint32_t> era{0};
+};
+
+class Lane {
+ public:
+  static constexpr unsigned kEraBits = 24;
+  /// The consumers' part comes first, and is this long.
+  static constexpr std::size_t kHeadBytes = 16;
+
+  struct Front {
+    Entry entry;
+    /// The block's serial number and the entry's place in it.
+    std::uint64_t position = 0;
+    /// When the block was begun.
+    std::uint32_t era = 0;
+    /// Some later entry's record, for prefetching, or 0.
+    Handle upcoming = 0;
+
+    explicit operator bool() const noexcept { return entry.record != 0; }
+  };
+
+  /// Blocks of the largest size, or blocks that follow the lane's length.
+  enum class Blocks : std::uint8_t { large, fitted };
+
+  /// False if there is no memory.
+  [[gnu::always_inline]] bool push(LaneContext& context, SlabCache& cache, Entry entry,
+                                   Blocks blocks) noexcept {
+    const Ref tail = tail_.load(std::memory_order_seq_cst);
+    if (tail != 0 && push_into(context, tail, entry)) [[likely]] {
+      return true;
+    }
+    return push_into_new_block(context, cache, entry, blocks);
+  }
+
+  /// Nothing if the lane was empty at some point during the call.
+  [[gnu::always_inline]] Front front(LaneContext& context, std::uint32_t look_ahead) noexcept {
+    for (;;) {  // Repeats when the head has moved to another block.
+      const Ref head = head_.load(std::memory_order_seq_cst);
+      if (head == 0) [[unlikely]] {
+        return {};
+      }
+      Block& block = block_at(context, head);
+      const Label label(block.link.low.load(std::memory_order_seq_cst));
+      const std::uint32_t place = place_in(head, taken_);
+      if (place >= label.capacity()) [[unlikely]] {
+        if (!leave_block(context, head)) return {};
+        continue;
+      }
+      const std::uint64_t slot = block.slot(place).load(std::memory_order_seq_cst);
+      const Handle upcoming = look_ahead == 0 ? 0 : peek(context, block, label, place + look_ahead);
+      if (head_.load(std::memory_order_seq_cst) == head) [[likely]] {
+        return {{lower_half(slot), upper_half(slot)},
+                join_halves(upper_half(head), place),
+                label.era(),
+                upcoming};
+      }
+    }
+  }
+
+  /// Moves past an entry that has gone stale, or that the caller has made so.
+  void pop(const Front& front) noexcept {
+    // Release: pairs with place_in(), so whoever skips the entry sees why.
+    taken_.store(front.position + 1, std::memory_order_release);
+  }
+
+  /// Says whether an entry must stay. It may be given any entry of any lane.
+  struct Filter {
+    const void* context;
+    bool (*keeps)(const void* context, Entry entry) noexcept;
+
+    /// `function` must outlive the filter.
+    template <class Function>
+    static Filter of(const Function& function) noexcept {
+      return {&function, [](const void* erased, Entry entry) noexcept {
+                return (*static_cast<const Function*>(erased))(entry);
+              }};
+    }
+  };
+  /// Looks at the next block of a pass over the lane. If half of its entries are stale, a smaller
+  /// copy takes its place, so the order stays and no entry is ever out of sight. Returns whether
+  /// the pass goes on.
+  bool compact(LaneContext& context, SlabCache& cache, Filter filter) noexcept;
+  /// Counts an entry that has gone stale, and returns whether to call compact() for it.
+  bool count_stale() noexcept {
+    // Relaxed, and not one step: a lost count only moves a compaction.
+    const std::uint64_t count = stale_.load(std::memory_order_relaxed) + 1;
+    stale_.store(count, std::memory_order_relaxed);
+    return count % tuning::kStalePerCompaction == 0;
+  }
+
+  /// Frees every block. No other thread may use the lane any more.
+  void clear(LaneContext& context) noexcept;
+
+ private:
+  /// A block's serial number in the upper half, and its handle in the lower. 0 for none.
+  using Ref = std::uint64_t;
+
+  /// The low word of a block's link, whose high word refers to the next block.
+  class Label {
+   public:
+    explicit Label(std::uint64_t word) noexcept : bits(word) {}
+    Label(std::uint32_t serial, std::uint32_t era, std::uint32_t capacity) noexcept
+        : bits(join_halves(serial, era << (32 - kEraBits) | capacity)) {}
+
+    [[nodiscard]] bool belongs_to(Ref ref) const noexcept {
+      return upper_half(bits) == upper_half(ref);
+    }
+    [[nodiscard]] std::uint32_t era() const noexcept { return lower_half(bits) >> (32 - kEraBits); }
+    [[nodiscard]] std::uint32_t capacity() const noexcept { return bits % kSealed; }
+    /// The block is about to be unlinked, so its link to the next is final.
+    [[nodiscard]] bool sealed() const noexcept { return (bits & kSealed) != 0; }
+
+    static constexpr std::uint64_t kSealed = 128;
+    std::uint64_t bits;
+  };
+
+  /// The slots follow. An empty one holds the serial number, and no handle.
+  struct Block {
+    AtomicPair link;
+
+    Atomic<std::uint64_t>& slot(std::uint32_t place) noexcept {
+      return reinterpret_cast<Atomic<std::uint64_t>*>(this + 1)[place];
+    }
+  };
+
+  static Block& block_at(const LaneContext& context, Ref ref) noexcept {
+    return *reinterpret_cast<Block*>(context.slabs.address_of(lower_half(ref)));
+  }
+
+  /// A hint is a serial number and a place in that block. It may lag, and never leads.
+  static std::uint32_t place_in(Ref block, const Atomic<std::uint64_t>& hint) noexcept {
+    // Acquire: pairs with the stores in pop() and push_into().
+    const std::uint64_t seen = hint.load(std::memory_order_acquire);
+    return upper_half(seen) == upper_half(block) ? lower_half(seen) : 0;
+  }
+
+  /// False if the block is full, or is gone.
+  [[gnu::always_inline]] bool push_into(const LaneContext& context, Ref tail,
+                                        Entry entry) noexcept {
+    Block& block = block_at(context, tail);
+    const Label label(block.link.low.load(std::memory_order_seq_cst));
+    const std::uint64_t empty = join_halves(upper_half(tail), 0);
+    for (std::uint32_t place = place_in(tail, filled_); place < label.capacity(); ++place) {
+      std::uint64_t seen = empty;
+      if (block.slot(place).compare_exchange_strong(seen, join_halves(entry.ticket, entry.record),
+                                                    std::memory_order_seq_cst,
+                                                    std::memory_order_seq_cst)) [[likely]] {
+        filled_.store(empty + place + 1, std::memory_order_release);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// Acquire: a handle may be turned into an address only after its region has been seen.
+  [[gnu::always_inline]] static Handle peek(const LaneContext& context, Block& block, Label label,
+                                            std::uint32_t place) noexcept {
+    if (place < label.capacity()) [[likely]] {
+      return lower_half(block.slot(place).load(std::memory_order_acquire));
+    }
+    const Ref next = block.link.high.load(std::memory_order_acquire);
+    if (next == 0) return 0;
+    Block& later = block_at(context, next);
+    place -= label.capacity();
+    const bool holds = place < Label(later.link.low.load(std::memory_order_acquire)).capacity();
+    return holds ? lower_half(later.slot(place).load(std::memory_order_acquire)) : 0;
+  }
+
+  bool push_into_new_block(LaneContext& context, SlabCache& cache, Entry entry,
+                           Blocks blocks) noexcept;
+  [[nodiscard]] std::uint32_t next_capacity(Ref tail, Label label, Blocks blocks) const noexcept;
+  /// 0 if there is no memory. The slots past `count` are empty.
+  static Ref make_block(LaneContext& context, SlabCache& cache, std::uint32_t era,
+                        std::uint32_t capacity, const Entry* entries, std::uint32_t count,
+                        Ref next) noexcept;
+  /// False if the block is the last.
+  bool leave_block(LaneContext& context, Ref head) noexcept;
+  /// Returns its next block, or 0 if it has none or is gone.
+  static Ref seal(const LaneContext& context, Ref ref) noexcept;
+
+  Atomic<Ref> head_{0};
+  Atomic<std::uint64_t> taken_{0};
+  Atomic<Ref> tail_{0};
+  Atomic<std::uint64_t> filled_{0};
+  Atomic<Ref> compacted_{0};  // The block before the next that compact() looks at.
+  Atomic<std::uint64_t> stale_{0};
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,76 @@
+#include "ready/ready_lanes.hpp"
+
+#include <bit>
+#include <mutex>
+
+#include "base/thread_index.hpp"
+
+namespace reconq::detail {
+
+[[gnu::noinline]] LaneFront ReadyLanes::choose(Cursor& cursor, Priority priority,
+                                               TicketRange excluded) noexcept {
+  const std::uint64_t present = announced_.load(std::memory_order_seq_cst) & lanes_of(priority);
+  LaneFront best;
+  std::uint32_t best_rank = 0;
+  std::uint32_t empty_lanes = 0;
+  ++cursor.turn;
+  for (std::uint64_t rest = present; rest != 0; rest &= rest - 1) {
+    const auto place = static_cast<std::uint32_t>(std::countr_zero(rest));
+    const Lane::Front front = lanes_[place].lane.front(context_, tuning::kLookAhead);
+    empty_lanes += front ? 0U : 1U;
+    if (!front || excluded.contains(front.entry.ticket)) continue;
+    // The oldest wins. Lanes of one era take turns, in an order that differs between consumers.
+    // Relaxed: the block was read with an acquire, so this era is not before the block's.
+    const std::uint32_t age = context_.era.load(std::memory_order_relaxed) - front.era;
+    const std::uint32_t rank =
+        age << (32 - Lane::kEraBits) | (place + cursor.turn) % tuning::kLanes;
+    if (rank >= best_rank) {
+      best_rank = rank;
+      best = {front, &lanes_[place].lane};
+    }
+  }
+  cursor.choices[priority] = {best.lane, upper_half(best.position)};
+
+  if (empty_lanes != 0) {
+    cursor.empty_looks += empty_lanes;
+    // The lane of a thread that has exited is not about to be used again, so it need not wait.
+    const std::uint32_t exits = best ? cursor.exits_seen : thread_exits();
+    const bool due = exits != cursor.exits_seen || cursor.empty_looks >= tuning::kEmptyLooks;
+    if (due && withdraw_empty_lanes()) {
+      cursor.empty_looks = 0;
+      cursor.exits_seen = exits;
+    }
+  }
+  return best;
+}
+
+[[gnu::noinline]] void ReadyLanes::announce(std::uint32_t place) noexcept {
+  // One step, since a lane has several producers. Once the mark is gone, that withdrawal is void.
+  std::uint64_t seen = announced_.load(std::memory_order_seq_cst);
+  while (!announced_.compare_exchange_weak(seen, (seen | kPresent << place) & ~(kLeaving << place),
+                                           std::memory_order_seq_cst, std::memory_order_seq_cst)) {
+  }
+}
+
+bool ReadyLanes::withdraw_empty_lanes() noexcept {
+  const std::unique_lock role(withdrawing_, std::try_to_lock);
+  if (!role) return false;
+  const auto empty_among = [this](std::uint32_t lanes) {
+    for (std::uint32_t rest = lanes; rest != 0; rest &= rest - 1) {
+      const auto place = static_cast<std::uint32_t>(std::countr_zero(rest));
+      if (lanes_[place].lane.front(context_, 0)) lanes &= ~(1U << place);
+    }
+    return lanes;
+  };
+  const std::uint32_t marked = empty_among(lower_half(announced_.load(std::memory_order_seq_cst)));
+  std::uint64_t seen = announced_.fetch_or(marked * kLeaving, std::memory_order_seq_cst);
+  const std::uint32_t empty = empty_among(marked);
+  seen |= marked * kLeaving;
+  // Repeats when a lane was announced.
+  while (!announced_.compare_exchange_weak(seen, lower_half(seen) & ~(empty & upper_half(seen)),
+                                           std::memory_order_seq_cst, std::memory_order_seq_cst)) {
+  }
+  return true;
+}
+
+}  // namespace reconq::detail

@@ -1,0 +1,58 @@
+// The numbers that tie a ready key to its one lane entry. Lock-free.
+//
+// Tickets come round again after 2^29 pushes. That does no harm: a stale entry that meets its
+// ticket again, in the same record, only lets a ready key start sooner.
+#pragma once
+
+#include <cstdint>
+
+#include "base/seam.hpp"
+#include "base/tuning.hpp"
+
+namespace reconq::detail {
+
+/// The tickets from `first` on, up to `count` numbers later.
+struct TicketRange {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+
+  [[nodiscard]] bool contains(std::uint32_t ticket) const noexcept {
+    return ticket - first < count;
+  }
+};
+
+/// A queue's first number that no thread has taken. Relaxed: it publishes nothing.
+using TicketCounter = Atomic<std::uint32_t>;
+
+/// One thread's supply. The low bits of its tickets are the number of its lane.
+class Tickets {
+ public:
+  Tickets(TicketCounter& counter, std::uint32_t thread) noexcept
+      : counter_(counter), lane_(thread % tuning::kLanes) {}
+
+  static std::uint32_t lane_of(std::uint32_t ticket) noexcept { return ticket % tuning::kLanes; }
+
+  /// Never 0.
+  [[gnu::always_inline]] std::uint32_t next() noexcept {
+    // Relaxed: see discard().
+    if (last_ % kSpan >= kSpan - tuning::kLanes || discarded_.load(std::memory_order_relaxed))
+        [[unlikely]] {
+      discarded_.store(false, std::memory_order_relaxed);
+      last_ = counter_.fetch_add(kSpan, std::memory_order_relaxed) + lane_;
+    }
+    return last_ += tuning::kLanes;
+  }
+
+  /// Any thread may call it. An add that follows gets a ticket that the counter has yet to reach.
+  void discard() noexcept { discarded_.store(true, std::memory_order_relaxed); }
+
+ private:
+  static constexpr std::uint32_t kSpan = tuning::kTicketsAtOnce * tuning::kLanes;
+
+  TicketCounter& counter_;
+  std::uint32_t lane_;
+  std::uint32_t last_ = 0;
+  Atomic<bool> discarded_{true};
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,272 @@
+#include "scheduler/fair_queue.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace reconq::detail {
+
+// When gets collide all the time, one consumer alone is faster than two that pass the lanes between
+// their caches. So one that keeps colliding stays away for a moment.
+class FairQueue::Lock {
+ public:
+  Lock(TryLock& lock, SchedulerClient& client) noexcept : lock_(lock) {
+    if (!lock.try_lock()) [[unlikely]] {
+      wait(client.collisions);
+    } else if (client.collisions != 0) {
+      --client.collisions;
+    }
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { lock_.unlock(); }
+
+ private:
+  [[gnu::noinline]] void wait(std::uint8_t& collisions) noexcept {
+    constexpr unsigned kWeight = 4;
+    constexpr unsigned kSaturated = 16;
+    collisions = static_cast<std::uint8_t>(std::min(collisions + kWeight, kSaturated));
+    for (unsigned turn = 0; turn == 0 || !lock_.try_lock(); ++turn) {
+      if (collisions == kSaturated) {
+        seam::nap(tuning::kLockNap);
+      } else {
+        seam::relax(turn);
+      }
+    }
+  }
+
+  TryLock& lock_;
+};
+
+[[gnu::noinline]] bool FairQueue::enqueue_as(std::uint64_t word, SchedulerClient& client,
+                                             const Turn& turn, Lane& lane) noexcept {
+  const std::uint32_t ticket = upper_half(word);
+  if (!lane.push(parts_.lanes, client.slabs, {turn.handle, ticket}, Lane::Blocks::large)) {
+    return false;
+  }
+  turn.queue().turn.compare_exchange_strong(
+      word, join_halves(ticket, static_cast<std::uint32_t>(Status::enqueued)),
+      std::memory_order_seq_cst, std::memory_order_seq_cst);
+  return true;
+}
+
+Tenant* FairQueue::open(IndexClient& client, Entry entry, Priority priority) noexcept {
+  Tenant* tenant =
+      entry.record == kNoTenant ? &no_tenant_ : parts_.tenants.protect(client, entry.record);
+  if (tenant == nullptr) return nullptr;
+  const std::uint64_t word = tenant->queues[priority].turn.load(std::memory_order_seq_cst);
+  return upper_half(word) == entry.ticket ? tenant : nullptr;
+}
+
+[[gnu::noinline, gnu::flatten]] Take FairQueue::take(SchedulerClient& client, TicketRange excluded,
+                                                     Change& change) noexcept {
+  const Lock lock(lock_, client);
+  if (!std::exchange(has_taken_, true)) [[unlikely]] {
+    // An add that came before the first tenant did not enqueue its queue.
+    for (const Priority priority : kHighestFirst) {
+      const bool has_keys = parts_.ready.priorities().has(priority);
+      if (has_keys && !enqueue(client, kNoTenant, priority)) report_missing_entry();
+    }
+  }
+  return choose(client, excluded, change);
+}
+
+Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
+  const Nanos now = limiter_.has_rate() ? parts_.clock.now() : 0;
+  PrioritySet given_up;
+  ByPriority<std::uint32_t> budgets{};
+  budgets.fill(tuning::kSkippedPerGet);
+
+  for (;;) {  // Repeats past a turn that starts no key, which takes one off its budget.
+    const PrioritySet all = waiting();
+    const PrioritySet able = with_room(PrioritySet(all.bits() & ~given_up.bits()));
+    if (able.empty() || !has_token(now)) return given_up.empty() ? Take::nothing : Take::again;
+
+    const Priority priority = parts_.round_robin.next(able);
+    std::uint32_t& budget = budgets[priority];
+    if (budget == 0) [[unlikely]] {
+      if (parts_.round_robin.strict()) return Take::again;
+      given_up = given_up.with(priority);
+      continue;
+    }
+    Lane* round = &unparked_[priority];
+    Lane::Front first = round->front(parts_.lanes, 0);
+    if (!first) first = (round = &rounds_[priority])->front(parts_.lanes, tuning::kLookAhead);
+    if (first.upcoming > kNoTenant)
+      seam::prefetch_to_write(&turn_of(first.upcoming, priority).queue());
+
+    Tenant* tenant = first ? open(client.tenants, first.entry, priority) : nullptr;
+    Turn turn{first.entry.record, tenant, priority};
+    Take result = Take::nothing;
+    if (tenant != nullptr && limiter_.has_room(*tenant)) [[likely]] {
+      if (!tenant->passed_over.empty()) turn = stand_in(turn);
+      result = parts_.starter.start_first([&] { return first_key(client, turn, excluded); }, budget,
+                                          change);
+      if (result == Take::again) continue;
+      const bool sits_out = result == Take::nothing && excluded.count != 0;
+      tenant->passed_over = tenant->passed_over.without(turn.priority);
+      end_turn(client, turn, (sits_out ? sitting_out_ : rounds_)[turn.priority]);
+    } else if (tenant != nullptr) {
+      park(client, turn);
+    }
+    if (first && turn.priority == priority) round->pop(first);
+
+    if (result == Take::started) [[likely]] {
+      parts_.round_robin.record(turn.priority, all);
+      if (has_limits()) count_start(client, turn, now);
+      return result;
+    }
+    budget -= std::min(budget, 4U);
+  }
+}
+
+PrioritySet FairQueue::waiting() noexcept {
+  PrioritySet set;
+#pragma GCC unroll 3
+  for (const Priority priority : kHighestFirst) {
+    set = set.with(priority, rounds_[priority].front(parts_.lanes, 0) ||
+                                 unparked_[priority].front(parts_.lanes, 0));
+  }
+  return set;
+}
+
+PrioritySet FairQueue::with_room(PrioritySet priorities) const noexcept {
+  if (!has_caps()) return priorities;
+  for (const Priority priority : kHighestFirst) {
+    if (!limiter_.has_room(priority)) priorities = priorities.without(priority);
+  }
+  return priorities;
+}
+
+bool FairQueue::has_token(Nanos now) noexcept {
+  if (!limiter_.has_rate() || now >= limiter_.next_token()) return true;
+  parts_.next_token.set(limiter_.next_token());
+  // A ManualClock that has moved since `now` may have looked at the alarm already.
+  if (parts_.clock.now() >= limiter_.next_token()) parts_.consumers.notify();
+  return false;
+}
+
+LaneFront FairQueue::first_key(SchedulerClient& client, const Turn& turn,
+                               TicketRange excluded) noexcept {
+  if (turn.handle == kNoTenant) return parts_.ready.front(client.cursor, turn.priority, excluded);
+  // Other tenants run in between, so the very next key is far enough ahead.
+  const Lane::Front front = turn.queue().keys.front(parts_.lanes, 1);
+  return excluded.contains(front.entry.ticket) ? LaneFront() : LaneFront{front, &turn.queue().keys};
+}
+
+// High turns come so often that they would take each slot that a capped tenant frees. So its lower
+// queues that have been passed over compete for the slot, by the tenant's own round robin.
+[[gnu::noinline]] FairQueue::Turn FairQueue::stand_in(const Turn& turn) const noexcept {
+  if (parts_.round_robin.strict()) return turn;
+  const unsigned lower = PrioritySet().with(turn.priority).bits() - 1;
+  const PrioritySet rivals = with_room(PrioritySet(turn.tenant->passed_over.bits() & lower));
+  return {turn.handle, turn.tenant, turn.tenant->round_robin.next(rivals.with(turn.priority))};
+}
+
+[[gnu::noinline]] void FairQueue::count_start(SchedulerClient& client, const Turn& turn,
+                                              Nanos now) noexcept {
+  Tenant* tenant = turn.handle == kNoTenant ? nullptr : turn.tenant;
+  limiter_.count_start(turn.priority, tenant, now);
+  if (tenant != nullptr && limiter_.caps_tenants()) {
+    PrioritySet has_keys;
+    for (const Priority priority : kHighestFirst) {
+      has_keys = has_keys.with(priority, !!first_key(client, {turn.handle, tenant, priority}, {}));
+    }
+    tenant->round_robin = tenant->round_robin.after(turn.priority, has_keys);
+  }
+  // The add of a key that was held back has woken nobody who could take it.
+  if (!with_room(waiting()).empty() && has_token(now)) parts_.consumers.notify();
+}
+
+std::uint32_t FairQueue::set_status(const Turn& turn, Status status) noexcept {
+  Atomic<std::uint64_t>& word = turn.queue().turn;
+  // Relaxed: only the holder of the lock changes the ticket.
+  const std::uint32_t ticket = upper_half(word.load(std::memory_order_relaxed)) + 1;
+  const std::uint64_t next = join_halves(ticket, static_cast<std::uint32_t>(status));
+  if (status == Status::enqueued) {
+    // Release: an add that reads this has nothing to do, and one that does not is harmless.
+    word.store(next, std::memory_order_release);
+  } else {
+    word.store(next, std::memory_order_seq_cst);
+  }
+  return ticket;
+}
+
+void FairQueue::end_turn(SchedulerClient& client, const Turn& turn, Lane& lane) noexcept {
+  if (first_key(client, turn, {})) {
+    const Entry entry{turn.handle, set_status(turn, Status::enqueued)};
+    if (lane.push(parts_.lanes, client.slabs, entry, Lane::Blocks::large)) return;
+  }
+  set_status(turn, Status::idle);
+  if (first_key(client, turn, {}) && !enqueue_if(Status::idle, client, turn, lane)) {
+    report_missing_entry();
+  }
+}
+
+[[gnu::noinline]] void FairQueue::park(SchedulerClient& client, const Turn& turn) noexcept {
+  turn.tenant->passed_over = turn.tenant->passed_over.with(turn.priority);
+  set_status(turn, Status::parked);
+  if (limiter_.has_room(*turn.tenant) &&
+      !enqueue_if(Status::parked, client, turn, unparked_[turn.priority])) {
+    report_missing_entry();
+  }
+}
+
+[[gnu::noinline]] void FairQueue::report_missing_entry() noexcept {
+  parts_.missing_entries.raise();
+  parts_.consumers.notify();
+}
+
+void FairQueue::end_pass(SchedulerClient& client) noexcept {
+  const Lock lock(lock_, client);
+  for (const Priority priority : kHighestFirst) {
+    while (const Lane::Front first = sitting_out_[priority].front(parts_.lanes, 0)) {
+      if (Tenant* tenant = open(client.tenants, first.entry, priority)) {
+        end_turn(client, {first.entry.record, tenant, priority}, rounds_[priority]);
+        parts_.consumers.notify();
+      }
+      sitting_out_[priority].pop(first);
+    }
+  }
+}
+
+bool FairQueue::take_this(SchedulerClient& client, Entry entry, Handle tenant, Priority priority,
+                          Change& change) noexcept {
+  const Lock lock(lock_, client);
+  Turn turn = turn_of(tenant, priority);
+  const Nanos now = parts_.clock.now();
+  const bool started = limiter_.has_room(priority) && limiter_.has_room(*turn.tenant) &&
+                       has_token(now) && parts_.starter.start(entry, change);
+  if (!started) return false;
+  turn.priority = change.before.run_priority();  // With no ticket, it may have been raised unseen.
+  count_start(client, turn, now);
+  return true;
+}
+
+[[gnu::noinline]] void FairQueue::end_run(SchedulerClient& client, Handle tenant,
+                                          Priority priority) noexcept {
+  Tenant* owner = tenant == kNoTenant ? nullptr : &parts_.tenants.at(tenant);
+  bool wakes = limiter_.count_end(priority, owner);
+  // Each end looks, so that one that is frozen here holds back only its own place under the cap.
+  for (const Priority parked : kHighestFirst) {
+    const Turn turn = turn_of(tenant, parked);
+    const std::uint64_t word = turn.queue().turn.load(std::memory_order_seq_cst);
+    if (static_cast<Status>(word) != Status::parked) continue;
+    if (!enqueue_as(word, client, turn, unparked_[parked])) report_missing_entry();
+    wakes = true;
+  }
+  if (wakes) parts_.consumers.notify();
+}
+
+bool FairQueue::repair(SchedulerClient& client, Handle tenant, Priority priority) noexcept {
+  const Turn turn = turn_of(tenant, priority);
+  return enqueue(client, tenant, priority) &&
+         (!limiter_.has_room(*turn.tenant) ||
+          enqueue_if(Status::parked, client, turn, unparked_[priority]));
+}
+
+bool FairQueue::compact(SchedulerClient& client, Priority priority) noexcept {
+  const auto keeps = [&](Entry entry) { return open(client.tenants, entry, priority) != nullptr; };
+  return rounds_[priority].compact(parts_.lanes, client.slabs, Lane::Filter::of(keeps));
+}
+
+}  // namespace reconq::detail

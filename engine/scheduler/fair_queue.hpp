@@ -1,0 +1,132 @@
+// Lets tenants take turns, within the caps and the dispatch rate.
+//
+// An add pushes its key on its tenant's own lane, so no get has to sort keys. For each priority,
+// the round is one more lane, whose entries name tenants. A get takes the first tenant, starts its
+// first key, and sends the tenant to the back. Keys with no tenant are in ReadyLanes, and take
+// turns as one.
+//
+// A queue's `turn` word holds a ticket and a status, and only the round's entry with that ticket is
+// valid. After its push, an add that finds the queue `idle` pushes such an entry, and then swaps in
+// `enqueued`. Several may do so at once, and one that freezes holds up no other. A get raises the
+// ticket whenever it uses an entry, which makes the duplicates stale and a late swap fail. If it
+// leaves the queue `idle`, it looks at the keys again. A queue whose tenant is at its cap is
+// `parked` in the same way, until the end of a run enqueues it ahead of the round. All of that is
+// seq_cst.
+//
+// Gets take one lock. The other calls are lock-free.
+#pragma once
+
+#include <cstdint>
+
+#include "base/bell.hpp"
+#include "base/clock.hpp"
+#include "base/try_lock.hpp"
+#include "scheduler/run_limiter.hpp"
+#include "scheduler/start.hpp"
+#include "scheduler/tenants.hpp"
+
+namespace reconq::detail {
+
+class FairQueue {
+ public:
+  /// In place of a tenant's handle, for the keys that have none.
+  static constexpr Handle kNoTenant = 1;
+
+  /// What it works with.
+  struct Parts {
+    LaneContext& lanes;
+    ReadyLanes& ready;
+    Tenants& tenants;
+    const Starter& starter;
+    SharedRoundRobin& round_robin;
+    const Clock& clock;
+    EventCount& consumers;
+    Alarm& next_token;
+    RepairFlag& missing_entries;
+  };
+
+  FairQueue(const Parts& parts, const QueueOptions& options) noexcept
+      : parts_(parts), limiter_(options) {}
+
+  [[nodiscard]] bool has_caps() const noexcept { return limiter_.has_caps(); }
+  /// Whether it may hold back a ready key.
+  [[nodiscard]] bool has_limits() const noexcept { return has_caps() || limiter_.has_rate(); }
+
+  /// Call after pushing one of the tenant's keys. False if there is no memory.
+  [[gnu::always_inline]] bool enqueue(SchedulerClient& client, Handle tenant,
+                                      Priority priority) noexcept {
+    return enqueue_if(Status::idle, client, turn_of(tenant, priority), rounds_[priority]);
+  }
+
+  /// The priorities that have a tenant in their round.
+  PrioritySet waiting() noexcept;
+
+  /// A tenant whose first key is `excluded` sits out until end_pass().
+  Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
+  void end_pass(SchedulerClient& client) noexcept;
+  /// Starts this key out of turn, if the limits allow.
+  bool take_this(SchedulerClient& client, Entry entry, Handle tenant, Priority priority,
+                 Change& change) noexcept;
+
+  /// For a queue with caps. Call after the run's key has changed state.
+  void end_run(SchedulerClient& client, Handle tenant, Priority priority) noexcept;
+  /// Enqueues a queue that may have lost its entry for lack of memory.
+  bool repair(SchedulerClient& client, Handle tenant, Priority priority) noexcept;
+
+  /// One step of dropping the entries of tenants that have gone. See Lane::compact.
+  bool compact(SchedulerClient& client, Priority priority) noexcept;
+  bool count_stale(Priority priority) noexcept { return rounds_[priority].count_stale(); }
+
+ private:
+  enum class Status : std::uint8_t { idle, enqueued, parked };
+
+  /// One tenant's queue of one priority.
+  struct Turn {
+    Handle handle;
+    Tenant* tenant;
+    Priority priority;
+
+    [[nodiscard]] TenantQueue& queue() const noexcept { return tenant->queues[priority]; }
+  };
+  class Lock;
+
+  [[nodiscard]] Turn turn_of(Handle tenant, Priority priority) noexcept {
+    return {tenant, tenant == kNoTenant ? &no_tenant_ : &parts_.tenants.at(tenant), priority};
+  }
+
+  [[gnu::always_inline]] bool enqueue_if(Status from, SchedulerClient& client, const Turn& turn,
+                                         Lane& lane) noexcept {
+    const std::uint64_t word = turn.queue().turn.load(std::memory_order_seq_cst);
+    return static_cast<Status>(word) != from || enqueue_as(word, client, turn, lane);
+  }
+  bool enqueue_as(std::uint64_t word, SchedulerClient& client, const Turn& turn,
+                  Lane& lane) noexcept;
+  /// Null if the entry is stale.
+  Tenant* open(IndexClient& client, Entry entry, Priority priority) noexcept;
+
+  // Under the lock.
+  Take choose(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
+  [[nodiscard]] PrioritySet with_room(PrioritySet priorities) const noexcept;
+  /// If not, it sets the alarm for the next token.
+  bool has_token(Nanos now) noexcept;
+  LaneFront first_key(SchedulerClient& client, const Turn& turn, TicketRange excluded) noexcept;
+  [[nodiscard]] Turn stand_in(const Turn& turn) const noexcept;
+  void count_start(SchedulerClient& client, const Turn& turn, Nanos now) noexcept;
+  static std::uint32_t set_status(const Turn& turn, Status status) noexcept;
+  /// Sends the queue to the back of `lane` if it has keys.
+  void end_turn(SchedulerClient& client, const Turn& turn, Lane& lane) noexcept;
+  void park(SchedulerClient& client, const Turn& turn) noexcept;
+  void report_missing_entry() noexcept;
+
+  const Parts parts_;
+  ByPriority<Lane> rounds_;
+  ByPriority<Lane> unparked_;  // Served before the round.
+  ByPriority<Lane> sitting_out_;
+  Tenant no_tenant_;
+
+  alignas(kCacheLine) TryLock lock_;
+  bool has_taken_ = false;
+  RunLimiter limiter_;
+};
+
+}  // namespace reconq::detail

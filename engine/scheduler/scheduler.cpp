@@ -1,0 +1,95 @@
+#include "scheduler/scheduler.hpp"
+
+#include <reconq/backoff.hpp>
+
+namespace reconq::detail {
+
+Scheduler::Scheduler(const RecordStore& records, const Clock& clock, EventCount& consumers,
+                     Alarm& next_token, RepairFlag& missing_entries, const QueueOptions& options)
+    : records_(records),
+      starter_(records, options.pending_delay == PendingDelay::clear),
+      lanes_(records.slabs()),
+      ready_(lanes_),
+      round_robin_(options.strict_priority),
+      tenants(lanes_, random_seed()),
+      fair_({lanes_, ready_, tenants, starter_, round_robin_, clock, consumers, next_token,
+             missing_entries},
+            options) {
+  if (has_limits()) mode_.store(kFair, std::memory_order_relaxed);  // Nothing is shared yet.
+}
+
+[[gnu::noinline]] void Scheduler::begin_taking_turns(SchedulerClient& client) noexcept {
+  // This puts the keys that came earlier first in the round. The first get makes up for a failure.
+  for (const Priority priority : kHighestFirst) {
+    if (ready_.front(client.cursor, priority, {})) {
+      fair_.enqueue(client, FairQueue::kNoTenant, priority);
+    }
+  }
+  mode_.fetch_or(kFair, std::memory_order_seq_cst);
+}
+
+[[gnu::noinline]] bool Scheduler::push_for_tenant(SchedulerClient& client, Handle tenant,
+                                                  Priority priority, Entry entry) noexcept {
+  Lane& lane = tenants.at(tenant).queues[priority].keys;
+  return lane.push(lanes_, client.slabs, entry, Lane::Blocks::fitted) &&
+         fair_.enqueue(client, tenant, priority);
+}
+
+[[gnu::noinline]] PrioritySet Scheduler::with_entries(SchedulerClient& client,
+                                                      PrioritySet priorities,
+                                                      TicketRange excluded) noexcept {
+  for (const Priority priority : kHighestFirst) {
+    if (priorities.has(priority) && !ready_.front(client.cursor, priority, excluded)) {
+      priorities = priorities.without(priority);
+    }
+  }
+  return priorities;
+}
+
+void Scheduler::end_pass(SchedulerClient& client) noexcept {
+  if ((mode() & kFair) != 0) fair_.end_pass(client);
+}
+
+bool Scheduler::may_have_keys(SchedulerClient& client) noexcept {
+  if ((mode() & kFair) != 0) return !fair_.waiting().empty();
+  return !with_entries(client, ready_.priorities(), {}).empty();
+}
+
+bool Scheduler::compact_keys(SchedulerClient& client, Lane& lane) noexcept {
+  const auto keeps = [this](Entry entry) {
+    return records_.at(entry.record).load().ready_with(entry.ticket);
+  };
+  return lane.compact(lanes_, client.slabs, Lane::Filter::of(keeps));
+}
+
+[[gnu::noinline]] void Scheduler::count_stale_entry(SchedulerClient& client, Record record,
+                                                    KeyState before) noexcept {
+  const Priority priority = before.run_priority();
+  Lane& lane = before.has_tenant() ? tenants.at(records_.tenant_of(record)).queues[priority].keys
+                                   : ready_.lane(priority, Tickets::lane_of(before.ticket()));
+  if (lane.count_stale()) compact_keys(client, lane);
+  // A tenant can leave a stale entry in the round only after one of its keys has left one.
+  if (before.has_tenant() && fair_.count_stale(priority)) fair_.compact(client, priority);
+}
+
+bool Scheduler::compact(SchedulerClient& client, std::uint32_t number) noexcept {
+  const Priority priority = kHighestFirst[number % kHighestFirst.size()];
+  const auto lane = static_cast<std::uint32_t>(number / kHighestFirst.size());
+  return lane == tuning::kLanes ? fair_.compact(client, priority)
+                                : compact_keys(client, ready_.lane(priority, lane));
+}
+
+bool Scheduler::repair_round(SchedulerClient& client, Record record, KeyState state) noexcept {
+  return (mode() & kFair) == 0 ||
+         fair_.repair(client, tenant_of(record, state), state.run_priority());
+}
+
+bool Scheduler::take_this(SchedulerClient& client, Record record, KeyState state,
+                          Change& change) noexcept {
+  if (paused()) return false;
+  const Entry entry{record.handle(), state.ticket()};
+  if (!has_limits()) return starter_.start(entry, change);
+  return fair_.take_this(client, entry, tenant_of(record, state), state.run_priority(), change);
+}
+
+}  // namespace reconq::detail

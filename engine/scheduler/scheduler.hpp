@@ -1,0 +1,136 @@
+// Holds the ready keys, and chooses the next to run. Any thread may call it, from inside a call.
+//
+// With priorities alone, a get picks among the ready lanes and is lock-free. From the first tenant
+// on, and with caps or a dispatch rate, it goes through the FairQueue and takes its lock.
+//
+// The mode is set before the first key that needs it changes state, and a get reads it after it
+// pins, and after it registers as a sleeper. All of that is seq_cst.
+#pragma once
+
+#include <cstdint>
+
+#include "scheduler/fair_queue.hpp"
+
+namespace reconq::detail {
+
+class Scheduler {
+ public:
+  Scheduler(const RecordStore& records, const Clock& clock, EventCount& consumers,
+            Alarm& next_token, RepairFlag& missing_entries, const QueueOptions& options);
+
+  /// Call before a key is given a tenant.
+  void expect_tenant(SchedulerClient& client) noexcept {
+    if ((mode() & kFair) == 0) begin_taking_turns(client);
+  }
+
+  /// The caller must then wait for calls, or wake the consumers.
+  void pause() noexcept { mode_.fetch_or(kPaused, std::memory_order_seq_cst); }
+  void resume() noexcept { mode_.fetch_and(~kPaused, std::memory_order_seq_cst); }
+  [[nodiscard]] bool paused() const noexcept { return (mode() & kPaused) != 0; }
+  [[nodiscard]] bool has_caps() const noexcept { return fair_.has_caps(); }
+  [[nodiscard]] bool has_limits() const noexcept { return fair_.has_limits(); }
+
+  /// Makes the entry of a key that is ready in `state`, and whose record the caller has protected.
+  /// False if there is no memory.
+  [[gnu::always_inline]] bool push(SchedulerClient& client, Record record,
+                                   KeyState state) noexcept {
+    const Entry entry{record.handle(), state.ticket()};
+    const Priority priority = state.run_priority();
+    if (state.has_tenant()) [[unlikely]] {
+      return push_for_tenant(client, records_.tenant_of(record), priority, entry);
+    }
+    return ready_.push(client.slabs, priority, entry) &&
+           ((mode() & kFair) == 0 || fair_.enqueue(client, FairQueue::kNoTenant, priority));
+  }
+
+  /// Starts a key, but none whose ticket is `excluded`.
+  [[gnu::always_inline]] Take take(SchedulerClient& client, TicketRange excluded,
+                                   Change& change) noexcept {
+    if (const std::uint32_t now = mode(); now != 0) [[unlikely]] {
+      Change taken;  // So that `change` can stay in registers.
+      const Take result =
+          (now & kPaused) != 0 ? Take::nothing : fair_.take(client, excluded, taken);
+      change = taken;
+      return result;
+    }
+    PrioritySet able = ready_.priorities();
+    if (able.size() > 1) [[unlikely]] {
+      able = with_entries(client, able, excluded);
+    }
+    const PrioritySet waiting = able;
+    Take result = Take::nothing;
+    while (!able.empty()) {
+      const Priority priority = round_robin_.next(able);
+      const auto front = [&]() __attribute__((always_inline)) {
+        return ready_.front(client.cursor, priority, excluded);
+      };
+      std::uint32_t budget = tuning::kSkippedPerGet;
+      const Take taken = starter_.start_first(front, budget, change);
+      if (taken == Take::started) [[likely]] {
+        round_robin_.record(priority, waiting);
+        return taken;
+      }
+      if (taken == Take::again) result = taken;
+      if (taken == Take::again && round_robin_.strict()) break;
+      able = able.without(priority);
+    }
+    return result;
+  }
+  /// Call after the takes that excluded some tickets.
+  void end_pass(SchedulerClient& client) noexcept;
+
+  /// If false, take() would have started nothing.
+  bool may_have_keys(SchedulerClient& client) noexcept;
+
+  /// Call when the entry of a key that was ready in `before` has gone stale. Each such call does a
+  /// share of compacting that lane, so stale entries cannot outgrow the others.
+  void count_stale_entry(SchedulerClient& client, Record record, KeyState before) noexcept;
+  /// For housekeeping: one step of a pass over the lane of this number, as Lane::compact.
+  static constexpr std::uint32_t kSharedLanes = kHighestFirst.size() * (tuning::kLanes + 1);
+  bool compact(SchedulerClient& client, std::uint32_t number) noexcept;
+
+  /// For a queue with caps. Call after the run's key has changed state.
+  void end_run(SchedulerClient& client, const Change& change, Priority started_at) noexcept {
+    fair_.end_run(client, tenant_of(change.record, change.before), started_at);
+  }
+
+  // When memory has run out. Both are for a ready key whose record the caller has protected.
+
+  /// Makes sure that its tenant is in the round. False if there is still no memory.
+  bool repair_round(SchedulerClient& client, Record record, KeyState state) noexcept;
+  /// Starts it out of turn, unless a pause or a limit holds it back.
+  bool take_this(SchedulerClient& client, Record record, KeyState state, Change& change) noexcept;
+
+ private:
+  static constexpr std::uint32_t kFair = 1;  // For good.
+  static constexpr std::uint32_t kPaused = 2;
+
+  [[nodiscard]] std::uint32_t mode() const noexcept {
+    return mode_.load(std::memory_order_seq_cst);
+  }
+  [[nodiscard]] Handle tenant_of(Record record, KeyState state) const noexcept {
+    return state.has_tenant() ? records_.tenant_of(record) : FairQueue::kNoTenant;
+  }
+
+  void begin_taking_turns(SchedulerClient& client) noexcept;
+  bool push_for_tenant(SchedulerClient& client, Handle tenant, Priority priority,
+                       Entry entry) noexcept;
+  PrioritySet with_entries(SchedulerClient& client, PrioritySet priorities,
+                           TicketRange excluded) noexcept;
+  bool compact_keys(SchedulerClient& client, Lane& lane) noexcept;
+
+  Atomic<std::uint32_t> mode_{0};
+  const RecordStore& records_;
+  const Starter starter_;
+  LaneContext lanes_;
+  ReadyLanes ready_;
+  SharedRoundRobin round_robin_;
+
+ public:
+  Tenants tenants;
+
+ private:
+  FairQueue fair_;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,68 @@
+// The step from ready to running, which every kind of get takes. Lock-free.
+#pragma once
+
+#include <cstdint>
+
+#include "index/index_client.hpp"
+#include "ready/ready_lanes.hpp"
+
+namespace reconq::detail {
+
+/// What one thread needs to push and to take keys.
+struct SchedulerClient {
+  SchedulerClient(SlabCache& cache, IndexClient& tenant_index, std::uint32_t thread) noexcept
+      : slabs(cache), tenants(tenant_index), cursor(thread) {}
+
+  SlabCache& slabs;
+  IndexClient& tenants;
+  ReadyLanes::Cursor cursor;
+  std::uint8_t collisions = 0;  // Of late, at FairQueue's lock.
+};
+
+enum class Take : std::uint8_t {
+  started,
+  nothing,  ///< No key can start now.
+  again,    ///< The call has skipped as many stale entries as it may, and there are more.
+};
+
+class Starter {
+ public:
+  Starter(const RecordStore& records, bool drop_delay) noexcept
+      : records_(records), drop_delay_(drop_delay) {}
+
+  /// False if the entry is stale. It needs no hazard pointer: a key that is ready is not evicted.
+  [[gnu::always_inline]] bool start(Entry entry, Change& change) const noexcept {
+    change.record = records_.at(entry.record);
+    do {  // Repeats when an add changed the key.
+      change.before = change.record.load();
+      if (!change.before.ready_with(entry.ticket)) [[unlikely]] {
+        return false;
+      }
+      change.after = change.before.started(drop_delay_);
+    } while (!change.record.replace(change.before, change.after));
+    return true;
+  }
+
+  /// Starts the first key that `front()` gives, and takes one off `budget` for each stale entry.
+  template <class Front>
+  [[gnu::always_inline]] Take start_first(Front front, std::uint32_t& budget,
+                                          Change& change) const noexcept {
+    for (; budget != 0; --budget) {
+      const LaneFront first = front();
+      if (!first) return Take::nothing;
+      if (first.upcoming != 0) records_.at(first.upcoming).prefetch();
+      const bool started = start(first.entry, change);
+      first.lane->pop(first);
+      if (started) [[likely]] {
+        return Take::started;
+      }
+    }
+    return Take::again;
+  }
+
+ private:
+  const RecordStore& records_;
+  bool drop_delay_;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,88 @@
+// Which priority runs next, at 1:4:16.
+//
+// It counts the runs that have passed a waiting priority. A fixed cycle would not do: a priority
+// that a cap holds back whenever its slot comes round would starve.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/by_priority.hpp"
+#include "base/seam.hpp"
+
+namespace reconq::detail {
+
+class alignas(std::uint32_t) WeightedRoundRobin {
+ public:
+  friend constexpr bool operator==(WeightedRoundRobin, WeightedRoundRobin) noexcept = default;
+
+  /// One of the priorities that are `able` to start a key. At first that is the highest.
+  [[nodiscard]] constexpr Priority next(PrioritySet able) const noexcept {
+    const bool high = able.has(Priority::high);
+    const bool normal = able.has(Priority::normal);
+    if (able.has(Priority::low) && (!high || highs_past_low_ == kStep * kStep) &&
+        (!normal || normals_past_low_ == kStep)) {
+      return Priority::low;
+    }
+    return normal && (!high || highs_past_normal_ == kStep) ? Priority::normal : Priority::high;
+  }
+
+  /// `waiting` has the priorities with keys, able to start or not.
+  [[nodiscard]] constexpr WeightedRoundRobin after(Priority served,
+                                                   PrioritySet waiting) const noexcept {
+    const auto count = [served](std::uint8_t runs, Priority passing, unsigned most) {
+      return static_cast<std::uint8_t>(std::min(runs + (served == passing ? 1U : 0U), most));
+    };
+    WeightedRoundRobin result;
+    waiting = waiting.without(served);
+    if (waiting.has(Priority::normal)) {
+      result.highs_past_normal_ = count(highs_past_normal_, Priority::high, kStep);
+    }
+    if (waiting.has(Priority::low)) {
+      result.highs_past_low_ = count(highs_past_low_, Priority::high, kStep * kStep);
+      result.normals_past_low_ = count(normals_past_low_, Priority::normal, kStep);
+    }
+    return result;
+  }
+
+ private:
+  static constexpr unsigned kStep = 4;
+
+  std::uint8_t highs_past_normal_ = 0;
+  std::uint8_t highs_past_low_ = 0;
+  std::uint8_t normals_past_low_ = 0;
+  [[maybe_unused]] std::uint8_t unused_ = 0;  // A CAS compares padding too.
+};
+
+/// A queue's own. Lock-free, and relaxed throughout: it only steers the choice.
+class alignas(kCacheLine) SharedRoundRobin {
+ public:
+  explicit SharedRoundRobin(bool strict) noexcept : strict_(strict) {}
+
+  [[nodiscard]] bool strict() const noexcept { return strict_; }
+
+  [[nodiscard, gnu::always_inline]] Priority next(PrioritySet able) const noexcept {
+    return able.size() == 1 ? able.only() : state_.load(std::memory_order_relaxed).next(able);
+  }
+
+  [[gnu::always_inline]] void record(Priority served, PrioritySet waiting) noexcept {
+    const WeightedRoundRobin seen = state_.load(std::memory_order_relaxed);
+    if (waiting.size() > 1 || seen != WeightedRoundRobin()) [[unlikely]] {
+      count(seen, served, waiting);
+    }
+  }
+
+ private:
+  [[gnu::noinline]] void count(WeightedRoundRobin seen, Priority served,
+                               PrioritySet waiting) noexcept {
+    while (!strict_ && seen.after(served, waiting) != seen &&
+           !state_.compare_exchange_weak(seen, seen.after(served, waiting),
+                                         std::memory_order_relaxed, std::memory_order_relaxed)) {
+    }
+  }
+
+  Atomic<WeightedRoundRobin> state_{WeightedRoundRobin()};
+  bool strict_;
+};
+
+}  // namespace reconq::detail
