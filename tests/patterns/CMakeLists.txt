@@ -1,9 +1,9 @@
-# The Manager, and the classes of the examples.
+# The classes of the examples. The Manager's tests share their program and their helpers.
 reconq_test_objects(pattern_objects
+  ../controller/manager_start_test.cpp
+  ../controller/manager_stop_test.cpp
   federated_worker_test.cpp
   from_go_test.cpp
-  manager_start_test.cpp
-  manager_stop_test.cpp
   operated_controller_test.cpp
   periodic_sync_test.cpp)
 target_include_directories(pattern_objects PRIVATE ${PROJECT_SOURCE_DIR}/examples)

@@ -13,8 +13,8 @@
 #include <reconq/manager.hpp>
 #include <reconq/memory_source.hpp>
 
-#include "patterns/manager_helpers.hpp"
 #include "patterns/timeline.hpp"
+#include "support/manager_helpers.hpp"
 #include "support/runs.hpp"
 
 namespace reconq::test {

@@ -115,7 +115,7 @@ TEST_F(AllocationFailure, LosesNoScheduledKeyWhereverItBegins) {
   }
 }
 
-TEST_F(AllocationFailure, ARetryKeepsItsTimeAndPriorityButNotItsTenant) {
+TEST_F(AllocationFailure, ARetryKeepsItsTimeItsPriorityAndItsTenant) {
   ManualClock clock;
   Queue<int> queue({.clock = &clock});
   queue.add(1, {.priority = Priority::high, .tenant = "a"});
@@ -125,7 +125,7 @@ TEST_F(AllocationFailure, ARetryKeepsItsTimeAndPriorityButNotItsTenant) {
   const KeyInfo info = *queue.inspect(1);
   EXPECT_EQ(info.due, clock.now() + 5ms);
   EXPECT_EQ(info.priority, Priority::high);
-  EXPECT_EQ(info.tenant, "");
+  EXPECT_EQ(info.tenant, "a");
 }
 
 TEST_F(AllocationFailure, AnEndWakesAConsumerForKeysBehindAStrandedOne) {
@@ -202,7 +202,7 @@ TEST_F(AllocationFailure, APriorityWithNoRoomDoesNotHoldUpTheRepairOfAnother) {
   for (int key = 0; key < 42; ++key) {
     queue.add_after(key, 1h, {key % 2 == 0 ? Priority::normal : Priority::high});
   }
-  // This thread's lane has room for three more. The other thread has no lane.
+  // This thread's lane has room for these three. The other thread has no lane.
   queue.add(100);
   std::thread([&] {
     queue.add_after(0, 1h);

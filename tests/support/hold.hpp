@@ -11,8 +11,7 @@
 namespace reconq::detail {
 
 /// Holds a new thread before its `step`th atomic access in `held`, while `others` runs. Returns
-/// false if `held` had fewer steps. The thread first runs `warm_up`, whose accesses do not count:
-/// without one it has no seat, and takes no short cut.
+/// false if `held` had fewer steps. The thread first runs `warm_up`, whose accesses do not count.
 inline bool hold_at(std::uint64_t step, const std::function<void()>& held,
                     const std::function<void()>& others,
                     const std::function<void()>& warm_up = {}) {

@@ -13,7 +13,7 @@
 
 #include "support/helpers.hpp"
 
-namespace reconq::detail::short_cut {
+namespace reconq::detail::held_call {
 
 using namespace std::chrono_literals;
 
@@ -22,10 +22,10 @@ inline constexpr int kNoKey = -1;
 inline constexpr int kContested = 0;
 inline constexpr int kNeighbour = 1;
 inline constexpr int kFirstSpare = 2;
-inline constexpr int kKeyCount = 64;
+inline constexpr int kKeyCount = 72;
 
 /// One call and its answer.
-struct Deed {
+struct Call {
   enum class Kind : std::uint8_t { add, add_after, cancel, get, done, advance, shutdown, stats };
 
   Kind kind = Kind::get;
@@ -35,14 +35,14 @@ struct Deed {
   bool found = false;
   test::Gauges gauges{};
 
-  friend std::ostream& operator<<(std::ostream& out, const Deed& deed) {
+  friend std::ostream& operator<<(std::ostream& out, const Call& call) {
     constexpr std::array kNames{"add",  "add_after", "cancel",   "get",
                                 "done", "advance",   "shutdown", "stats"};
-    out << kNames[static_cast<std::size_t>(deed.kind)];
-    if (deed.key != kNoKey) out << ' ' << deed.key;
-    if (deed.kind == Kind::add || deed.kind == Kind::add_after) out << ' ' << deed.added;
-    if (deed.kind == Kind::cancel) out << (deed.found ? " found" : " absent");
-    if (deed.kind == Kind::stats) out << ' ' << deed.gauges;
+    out << kNames[static_cast<std::size_t>(call.kind)];
+    if (call.key != kNoKey) out << ' ' << call.key;
+    if (call.kind == Kind::add || call.kind == Kind::add_after) out << ' ' << call.added;
+    if (call.kind == Kind::cancel) out << (call.found ? " found" : " absent");
+    if (call.kind == Kind::stats) out << ' ' << call.gauges;
     return out;
   }
 };
@@ -50,39 +50,39 @@ struct Deed {
 class PlainQueue {
  public:
   /// False if the contract forbids this answer now.
-  bool allows(const Deed& deed) {
+  bool allows(const Call& call) {
     Key none;
-    Key& key = deed.key == kNoKey ? none : keys_[static_cast<std::size_t>(deed.key)];
-    switch (deed.kind) {
-      case Deed::Kind::add:
-        if (closed_) return deed.added == Added::closed;
-        return deed.added == (std::exchange(key.owed, true) ? Added::merged : Added::queued);
-      case Deed::Kind::add_after: {
-        if (closed_) return deed.added == Added::closed;
+    Key& key = call.key == kNoKey ? none : keys_[static_cast<std::size_t>(call.key)];
+    switch (call.kind) {
+      case Call::Kind::add:
+        if (closed_) return call.added == Added::closed;
+        return call.added == (std::exchange(key.owed, true) ? Added::merged : Added::queued);
+      case Call::Kind::add_after: {
+        if (closed_) return call.added == Added::closed;
         const bool merges = key.delayed();
-        key.due = std::min(key.due, now_ + deed.time);
-        return deed.added == (merges ? Added::merged : Added::queued);
+        key.due = std::min(key.due, now_ + call.time);
+        return call.added == (merges ? Added::merged : Added::queued);
       }
-      case Deed::Kind::cancel:
-        return deed.found == std::exchange(key, {.running = key.running}).live();
-      case Deed::Kind::get:
+      case Call::Kind::cancel:
+        return call.found == std::exchange(key, {.running = key.running}).live();
+      case Call::Kind::get:
         // It may find nothing while another call is in progress.
-        return deed.key == kNoKey ||
+        return call.key == kNoKey ||
                (std::exchange(key.owed, false) && !std::exchange(key.running, true));
-      case Deed::Kind::done:
+      case Call::Kind::done:
         return std::exchange(key.running, false);
-      case Deed::Kind::advance:
-        now_ += deed.time;
+      case Call::Kind::advance:
+        now_ += call.time;
         for (Key& each : keys_) {
           if (each.due <= now_) each = {.owed = true, .running = each.running};
         }
         return true;
-      case Deed::Kind::shutdown:
+      case Call::Kind::shutdown:
         closed_ = true;
         for (Key& each : keys_) each.due = std::chrono::seconds::max();
         return true;
-      case Deed::Kind::stats:
-        return deed.gauges == gauges();
+      case Call::Kind::stats:
+        return call.gauges == gauges();
     }
     return false;
   }
@@ -113,4 +113,4 @@ class PlainQueue {
   bool closed_ = false;
 };
 
-}  // namespace reconq::detail::short_cut
+}  // namespace reconq::detail::held_call

@@ -1,3 +1,4 @@
+// A queue that records its calls, and checks them against a PlainQueue.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -21,59 +22,58 @@
 #include <reconq/reconq.hpp>
 
 #include "base/test_seam.hpp"
-#include "internals/hold.hpp"
-#include "internals/plain_queue.hpp"
 #include "queue/engine.hpp"
+#include "queue/plain_queue.hpp"
 #include "support/helpers.hpp"
+#include "support/hold.hpp"
 
-namespace reconq::detail::short_cut {
+namespace reconq::detail::held_call {
 
-/// A queue, and the history of its calls. It is untyped, so that one body serves both kinds of key.
-class Stage {
+/// It is untyped, so that one body serves both kinds of key.
+class RecordedQueue {
  public:
-  // The index is roomy, so that the queue's random seed seldom denies a key its short cut.
-  explicit Stage(KeyKind kind)
-      : integers_(kind == KeyKind::integer),
-        queue_({.expected_keys = 32, .clock = &clock_}, {.kind = kind}) {}
+  explicit RecordedQueue(KeyKind kind)
+      : integers_(kind == KeyKind::integer), queue_({.clock = &clock_}, {.kind = kind}) {}
 
   void add(int key) {
-    note({.kind = Deed::Kind::add,
+    note({.kind = Call::Kind::add,
           .key = key,
-          .added = integers_ ? queue_.add_integer(number_of(key))
-                             : queue_.add_bytes(bytes_of(name_of(key)))});
+          .added = integers_ ? queue_.add<KeyKind::integer>({nullptr, number_of(key)})
+                             : queue_.add<KeyKind::bytes>(bytes_of(name_of(key)))});
   }
 
   void add_after(int key, std::chrono::seconds delay) {
-    note({.kind = Deed::Kind::add_after,
+    note({.kind = Call::Kind::add_after,
           .key = key,
           .time = delay,
-          .added = integers_ ? queue_.add_integer_after(number_of(key), delay)
-                             : queue_.add_bytes_after(bytes_of(name_of(key)), delay)});
+          .added = integers_
+                       ? queue_.add_after<KeyKind::integer>({nullptr, number_of(key)}, delay, {})
+                       : queue_.add_after<KeyKind::bytes>(bytes_of(name_of(key)), delay, {})});
   }
 
   void cancel(int key) {
     const std::string name = name_of(key);
-    note({.kind = Deed::Kind::cancel,
+    note({.kind = Call::Kind::cancel,
           .key = key,
           .found = queue_.cancel(integers_ ? KeyRef{nullptr, number_of(key)} : bytes_of(name))});
   }
 
   /// Keeps the claim. False if there was none.
   bool get() {
-    RunHandle lease{};
-    const bool found = queue_.try_get(lease);
-    if (found) book().claims.push_back(lease);
-    note({.kind = Deed::Kind::get, .key = found ? key_of(lease) : kNoKey});
+    RunHandle run{};
+    const bool found = queue_.try_get(run);
+    if (found) book().claims.push_back(run);
+    note({.kind = Call::Kind::get, .key = found ? key_of(run) : kNoKey});
     return found;
   }
 
   /// What Claim::done does, for the latest claim.
   void done() {
-    const RunHandle lease = book().claims.back();
+    const RunHandle run = book().claims.back();
     book().claims.pop_back();
-    const int key = key_of(lease);
-    end_run(queue_.engine(), lease.id, lease.key, nullptr, 0);
-    note({.kind = Deed::Kind::done, .key = key});
+    const int key = key_of(run);
+    finish_claim(queue_.engine(), run.id, nullptr);
+    note({.kind = Call::Kind::done, .key = key});
   }
 
   void get_all() {
@@ -94,37 +94,31 @@ class Stage {
 
   // These two may go on until the held call ends, so each must be a rival's last.
   void advance(std::chrono::seconds step) {
-    note({.kind = Deed::Kind::advance, .time = step});
+    note({.kind = Call::Kind::advance, .time = step});
     call_that_waits([this, step] { clock_.advance(step); });
   }
 
   void shutdown() {
-    note({.kind = Deed::Kind::shutdown});
+    note({.kind = Call::Kind::shutdown});
     call_that_waits([this] { queue_.shutdown(); });
   }
 
   /// Leaves this thread just past the start of a block and of an era, with one key in its lane.
   void warm_up(int idle, int ready) {
-    for (std::uint32_t i = 1; i <= 2 * tuning::kBlockEntries; ++i) {
-      add(i == 2 * tuning::kBlockEntries && idle != kNoKey ? idle : next_spare_++);
+    for (std::uint32_t i = 1; i <= 2 * kBlockEntries; ++i) {
+      add(i == 2 * kBlockEntries && idle != kNoKey ? idle : next_spare_++);
       run_all();
     }
     add(ready);
   }
 
-  using Script = void (*)(Stage&);
+  using Script = void (*)(RecordedQueue&);
 
   /// As hold_at, and then checks the contract.
   bool race(std::uint64_t step, Script prepare, Script held, Script rival) {
     std::size_t first = 0;
     const bool stopped = hold_at(
-        step,
-        [&] {
-          const std::uint64_t before = seam::atomic_accesses();
-          held(*this);
-          accesses_ = seam::atomic_accesses() - before;
-        },
-        [&] { rival(*this); },
+        step, [&] { held(*this); }, [&] { rival(*this); },
         [&] {
           prepare(*this);
           first = main_.history.size();
@@ -139,30 +133,28 @@ class Stage {
     return stopped;
   }
 
-  /// Those of the held call.
-  [[nodiscard]] std::uint64_t accesses() const { return accesses_; }
-
  private:
   struct Book {
-    std::vector<Deed> history;
+    std::vector<Call> history;
     std::vector<RunHandle> claims;
   };
 
+  static constexpr std::uint32_t kBlockEntries = tuning::kBlockBytes / 8 - 2;
   static constexpr std::string_view kPrefix = "some-namespace/some-name-";
 
   static std::uint64_t number_of(int key) { return static_cast<std::uint64_t>(key); }
   static std::string name_of(int key) { return std::string(kPrefix) + std::to_string(key); }
   static KeyRef bytes_of(const std::string& name) { return {name.data(), name.size()}; }
 
-  [[nodiscard]] int key_of(const RunHandle& lease) const {
-    if (integers_) return static_cast<int>(lease.number);
-    const std::string name(static_cast<const char*>(lease.key), lease.number);
+  [[nodiscard]] int key_of(const RunHandle& run) const {
+    if (integers_) return static_cast<int>(run.key.number);
+    const std::string name(static_cast<const char*>(run.key.data), run.key.number);
     EXPECT_TRUE(name.starts_with(kPrefix)) << name;
     return std::stoi(name.substr(kPrefix.size()));
   }
 
   Book& book() { return is_held ? held_ : main_; }
-  void note(const Deed& deed) { book().history.push_back(deed); }
+  void note(const Call& call) { book().history.push_back(call); }
 
   /// Starts `call` on a new thread. True once it has ended, and false once it has made more
   /// accesses than a wait for calls needs, unless it spins.
@@ -185,7 +177,7 @@ class Stage {
 
   /// Takes `call` to its end, or, if the held thread is pinned, to where it waits for that.
   void call_that_waits(const std::function<void()>& call) {
-    if (ends_promptly([this] { queue_.engine().wait_for_calls(); })) {
+    if (ends_promptly([this] { queue_.engine().threads.wait_for_calls(); })) {
       call();
       look();  // The held call is not under way, so the gauges are exact.
     } else {
@@ -195,7 +187,7 @@ class Stage {
 
   test::Gauges look() {
     const test::Gauges gauges = test::gauges(queue_);
-    note({.kind = Deed::Kind::stats, .gauges = gauges});
+    note({.kind = Call::Kind::stats, .gauges = gauges});
     return gauges;
   }
 
@@ -208,19 +200,18 @@ class Stage {
     while (!main_.claims.empty()) done();
     // The first step fires a timer that a rival's advance missed, and the second only short delays.
     for (const std::chrono::seconds step : {0s, 2s, 3600s}) {
-      note({.kind = Deed::Kind::advance, .time = step});
+      note({.kind = Call::Kind::advance, .time = step});
       clock_.advance(step);
       look();
       run_all();
     }
     EXPECT_EQ(look(), test::Gauges{}) << "a key is lost";
-    EXPECT_EQ(queue_.engine().totals()[Gauge::stale], 0);
   }
 
   void check_history(std::size_t first, std::size_t last) const {
-    const std::span<const Deed> history(main_.history);
-    const auto replay = [](PlainQueue& model, std::span<const Deed> deeds) {
-      return std::ranges::all_of(deeds, [&](const Deed& deed) { return model.allows(deed); });
+    const std::span<const Call> history(main_.history);
+    const auto replay = [](PlainQueue& model, std::span<const Call> calls) {
+      return std::ranges::all_of(calls, [&](const Call& call) { return model.allows(call); });
     };
     for (std::size_t place = first; place <= last; ++place) {
       PlainQueue model;
@@ -240,14 +231,14 @@ class Stage {
   void check_counts() const {
     Stats expected;
     for (const Book* each : {&main_, &held_}) {
-      for (const Deed& deed : each->history) {
-        if (deed.kind == Deed::Kind::add || deed.kind == Deed::Kind::add_after) {
-          if (deed.added == Added::queued) ++expected.queued;
-          if (deed.added == Added::merged) ++expected.merged;
-          if (deed.added == Added::closed) ++expected.refused;
+      for (const Call& call : each->history) {
+        if (call.kind == Call::Kind::add || call.kind == Call::Kind::add_after) {
+          if (call.added == Added::queued) ++expected.queued;
+          if (call.added == Added::merged) ++expected.merged;
+          if (call.added == Added::closed) ++expected.refused;
         }
-        if (deed.kind == Deed::Kind::get && deed.key != kNoKey) ++expected.runs;
-        if (deed.found) ++expected.cancelled;
+        if (call.kind == Call::Kind::get && call.key != kNoKey) ++expected.runs;
+        if (call.found) ++expected.cancelled;
       }
     }
     const Stats stats = queue_.stats();
@@ -266,8 +257,7 @@ class Stage {
   Book main_;
   Book held_;
   int next_spare_ = kFirstSpare;
-  std::uint64_t accesses_ = 0;
   std::vector<std::jthread> waiters_;
 };
 
-}  // namespace reconq::detail::short_cut
+}  // namespace reconq::detail::held_call

@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include <array>
-
 #include <bit>
 #include <chrono>
 #include <cstdint>
@@ -15,13 +14,15 @@
 #include <reconq/reconq.hpp>
 
 #include "base/test_seam.hpp"
-#include "internals/hold.hpp"
-#include "memory/memory.hpp"
+#include "base/tuning.hpp"
+#include "support/hold.hpp"
 
 namespace reconq::detail {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr int kLaneBlockKeys = tuning::kBlockBytes / 8 - 2;
 
 thread_local std::function<void()> on_key_copy;
 
@@ -68,25 +69,6 @@ TEST(Progress, TwoInsertsDoNotUndoEachOtherForEver) {
   }
 }
 
-TEST(Progress, OthersCanCollectWhileOneThreadReclaims) {
-  Memory memory;
-  struct Nested : Garbage {
-    explicit Nested(Memory& owner)
-        : Garbage([](Garbage* self) noexcept {
-            auto& nested = *static_cast<Nested*>(self);
-            std::size_t budget = 1;
-            nested.saw = nested.memory.collect(budget);
-          }),
-          memory(owner) {}
-    Memory& memory;
-    Memory::Progress saw = Memory::Progress::blocked;
-  } garbage(memory);
-  memory.retire(garbage);
-  std::size_t budget = 1;
-  memory.collect(budget);
-  EXPECT_EQ(garbage.saw, Memory::Progress::clean);
-}
-
 // The consumer is asleep, or nearly so. Whatever the held add has done to wake it, the next must.
 TEST(Progress, AHeldAddKeepsNoOtherKeyFromRunning) {
   bool more = true;
@@ -131,7 +113,7 @@ TEST(Progress, CompactionGivesALaneNoHeadStart) {
     claim->done();
     queue.add(next++);
   }
-  EXPECT_LE(runs, 40 + static_cast<int>(tuning::kEraEntries + (2 * tuning::kLaneQuota)));
+  EXPECT_LE(runs, 40 + 2 * kLaneBlockKeys);
 }
 
 TEST(Progress, KeysRequeuedOnAnotherThreadGoBehindTheBacklog) {
@@ -140,7 +122,7 @@ TEST(Progress, KeysRequeuedOnAnotherThreadGoBehindTheBacklog) {
   for (int key = 0; key < 3; ++key) queue.add(key);
   std::vector<Claim<int>> claims;
   ASSERT_EQ(queue.try_get_many(claims, 3), 3U);
-  // Threads that run one after another share a lane, so this leaves an old stamp in it.
+  // Threads that run one after another share a lane, so this leaves a block of an old era in it.
   std::thread([&] { claims[0].finish(Result::after(0s)); }).join();
   queue.try_get()->done();
 
@@ -156,7 +138,7 @@ TEST(Progress, KeysRequeuedOnAnotherThreadGoBehindTheBacklog) {
   }
 }
 
-TEST(Progress, HousekeepingCompactsWhatConcurrentCancelsHadToSkip) {
+TEST(Progress, HousekeepingFreesTheKeysOfConcurrentCancels) {
   bool more = true;
   for (std::uint64_t step = 0; more; step += 7) {
     ManualClock clock;

@@ -12,9 +12,8 @@
 #include <reconq/queue.hpp>
 
 #include "base/test_seam.hpp"
-#include "base/tuning.hpp"
-#include "internals/hold.hpp"
 #include "support/helpers.hpp"
+#include "support/hold.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -183,16 +182,19 @@ TEST(ScheduleRace, AKeyThatMovesDuringItsStartCountsForItsNewTenant) {
   }
 }
 
-TEST(ScheduleRace, TheSearchForAMovedKeyIsSpreadOverGets) {
-  constexpr int kPerGet = tuning::kSiftedPerGet * tuning::kLineChunkIds;
-  ManualClock clock;
-  Queue<int> queue({.clock = &clock, .max_running = {.tenant = 1}});
-  for (int key = 0; key <= 3 * kPerGet; ++key) queue.add(key, {.tenant = "full"});
-  const Claim<int> running = test::take(queue);
-  queue.cancel(3 * kPerGet);
-  queue.add(3 * kPerGet, {.tenant = "other"});
-  EXPECT_FALSE(queue.try_get());
-  EXPECT_EQ(test::must(queue.get_for(test::kPatience)).key(), 3 * kPerGet);
+TEST(ScheduleRace, AKeyThatLeavesAFullTenantStartsWithNoSearch) {
+  const auto accesses_to_start = [](int keys) {
+    ManualClock clock;
+    Queue<int> queue({.clock = &clock, .max_running = {.tenant = 1}});
+    for (int key = 0; key <= keys; ++key) queue.add(key, {.tenant = "full"});
+    const Claim<int> running = test::take(queue);
+    queue.cancel(keys);
+    queue.add(keys, {.tenant = "other"});
+    const std::uint64_t before = seam::atomic_accesses();
+    EXPECT_EQ(test::take(queue).key(), keys);
+    return seam::atomic_accesses() - before;
+  };
+  EXPECT_LT(accesses_to_start(5'000), 2 * accesses_to_start(5));
 }
 
 }  // namespace

@@ -13,8 +13,8 @@
 #include <reconq/informer.hpp>
 #include <reconq/manager.hpp>
 
-#include "patterns/manager_helpers.hpp"
 #include "support/captured_log.hpp"
+#include "support/manager_helpers.hpp"
 #include "support/process.hpp"
 
 namespace reconq::test {

@@ -11,8 +11,8 @@
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
 
-#include "internals/hold.hpp"
 #include "support/helpers.hpp"
+#include "support/hold.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -138,7 +138,7 @@ TEST_F(Reading, AnAddOrAStartFrozenAnywhereLosesNoKeyAndNoTime) {
   }
 }
 
-TEST_F(Reading, AKeyWithNoMemoryForItsStampStillRuns) {
+TEST_F(Reading, AKeyWithNoMemoryForItsEntryStillRuns) {
   cycle(0);
   controller.add_after(1, std::chrono::seconds(1));
   seam::fail_allocations(true);
@@ -151,7 +151,7 @@ TEST_F(Reading, AKeyWithNoMemoryForItsStampStillRuns) {
   EXPECT_EQ(controller.stats().tracked_keys, 0U);
 }
 
-TEST_F(Reading, AStampGivesWayBeforeATenantAndComesBack) {
+TEST_F(Reading, AKeyKeepsItsTenantAndIsTimedAfterAnEndWithNoMemory) {
   Queue<int>& queue = controller.queue();
   for (const int key : {1, 2}) {
     const std::string tenant = key == 1 ? "" : "t";

@@ -1,25 +1,16 @@
-// The routines that work 16 bytes at a time, against plain loops.
+#include "base/bytes.hpp"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cstddef>
-#include <cstdint>
-#include <random>
 #include <vector>
-
-#include "index/key_store.hpp"
-#include "index/slot.hpp"
-
-#if defined(__x86_64__) && !defined(RECONQ_VECTOR_SEARCH)
-#error "This file must be built without the test seam."
-#endif
 
 namespace reconq::detail {
 namespace {
 
-constexpr std::size_t kLongest = KeyStore::kMaxQuick + 2;
+// Past 48 bytes, a longer size only adds turns of the same loop.
+constexpr std::size_t kLongest = 130;
 constexpr std::size_t kGuardBytes = 16;
 
 // Distinct, and none equal to a guard byte.
@@ -75,47 +66,15 @@ TEST(SameBytes, IgnoresWhatLiesAround) {
   }
 }
 
-TEST(CopyFewBytes, WritesEachByteAndNoOther) {
+TEST(CopyBytes, WritesEachByteAndNoOther) {
   for (std::size_t size = 0; size <= kLongest; ++size) {
     const std::vector<std::byte> from = pattern(size);
     for (std::size_t lead = kGuardBytes; lead < 2 * kGuardBytes; ++lead) {
       const std::vector<std::byte> expected = guarded(from, lead, std::byte{0xaa});
       std::vector<std::byte> to(expected.size(), std::byte{0xaa});
-      copy_few_bytes(&to[lead], from.data(), size);
+      copy_bytes(&to[lead], from.data(), size);
       ASSERT_TRUE(to == expected) << size << ", at " << lead;
     }
-  }
-}
-
-TEST(ViewLine, AgreesWithAPlainLoop) {
-  std::mt19937_64 random(1);
-  alignas(kCacheLine) std::array<Slot, kLineSlots> line;
-  for (int round = 0; round < 20'000; ++round) {
-    // Hashes 0 and 2^31 differ from an empty slot by the mark alone.
-    const std::uint32_t hash = hash_of(random() & (round % 8 == 0 ? IdProbe::kMark : ~KeyId{0}));
-    const std::uint32_t marked = hash | hash_of(IdProbe::kMark);
-    // Every quarter of a slot may look like the hash, so reading the wrong one shows.
-    const auto quarter = [&]() -> std::uint64_t {
-      const std::array<std::uint32_t, 4> choices{marked, marked ^ (1U << (random() % 32)), 0,
-                                                 hash_of(random())};
-      return choices[random() % choices.size()];
-    };
-    const auto word = [&] {
-      const std::uint64_t high = quarter();
-      return high << 32U | quarter();
-    };
-
-    LineView expected;
-    for (std::size_t i = 0; i < kLineSlots; ++i) {
-      const KeyId id = random() % 3 == 0 ? 0 : word() | IdProbe::kMark;
-      line[i].id.store(id, std::memory_order_relaxed);
-      line[i].word.store(word(), std::memory_order_relaxed);
-      if (id != 0) expected.occupied |= 1U << i;
-      if (hash_of(id) == marked) expected.same_hash |= 1U << i;
-    }
-    const LineView view = view_line(line.data(), hash);
-    ASSERT_EQ(view.same_hash, expected.same_hash) << "round " << round;
-    ASSERT_EQ(view.occupied, expected.occupied) << "round " << round;
   }
 }
 

@@ -1,4 +1,4 @@
-// A short cut wakes the threads that sleep on what it changes.
+// A call wakes the threads that sleep on what it changes.
 #include <gtest/gtest.h>
 
 #include <array>
@@ -16,15 +16,15 @@
 #include <reconq/reconq.hpp>
 
 #include "base/test_seam.hpp"
-#include "internals/hold.hpp"
 #include "support/helpers.hpp"
+#include "support/hold.hpp"
 #include "support/process.hpp"
 
 namespace reconq::detail {
 namespace {
 
 // A woken consumer is held until the last add, so each key but the first lands behind another.
-TEST(ShortCutWakes, OneSleepingConsumerForEachAdd) {
+TEST(Wakes, OneSleepingConsumerForEachAdd) {
   constexpr int kConsumers = 8;
   ManualClock clock;
   Queue<int> queue({.clock = &clock});
@@ -62,7 +62,7 @@ TEST(ShortCutWakes, OneSleepingConsumerForEachAdd) {
 }
 
 // The clock stands still, so no housekeeping makes up for a lost wake-up.
-TEST(ShortCutWakes, AConsumerThatACapHoldsBackAtAnyStepOfDone) {
+TEST(Wakes, AConsumerThatACapHoldsBackAtAnyStepOfDone) {
   for (const RunCaps& caps : {RunCaps{.normal = 1}, RunCaps{.tenant = 1}}) {
     bool more = true;
     for (std::uint64_t step = 0; more && !HasFailure(); ++step) {
@@ -87,8 +87,8 @@ TEST(ShortCutWakes, AConsumerThatACapHoldsBackAtAnyStepOfDone) {
   }
 }
 
-// With so many tenants in the round, gets put off sorting the last key.
-TEST(ShortCutWakes, AConsumerForAKeyWhoseSortingWasPutOff) {
+// The round is full of tenants that have no key left.
+TEST(Wakes, AConsumerForAKeyBehindManyStaleTurns) {
   constexpr int kTenants = 128;
   ManualClock clock;
   Queue<int> queue({.clock = &clock, .max_running = {.normal = 1}});
@@ -107,7 +107,7 @@ TEST(ShortCutWakes, AConsumerForAKeyWhoseSortingWasPutOff) {
   }
 }
 
-TEST(ShortCutWakes, AWaitForSettledThatBeginsAtAnyStepOfDone) {
+TEST(Wakes, AWaitForSettledThatBeginsAtAnyStepOfDone) {
   bool more = true;
   for (std::uint64_t step = 0; more && !HasFailure(); ++step) {
     ManualClock clock;

@@ -11,7 +11,7 @@
 #include <reconq/queue.hpp>
 
 #include "base/test_seam.hpp"
-#include "internals/hold.hpp"
+#include "support/hold.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 TEST(Closing, ABatchAcceptsNoKeyAfterOneThatItRefused) {
-  // The long key takes the general path, and the short one the short cut.
+  // The first key is new, and the second merges.
   const std::vector<std::string> keys{std::string(200, 'x'), "short"};
   bool more = true;
   for (std::uint64_t step = 0; more; ++step) {
