@@ -89,7 +89,8 @@ reconq_test_objects(safety_objects
   controller/operation_test.cpp
   controller/scheduling_options_test.cpp
   controller/shutdown_test.cpp
-  controller/stop_test.cpp)
+  controller/stop_test.cpp
+  controller/unstarted_test.cpp)
 reconq_test_program(safety-tests LABEL sanitize LINK safety_objects reconq::reconq)
 reconq_test_program(safety-tests-tiny LABEL sanitize PREFIX tiny. LINK safety_objects reconq_tiny)
 
@@ -101,12 +102,14 @@ reconq_test_objects(resource_objects
   queue/cost_test.cpp
   queue/memory_test.cpp
   support/heap_count.cpp
-  controller/guest_test.cpp)
+  controller/guest_test.cpp
+  controller/memory_test.cpp)
 target_compile_definitions(resource_objects PRIVATE RECONQ_HAS_SEAM=0)
 target_link_libraries(resource_objects PUBLIC TBB::tbb)
 reconq_test_program(resource-tests LABEL resource LINK resource_objects reconq::reconq)
 
-reconq_test_objects(seam_objects queue/cost_test.cpp support/heap_count.cpp)
+reconq_test_objects(seam_objects
+  queue/bounded_work_test.cpp queue/cost_test.cpp support/heap_count.cpp)
 target_compile_definitions(seam_objects PRIVATE RECONQ_HAS_SEAM=1)
 target_link_libraries(seam_objects PUBLIC reconq_tiny)
 reconq_test_program(resource-tests-tiny LABEL resource PREFIX tiny. LINK seam_objects)

@@ -22,6 +22,7 @@ set(internals_sources
   queue/reading_test.cpp
   queue/reentrancy_test.cpp
   queue/relocation_test.cpp
+  queue/timers_test.cpp
   queue/wake_test.cpp)
 
 # The seam turns the vector search off, so these use the headers as shipped, and no library.

@@ -270,7 +270,7 @@ class Publication : public testing::Test {
     Plain plain = 0;
     UnorderedSignal added;
     const std::jthread producer([&] {
-      queue.forget(0);  // A thread's first call takes a slow path, and shortcuts are the risk.
+      queue.forget(0);  // A thread's first call makes its context, which would order the threads.
       plain = 42;
       const Added actual = add();
       added.raise();

@@ -1,5 +1,5 @@
 // What calls cost, in counts and not in time. Built for both libraries; only the tiny one has the
-// seam that counts slab blocks and atomic accesses.
+// seam that counts mapped bytes and atomic accesses.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +9,8 @@
 #include <string>
 #include <thread>
 #include <vector>
+
+#include <reconq/detail/access.hpp>
 
 #include "support/heap_count.hpp"
 #include "support/helpers.hpp"
@@ -22,19 +24,11 @@
 namespace reconq::test {
 namespace {
 
-std::uint64_t allocations() {
-#if RECONQ_HAS_SEAM
-  return heap_allocations() + detail::seam::allocations();
-#else
-  return heap_allocations();
-#endif
-}
-
-// A lane takes new memory when it is very long or very old, which for the tiny library is 32 keys
-// or 256 adds. These sizes stay clear of that.
 constexpr int kKeys = RECONQ_HAS_SEAM != 0 ? 4 : 1'000;
 constexpr int kRounds = 24;
 
+/// Calls of malloc and operator new. A lane takes a slab block for every few keys and frees
+/// another, so of the slabs it checks only that they do not grow.
 template <class Key>
 std::uint64_t allocations_when_warm(const std::vector<Key>& keys) {
   ManualClock clock;
@@ -49,12 +43,24 @@ std::uint64_t allocations_when_warm(const std::vector<Key>& keys) {
       }
     }
   };
-  const std::uint64_t cold = allocations();
   cycle();
-  const std::uint64_t warm = allocations();
-  EXPECT_TRUE(RECONQ_HAS_SEAM == 0 || warm > cold) << "the seam does not see the first adds";
-  cycle();
-  return allocations() - warm;
+#if RECONQ_HAS_SEAM
+  const std::size_t held = detail::Access::core(queue).read().bytes;
+  const std::size_t mapped = detail::seam::mapped_bytes();
+  EXPECT_GT(held, 0U) << "the measure does not see the first adds";
+  // Enough for a lane that kept its blocks to outgrow a region.
+  constexpr int kCycles = 1'000;
+#else
+  constexpr int kCycles = 1;
+#endif
+  const std::uint64_t warm = heap_allocations();
+  for (int count = 0; count < kCycles; ++count) cycle();
+  const std::uint64_t allocations = heap_allocations() - warm;
+#if RECONQ_HAS_SEAM
+  EXPECT_LE(detail::Access::core(queue).read().bytes, held);
+  EXPECT_LE(detail::seam::mapped_bytes(), mapped);
+#endif
+  return allocations;
 }
 
 TEST(Cost, AWarmAddGetAndDoneAllocateNothing) {

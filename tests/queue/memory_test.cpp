@@ -1,6 +1,8 @@
 // Resident memory follows live keys. Each test wants a process of its own, which ctest gives it.
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -13,10 +15,26 @@
 namespace reconq::test {
 namespace {
 
-constexpr std::int64_t kMegabyte = 1 << 20;
 constexpr int kMillion = 1'000'000;
 
+/// A key of the user's own type, with no memory outside itself.
+struct RouteKey {
+  struct Hash {
+    std::size_t operator()(const RouteKey& key) const { return static_cast<std::size_t>(key.id); }
+  };
+  bool operator==(const RouteKey&) const = default;
+
+  int id;
+  std::array<char, 60> prefix{};
+};
+
 enum class Time : std::uint8_t { real, manual };
+
+std::string padded_key(int id, int length) {
+  std::string key = std::to_string(id);
+  key.resize(static_cast<std::size_t>(length), 'x');
+  return key;
+}
 
 class Memory : public testing::TestWithParam<Time> {
  protected:
@@ -46,6 +64,19 @@ class Memory : public testing::TestWithParam<Time> {
   void expect_given_back(std::int64_t peak) {
     EXPECT_GT(peak, 10 * kMegabyte) << "the measure does not see the keys";
     EXPECT_LE(growth_at_rest(peak / 10), peak / 10);
+  }
+
+  /// Of a burst, one key in a hundred stays on a timer.
+  template <class Key, class Hash = std::hash<Key>>
+  void expect_survivors_to_keep_little(int keys, const auto& make_key) {
+    Queue<Key, Hash> queue(options());
+    for (int id = 0; id < keys; ++id) queue.add(make_key(id));
+    const std::int64_t peak = growth();
+    for (int id = 0; id < keys; ++id) {
+      take(queue).finish(id % 100 == 0 ? Result::after(1h) : Result::done());
+    }
+    expect_given_back(peak);
+    for (int id = 0; id < keys; id += 100) ASSERT_TRUE(queue.cancel(make_key(id))) << id;
   }
 
   /// Ten million keys would take hundreds of megabytes if anything of them stayed.
@@ -138,6 +169,71 @@ TEST_P(Memory, ComesBackAfterAHundredThousandTenantsHaveComeAndGone) {
   while (auto claim = queue.try_get()) claim->done();
   expect_given_back(peak);
   EXPECT_EQ(queue.stats().runs, 100'000U);
+}
+
+TEST_P(Memory, ComesBackAfterAMillionTenants) {
+  Queue<int> queue(options());
+  for (int key = 0; key < kMillion; ++key) queue.add(key, {.tenant = std::to_string(key)});
+  const std::int64_t peak = growth();
+  EXPECT_LT(peak, 400 * kMegabyte);
+  for (int key = 0; key < kMillion; ++key) take(queue).done();
+  expect_given_back(peak);
+}
+
+// The longest are too large for the slabs.
+TEST_P(Memory, FollowsTheBytesOfLongKeysAndComesBack) {
+  constexpr std::int64_t kBytes = 40 * kMegabyte;
+  Queue<std::string> queue(options());
+  for (const int length : {1'021, 20'000, 100'000}) {
+    SCOPED_TRACE(length);
+    for (int id = 0; id < kBytes / length; ++id) queue.add(padded_key(id, length));
+    const std::int64_t peak = growth();
+    EXPECT_LT(peak, kBytes * 3 / 2);
+    while (auto claim = queue.try_get()) claim->done();
+    expect_given_back(peak);
+  }
+}
+
+TEST_P(Memory, StaysFlatWhileLongKeysPassThroughOneAtATime) {
+  for (const int length : {1'021, 20'000, 100'000}) {
+    Queue<std::string> queue(options());
+    const PeakGrowth peak;
+    for (int id = 0; id < 200 * kMegabyte / length; ++id) {
+      queue.add(padded_key(id, length));
+      take(queue).done();
+    }
+    EXPECT_LT(peak.bytes(), 16 * kMegabyte) << "keys of " << length << " bytes";
+  }
+}
+
+TEST_P(Memory, ComesBackThoughAFewStringKeysSurvive) {
+  expect_survivors_to_keep_little<std::string>(kMillion / 2,
+                                               [](int id) { return padded_key(id, 62); });
+}
+
+TEST_P(Memory, ComesBackThoughAFewLongKeysSurvive) {
+  expect_survivors_to_keep_little<std::string>(40'000,
+                                               [](int id) { return padded_key(id, 1'021); });
+}
+
+TEST_P(Memory, ComesBackThoughAFewStructKeysSurvive) {
+  expect_survivors_to_keep_little<RouteKey, RouteKey::Hash>(kMillion / 2,
+                                                            [](int id) { return RouteKey{id}; });
+}
+
+// On the manual clock no time passes, so the calls must free the records themselves.
+TEST_P(Memory, StaysFlatWhileOneKeyFlipsBetweenTenants) {
+  Queue<int> queue(options());
+  const PeakGrowth peak;
+  for (int flip = 0; flip < kMillion; ++flip) {
+    queue.add(0, {.tenant = flip % 2 == 0 ? "even" : "odd"});
+    if (flip < kMillion / 2) {
+      queue.cancel(0);
+    } else {
+      take(queue).done();
+    }
+  }
+  EXPECT_LT(peak.bytes(), 4 * kMegabyte);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Memory, testing::Values(Time::real, Time::manual), [](const auto& test) {

@@ -24,7 +24,7 @@ TEST_F(Tenants, OneKeyBehindAnotherTenantsThousandRunsWithinTwoDispatches) {
   }
 }
 
-TEST_F(Tenants, OneGetSorts131072Arrivals) {
+TEST_F(Tenants, OneKeyBehindAnotherTenantsLongBacklogRunsSecond) {
   queue.add_many(keys_from(0, 131'071), {.tenant = "a"});
   queue.add(-1, {.tenant = "b"});
   EXPECT_EQ(run_next(queue, 1), Ints{0});
@@ -87,7 +87,7 @@ TEST_F(Tenants, TakeTurnsWithinEachPriority) {
   EXPECT_EQ(drain(strict), (Ints{22, 12, 23, 13, 10, 20, 11, 21}));
 }
 
-TEST_F(Tenants, AKeyThatIsRaisedAfterItWasSortedRunsOnce) {
+TEST_F(Tenants, AKeyThatIsRaisedInItsTenantsLineRunsOnce) {
   queue.add_many(Ints{10, 11, 12}, {.tenant = "a"});
   EXPECT_EQ(run_next(queue, 1), Ints{10});
   queue.add(12, kHigh);

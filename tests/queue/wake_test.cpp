@@ -132,5 +132,42 @@ TEST(Wakes, AWaitForSettledThatBeginsAtAnyStepOfDone) {
   }
 }
 
+TEST(Wakes, AHerdOfTimersWakesTwoOfManyConsumersAndTheyWakeTheRest) {
+  constexpr int kConsumers = 64;
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  for (int key = 0; key < 1'000; ++key) queue.add_after(key, std::chrono::milliseconds(1));
+
+  std::atomic<bool> firing = false;
+  std::latch counted(1);
+  test::Counter woken;
+  std::vector<std::future<std::optional<Claim<int>>>> claims;
+  claims.reserve(kConsumers);
+  for (int i = 0; i < kConsumers; ++i) {
+    claims.push_back(std::async(std::launch::async, [&] {
+      std::function<void()> gate;
+      gate = [&] {
+        if (!firing.load(std::memory_order_relaxed)) return seam::call_before_access(0, &gate);
+        woken.bump();
+        counted.wait();
+      };
+      gate();
+      std::optional<Claim<int>> claim = queue.get();
+      seam::call_before_access(0, nullptr);
+      return claim;
+    }));
+  }
+  EXPECT_TRUE(test::others_fall_asleep());
+  firing.store(true, std::memory_order_relaxed);
+  clock.advance(std::chrono::milliseconds(1));
+  EXPECT_TRUE(test::others_fall_asleep());
+  EXPECT_LE(woken.value(), 2);
+  counted.count_down();
+
+  const auto deadline = std::chrono::steady_clock::now() + test::kPatience;
+  for (const auto& claim : claims) EXPECT_EQ(claim.wait_until(deadline), std::future_status::ready);
+  queue.shutdown();  // Frees a consumer that was left asleep.
+}
+
 }  // namespace
 }  // namespace reconq::detail

@@ -1,10 +1,12 @@
 // What /proc says about this process.
 #pragma once
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -24,6 +26,42 @@ inline std::int64_t resident_bytes() {
   if (!(statm >> mapped_pages >> resident_pages)) throw std::runtime_error("cannot read statm");
   return resident_pages * sysconf(_SC_PAGESIZE);
 }
+
+inline constexpr std::int64_t kMegabyte = 1 << 20;
+
+/// The most that resident memory has grown by since this was made, however briefly.
+class PeakGrowth {
+ public:
+  PeakGrowth() { std::ofstream("/proc/self/clear_refs") << "5"; }  // Resets the kernel's peak.
+
+  [[nodiscard]] std::int64_t bytes() const {
+    std::ifstream status("/proc/self/status");
+    for (std::string line; std::getline(status, line);) {
+      if (line.starts_with("VmHWM:")) return std::stoll(line.substr(6)) * 1024 - baseline_;
+    }
+    throw std::runtime_error("cannot read VmHWM");
+  }
+
+ private:
+  std::int64_t baseline_ = resident_bytes();
+};
+
+/// Keeps this thread, and those that it starts meanwhile, on at most two cores.
+class OnTwoCores {
+ public:
+  OnTwoCores() {
+    EXPECT_EQ(sched_getaffinity(0, sizeof before_, &before_), 0);
+    cpu_set_t two = before_;
+    for (std::size_t cpu = 0; CPU_COUNT(&two) > 2; ++cpu) CPU_CLR(cpu, &two);
+    EXPECT_EQ(sched_setaffinity(0, sizeof two, &two), 0);
+  }
+  OnTwoCores(const OnTwoCores&) = delete;
+  OnTwoCores& operator=(const OnTwoCores&) = delete;
+  ~OnTwoCores() { sched_setaffinity(0, sizeof before_, &before_); }
+
+ private:
+  cpu_set_t before_{};
+};
 
 struct ThreadStatus {
   std::string name;

@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,7 +37,8 @@ class ReferenceOrder {
   /// Keys that join with one stamp may start in any order.
   Stamp stamp() { return ++last_stamp_; }
 
-  /// The key becomes ready, or moves to a higher priority.
+  /// The key becomes ready, or moves to a higher priority. It goes to the back of its line,
+  /// wherever it stood before.
   void join(std::size_t id, Priority priority, std::size_t tenant, Stamp stamp) {
     Key& key = keys_[id];
     if (key.ready) leave(id);
@@ -47,12 +47,8 @@ class ReferenceOrder {
     key.tenant = tenant;
     key.since = stamp;
     ready_.push_back(id);
-    std::optional<Place>& place = key.places[key.level];
-    if (!place) place = Place{.first = stamp, .tenant = tenant};
-    place->astray = place->astray || place->tenant != tenant;
   }
 
-  /// The key stops being ready, and may leave its place behind.
   void leave(std::size_t id) {
     keys_[id].ready = false;
     std::erase(ready_, id);
@@ -65,23 +61,18 @@ class ReferenceOrder {
 
   /// Returns the rule that the start of this ready key breaks, or nothing.
   std::string start(std::size_t id, Time now) {
-    Key& key = keys_[id];
+    const Key& key = keys_[id];
     if (!has_token(now)) return "exceeds the dispatch rate";
     if (capped(key)) return "exceeds a cap";
     std::string broken = check_line(key);
     if (broken.empty()) broken = options_.strict ? check_strict(key) : check_weights(key);
 
-    pass_places(key);
     leave(id);
     full_at_ = std::max(full_at_, now) + options_.interval;
     ++running_[key.level];
     Tenant& tenant = tenants_[key.tenant];
     ++tenant.running;
-    starts_.push_back(stamp());
-    tenant.last_start[key.level] = starts_.back();
-    // A long round may put off sorting its arrivals for an eighth of its length.
-    const std::size_t put_off = std::min(tenants_.size() / 8, starts_.size() - 1);
-    tenant.sorted_until[key.level] = starts_[starts_.size() - 1 - put_off];
+    tenant.last_start[key.level] = last_start_ = stamp();
     return broken;
   }
 
@@ -100,32 +91,18 @@ class ReferenceOrder {
   template <class T>
   using ByLevel = std::array<T, 3>;
 
-  /// Where a key may stand at one priority, which it has joined and not run from since.
-  struct Place {
-    Stamp first = 0;
-    std::size_t tenant = 0;
-    /// It has had two tenants there, so it may have to come to the front of one line and then go to
-    /// the back of another.
-    bool astray = false;
-  };
-
   /// While the key runs, `level` and `tenant` are those it started with.
   struct Key {
     bool ready = false;
     std::size_t level = kNormal;
     std::size_t tenant = 0;
     Stamp since = 0;
-    ByLevel<std::optional<Place>> places{};
-
-    [[nodiscard]] const Place& place() const { return *places[level]; }
   };
 
   struct Tenant {
     std::size_t running = 0;
     Stamp last_at_cap = 0;
     ByLevel<Stamp> last_start{};
-    /// At that start, the keys that had joined before this were in the round.
-    ByLevel<Stamp> sorted_until{};
   };
 
   [[nodiscard]] std::size_t cap(std::size_t level) const {
@@ -148,13 +125,12 @@ class ReferenceOrder {
   /// Within a priority, a tenant's keys keep their order, and tenants take turns.
   [[nodiscard]] std::string check_line(const Key& key) const {
     const Stamp last_turn = tenants_[key.tenant].last_start[key.level];
-    const Stamp sorted_until = tenants_[key.tenant].sorted_until[key.level];
     for (const std::size_t id : ready_) {
       const Key& other = keys_[id];
-      if (other.level != key.level || other.place().astray) continue;
+      if (other.level != key.level) continue;
       if (other.tenant == key.tenant) {
-        if (other.since < key.place().first) return "overtakes key " + std::to_string(id);
-      } else if (other.since < sorted_until && has_waited(other, last_turn) &&
+        if (other.since < key.since) return "overtakes key " + std::to_string(id);
+      } else if (has_waited(other, last_turn) &&
                  tenants_[other.tenant].last_start[key.level] < last_turn) {
         return "is its tenant's second turn while key " + std::to_string(id) + " waits for one";
       }
@@ -176,8 +152,8 @@ class ReferenceOrder {
     ByLevel<bool> waited{};
     for (const std::size_t id : ready_) {
       const Key& other = keys_[id];
-      if (!capped(other) && has_waited(other, starts_.back()) &&
-          last_at_cap_[other.level] < starts_.back()) {
+      if (!capped(other) && has_waited(other, last_start_) &&
+          last_at_cap_[other.level] < last_start_) {
         waited[other.level] = true;
       }
     }
@@ -214,22 +190,6 @@ class ReferenceOrder {
     return {};
   }
 
-  /// The key starts, so the places ahead of it in its line are gone.
-  void pass_places(Key& key) {
-    const Place front = key.place();
-    key.places[key.level].reset();
-    if (front.astray) return;
-    for (Key& other : keys_) {
-      std::optional<Place>& place = other.places[key.level];
-      if (!place || place->astray || place->tenant != key.tenant) continue;
-      if (other.ready && other.level == key.level) {
-        place->first = std::max(place->first, front.first);
-      } else if (other.since < front.first) {
-        place.reset();
-      }
-    }
-  }
-
   Options options_;
   std::vector<Key> keys_;
   std::vector<std::size_t> ready_;
@@ -238,7 +198,7 @@ class ReferenceOrder {
   ByLevel<Stamp> last_at_cap_{};
   Time full_at_{};  // When the token bucket will be full again.
   Stamp last_stamp_ = 0;
-  std::vector<Stamp> starts_{0};
+  Stamp last_start_ = 0;
   ByLevel<ByLevel<int>> passed_by_{};  // For each priority, the others' turns since its own last.
   ByLevel<bool> contenders_{};
   ByLevel<int> shares_{};
