@@ -37,13 +37,16 @@ void DetourChooser::note_use(ThreadId thread, std::uintptr_t address, bool write
 
 ThreadId DetourChooser::next(const Turn& turn) {
   // The main thread only looks on, when nothing else can run.
-  if (turn.current != 0) note_use(turn.current, turn.address, turn.writes);
+  if (turn.current != 0) {
+    note_use(turn.current, turn.address, turn.writes);
+    if (turn.is_pair) note_use(turn.current, turn.address + sizeof(std::uint64_t), turn.writes);
+  }
   if (std::has_single_bit(turn.runnable))
     return static_cast<ThreadId>(std::countr_zero(turn.runnable));
 
   const bool preempts = contains(turn.runnable, turn.current);
-  unsigned option =
-      choose(static_cast<unsigned>(std::popcount(turn.runnable)), preempts, turn.address);
+  unsigned option = choose(static_cast<unsigned>(std::popcount(turn.runnable)), preempts,
+                           turn.is_pair ? 0 : turn.address);
   if (preempts && option-- == 0) return turn.current;
   ThreadSet others = turn.runnable & ~(1U << turn.current);
   for (; option != 0; --option) others &= others - 1;

@@ -115,7 +115,7 @@ class Generator {
   bool controller_ = random_.one_in(6);
   bool scheduled_ = random_.one_in(2);
   bool tenants_ = random_.one_in(2);
-  bool starving_ = !controller_ && !scheduled_ && random_.one_in(3);
+  bool starving_ = !controller_ && random_.one_in(4);
   bool paused_ = false;
   unsigned respawns_ = 0;
 };

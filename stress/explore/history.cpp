@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "machine/report.hpp"
@@ -22,6 +23,13 @@ ReferenceQueue::Ending ending_of(const Op& op) {
   if (op.verb == Verb::done) return {End::keep};
   if (op.verb == Verb::finish) return {End::clear};
   return {op.verb == Verb::retry ? End::retry : End::after, op.number};
+}
+
+/// An add that finds a debounce past its limit may move its end from one past time to another.
+bool same_info(const Event& event, std::optional<ReferenceQueue::Info> expected) {
+  const auto overdue = [&](const auto& info) { return info && info->due <= event.end.time; };
+  if (overdue(event.info) && overdue(expected)) expected->due = event.info->due;
+  return event.info == expected;
 }
 
 /// Whether the model, which has the one key, gives the event's answer.
@@ -46,7 +54,7 @@ bool apply(State& state, const Event& event) {
   if (closes(op.verb)) model.shutdown();
   if (op.verb == Verb::cancel) return event.was_live == model.cancel(0);
   if (op.verb == Verb::failures) return event.failures == model.failures(0);
-  if (op.verb == Verb::inspect) return event.info == info;
+  if (op.verb == Verb::inspect) return same_info(event, info);
   if (op.verb == Verb::serve) return model.closed() && (!info || info->state != KeyPhase::ready);
   if (op.verb == Verb::wait_settled) return !info || info->state > KeyPhase::ready;
   return op.verb != Verb::wait_idle || !model.busy(0);
@@ -76,10 +84,12 @@ class Search {
       if (completes_after(state, *event)) return true;
       left_.insert(left_.begin() + at, event);
     }
-    for (const Millis due : state.model.timers(0)) {
+    // A debounce fires apart from a delay that ends at the same time, so it names no deadline.
+    const auto [delay, debounce] = state.model.timers(0);
+    for (const auto& [due, deadline] : {std::pair(delay, delay), std::pair(debounce, Millis{-1})}) {
       if (due > left_.front()->end.time) continue;
       State next = state;
-      next.model.fire(0, due);
+      next.model.fire(0, deadline);
       if (completes(next)) return true;
     }
     return false;
@@ -152,13 +162,11 @@ void check_refusal(const History& history, const Event& refused) {
   }
 }
 
-// Whether another consumer may have had the key in hand, and so out of every lane. If the key was
-// then cancelled, that consumer's get has left no event.
-bool in_hand_during(const History& history, const Event& empty_get, int key) {
+// Whether the end of a run may have made the key ready, and not yet pushed it.
+bool ends_during(const History& history, const Event& empty_get, int key) {
   return std::ranges::any_of(history, [&](const Event& other) {
-    if (other.op.key != key || other.end.order < empty_get.begin.order) return false;
-    return other.was_live || ((is_get(other.op.verb) || is_end(other.op.verb)) &&
-                              other.begin.order < empty_get.end.order);
+    return other.op.key == key && is_end(other.op.verb) &&
+           other.end.order > empty_get.begin.order && other.begin.order < empty_get.end.order;
   });
 }
 
@@ -182,7 +190,7 @@ void check_linearizable(const Script& script, const History& history, bool stale
   for (const int key : script.keys) {
     std::vector<const Event*> events;
     for (const Event& event : history) {
-      if (event.op.verb == Verb::serve && in_hand_during(history, event, key)) continue;
+      if (event.op.verb == Verb::serve && ends_during(history, event, key)) continue;
       if (!refused(event) && (event.op.keys == 0 || event.op.key == key)) events.push_back(&event);
     }
     if (Search(events, stale_loads).completes(first)) continue;

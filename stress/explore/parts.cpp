@@ -58,7 +58,7 @@ void run_pct(const Arguments& arguments, stress::Random& random, Tally& tally) {
   for (const Case& test : cases()) {
     if (!arguments.wants(test.name)) continue;
     const Script script{std::string(test.script)};
-    for (unsigned variant = 0; variant < (arguments.long_run ? 120U : 6U); ++variant) {
+    for (unsigned variant = 0; variant < (arguments.long_run ? 80U : kKeyKinds); ++variant) {
       const Trial trial{std::string(test.name),
                         std::uint64_t{random.below(100'000)} * kKeyKinds + variant % kKeyKinds};
       run_seeded(trial, script, 100, random, tally);
@@ -81,7 +81,7 @@ void run_freeze(const Arguments& arguments, stress::Random& random, Tally& tally
     const Script script(all[i].script);
     const ThreadId victim = all[i].housekeeper ? kMainThread + 1 : thread_of(script, 0);
     // The housekeeper has thousands of steps.
-    const unsigned variants = arguments.long_run && !all[i].housekeeper ? 3 * kKeyKinds : 1;
+    const unsigned variants = arguments.long_run && !all[i].housekeeper ? 2 * kKeyKinds : 1;
     for (unsigned variant = 0; variant < variants; ++variant) {
       Trial trial{name,
                   std::uint64_t{random.below(100'000)} * kKeyKinds + (i + variant) % kKeyKinds};

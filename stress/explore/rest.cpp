@@ -63,21 +63,16 @@ struct Licence {
   std::string call = "housekeeping";
   std::size_t ready_keys = detail::tuning::kTimersPerTurn;
   bool timers = true;
-  bool gets_lock = true;
+  bool gets_lock = false;
 };
 
 Licence licence_of(const Op& op) {
   Licence licence{std::string(name_of(op.verb)), 0, false, false};
   if (op.verb == Verb::tick) return {.call = "advance"};
   if (op.verb == Verb::shutdown) licence.ready_keys = 1;
-  if (is_get(op.verb)) {
-    const bool batch = op.verb == Verb::try_get_many || op.verb == Verb::get_many;
-    licence.ready_keys =
-        (batch ? static_cast<std::size_t>(op.number) : 1) + (is_blocking_get(op.verb) ? 1 : 0);
-    licence.gets_lock = true;
-  }
-  if (op.verb == Verb::cancel || op.options.priority)
-    licence.ready_keys = detail::tuning::kCompactStep;
+  // A get holds no key, but it may have been woken for one.
+  if (is_blocking_get(op.verb)) licence.ready_keys = 1;
+  licence.gets_lock = is_get(op.verb);
   if (op.options.priority) licence.call += " with a priority";
   return licence;
 }

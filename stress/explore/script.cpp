@@ -113,7 +113,7 @@ Script::Script(std::string source) : text(std::move(source)) {
   for (const Op& op : all_ops(*this)) {
     for (int key = op.key; op.names(key); ++key) named.insert(key);
     by_tenant |= op.options.tenant != 0;
-    by_priority |= op.options.priority.has_value();
+    by_priority |= op.options.priority.has_value() || op.options.resync;
     if (op.verb >= Verb::wait_settled && !options.controller) {
       throw std::invalid_argument(std::string(name_of(op.verb)) + " needs a controller");
     }

@@ -1,6 +1,6 @@
 // A scenario, as text: "OPTIONS ; SETUP ; THREAD | THREAD ...". The setup and each thread are calls
 // with commas between them. What a thread does before ">" is part of the setup, and gives it a
-// seat.
+// context.
 //
 // A call is a verb of kVerbs, its numbers, and options of an add. "3-6" in place of a key repeats
 // the call for each key, or makes them one batch, and "x3" repeats it.
@@ -65,7 +65,7 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"destroy"},  // The other threads may only end claims.
     {"respawn"},  // The thread exits, and a new one goes on.
     {"later"},    // Waits until a thread is frozen, or all is quiet.
-    {"starve"},   // The thread's allocations fail, until it is fed. Not with scheduling options.
+    {"starve"},   // The thread's allocations fail, until it is fed.
     {"feed"},
     {"wait_settled"},
     {"wait_idle"},

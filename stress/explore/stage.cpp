@@ -212,7 +212,9 @@ void Stage::control(const Op& op, const Stamp& begin) {
 void Stage::check_barrier(const Stamp& begin) const {
   if (script.uses(Verb::cancel) || script.uses(Verb::abort) || script.options.wait) return;
   for (const Event& add : history) {
-    // A barrier does not wait for a delay, into which Deadline::latest may have merged the add.
+    // A barrier does not wait for a delay, into which Deadline::latest may have merged the add,
+    // nor for a backoff that has taken in a resync.
+    if (add.op.options.resync && add.added == Added::merged) continue;
     const bool at_once = (add.op.verb == Verb::add || add.op.verb == Verb::add_many) &&
                          add.op.options.deadline != Deadline::latest;
     if (!at_once || add.added > Added::merged || !begin.clock.covers(add.end.clock)) continue;

@@ -23,7 +23,7 @@ struct Integers {
   using Key = std::uint64_t;
   using Hash = std::hash<Key>;
 
-  static Key make(int number) { return static_cast<Key>(number); }
+  [[nodiscard]] Key make(int number) const { return static_cast<Key>(number); }
   static int number_of(Key key) { return static_cast<int>(key); }
 };
 
@@ -31,22 +31,45 @@ struct Strings {
   using Key = std::string;
   using Hash = std::hash<Key>;
 
-  static Key make(int number) { return Key("default/web-") + static_cast<char>('0' + number); }
+  [[nodiscard]] Key make(int number) const {
+    return Key("default/web-") + static_cast<char>('0' + number);
+  }
   static int number_of(std::string_view key) { return key.back() - '0'; }
 };
 
-struct Colliding {
+struct Objects {
   // It owns memory, so that a leak of it shows, and a use after its end.
-  struct Key {
+  struct Value {
     std::vector<int> number;
-    friend bool operator==(const Key&, const Key&) = default;
+    std::size_t hash;
+    friend bool operator==(const Value&, const Value&) = default;
+  };
+  // Three fill a chunk, and a thread caches two. So a few keys are enough for a freed record to be
+  // used again, and for housekeeping to relocate one. Nothing reads or writes these bytes.
+  struct Ballast {
+    // NOLINTNEXTLINE(modernize-use-equals-default): that would write the bytes.
+    Ballast() noexcept {}
+    Ballast(const Ballast& /*other*/) noexcept {}
+    Ballast& operator=(const Ballast&) = delete;
+    ~Ballast() = default;
+    std::array<std::byte, 2400> unused;
+  };
+  struct Key {
+    Value value;
+    Ballast ballast{};
+    friend bool operator==(const Key& left, const Key& right) { return left.value == right.value; }
   };
   struct Hash {
-    std::size_t operator()(const Key& key) const { return key.number[0] % 8 == 7 ? 1 : 0; }
+    std::size_t operator()(const Key& key) const { return key.value.hash; }
   };
 
-  static Key make(int number) { return {{number}}; }
-  static int number_of(const Key& key) { return key.number[0]; }
+  [[nodiscard]] Key make(int number) const {
+    const int hash = collide ? static_cast<int>(number % 8 == 7) : number;
+    return {{{number}, static_cast<std::size_t>(hash)}};
+  }
+  static int number_of(const Key& key) { return key.value.number[0]; }
+
+  bool collide;
 };
 
 QueueOptions options_for(const ScriptOptions& script, ManualClock& clock) {
@@ -73,8 +96,8 @@ class TypedSubject final : public Subject {
   using Hash = Keys::Hash;
 
  public:
-  TypedSubject(const ScriptOptions& options, const Reconcile& reconcile)
-      : origin_(options.manual ? 0 : kOrigin) {
+  TypedSubject(Keys keys, const ScriptOptions& options, const Reconcile& reconcile)
+      : keys_(keys), origin_(options.manual ? 0 : kOrigin) {
     if (!options.controller) {
       queue_ = &own_queue_.emplace(options_for(options, clock_));
       return;
@@ -99,7 +122,7 @@ class TypedSubject final : public Subject {
                              .reset_backoff = op.options.reset_backoff,
                              .supersede = op.options.supersede,
                              .resync = op.options.resync};
-    const Key key = Keys::make(op.key);
+    const Key key = keys_.make(op.key);
     if (op.verb == Verb::add) {
       results[0] = queue_->add(key, options);
     } else if (op.verb == Verb::add_after) {
@@ -108,18 +131,18 @@ class TypedSubject final : public Subject {
       results[0] = queue_->add_rate_limited(key, options);
     } else {
       std::vector<Key> keys;
-      for (int number = op.key; op.names(number); ++number) keys.push_back(Keys::make(number));
+      for (int number = op.key; op.names(number); ++number) keys.push_back(keys_.make(number));
       queue_->add_many(keys, results, options);
     }
   }
 
-  void forget(int key) override { queue_->forget(Keys::make(key)); }
-  bool cancel(int key) override { return queue_->cancel(Keys::make(key)); }
-  std::uint32_t failures(int key) override { return queue_->failures(Keys::make(key)); }
+  void forget(int key) override { queue_->forget(keys_.make(key)); }
+  bool cancel(int key) override { return queue_->cancel(keys_.make(key)); }
+  std::uint32_t failures(int key) override { return queue_->failures(keys_.make(key)); }
   Stats stats() override { return queue_->stats(); }
 
   std::optional<ReferenceQueue::Info> inspect(int key) override {
-    const std::optional<KeyInfo> info = queue_->inspect(Keys::make(key));
+    const std::optional<KeyInfo> info = queue_->inspect(keys_.make(key));
     if (!info) return std::nullopt;
     const Millis due = info->due ? (info->due->time_since_epoch() - origin_) / milliseconds(1)
                                  : ReferenceQueue::kNever;
@@ -180,6 +203,7 @@ class TypedSubject final : public Subject {
     return number;
   }
 
+  Keys keys_;
   std::chrono::nanoseconds origin_;
   std::array<int, kMaxKeys> data_{};
   ManualClock clock_;
@@ -194,9 +218,12 @@ class TypedSubject final : public Subject {
 
 std::unique_ptr<Subject> make_subject(KeyKind kind, const ScriptOptions& options,
                                       const Reconcile& reconcile) {
-  if (kind == KeyKind::integer) return std::make_unique<TypedSubject<Integers>>(options, reconcile);
-  if (kind == KeyKind::string) return std::make_unique<TypedSubject<Strings>>(options, reconcile);
-  return std::make_unique<TypedSubject<Colliding>>(options, reconcile);
+  if (kind == KeyKind::integer)
+    return std::make_unique<TypedSubject<Integers>>(Integers(), options, reconcile);
+  if (kind == KeyKind::string)
+    return std::make_unique<TypedSubject<Strings>>(Strings(), options, reconcile);
+  return std::make_unique<TypedSubject<Objects>>(Objects{kind == KeyKind::colliding}, options,
+                                                 reconcile);
 }
 
 }  // namespace reconq::explore

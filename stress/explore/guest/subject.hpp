@@ -15,9 +15,10 @@ namespace reconq::explore {
 enum class KeyKind : std::uint8_t {
   integer,
   string,
-  colliding,  ///< An object, with one of two hashes.
+  object,     ///< It is large, so that its record is soon used again.
+  colliding,  ///< The same, with one of two hashes.
 };
-inline constexpr unsigned kKeyKinds = 3;
+inline constexpr unsigned kKeyKinds = 4;
 
 /// Says whether a controller's run of this key succeeds.
 using Reconcile = std::function<bool(int key)>;

@@ -49,6 +49,7 @@ std::vector<Location*> used_locations;
 std::vector<Store> stores;  // The first stands for none.
 std::vector<Fence> fences;  // Likewise.
 std::vector<StaticValue> static_values;
+VectorClock published;  // What happens-before some publishing fence.
 std::uint32_t ordered_accesses = 0;
 std::size_t settled_stores = 0;
 std::uint64_t stale_count = 0;
@@ -156,6 +157,19 @@ std::uint64_t read(const AtomicAccess& access, bool may_be_stale) {
   return value;
 }
 
+void apply_fence(Order order) {
+  View& view = views[current];
+  if (acquires(order)) view.clock.join(view.acquirable);
+  if (order == Order::seq_cst) {
+    Fence next{fences.back().clock, ordered_accesses};
+    next.clock.join(view.clock);
+    view.clock.fence = static_cast<std::uint32_t>(fences.size());
+    fences.push_back(next);
+  }
+  if (releases(order)) view.fenced = view.clock;
+  ++view.clock.of[current];
+}
+
 void trace_access(const char* name, const AtomicAccess& access, std::uint64_t value) {
   if (!tracing || !exploring) return;
   std::ostringstream line;
@@ -174,6 +188,7 @@ void reset_atomics() {
   used_locations.clear();
   stores.resize(1);
   fences.resize(1);
+  published = {};
   ordered_accesses = 0;
   settled_stores = 0;
   stale_count = 0;
@@ -216,20 +231,35 @@ bool compare_exchange(AtomicAccess access, std::uint64_t& seen, std::uint64_t va
   return false;
 }
 
+Words swap_pair(void* address, Words expected, Words desired, Site site) {
+  step(address, true, true);
+  const auto word = [&](std::size_t index) {
+    return AtomicAccess{static_cast<std::uint64_t*>(address) + index, sizeof(std::uint64_t),
+                        Order::seq_cst, site};
+  };
+  const Words old{read_memory(word(0)), read_memory(word(1))};
+  for (std::size_t index = 0; index < old.size(); ++index) {
+    if (old == expected) {
+      trace_access("pair swap", word(index), desired[index]);
+      write(word(index), desired[index], true);
+    } else {
+      trace_access("failed pair swap", word(index), read(word(index), false));
+    }
+  }
+  if (exploring) {
+    views[current].clock.join(published);
+    apply_fence(Order::seq_cst);
+  }
+  return old;
+}
+
 void fence(Order order) {
   if (!exploring) return;
+  const bool publishes = order == Order::seq_cst && views[current].publishing;
   // Its place in the schedule decides what other threads may read, so it must be open to choice.
   if (order == Order::seq_cst) step();
-  View& view = views[current];
-  if (acquires(order)) view.clock.join(view.acquirable);
-  if (order == Order::seq_cst) {
-    Fence next{fences.back().clock, ordered_accesses};
-    next.clock.join(view.clock);
-    view.clock.fence = static_cast<std::uint32_t>(fences.size());
-    fences.push_back(next);
-  }
-  if (releases(order)) view.fenced = view.clock;
-  ++view.clock.of[current];
+  if (publishes) published.join(views[current].clock);
+  apply_fence(order);
 }
 
 void let_stores_settle() { settled_stores = stores.size(); }

@@ -17,6 +17,7 @@ struct Turn {
   ThreadSet runnable;      ///< Never empty. To pass over `current`, if it is there, preempts it.
   std::uintptr_t address;  ///< What the step touches, or 0 if it may matter to any thread.
   bool writes;
+  bool is_pair;  ///< The step also uses the word after that address.
 };
 
 enum class Oddity : std::uint8_t {

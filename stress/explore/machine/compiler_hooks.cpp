@@ -1,5 +1,7 @@
 // The guest is compiled with -fsanitize=thread, and linked with these in place of that sanitizer's
 // library. So the machine sees every access, those of moodycamel and the standard headers included.
+#include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -9,8 +11,14 @@
 #include "machine/mode.hpp"
 #include "machine/shadow.hpp"
 
+namespace reconq::detail::seam {
+extern constinit std::atomic<bool> has_membarrier;
+}  // namespace reconq::detail::seam
+
 namespace reconq::explore {
 namespace {
+
+__extension__ using Wide = unsigned __int128;
 
 [[gnu::always_inline]] inline void watch(const void* address, std::size_t bytes, Touch kind,
                                          Site site) {
@@ -25,7 +33,8 @@ namespace {
 
 template <class T>
 T hook_load(T* address, int order, Site site) {
-  if (!guest_runs) return *address;
+  // That flag never changes here, so reading it is not a step.
+  if (!guest_runs || static_cast<void*>(address) == &detail::seam::has_membarrier) return *address;
   const AsHost host;
   return static_cast<T>(load({address, sizeof(T), order_of(order), site}));
 }
@@ -67,6 +76,13 @@ bool hook_swap(T* address, T* seen, T value, int success, int failure, bool weak
   // Only on failure: after a success, another thread may own what `seen` points into.
   if (!swapped) *seen = static_cast<T>(old);
   return swapped;
+}
+
+// Only the engine makes one.
+Wide hook_pair_swap(Wide* address, Wide expected, Wide desired, Site site) {
+  const AsHost host;
+  return std::bit_cast<Wide>(
+      swap_pair(address, std::bit_cast<Words>(expected), std::bit_cast<Words>(desired), site));
 }
 
 }  // namespace
@@ -123,6 +139,18 @@ RECONQ_ATOMIC_HOOKS(16, std::uint16_t)
 RECONQ_ATOMIC_HOOKS(32, std::uint32_t)
 RECONQ_ATOMIC_HOOKS(64, std::uint64_t)
 
+// g++ calls the first, and clang the second.
+bool __tsan_atomic128_compare_exchange_strong(Wide* at, Wide* seen, Wide value, int /*success*/,
+                                              int /*failure*/) {
+  const Wide expected = *seen;
+  *seen = hook_pair_swap(at, expected, value, RECONQ_CALLER);
+  return *seen == expected;
+}
+Wide __tsan_atomic128_compare_exchange_val(Wide* at, Wide seen, Wide value, int /*success*/,
+                                           int /*failure*/) {
+  return hook_pair_swap(at, seen, value, RECONQ_CALLER);
+}
+
 void __tsan_init() {}
 void __tsan_func_entry(void* /*caller*/) {}
 void __tsan_func_exit() {}
@@ -139,6 +167,7 @@ void __tsan_vptr_update(void** at, void* table) {
   if (*at != table) watch(static_cast<void*>(at), sizeof(void*), Touch::write, RECONQ_CALLER);
 }
 
+void __tsan_atomic_signal_fence(int /*order*/) {}
 void __tsan_atomic_thread_fence(int order) {
   if (!guest_runs) return;
   const AsHost host;

@@ -51,6 +51,8 @@ Nanos deadline_of(const timespec* time) {
 
 RECONQ_WRAP(long, syscall, long number, std::uint32_t* futex, int operation, std::uint32_t value,
             const timespec* time, long fifth, long sixth) {
+  // Also at load time, when the engine registers. Its light and heavy fences are then full ones.
+  if (number == SYS_membarrier) return fail_with(ENOSYS);
   if (!guest_runs) return __real_syscall(number, futex, operation, value, time, fifth, sixth);
   const AsHost host;
   switch (number == SYS_futex ? operation & FUTEX_CMD_MASK : -1) {
@@ -117,7 +119,7 @@ RECONQ_WRAP(int, munmap, void* memory, std::size_t bytes) {
 RECONQ_WRAP(int, madvise, void* memory, std::size_t bytes, int advice) {
   if (!guest_runs) return __real_madvise(memory, bytes, advice);
   const AsHost host;
-  if (advice == MADV_DONTNEED) zero_pages(memory, bytes, RECONQ_CALLER);
+  if (advice == MADV_DONTNEED) discard_pages(memory, bytes, RECONQ_CALLER);
   return 0;
 }
 

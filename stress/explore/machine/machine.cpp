@@ -43,6 +43,8 @@ void before_spin() noexcept {
   explore::spin();
 }
 
+void before_publishing_fence() noexcept { explore::views[explore::current].publishing = true; }
+
 void note_usable(const void* memory, std::size_t bytes, bool usable) noexcept {
   using explore::Site;
   const explore::AsHost host;

@@ -14,6 +14,8 @@ using Atomic = std::atomic<T>;
 namespace seam {
 bool admit_allocation() noexcept;
 inline void before_wake() noexcept {}
+inline void before_pair_swap(const void* /*pair*/) noexcept {}
+void before_publishing_fence() noexcept;
 inline void note_mapped(std::ptrdiff_t /*bytes*/) noexcept {}
 void before_spin() noexcept;
 void note_usable(const void* memory, std::size_t bytes, bool usable) noexcept;

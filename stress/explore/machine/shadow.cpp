@@ -154,16 +154,22 @@ void mark_usable(const void* memory, std::size_t bytes) {
   });
 }
 
-void zero_pages(void* memory, std::size_t bytes, Site site) {
+void discard_pages(void* memory, std::size_t bytes, Site site) {
   for_pages(memory, bytes, [&](std::size_t number, std::size_t first, std::size_t count) {
     if (uses[number] != Use::used) return;
-    overwrite(pages[number], first, count, site);
+    Page& page = pages[number];
+    for (std::size_t word = first; exploring && page.has_records && word < first + count; ++word) {
+      if (page.records[word] == 0) continue;
+      check_order(page, word, 0xff, page.free[word] ? Touch::write : Touch::atomic_write, site);
+    }
     std::memset(page_at(number), 0, kPageBytes);
   });
 }
 
 void mark_unmapped(void* memory, std::size_t bytes, Site site) {
-  zero_pages(memory, bytes, site);
+  for_pages(memory, bytes, [&](std::size_t number, std::size_t first, std::size_t count) {
+    if (uses[number] == Use::used) overwrite(pages[number], first, count, site);
+  });
   std::fill_n(&uses[offset_of(memory) / kPageBytes], bytes / kPageBytes, Use::unmapped);
 }
 

@@ -21,9 +21,11 @@ void touch(const void* address, std::size_t bytes, Touch kind, Site site);
 void mark_free(const void* memory, std::size_t bytes, Site site);
 void mark_usable(const void* memory, std::size_t bytes);
 
-/// For whole pages. Either counts as a write.
+/// For whole pages. It counts as a write.
 void mark_unmapped(void* memory, std::size_t bytes, Site site);
-void zero_pages(void* memory, std::size_t bytes, Site site);
+/// Zeroes whole pages. What is marked free stays so. The rest of a free block is type-stable, and
+/// late threads may still use its atomics, so there this counts as an atomic write.
+void discard_pages(void* memory, std::size_t bytes, Site site);
 
 /// Whether a plain write has hit this atomic since this was last asked.
 bool take_overwritten(const void* address, std::size_t bytes);

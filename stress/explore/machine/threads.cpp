@@ -93,11 +93,11 @@ ThreadSet find_runnable() {
   return state.awake & ~state.frozen;
 }
 
-void take_turns(const void* address, bool writes) {
+void take_turns(const void* address, bool writes, bool is_pair) {
   const ThreadSet runnable = find_runnable();
   const ThreadId next =
-      exploring ? active_chooser->next(
-                      {current, runnable, reinterpret_cast<std::uintptr_t>(address), writes})
+      exploring ? active_chooser->next({current, runnable,
+                                        reinterpret_cast<std::uintptr_t>(address), writes, is_pair})
                 : lowest(runnable);
   if (next != current) fibers[std::exchange(current, next)].switch_to(fibers[next]);
 }
@@ -157,16 +157,17 @@ void at_exit(void (*function)(void*), void* argument) {
   state.threads[current].exit_hooks.emplace_back(function, argument);
 }
 
-void step(const void* address, bool writes) {
+void step(const void* address, bool writes, bool is_pair) {
   if (++(exploring ? state.steps : state.other_steps) > kMaxSteps)
     fail("livelock: T" + std::to_string(current) + " makes no progress");
+  views[current].publishing = false;
   if (!exploring) return;
   const std::uint64_t own_steps = state.threads[current].steps++;
   if (state.freeze && state.freeze->thread == current && state.freeze->step == own_steps) {
     if (tracing) trace(current, "freezes");
     state.frozen = 1U << current;
   }
-  take_turns(address, writes);
+  take_turns(address, writes, is_pair);
 }
 
 void note_write() {
@@ -194,7 +195,7 @@ bool block(Wait reason, const void* object, Nanos deadline) {
   self.waiting_since = ++state.waits;
   self.timed_out = false;
   state.awake &= ~(1U << current);
-  take_turns(nullptr, false);
+  take_turns(nullptr, false, false);
   return !self.timed_out;
 }
 

@@ -38,8 +38,9 @@ enum class Wait : std::uint8_t {
 struct View {
   VectorClock clock;
   VectorClock fenced;  ///< What its relaxed stores release: its clock at its last release fence.
-  VectorClock acquirable;  ///< What an acquire fence would add, from its relaxed loads.
-  bool spinning = false;   ///< It must then come to see the latest stores.
+  VectorClock acquirable;   ///< What an acquire fence would add, from its relaxed loads.
+  bool spinning = false;    ///< It must then come to see the latest stores.
+  bool publishing = false;  ///< Its next step, if that is a fence, is a publishing fence.
   /// What the main thread has seen by waiting for rest. It never passes that on, or it would order
   /// the others' work.
   VectorClock borrowed;
@@ -63,7 +64,7 @@ inline ThreadId current = kMainThread;
 inline std::array<View, kMaxThreads> views;
 inline Chooser* active_chooser = nullptr;
 /// These get no slab block, and nothing from an aligned or nothrow operator new. That is all that
-/// the engine asks for in a call, but for the cells of claims.
+/// the engine asks for in a call, but for mappings.
 inline ThreadSet starved = 0;
 
 /// Runs `main` as the first thread, until all threads have ended. Returns the steps explored.
@@ -76,7 +77,7 @@ void join(ThreadId thread);
 /// Runs as the guest, when this thread ends.
 void at_exit(void (*function)(void*), void* argument);
 
-void step(const void* address = nullptr, bool writes = true);
+void step(const void* address = nullptr, bool writes = true, bool is_pair = false);
 /// Memory has changed, so a thread that spins has reason to look again.
 void note_write();
 /// Gives way until another thread has written something, or none can run.
