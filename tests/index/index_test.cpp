@@ -119,7 +119,7 @@ struct HashCase {
 class IndexWithHash : public testing::TestWithParam<HashCase> {};
 
 TEST_P(IndexWithHash, AgreesWithAMapWhileItGrowsAndShrinks) {
-  constexpr std::uint64_t kKeys = 400;
+  constexpr std::uint64_t kKeys = test::rounds(400, 100);
   TestIndex table(GetParam().hash);
   std::map<std::uint64_t, Handle> live;
   std::mt19937_64 random(1);

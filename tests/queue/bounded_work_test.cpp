@@ -133,7 +133,6 @@ TEST_F(BoundedWork, WithATenantForEachKey) {
   });
 }
 
-// These two begin at a size at which one get already skips as many turns as it may.
 TEST_F(BoundedWork, AfterTheKeysOfAllTenantsButTheLastHaveBeenCancelled) {
   expect_bounded(2'000, [](Queue<int>& queue, int keys, Meter& meter) {
     for (int key = 0; key <= keys; ++key) queue.add(key, {.tenant = std::to_string(key)});
@@ -142,6 +141,7 @@ TEST_F(BoundedWork, AfterTheKeysOfAllTenantsButTheLastHaveBeenCancelled) {
   });
 }
 
+// It begins at a size at which one get already passes over as many tenants as it may.
 TEST_F(BoundedWork, WhenAllTenantsButTheLastAreAtTheirCap) {
   const auto workload = [](Queue<int>& queue, int tenants, Meter& meter) {
     std::vector<Claim<int>> running;
