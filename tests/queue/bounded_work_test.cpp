@@ -200,11 +200,12 @@ class BoundedHousekeeping : public BoundedWork {
     return detail::Access::core(controller.queue()).read().bytes;
   }
 
-  /// One walk over the keys takes several accesses for each. run_ready sweeps for a slice of time,
-  /// which holds far fewer than that, and fewer still on a slow machine.
-  void expect_no_walk_in_one_call() const { EXPECT_LT(meter.most(), 4U * kKeyCount); }
+  /// Each of these walks takes millions of accesses in all. run_ready sweeps for a
+  /// millisecond, in which no processor makes as many as the limit.
+  void expect_no_walk_in_one_call() const { EXPECT_LT(meter.most(), 1'500'000U); }
 
   void give_memory_back(const Poll& poll) {
+    constexpr int kKeyCount = 400'000;
     for (int key = 0; key < kKeyCount; ++key) controller.add(key);
     const std::size_t peak = bytes_held(controller);
     for (int key = 0; key < kKeyCount; ++key) controller.cancel(key);
@@ -217,6 +218,7 @@ class BoundedHousekeeping : public BoundedWork {
   }
 
   void drop_stale_timers(const Poll& poll) {
+    constexpr int kKeyCount = 100'000;
     for (int count = 0; count < 4 * kKeyCount; ++count) {
       controller.add_after(count % kKeyCount, 1h + count * 1ms, {.deadline = Deadline::replace});
       if (count % 4 == 0) meter([&] { return poll(controller); });
@@ -224,7 +226,6 @@ class BoundedHousekeeping : public BoundedWork {
     expect_no_walk_in_one_call();
   }
 
-  static constexpr int kKeyCount = 100'000;
   Meter meter;
   Controller<int> controller{[](int, Context&) { return Result::done(); }};
 };
