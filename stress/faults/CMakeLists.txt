@@ -1,6 +1,6 @@
 reconq_stress_objects(faults_objects
-  address_space.cpp check.cpp clock_jumps.cpp injector.cpp resources.cpp scripted_life.cpp
-  shadow.cpp signals.cpp subject.cpp threaded_life.cpp time_warp.cpp)
+  address_space.cpp check.cpp clock_jumps.cpp injector.cpp resources.cpp signals.cpp
+  subject.cpp threaded_life.cpp time_warp.cpp)
 target_include_directories(faults_objects PUBLIC ${PROJECT_SOURCE_DIR}/stress)
 target_link_libraries(faults_objects PUBLIC test_child TBB::tbb ${CMAKE_DL_LIBS})
 target_link_options(faults_objects INTERFACE
@@ -16,5 +16,6 @@ function(reconq_faults_program target library)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()
 
-reconq_faults_program(reconq-faults reconq_tiny main_tiny.cpp merged_add.cpp)
+reconq_faults_program(reconq-faults reconq_tiny
+  growth.cpp main_tiny.cpp merged_add.cpp scripted_life.cpp shadow.cpp slab_census.cpp)
 reconq_faults_program(reconq-faults-release reconq::reconq components.cpp main_release.cpp)

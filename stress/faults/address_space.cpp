@@ -18,13 +18,14 @@
 #include <reconq/detail/access.hpp>
 
 #include "parts.hpp"
+#include "resources.hpp"
 
 namespace reconq::stress::faults {
 namespace {
 
 using namespace std::chrono_literals;
 
-enum class Filling : std::uint8_t { integers, delays, tenants, strings, long_strings };
+enum class Filling : std::uint8_t { integers, delays, tenants, strings, long_strings, mapped_strings };
 
 void allow_only(std::size_t more_bytes) {
   std::size_t pages = 0;
@@ -52,6 +53,11 @@ class Filler {
         controller_([this](detail::KeyView<Key> key, Context&) { return run(key); }) {
     controller_.start();
     controller_.pause();
+    if (filling == Filling::mapped_strings) {
+      controller_.add(key_of(0));  // So that the first region of the slabs is mapped.
+      controller_.cancel(key_of(0));
+      mapped_before_ = footprint().mapped_bytes - std::ssize(text_);
+    }
     allow_only(cap);
   }
 
@@ -69,7 +75,12 @@ class Filler {
   }
 
  private:
-  std::size_t bytes_held() { return detail::Access::core(controller_.queue()).read().bytes; }
+  std::size_t bytes_held() {
+    if (filling_ == Filling::mapped_strings) {
+      return static_cast<std::size_t>(footprint().mapped_bytes - mapped_before_);
+    }
+    return detail::Access::core(controller_.queue()).read().bytes;
+  }
 
   std::size_t fill() {
     constexpr std::size_t kRefusals = 100;
@@ -101,7 +112,8 @@ class Filler {
   auto key_of(std::size_t number) {
     if constexpr (detail::kIsString<Key>) {
       std::to_chars(text_.begin(), text_.end(), number);
-      return std::string_view(text_.data(), filling_ == Filling::strings ? 40 : text_.size());
+      if (filling_ == Filling::mapped_strings) return std::string_view(text_.data(), text_.size());
+      return std::string_view(text_.data(), filling_ == Filling::strings ? 40 : 1500);
     } else {
       return number;
     }
@@ -130,11 +142,12 @@ class Filler {
   }
 
   const Filling filling_;
-  std::array<char, 1500> text_{};
+  std::array<char, 70'000> text_{};
   // The worker's, between resume and wait_idle.
   std::vector<bool> owed_;
   std::size_t next_ = 0;
   std::size_t runs_ = 0;
+  std::int64_t mapped_before_ = 0;
   Controller<Key> controller_;
 };
 
@@ -201,7 +214,7 @@ void cap_address_space(const Settings& settings) {
   constexpr std::uint64_t kMiB = 1U << 20U;
   for (std::uint64_t cap = 10 * kMiB; cap <= (settings.is_long ? 80 : 20) * kMiB; cap *= 2) {
     for (const Filling filling : {Filling::integers, Filling::delays, Filling::tenants,
-                                  Filling::strings, Filling::long_strings}) {
+                                  Filling::strings, Filling::long_strings, Filling::mapped_strings}) {
       run("fill", {static_cast<std::uint64_t>(filling), cap + random.below(4 * kMiB)});
     }
   }

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::array kFaultNames{"slab",     "new",         "mmap",       "hash",
                                  "equality", "key-copy",    "reconciler", "hook",
-                                 "backoff",  "thread-hook", "thread",     "merged-add",
+                                 "backoff",  "thread-hook", "thread",     "merged-add", "relocation",
                                  "rlimit",   "jump",        "stop",       "interrupt"};
 static_assert(kFaultNames.size() == static_cast<std::size_t>(Fault::interrupt) + 1);
 

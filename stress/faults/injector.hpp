@@ -20,6 +20,7 @@ enum class Fault : std::uint8_t {
   thread_hook,
   thread,
   merged_add,
+  relocation,
   address_space,
   clock_jump,
   stop,

@@ -98,7 +98,7 @@ class Race final : public Listener {
   void set_up() {
     const bool steady = case_.twist == Twist::steady;
     subject_->make(case_.form, {.queue = {.clock = steady ? nullptr : &clock_}});
-    // The key keeps its slot, so that the first add can take its short cut.
+    // The key keeps its record, so that the first add needs no memory before it takes effect.
     subject_->add(kKey, {});
     subject_->get_for(kPatience);
     runs_ = 0;

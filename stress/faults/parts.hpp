@@ -11,6 +11,10 @@ namespace reconq::stress::faults {
 // scripted_life.cpp
 void fail_each_allocation(const Settings& settings);
 void throw_from_each_call(const Settings& settings);
+void fail_while_relocating(const Settings& settings);
+
+// growth.cpp
+void fail_while_growing(const Settings& settings);
 
 // threaded_life.cpp
 void fail_under_workers(const Settings& settings);

@@ -7,11 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include <reconq/detail/access.hpp>
-
 #include "parts.hpp"
 #include "resources.hpp"
 #include "shadow.hpp"
+#include "slab_census.hpp"
 
 namespace reconq::stress::faults {
 namespace {
@@ -27,28 +26,10 @@ struct Script {
   std::uint64_t seed;
 };
 
-/// What a queue with no keys holds for each region of its slabs.
-struct Region {
-  std::int64_t mapped_bytes;
-  std::int64_t held_bytes;
-};
-
-Region measure_region() {
-  ManualClock clock;
-  Queue<Id> queue({.clock = &clock});
-  const std::int64_t before = footprint().mapped_bytes;
-  queue.add(0);
-  queue.try_get()->done();
-  clock.advance(1s);
-  return {footprint().mapped_bytes - before,
-          static_cast<std::int64_t>(detail::Access::core(queue).read().bytes)};
-}
-
 class ScriptedLife final : public Listener {
  public:
-  ScriptedLife(const Script& script, const Region& region)
+  explicit ScriptedLife(const Script& script)
       : script_(script),
-        region_(region),
         random_(script.seed),
         subject_(make_subject(script.kind, *this)),
         shadow_(*subject_, clock_, draw_options()) {
@@ -63,7 +44,8 @@ class ScriptedLife final : public Listener {
     if (!attempt([&] { subject_->make(script_.form, options); })) return;
     const Footprint empty = footprint();
 
-    play(70);
+    if (script_.kind == KeyKind::wide_object) thin_out();
+    play(script_.kind == KeyKind::wide_object ? 5 : 70);
     if (!failing(~Faults{0}) || outage_ != kToTheEnd) {
       run_dry();
       expect_tidy(empty);
@@ -149,7 +131,6 @@ class ScriptedLife final : public Listener {
                         : (ending.kind == kRetry ? Result::retry() : Result::done());
     const bool plain_retry = ending.kind == kRetry && !ending.priority;
     if (ending.priority) result = result.with_priority(*ending.priority);
-    if (ending.kind == kRetry) shadow_.before_failure(key);
     const Model& model = shadow_.model();
     const std::uint32_t counted = model.failures(key) + (model.fails_early(key) ? 0U : 1U);
     if (ending.kind == kRetry && limited && counted > kMaxRetries) ending.kind = Model::End::clear;
@@ -215,6 +196,22 @@ class ScriptedLife final : public Listener {
     }
   }
 
+  // Most keys of a burst go, so housekeeping moves the records of the others together.
+  void thin_out() {
+    for (Id key = 0; key < kKeys; ++key) {
+      if (key % 2 == 0) shadow_.add_rate_limited(key, draw_add(key));
+      shadow_.add(key, 3000, {.deadline = Deadline::replace});
+    }
+    for (Id key = 0; key < kKeys; ++key) {
+      if (key % 5 != 0) shadow_.cancel(key);
+    }
+    // Nothing else copies a key inside advance.
+    const std::uint64_t copies = tallied(Fault::copy);
+    shadow_.advance(1000);
+    tally(Fault::relocation, tallied(Fault::copy) - copies);
+    shadow_.compare();
+  }
+
   void run_dry() {
     dry_ = true;
     for (std::size_t turn = 0; shadow_.model().stats().tracked_keys != 0; ++turn) {
@@ -232,25 +229,32 @@ class ScriptedLife final : public Listener {
     expect_barriers_passed();
   }
 
-  // A slab block that has leaked keeps its chunk.
   void expect_tidy(const Footprint& empty) {
     if (shadow_.an_add_threw()) {  // The room that it made goes with the next key to leave.
       mend();
       shadow_.add(0, 0, {});
       run_dry();
     }
-    take(kKeys);  // With no memory a key disowns its stale entries, and only a get drops those.
+    take(kKeys);  // Only a get drops the stale entries at the ends of a lane.
     shadow_.advance(1000);
     shadow_.advance(1000);
     mend();
     if (struck() == 0) return;
     shadow_.advance(1000);
     shadow_.advance(1000);
-    const Footprint now = footprint();
-    const std::int64_t regions = (now.mapped_bytes - empty.mapped_bytes) / region_.mapped_bytes;
-    expect(now.keys == empty.keys, "an empty queue keeps a copy of a key");
-    expect(std::cmp_equal(subject_->bytes_held(), regions * region_.held_bytes),
-           "a slab block has leaked: an empty queue keeps its chunk");
+    expect(footprint().keys == empty.keys, "an empty queue keeps a copy of a key");
+    if (injection().lasting && script_.features != Features::none) pass_stale_entries();
+    expect_empty_slabs(subject_->core());
+  }
+
+  // Keys with no tenant take turns as one. If there was no memory for their place in the round, no
+  // get looks at their lanes until the next such key comes.
+  void pass_stale_entries() {
+    for (const Priority priority : {Priority::low, Priority::normal, Priority::high}) {
+      shadow_.add(static_cast<Id>(priority), 0, {.priority = priority});
+    }
+    run_dry();
+    shadow_.advance(1000);
   }
 
   void expect_barriers_passed() {
@@ -291,7 +295,6 @@ class ScriptedLife final : public Listener {
   }
 
   const Script& script_;
-  const Region& region_;
   Random random_;
   /// The steps that a lasting fault lasts.
   const int outage_ = std::array{2, 20, kToTheEnd}[injection().healthy % 3];
@@ -306,9 +309,8 @@ class ScriptedLife final : public Listener {
 };
 
 void sweep_script(const Script& script, Faults faults, bool lasting) {
-  static const Region region = measure_region();
   sweep(name_of(script.form, script.kind) + ", script " + std::to_string(script.seed), faults,
-        lasting, [&] { ScriptedLife(script, region).live(); });
+        lasting, [&] { ScriptedLife(script).live(); });
 }
 
 // A throw reaches the caller of an add, or else the log, and the key goes on.
@@ -343,11 +345,6 @@ void fail_each_allocation(const Settings& settings) {
     if (settings.is_long)
       sweep_script(script, set_of(round % 5 < 3 ? Fault::slab : Fault::heap), true);
   }
-  // In these, a ready key stands behind stale entries that no count includes.
-  sweep_script({Form::controller, KeyKind::boxed_object, Features::labels, 12105408859821572018U},
-               set_of(Fault::heap), true);
-  sweep_script({Form::controller, KeyKind::object, Features::labels, 4672064935750269975U}, kMemory,
-               true);
 }
 
 void throw_from_each_call(const Settings& settings) {
@@ -355,13 +352,25 @@ void throw_from_each_call(const Settings& settings) {
   Random random(settings.seed);
   for (std::uint64_t round = 0; round < (settings.is_long ? 12 : 3); ++round) {
     const Script script{static_cast<Form>(round % 3),
-                        round % 2 == 0 ? KeyKind::boxed_object : KeyKind::object,
+                        round % 2 == 0 ? KeyKind::mapped_object : KeyKind::object,
                         static_cast<Features>((round + round / 6) % 4), random.next()};
     sweep_script(script, set_of(hash, equality, copy, reconciler, hook), false);
     sweep_script(script, set_of(copy, hook), true);
     if (settings.is_long) sweep_script(script, set_of(equality), true);
   }
   sweep("a custom backoff that throws", set_of(backoff), false, &fail_with_custom_backoff);
+}
+
+void fail_while_relocating(const Settings& settings) {
+  Random random(settings.seed);
+  for (std::uint64_t round = 0; round < (settings.is_long ? 12 : 2); ++round) {
+    const Script script{static_cast<Form>(round % 3), KeyKind::wide_object,
+                        static_cast<Features>((round + 3) % 4), random.next()};
+    for (const bool lasting : {false, true}) {
+      sweep_script(script, kMemory, lasting);
+      sweep_script(script, set_of(Fault::copy), lasting);
+    }
+  }
 }
 
 }  // namespace reconq::stress::faults

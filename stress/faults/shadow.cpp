@@ -68,7 +68,6 @@ bool Shadow::call(const auto& action) {
 }
 
 void Shadow::add(Id key, Model::Millis delay, const Model::Add& add) {
-  resynced_ |= add.resync;
   Added added{};
   const bool returned = call([&] {
     added = delay == 0 ? subject_.add(key, options_of(add))
@@ -78,13 +77,7 @@ void Shadow::add(Id key, Model::Millis delay, const Model::Add& add) {
   expect(!returned || added == model_.add_after(key, delay, add), "got the wrong answer", key);
 }
 
-// With no memory a key may lose the end of its backoff, and nothing shows whether it has.
-void Shadow::before_failure(Id key) {
-  if (memory_ran_out() && model_.fails_early(key)) forget(key);
-}
-
 void Shadow::add_rate_limited(Id key, const Model::Add& add) {
-  before_failure(key);
   Added added{};
   const bool returned = call([&] { added = subject_.add_rate_limited(key, options_of(add)); });
   add_threw_ |= !returned;
@@ -135,15 +128,8 @@ void Shadow::run_ready() {
   follow_unbegun_runs();
 }
 
-// With no memory a key may lose its tenant, and so count against another cap than in the model.
-// So may a resync that loses its low priority.
-bool Shadow::limits_may_differ() const {
-  return !limits_known_ ||
-         (memory_ran_out() && (resynced_ || options_.order.caps.tenant != RunCaps().tenant));
-}
-
 void Shadow::expect_progress(bool could_start, std::size_t started) const {
-  expect(!could_start || started != 0 || limits_may_differ(),
+  expect(!could_start || started != 0 || !limits_known_,
          "a ready key is lost: no get hands it out");
 }
 
@@ -156,7 +142,6 @@ void Shadow::follow_unbegun_runs() {
     if (!info || !wanted) continue;
     const bool counted = info->failures > wanted->failures;
     if (!counted && (wanted->state != KeyPhase::ready || info->state == KeyPhase::ready)) continue;
-    if (counted) model_.lose_backoff_end(key);
     ++runs_;
     expect(model_.start(key) != "is not ready", "started though it was not ready", key);
     limits_known_ = false;  // The model has heard of these runs out of turn.
@@ -171,12 +156,12 @@ void Shadow::started(Id key) {
   ++runs_;
   // Of the model's rules, only the limits hold here: faults and passes change the order.
   const std::string broken = model_.start(key);
-  expect(!broken.starts_with("exceeds") || limits_may_differ(), broken.c_str(), key);
+  expect(!broken.starts_with("exceeds") || !limits_known_, broken.c_str(), key);
 }
 
 void Shadow::ended(Id key, const Model::Ending& ending) { model_.finish(key, ending); }
 
-// While memory is out this does without, or it would make the seat that other calls could not.
+// While memory is out this does without, or it would make the context that other calls could not.
 std::optional<KeyInfo> Shadow::inspect(Id key) {
   const Exposure exposure(failing(kMemory) && injection().faults == kMemory);
   return subject_.inspect(key);
@@ -201,15 +186,7 @@ void Shadow::compare(Id key) {
   expect(due == wanted->due, "has the wrong deadline", key);
   expect(real->failures == wanted->failures, "has the wrong failure count", key);
   expect(real->priority == wanted->priority, "has the wrong priority", key);
-  expect(real->tenant == kTenantNames[wanted->tenant] || (memory_ran_out() && real->tenant.empty()),
-         "has the wrong tenant", key);
-  if (memory_ran_out() && wanted->state == KeyPhase::debouncing &&
-      (real->state == KeyPhase::delayed || real->state == KeyPhase::backing_off)) {
-    // Its debounce became a plain delay, which the model cannot follow.
-    subject_.cancel(key);
-    model_.cancel(key);
-    return;
-  }
+  expect(real->tenant == kTenantNames[wanted->tenant], "has the wrong tenant", key);
   expect(real->state == wanted->state && real->run_again == wanted->run_again,
          "is in the wrong state", key);
 }

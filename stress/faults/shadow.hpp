@@ -1,6 +1,5 @@
 // Makes each call on a subject, exposed to faults, and on the reference model unless it threw. From
-// the first fault on, the two must agree on every key, but for what the manual lets scheduling give
-// up when there is no memory.
+// the first fault on, the two must agree on every key.
 #pragma once
 
 #include <cstddef>
@@ -30,8 +29,6 @@ class Shadow {
   void add_rate_limited(Id key, const Model::Add& add);
   void add_many(std::span<const Id> keys, const Model::Add& add);
   void forget(Id key);
-  /// Call before the subject is told of a failure.
-  void before_failure(Id key);
   void cancel(Id key);
   void advance(Model::Millis step);
   void get(std::size_t limit);
@@ -49,7 +46,6 @@ class Shadow {
   bool call(const auto& action);
   std::optional<KeyInfo> inspect(Id key);
   void compare(Id key);
-  [[nodiscard]] bool limits_may_differ() const;
   void expect_progress(bool could_start, std::size_t started) const;
   void follow_unbegun_runs();
 
@@ -60,7 +56,6 @@ class Shadow {
   std::uint64_t runs_ = 0;
   bool limits_known_ = true;
   bool add_threw_ = false;
-  bool resynced_ = false;
 };
 
 }  // namespace reconq::stress::faults

@@ -17,7 +17,7 @@ namespace reconq::stress::faults {
 namespace {
 
 /// Its copy allocates, and hashes collide in pairs.
-template <std::size_t Alignment>
+template <std::size_t Alignment, std::size_t Padding>
 class alignas(Alignment) Object {
  public:
   struct Hash {
@@ -42,12 +42,14 @@ class alignas(Alignment) Object {
 
  private:
   std::unique_ptr<Id> id_;
+  [[maybe_unused]] std::array<std::byte, Padding> padding_;
 };
 
 Id id_of(Id key) { return key; }
 Id id_of(std::string_view key) { return static_cast<Id>(key.back()); }
-template <std::size_t Alignment>
-Id id_of(const Object<Alignment>& key) {
+template <std::size_t Alignment, std::size_t Padding>
+Id id_of(const Object<Alignment, Padding>& key) {
+  expect(reinterpret_cast<std::uintptr_t>(&key) % Alignment == 0, "is misaligned", key.id());
   return key.id();
 }
 
@@ -60,7 +62,7 @@ class SubjectOf final : public Subject {
     keys_.reserve(kKeys);
     for (Id id = 0; id < kKeys; ++id) {
       if constexpr (detail::kIsString<Key>) {
-        keys_.emplace_back(id % 4 == 0 ? 1021 + id : 1 + id, static_cast<char>(id));
+        keys_.emplace_back((id % 8 == 0 ? 8192 : (id % 4 == 0 ? 1021 : 1)) + id, static_cast<char>(id));
       } else {
         keys_.emplace_back(id);
       }
@@ -110,7 +112,7 @@ class SubjectOf final : public Subject {
   bool cancel(Id key) override { return queue_->cancel(keys_[key]); }
   std::optional<KeyInfo> inspect(Id key) override { return queue_->inspect(keys_[key]); }
   Stats stats() override { return queue_->stats(); }
-  std::size_t bytes_held() override { return detail::Access::core(*queue_).read().bytes; }
+  const detail::QueueCore& core() override { return detail::Access::core(*queue_); }
 
   bool get_for(Duration timeout) override {
     std::optional<Claim<Key>> claim = queue_->get_for(timeout);
@@ -173,11 +175,14 @@ class SubjectOf final : public Subject {
   Queue<Key, Hash>* queue_ = nullptr;
 };
 
+template <class Key>
+using ObjectSubject = SubjectOf<Key, typename Key::Hash>;
+
 }  // namespace
 
 std::string name_of(Form form, KeyKind kind) {
   constexpr std::array kForms{"a queue", "a controller", "an async controller"};
-  constexpr std::array kKinds{"integers", "strings", "objects", "boxed objects"};
+  constexpr std::array kKinds{"integers", "strings", "objects", "mapped objects", "wide objects"};
   return std::string(kForms[static_cast<std::size_t>(form)]) + " of " +
          kKinds[static_cast<std::size_t>(kind)];
 }
@@ -189,11 +194,13 @@ std::unique_ptr<Subject> make_subject(KeyKind kind, Listener& listener) {
     case KeyKind::string:
       return std::make_unique<SubjectOf<std::string>>(listener);
     case KeyKind::object:
-      return std::make_unique<SubjectOf<Object<8>, Object<8>::Hash>>(listener);
-    case KeyKind::boxed_object:
+      return std::make_unique<ObjectSubject<Object<8, 8>>>(listener);
+    case KeyKind::mapped_object:
+      return std::make_unique<ObjectSubject<Object<64, 8192>>>(listener);
+    case KeyKind::wide_object:
       break;
   }
-  return std::make_unique<SubjectOf<Object<64>, Object<64>::Hash>>(listener);
+  return std::make_unique<ObjectSubject<Object<64, 840>>>(listener);
 }
 
 }  // namespace reconq::stress::faults

@@ -17,8 +17,9 @@ using Id = std::size_t;
 inline constexpr Id kKeys = 48;
 
 enum class Form : std::uint8_t { queue, controller, async_controller };
-/// One string in four is too long for a slab, and so is a boxed object too aligned.
-enum class KeyKind : std::uint8_t { integer, string, object, boxed_object };
+/// One string in eight is too long for a slab, and so is a mapped object. Eight wide objects fill a
+/// chunk. These sizes are for the tiny build.
+enum class KeyKind : std::uint8_t { integer, string, object, mapped_object, wide_object };
 
 std::string name_of(Form form, KeyKind kind);
 
@@ -60,7 +61,7 @@ class Subject {
   virtual bool cancel(Id key) = 0;
   virtual std::optional<KeyInfo> inspect(Id key) = 0;
   virtual Stats stats() = 0;
-  virtual std::size_t bytes_held() = 0;
+  virtual const detail::QueueCore& core() = 0;
 
   /// These hold the claims that they get.
   virtual bool get_for(Duration timeout) = 0;
