@@ -16,6 +16,10 @@ namespace reconq::detail {
 namespace seam {
 constexpr bool admit_allocation() noexcept { return true; }
 inline void before_wake() noexcept {}
+inline void before_pair_swap(const void* pair,
+                             std::source_location site = std::source_location::current()) noexcept {
+  sharing::note_write(pair, site);
+}
 inline void note_mapped(std::ptrdiff_t /*bytes*/) noexcept {}
 }  // namespace seam
 

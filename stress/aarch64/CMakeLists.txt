@@ -58,8 +58,13 @@ function(test_program target)
   target_link_libraries(${target} PRIVATE ${ARGN})
 endfunction()
 
+include(${tests}/internals.cmake)
+list(TRANSFORM internals_sources PREPEND ${tests}/)
+list(TRANSFORM vector_sources PREPEND ${tests}/)
+
 # memory_test is left out, since resident memory would include the emulator's.
 file(GLOB contract CONFIGURE_DEPENDS ${tests}/queue/*_test.cpp ${tests}/timer/*_test.cpp)
+list(REMOVE_ITEM contract ${internals_sources})
 list(FILTER contract EXCLUDE REGEX "/(cost|memory|model)_test.cpp$")
 test_objects(contract_objects ${contract} ${tests}/support/trace_player.cpp)
 target_precompile_headers(contract_objects PRIVATE ${tests}/support/helpers.hpp)
@@ -68,10 +73,9 @@ target_precompile_headers(contract_objects PRIVATE ${tests}/support/helpers.hpp)
 test_objects(model_objects ${tests}/queue/model_test.cpp)
 target_compile_options(model_objects PRIVATE -O1)
 
-file(GLOB internals CONFIGURE_DEPENDS ${tests}/internals/*_test.cpp)
-# reading_test and wake_test make a Controller, which needs oneTBB. vector_test must have no seam.
-list(FILTER internals EXCLUDE REGEX "/(reading|wake|vector)_test.cpp$")
-test_objects(internals_objects ${internals})
+# reading_test and wake_test make a Controller, which needs oneTBB.
+list(FILTER internals_sources EXCLUDE REGEX "/(reading|wake)_test.cpp$")
+test_objects(internals_objects ${internals_sources})
 target_link_libraries(internals_objects PUBLIC queue_tiny)
 set_target_properties(internals_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
@@ -82,8 +86,8 @@ test_objects(seam_objects IN_FULL ${cost})
 target_compile_definitions(seam_objects PRIVATE RECONQ_HAS_SEAM=1)
 target_link_libraries(seam_objects PUBLIC queue_tiny)
 
-# What it tests is in headers, and takes vector instructions only when it is optimized.
-test_objects(vector_objects ${tests}/internals/vector_test.cpp)
+# What they test is in headers, and takes vector instructions only when it is optimized.
+test_objects(vector_objects ${vector_sources})
 target_compile_options(vector_objects PRIVATE -O2)
 
 test_program(queue-tests contract_objects model_objects cost_objects vector_objects reconq::queue)

@@ -16,6 +16,6 @@ function(reconq_faults_program target library)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()
 
-reconq_faults_program(reconq-faults reconq_tiny
-  growth.cpp main_tiny.cpp merged_add.cpp scripted_life.cpp shadow.cpp slab_census.cpp)
+reconq_faults_program(reconq-faults reconq_tiny broken_batch.cpp growth.cpp main_tiny.cpp
+  merged_add.cpp scripted_life.cpp shadow.cpp slab_census.cpp)
 reconq_faults_program(reconq-faults-release reconq::reconq components.cpp main_release.cpp)

@@ -25,7 +25,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum class Filling : std::uint8_t { integers, delays, tenants, strings, long_strings, mapped_strings };
+enum class Filling : std::uint8_t {
+  integers,
+  delays,
+  tenants,
+  strings,
+  long_strings,
+  mapped_strings
+};
 
 void allow_only(std::size_t more_bytes) {
   std::size_t pages = 0;
@@ -213,8 +220,9 @@ void cap_address_space(const Settings& settings) {
   Random random(settings.seed);
   constexpr std::uint64_t kMiB = 1U << 20U;
   for (std::uint64_t cap = 10 * kMiB; cap <= (settings.is_long ? 80 : 20) * kMiB; cap *= 2) {
-    for (const Filling filling : {Filling::integers, Filling::delays, Filling::tenants,
-                                  Filling::strings, Filling::long_strings, Filling::mapped_strings}) {
+    for (const Filling filling :
+         {Filling::integers, Filling::delays, Filling::tenants, Filling::strings,
+          Filling::long_strings, Filling::mapped_strings}) {
       run("fill", {static_cast<std::uint64_t>(filling), cap + random.below(4 * kMiB)});
     }
   }

@@ -1,5 +1,5 @@
-// A queue grows until its directory needs mapped levels, its slabs more regions, and its timer inbox
-// a mapped index. The scripted lives have too few keys for that.
+// A queue grows until its directory needs mapped levels, its slabs more regions, and its timer
+// inbox a mapped index. The scripted lives have too few keys for that.
 #include <chrono>
 #include <cstddef>
 #include <optional>

@@ -7,10 +7,10 @@
 namespace reconq::stress::faults {
 namespace {
 
-constexpr std::array kFaultNames{"slab",     "new",         "mmap",       "hash",
-                                 "equality", "key-copy",    "reconciler", "hook",
-                                 "backoff",  "thread-hook", "thread",     "merged-add", "relocation",
-                                 "rlimit",   "jump",        "stop",       "interrupt"};
+constexpr std::array kFaultNames{"slab",     "new",        "mmap",       "hash",    "equality",
+                                 "key-copy", "reconciler", "hook",       "backoff", "thread-hook",
+                                 "thread",   "merged-add", "relocation", "rlimit",  "jump",
+                                 "stop",     "interrupt"};
 static_assert(kFaultNames.size() == static_cast<std::size_t>(Fault::interrupt) + 1);
 
 Injection armed_injection;

@@ -9,9 +9,9 @@
 #include <optional>
 #include <thread>
 
-#include "internals/hold.hpp"
 #include "parts.hpp"
 #include "subject.hpp"
+#include "support/hold.hpp"
 #include "time_warp.hpp"
 
 namespace reconq::stress::faults {
@@ -98,10 +98,10 @@ class Race final : public Listener {
   void set_up() {
     const bool steady = case_.twist == Twist::steady;
     subject_->make(case_.form, {.queue = {.clock = steady ? nullptr : &clock_}});
-    // The key keeps its record, so that the first add needs no memory before it takes effect.
-    subject_->add(kKey, {});
-    subject_->get_for(kPatience);
-    runs_ = 0;
+    // The key keeps its record, and no lane has a block. So the first add needs memory only after
+    // it has taken effect.
+    subject_->add_after(kKey, 1h, {});
+    subject_->cancel(kKey);
     if (case_.form == Form::queue) {
       consumer_ = std::thread([this] {
         while (subject_->get_for(std::chrono::nanoseconds::max())) {

@@ -13,6 +13,9 @@ void fail_each_allocation(const Settings& settings);
 void throw_from_each_call(const Settings& settings);
 void fail_while_relocating(const Settings& settings);
 
+// broken_batch.cpp
+void fail_inside_a_batch(const Settings& settings);
+
 // growth.cpp
 void fail_while_growing(const Settings& settings);
 

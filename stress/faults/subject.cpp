@@ -62,7 +62,8 @@ class SubjectOf final : public Subject {
     keys_.reserve(kKeys);
     for (Id id = 0; id < kKeys; ++id) {
       if constexpr (detail::kIsString<Key>) {
-        keys_.emplace_back((id % 8 == 0 ? 8192 : (id % 4 == 0 ? 1021 : 1)) + id, static_cast<char>(id));
+        keys_.emplace_back((id % 8 == 0 ? 8192 : (id % 4 == 0 ? 1021 : 1)) + id,
+                           static_cast<char>(id));
       } else {
         keys_.emplace_back(id);
       }

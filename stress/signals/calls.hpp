@@ -40,10 +40,8 @@ inline constexpr std::int64_t kBatch = 16;
 struct Scenario {
   std::string_view name;
   Call call;
-  /// Keys that the call may delay, in its hand or being dequeued.
+  /// Its own keys, which it may delay: those that it is adding or ending, or has started.
   std::int64_t holds = 0;
-  /// How many of them it may be dequeuing. Only those can have been added during the freeze.
-  std::int64_t dequeues = 0;
   /// With tenants, it may hold the lock of the gets.
   bool locks = false;
   /// Runs with tenants only, and must be seen to block another get.
@@ -52,30 +50,29 @@ struct Scenario {
   [[nodiscard]] Place place() const { return call == Call::sleep ? Place::asleep : Place::inside; }
 };
 
-// A cancel and a raise dequeue because they compact. The housekeeper's keys in hand are timers.
 inline constexpr std::array kScenarios{
     Scenario{"add", Call::add, 1},
-    Scenario{"add that raises a priority", Call::raise, 1, 1},
+    Scenario{"add that raises a priority", Call::raise, 1},
     Scenario{"add_after", Call::add_after, 1},
     Scenario{"add_rate_limited", Call::add_rate_limited, 1},
     Scenario{"add_many", Call::add_many, kBatch},
     Scenario{"forget", Call::forget},
-    Scenario{"cancel", Call::cancel, 1, 1},
+    Scenario{"cancel", Call::cancel, 1},
     Scenario{"failures", Call::failures},
     Scenario{"inspect", Call::inspect},
     Scenario{"Claim::done", Call::done, 1},
     Scenario{"Claim::finish", Call::finish, 1},
     Scenario{"~Claim", Call::drop, 1},
-    Scenario{"try_get", Call::try_get, 1, 1, true},
-    Scenario{"try_get_many", Call::try_get_many, kBatch, kBatch, true},
+    Scenario{"try_get", Call::try_get, 1, true},
+    Scenario{"try_get_many", Call::try_get_many, kBatch, true},
     Scenario{"size", Call::size},
     Scenario{"stats", Call::stats},
-    Scenario{"get", Call::get, 1, 1, true},
-    Scenario{"get_for", Call::get_for, 1, 1, true},
-    Scenario{"get_many", Call::get_many, kBatch, kBatch, true},
+    Scenario{"get", Call::get, 1, true},
+    Scenario{"get_for", Call::get_for, 1, true},
+    Scenario{"get_many", Call::get_many, kBatch, true},
     Scenario{"get, asleep or just woken", Call::sleep},
-    Scenario{"the housekeeper", Call::housekeeping, 1, 1, true},
-    Scenario{"control: try_get with tenants", Call::try_get, 1, 1, true, true},
+    Scenario{"the housekeeper", Call::housekeeping},
+    Scenario{"control: try_get with tenants", Call::try_get, 1, true, true},
 };
 
 }  // namespace reconq::stress::signals

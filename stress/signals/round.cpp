@@ -21,7 +21,6 @@ namespace {
 constexpr std::uint64_t kFreezes = 12;
 constexpr int kMostStages = 100;
 
-// Each of these turns some of the short cuts off.
 QueueOptions draw_options(Random& random) {
   QueueOptions options{.backoff = Backoff::exponential(kSoon, kSoon), .tick = kSoon};
   if (random.one_in(6)) options.max_keys = Ledger::kKeys;

@@ -125,10 +125,9 @@ class Stage {
   // The counts only fall by now, so they need not be read at one instant.
   [[nodiscard]] bool others_are_done() const {
     const Ledger& ledger = subject_.ledger;
-    if (scenario_.call == Call::housekeeping) {
-      return ledger.waiting(Debt::later) <= scenario_.dequeues;
-    }
-    return later_keys() <= scenario_.dequeues && ledger.waiting() <= scenario_.holds;
+    // It holds up every timer, and no other key.
+    if (scenario_.call == Call::housekeeping) return ledger.waiting(Debt::later) == 0;
+    return later_keys() == 0 && ledger.waiting() <= scenario_.holds;
   }
 
   [[nodiscard]] std::int64_t later_keys() const {
