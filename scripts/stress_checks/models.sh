@@ -5,38 +5,43 @@
 # Prints a line for each search: a model, and the sizes that its opening comment explains.
 models_sizes() {
   cat <<'SIZES'
-index CALLERS=1 CALLS=2 KEYS=2 SWEEPS=1 EPOCHS=1
-index CALLERS=2 CALLS=1 KEYS=1 SWEEPS=1 EPOCHS=1
-index CALLERS=2 CALLS=1 KEYS=2 SWEEPS=1 EPOCHS=0
-timers CALLERS=2 CALLS=1 KEYS=1 TICKS=2 REFILLS=0 RUNS_DUE=0
-timers CALLERS=1 CALLS=2 KEYS=1 TICKS=2 REFILLS=1 RUNS_DUE=0
-timers CALLERS=1 CALLS=1 KEYS=2 TICKS=1 REFILLS=1 RUNS_DUE=0
-timers CALLERS=1 CALLS=1 KEYS=1 TICKS=2 REFILLS=0 RUNS_DUE=1
-parking CONSUMERS=2 LANES=1 ADDS=1 WITHDRAWALS=0 CLOSES=1 FREEZES=0
-parking CONSUMERS=2 LANES=1 ADDS=2 WITHDRAWALS=1 CLOSES=0 FREEZES=0
-parking CONSUMERS=1 LANES=2 ADDS=1 WITHDRAWALS=1 CLOSES=0 FREEZES=1
+merged_add CALLERS=2 ADDS=2
+fences CALLERS=2 CALLS=1 USE=SCAN
+fences CALLERS=2 CALLS=2 USE=BORROW
+fences CALLERS=2 CALLS=2 USE=SHUTDOWN
+index CALLERS=1 CALLS=2 KEYS=2 FIRST=DELAYED SWEEPS=1 RUNS=1 DETOURS=1
+index CALLERS=1 CALLS=2 KEYS=2 FIRST=IDLE SWEEPS=1 RUNS=1 DETOURS=1
+index CALLERS=2 CALLS=1 KEYS=1 FIRST=DELAYED SWEEPS=1 RUNS=1 DETOURS=1
+index CALLERS=2 CALLS=1 KEYS=2 FIRST=ABSENT SWEEPS=0 RUNS=1 DETOURS=1
+lane CAPACITY=1 FILLED=0 PUSHES=1 RIVALS=1 CONSUMERS=1 GETS=2 COMPACTORS=0 COMPACTIONS=0
+lane CAPACITY=2 FILLED=1 PUSHES=4 RIVALS=1 CONSUMERS=1 GETS=3 COMPACTORS=0 COMPACTIONS=0
+lane CAPACITY=2 FILLED=2 PUSHES=3 RIVALS=0 CONSUMERS=2 GETS=2 COMPACTORS=0 COMPACTIONS=0
+lane CAPACITY=1 FILLED=3 PUSHES=1 RIVALS=0 CONSUMERS=1 GETS=2 COMPACTORS=1 COMPACTIONS=1
+lane CAPACITY=2 FILLED=7 PUSHES=0 RIVALS=0 CONSUMERS=0 GETS=0 COMPACTORS=2 COMPACTIONS=2
+parking CONSUMERS=2 LANES=1 ADDS=2 MOST_WOKEN=1 WITHDRAWALS=0 QUITS=1 CLOSES=0 FREEZES=NOBODY
+parking CONSUMERS=2 LANES=1 ADDS=1 MOST_WOKEN=2 WITHDRAWALS=0 QUITS=0 CLOSES=1 FREEZES=NOBODY
+parking CONSUMERS=2 LANES=1 ADDS=2 MOST_WOKEN=2 WITHDRAWALS=1 QUITS=0 CLOSES=0 FREEZES=NOBODY
+parking CONSUMERS=1 LANES=2 ADDS=1 MOST_WOKEN=2 WITHDRAWALS=1 QUITS=0 CLOSES=0 FREEZES=PRODUCER
+parking CONSUMERS=2 LANES=1 ADDS=2 MOST_WOKEN=2 WITHDRAWALS=0 QUITS=0 CLOSES=0 FREEZES=CONSUMER
+turns ADDERS=2 ADDS=1 TENANTS=1 CANCELS=1 CONSUMERS=1 GETS=2 CAP=0
+turns ADDERS=1 ADDS=2 TENANTS=1 CANCELS=0 CONSUMERS=2 GETS=1 CAP=1
+timers CALLERS=1 CALLS=2 KEYS=1 TICKS=2 FAILURES=1 REFILLS=1
+timers CALLERS=2 CALLS=1 KEYS=2 TICKS=1 FAILURES=0 REFILLS=0
 SIZES
   $long || return 0
   cat <<'SIZES'
-index CALLERS=1 CALLS=2 KEYS=2 SWEEPS=2 EPOCHS=1
-index CALLERS=2 CALLS=2 KEYS=2 SWEEPS=0 EPOCHS=1
-timers CALLERS=2 CALLS=1 KEYS=2 TICKS=2 REFILLS=0 RUNS_DUE=0
-timers CALLERS=1 CALLS=3 KEYS=1 TICKS=3 REFILLS=1 RUNS_DUE=0
-timers CALLERS=1 CALLS=2 KEYS=2 TICKS=2 REFILLS=1 RUNS_DUE=0
-timers CALLERS=1 CALLS=2 KEYS=1 TICKS=2 REFILLS=1 RUNS_DUE=1
-parking CONSUMERS=2 LANES=1 ADDS=2 WITHDRAWALS=1 CLOSES=1 FREEZES=0
-parking CONSUMERS=1 LANES=2 ADDS=2 WITHDRAWALS=2 CLOSES=0 FREEZES=0
-parking CONSUMERS=2 LANES=2 ADDS=1 WITHDRAWALS=0 CLOSES=0 FREEZES=1
-parking CONSUMERS=3 LANES=1 ADDS=2 WITHDRAWALS=0 CLOSES=0 FREEZES=0
 SIZES
 }
 
-# Prints the name of a model's liveness claim, and pan's options for it: -f is weak fairness.
+# Prints the name of a model's liveness claim. None of them needs fairness.
 models_liveness() {
   case $1 in
-    index) echo "lock_free -a" ;;
-    timers) echo "due_keys_become_ready -a -f" ;;
-    parking) echo "nobody_oversleeps -a -f" ;;
+    index | lane) echo lock_free ;;
+    parking) echo nobody_oversleeps ;;
+    turns) echo no_key_is_stranded ;;
+    timers) echo due_keys_become_ready ;;
+    merged_add) echo last_write_is_seen ;;
+    fences) echo all_calls_end ;;
   esac
 }
 
@@ -48,11 +53,11 @@ models_compile() {
   if $long; then optimize=-O1; fi
   mkdir -p "$folder"
   cp stress/models/*.pml "$folder"
-  # Partial order reduction is not sound with the `enabled` and `provided` that the models use.
+  # Partial order reduction is not sound with the `provided` and the tests of channels in the models.
   (
     cd "$folder" &&
       spin "${defines[@]}" -a "$model.pml" &&
-      gcc "$optimize" -w -DNOREDUCE -DPRINTF -DNFAIR=3 -DMEMLIM=3500 -o pan pan.c
+      gcc "$optimize" -w -DNOREDUCE -DPRINTF -DMEMLIM=3500 -o pan pan.c
   ) >"$folder/compile.log" 2>&1 </dev/null && return
   cat "$folder/compile.log" >&2
   die "models: $model $sizes does not compile"
@@ -80,7 +85,7 @@ models_search() {
     ! grep -q 'errors: 0$' "$log" || ! grep -Eq "never claim.*\+ \($claim\)" "$log"; then
     die "models: $what did not make a full search (status $status). See $log"
   fi
-  printf '%-8s %-22s %9d states %10d transitions  %s\n' "$model" "$claim" "$stored" "$steps" "$sizes"
+  printf '%-10s %-22s %9d states %10d transitions  %s\n' "$model" "$claim" "$stored" "$steps" "$sizes"
   states=$((states + stored)) transitions=$((transitions + steps)) searches=$((searches + 1))
 }
 
@@ -96,15 +101,14 @@ models_check_cases() {
 
 run_models() {
   local top=$root/build/models searches=0 states=0 transitions=0 cases=0
-  local model sizes defines folder liveness
+  local model sizes defines folder
   rm -rf -- "$top"
   while read -r model sizes; do
     read -ra defines <<<"-D${sizes// / -D}"
-    read -ra liveness < <(models_liveness "$model")
     folder=$top/$model-$((searches / 2 + 1))
     models_compile
     models_search safety
-    models_search "${liveness[@]}"
+    models_search "$(models_liveness "$model")" -a
   done < <(models_sizes)
   models_check_cases "$top"
   echo "models: $searches exhaustive searches of $states states and $transitions transitions" \

@@ -1,5 +1,6 @@
 // EventCount, from engine/base/event_count.hpp, over the kernel's futex. Only processes 0 to 2 may
-// wait. A CAS loop is one step, since it changes nothing until it succeeds.
+// wait. A CAS loop is one step, since it changes nothing until it succeeds. The model that includes
+// this defines MOST_WOKEN.
 
 #define EVERYBODY 7
 
@@ -13,11 +14,11 @@ byte asleep;  // The kernel's: the threads in futex_wait.
 hidden byte waiters_are_counted;
 
 // EventCount::Wait::Wait
-inline begin_wait() { atomic { waiters++; epoch_known_to = epoch_known_to | BIT(_pid) } }
+inline begin_wait() { d_step { waiters++; epoch_known_to = epoch_known_to | BIT(_pid) } }
 
 // EventCount::Wait::~Wait
 inline end_wait() {
-  atomic {
+  d_step {
     if
     :: woken != 0 -> woken--
     :: else -> CHECK(waiters_are_counted, waiters != 0); waiters--
@@ -26,14 +27,10 @@ inline end_wait() {
   }
 }
 
-// EventCount::Wait::sleep. A spurious wake is a return at once: until then, nobody can tell that
-// thread from one that has yet to call. Nothing forces one, so none can hide a lost wake.
+// EventCount::Wait::sleep
 inline sleep(past_deadline) {
-  if
-  :: atomic { HAS(epoch_known_to, _pid) -> asleep = asleep | BIT(_pid) };
-     atomic { !HAS(asleep, _pid) || past_deadline -> asleep = asleep & ~BIT(_pid) }
-  :: skip
-  fi
+  asleep = asleep | (epoch_known_to & BIT(_pid));
+  d_step { !HAS(asleep, _pid) || past_deadline -> asleep = asleep & ~BIT(_pid) }
 }
 
 // seam::futex_wake. The kernel chooses whom.
@@ -49,33 +46,38 @@ inline futex_wake() {
   }
 }
 
+#define ROOM(most_woken) (most_woken - MIN(most_woken, woken))
+
 // EventCount::wake
-inline wake(count) {
-  atomic {
-    to_wake = MIN(waiters, count);
-    waiters = waiters - to_wake;
-    woken = woken + to_wake;
-    epoch_known_to = (to_wake != 0 -> 0 : epoch_known_to) | BIT(_pid);
-    if
-    :: undelivered -> to_wake = woken; REACHED("a notify delivers the wake of another\n")
-    :: else -> undelivered = to_wake != 0
-    fi;
-    to_wake = (count == EVERYBODY -> EVERYBODY : to_wake)
-  };
-  futex_wake();
-  atomic {
-    undelivered = undelivered && !HAS(epoch_known_to, _pid);
-    epoch_known_to = epoch_known_to & ~BIT(_pid)
-  }
+inline wake(count, most_woken) {
+  if
+  :: d_step { ROOM(most_woken) == 0 && !undelivered -> REACHED("a notify meets the limit\n") }
+  :: d_step { ROOM(most_woken) != 0 || undelivered ->
+       to_wake = MIN(MIN(waiters, count), ROOM(most_woken));
+       waiters = waiters - to_wake;
+       woken = woken + to_wake;
+       epoch_known_to = (to_wake != 0 -> 0 : epoch_known_to) | BIT(_pid);
+       if
+       :: undelivered -> to_wake = woken; REACHED("a notify delivers the wake of another\n")
+       :: else -> undelivered = to_wake != 0
+       fi;
+       to_wake = (count == EVERYBODY -> EVERYBODY : to_wake)
+     };
+     futex_wake();
+     d_step {
+       undelivered = undelivered && !HAS(epoch_known_to, _pid);
+       epoch_known_to = epoch_known_to & ~BIT(_pid)
+     }
+  fi
 }
 
-// EventCount::needs_notify
-#define NEEDS_NOTIFY (waiters != 0 || undelivered)
+// EventCount::has_waiters
+#define HAS_WAITERS (waiters != 0 || undelivered)
 
 // EventCount::notify
 inline notify() {
   if
-  :: NEEDS_NOTIFY -> wake(1)
+  :: HAS_WAITERS -> wake(1, MOST_WOKEN)
   :: else
   fi
 }
@@ -83,7 +85,7 @@ inline notify() {
 // EventCount::notify_all
 inline notify_all() {
   if
-  :: waiters != 0 || woken != 0 -> wake(EVERYBODY)
+  :: waiters != 0 || woken != 0 -> wake(EVERYBODY, EVERYBODY)
   :: else
   fi
 }

@@ -1,346 +1,411 @@
-// The index of engine/index/index.hpp and index.cpp: one directory entry, whose keys all collide.
-// Callers add keys and run them, and so grow the segment, while the housekeeper evicts and frees.
-// Splitting into branches, calls that only read, the keys' storage and lack of memory are left out.
+// The index of engine/index, with its hazard pointers, against adds and Sweeper::relocate. There is
+// one directory entry, a segment is one line, and all keys have the same hash. A line is matched in
+// one step, since its slots fill in order and are written once. Freed memory is used again at once.
 //
-// Sizes: CALLERS threads make CALLS calls each on KEYS keys, beside SWEEPS sweeps. Without EPOCHS,
-// nobody pins, and a segment goes once no thread reads it. That leaves room for more threads.
+// Sizes: CALLERS threads add up to CALLS times each, among KEYS keys. Key 0 begins in the state
+// FIRST. The sweeper sweeps or relocates up to SWEEPS times, and up to RUNS runs make a key idle.
+// Up to DETOURS adds find the segment crowded, or their idle key under another tenant.
 #include "check.pml"
 
-#if SWEEPS
-#define SWEEPERS 1
+#define SLOTS 3
+#define RECORDS 7
+#define SEGMENTS 5
+#define THREADS (CALLERS + 1)
+
+// A KeyState. A relocated one has its link in the low bits.
+#define ABSENT 0
+#define IDLE 1
+#define DELAYED 2
+#define READY 3
+#define RELOCATED 8
+#define IN_INDEX(state) ((state) != ABSENT && (state) < RELOCATED)
+
+// Segment 0 is Segment::empty().
+#define FROZEN 15
+#define SLOT(segment, place) slots[(segment) * SLOTS + (place)]
+#define IS_HANDLE(slot) ((slot) != 0 && (slot) != FROZEN)
+#if FIRST == ABSENT
+byte slots[(SEGMENTS + 1) * SLOTS] = { FROZEN, 0 };
+byte current, used_records, used_segments = 1;
 #else
-#define SWEEPERS 0
-#endif
-#define THREADS (CALLERS + SWEEPERS)
-#define SEGMENTS 8
-// A segment grows by one slot, where the real one doubles. Index::size_bits_for leaves room too.
-#define SIZE_FOR(survivors) ((survivors) + 1)
-#define MAX_SLOTS (KEYS + 1)
-
-// KeyState. READY stands for every state but idle.
-#define IDLE 0
-#define FROZEN 1
-#define READY 2
-
-mtype = { shrink, fit, enlarge };
-
-// Segments count from 1, as keys do. One of size 0 is free, and is the next to be used again.
-byte entry;
-byte sizes[SEGMENTS];
-byte slots[SEGMENTS * MAX_SLOTS];
-#define SIZE(segment) sizes[(segment) - 1]
-#define SLOT(segment, n) slots[((segment) - 1) * MAX_SLOTS + (n)]
-#define ID(segment, n) (SLOT(segment, n) >> 2)
-#define WORD(segment, n) (SLOT(segment, n) & 3)
-
-// The segment that each thread is reading, or 0. Others look at it only for a check.
-byte refs[THREADS];
-#define ref refs[_pid]
-
-// Only for the checks.
-byte owed;                // The keys with an add that no run has followed.
-byte must_find[THREADS];  // A key that has been owed a run since this thread's call began.
-byte finished;
-hidden byte i, j, count, made;
-hidden byte key_has_one_slot, no_add_is_lost, no_freed_segment_is_read, copied_words_are_final,
-            model_has_room;
-
-// The published segment is the truth: it has each key once at most, and ready if it is owed a run.
-inline check_published() {
-  for (j : 1 .. KEYS) {
-    count = 0;
-    made = IDLE;
-    for (i : 0 .. MAX_SLOTS - 1) {
-      if
-      :: entry != 0 && ID(entry, i) == j -> count++; made = WORD(entry, i) & READY
-      :: else
-      fi
-    }
-    CHECK(key_has_one_slot, count <= 1);
-    CHECK(no_add_is_lost, (made == READY) == HAS(owed, j))
-  }
-}
-
-inline count_readers(segment) {
-  count = 0;
-  for (i : 0 .. THREADS - 1) { count = count + (refs[i] == segment) }
-}
-
-inline free_segment(segment) {
-  for (i : 0 .. MAX_SLOTS - 1) { SLOT(segment, i) = 0 }
-  SIZE(segment) = 0
-}
-
-#if EPOCHS
-// The Reclaim of Index::Segment, for the first that is safe.
-inline reclaim_one() {
-  d_step {
-    j = 1;
-    do
-    :: HAS(safe, j - 1) -> break
-    :: else -> j++
-    od;
-    REACHED("an epoch frees a segment\n");
-    count_readers(j);
-    CHECK(no_freed_segment_is_read, count == 0 && entry != j);
-    safe = safe & ~BIT(j - 1);
-    free_segment(j)
-  }
-}
-
-#include "memory.pml"
-#else
-inline retire(segment) {
-  d_step {
-    segment = 0;
-    for (j : 1 .. SEGMENTS) {
-      count_readers(j);
-      if
-      :: count == 0 && entry != j -> free_segment(j)
-      :: else
-      fi
-    }
-    skip
-  }
-}
+byte slots[(SEGMENTS + 1) * SLOTS] = { FROZEN, 0, 0, 1, 0 };
+byte current = 1, used_records = 2, used_segments = 3;
 #endif
 
-// Index::Successor::make_segment
-inline make_segment(size) {
-  made = 1;
+
+byte states[RECORDS + 1] = { ABSENT, FIRST, ABSENT };
+byte keys[RECORDS + 1];
+
+byte record_hazards[THREADS], segment_hazards[THREADS];
+byte detours, runs, finished;
+
+// Only for the checks: the state that the calls so far have given each key.
+byte expected[2] = { FIRST, ABSENT };
+hidden byte i, k, n, handle, holder;
+hidden byte pool_is_large_enough, no_freed_record_is_read, no_freed_segment_is_read;
+hidden byte key_has_one_record, no_add_is_lost, nothing_is_freed_twice;
+
+#define READ_RECORD(record) CHECK(no_freed_record_is_read, HAS(used_records, record))
+#define READ_SEGMENT CHECK(no_freed_segment_is_read, HAS(used_segments, segment))
+
+// Sets `holder` to the record that a lookup would find now, or 0.
+inline find_holder(wanted) {
+  holder = 0;
+  for (i : 0 .. SLOTS - 1) {
+    handle = SLOT(current, i);
+    if
+    :: IS_HANDLE(handle) ->
+       READ_RECORD(handle);
+       handle = (states[handle] >= RELOCATED -> states[handle] - RELOCATED : handle);
+       READ_RECORD(handle);
+       if
+       :: IN_INDEX(states[handle]) && keys[handle] == wanted ->
+          CHECK(key_has_one_record, holder == 0);
+          holder = handle
+       :: else
+       fi
+    :: else
+    fi
+  }
+  skip
+}
+
+inline check_index() {
+  for (k : 0 .. KEYS - 1) {
+    find_holder(k);
+    CHECK(no_add_is_lost, MAX(states[holder], IDLE) == MAX(expected[k], IDLE))
+  }
+  skip
+}
+
+// Sets `n` to the lowest free member.
+inline allocate(used, last) {
+  n = 1;
   do
-  :: made < SEGMENTS && SIZE(made) != 0 -> made++
+  :: HAS(used, n) -> n++
   :: else -> break
   od;
-  CHECK(model_has_room, SIZE(made) == 0 && size <= MAX_SLOTS);
-  SIZE(made) = size
+  CHECK(pool_is_large_enough, n <= last);
+  used = used | BIT(n)
 }
 
-// The rest of Index::rebuild, with Successor::build_segment and publish. They are one step, since
-// the successor is private until the CAS, and the words that it is copied from no longer change.
-inline publish_successor() {
-  d_step {
-    count = 0;
-    for (i : 0 .. SIZE(ref) - 1) {
-      CHECK(copied_words_are_final, WORD(ref, i) & FROZEN);
-      count = count + (WORD(ref, i) != FROZEN)
-    }
+// RecordStore::free
+inline free_record(which) {
+  CHECK(nothing_is_freed_twice, HAS(used_records, which));
+  used_records = used_records & ~BIT(which);
+  states[which] = ABSENT;
+  keys[which] = 0
+}
+
+// The end of a call, after which its hazard pointers do not count.
+inline unpin() {
+  record_hazards[_pid] = 0; segment_hazards[_pid] = 0;
+  segment = 0; record = 0; state = 0; place = 0; vacancy = 0
+}
+
+// IndexClient::free_unless
+inline free_unless_held() {
+  for (n : 1 .. RECORDS) {
     if
-    :: purpose == shrink -> j = MIN(SIZE_FOR(count), SIZE(ref))
-    :: else -> j = MAX(SIZE_FOR(count), SIZE(ref) + (purpose == enlarge))
-    fi;
-    if
-    :: purpose == shrink && count == 0 -> made = 0; REACHED("a sweep empties the entry\n")
-    :: else -> make_segment(j)
-    fi;
-    j = 0;
-    for (i : 0 .. SIZE(ref) - 1) {
-      if
-      :: WORD(ref, i) != FROZEN -> SLOT(made, j) = SLOT(ref, i) & ~FROZEN; j++
-      :: else
-      fi
-    }
-    entry = made;
-    purpose = 0;
-    check_published();
-    skip
-  }
-}
-
-// Index::rebuild
-inline rebuild() {
-  do
-  :: atomic { at < SIZE(ref) -> SLOT(ref, at) = SLOT(ref, at) | FROZEN; at++ }
-  :: atomic { at == SIZE(ref) && entry != ref ->
-       REACHED("a rebuilder loses the race\n");
-       at = 0; ref = 0; purpose = 0
-     };
-     break
-  :: atomic { at == SIZE(ref) && entry == ref -> at = 0; publish_successor() };
-     retire(ref);
-     break
-  od
-}
-
-// Index::help. Slots fill in order, so the last one tells whether all are occupied.
-inline help() {
-  ref = entry;
-  if
-  :: atomic { ref == 0 || !(WORD(ref, 0) & FROZEN) -> ref = 0 }
-  :: ref != 0 && (WORD(ref, 0) & FROZEN) ->
-     atomic {
-       if
-       :: set_back && ID(ref, SIZE(ref) - 1) != 0 ->
-          purpose = enlarge;
-          REACHED("a call that was set back enlarges\n")
-       :: else -> purpose = fit
-       fi
-     };
-     rebuild()
-  fi
-}
-
-// The next slot of a probe. Where a CAS follows a load, the step is the last of those: a CAS that
-// fails is just another load.
-#define IN_SEGMENT (ref != 0 && at < SIZE(ref))
-#define AT_VACANCY (IN_SEGMENT && ID(ref, at) == 0)
-#define AT_KEY (IN_SEGMENT && ID(ref, at) == key)
-#define AT_OTHER_KEY (IN_SEGMENT && ID(ref, at) != 0 && ID(ref, at) != key)
-
-// Slot::try_occupy
-inline occupy() {
-  d_step {
-    SLOT(ref, at) = key << 2 | WORD(ref, at);
-    if
-    :: entry != ref -> REACHED("a key goes into a segment that was replaced\n")
+    :: HAS(retired_records & ~held_records, n) -> free_record(n)
+    :: HAS(retired_records & held_records, n) -> REACHED("a hazard pointer keeps a record\n")
     :: else
     fi;
-    check_published();
-    skip
+    if
+    :: HAS(retired_segments & ~held_segments, n) ->
+       used_segments = used_segments & ~BIT(n);
+       for (i : 0 .. SLOTS - 1) { SLOT(n, i) = 0 }
+    :: HAS(retired_segments & held_segments, n) -> REACHED("a hazard pointer keeps a segment\n")
+    :: else
+    fi
   }
+  retired_records = retired_records & held_records;
+  retired_segments = retired_segments & held_segments;
+  held_records = 0; held_segments = 0; place = 0;
+  check_index()
 }
 
-inline end_call() { key = 0; ref = 0; at = 0; adds = false; set_back = false; enlarges = false }
-
-// The CAS on the word, which is where a call takes effect. A run starts and ends in one.
-inline swap_word() {
-  d_step {
-    SLOT(ref, at) = (SLOT(ref, at) & ~READY) | (adds -> READY : IDLE);
-    owed = (adds -> owed | BIT(key) : owed & ~BIT(key));
-    for (i : 0 .. THREADS - 1) { must_find[i] = (HAS(owed, must_find[i]) -> must_find[i] : 0) }
-    check_published();
-    end_call()
-  }
-}
-
-// Engine::add_quickly, after the pin. It may fall back at any step, and then leaves `key` alone.
-inline add_quickly() {
-  if
-  :: atomic { entry != home -> home = 0 }  // Index::glance
-  :: atomic { entry == home -> ref = home; home = 0 };
-     do  // Index::scan
-     :: atomic { AT_OTHER_KEY -> at++ }
-     :: atomic { AT_VACANCY -> occupy() }
-     :: atomic { AT_KEY && !(WORD(ref, at) & FROZEN) ->  // Slot::try_add
-          REACHED("an add takes the short cut\n");
-          swap_word()
-        };
-        break
-     :: atomic { ref = 0; at = 0 }; break
-     od
-  fi;
-  pins[_pid] = 0
-}
-
-// Index::apply, with find_by_probing, whose own set_back is `enlarges`. An add is an upsert, and a
-// run an update. The scan in Index::find stands as a probe that is not crowded, though it reads a
-// line's slots in no set order. A probe never wraps round here.
-inline apply(about_to) {
-  atomic { about_to -> ref = entry };
+// IndexClient::step. The lists are sets, and `held` is the scan's filter.
+inline reclaim() {
+  d_step { unpin(); place = (_pid == 0) };
   do
-  :: atomic { AT_OTHER_KEY -> at++ }
-  :: atomic { AT_VACANCY && adds -> occupy() }
-  :: atomic { AT_KEY && !(WORD(ref, at) & FROZEN) -> swap_word() }; break
-  :: atomic { AT_KEY && (WORD(ref, at) & FROZEN) -> ref = 0; at = 0; enlarges = true };
-     help();
-     atomic { set_back = true; ref = entry }
-  :: atomic { !adds && (!IN_SEGMENT || AT_VACANCY) ->
-       CHECK(no_add_is_lost, must_find[_pid] == 0);
-       end_call()
+  :: d_step { (retired_records | retired_segments) != 0 && place < THREADS ->
+       held_segments = held_segments | BIT(segment_hazards[place])
      };
+     d_step {
+       held_records = held_records | BIT(record_hazards[place]);
+       place = place + (place + 1 == _pid -> 2 : 1)
+     }
+  :: d_step { (retired_records | retired_segments) == 0 || place >= THREADS -> free_unless_held() };
      break
-
-  // Index::make_room: for no segment, a full one, or one that Index::crowded objects to.
-  :: d_step { adds && ref == 0 ->
-       if
-       :: entry == 0 -> make_segment(SIZE_FOR(0)); entry = made
-       :: else
-       fi;
-       enlarges = true
-     };
-     ref = entry
-  :: atomic { adds && ref != 0 && (!IN_SEGMENT || (AT_VACANCY && at > 0 && !enlarges)) ->
-       at = 0; purpose = (enlarges -> enlarge : fit); enlarges = true
-     };
-     rebuild();
-     ref = entry
   od
 }
 
-// What the threads find: nothing, or a segment that is full or nearly, with a key idle or ready.
-inline choose_start() {
-  if
-  :: skip
-  :: entry = 1;
+// Index::protect_segment
+inline protect_segment() {
+  do
+  :: segment = current;
+     segment_hazards[_pid] = segment;
      if
-     :: SIZE(1) = 1
-     :: SIZE(1) = 2
-     fi;
-     if
-     :: SLOT(1, 0) = 1 << 2 | IDLE
-     :: SLOT(1, 0) = 1 << 2 | READY; owed = BIT(1)
+     :: segment == current -> break
+     :: else
      fi
-  fi
+  od
 }
 
-bool started;
-
-active [CALLERS] proctype caller() {
-  byte calls, key, home, at, seen;
-  mtype purpose;
-  bool adds, set_back, enlarges, retired;
-
+// SlotLine::match. `vacancy` is SLOTS in a full segment.
+inline match() {
+  READ_SEGMENT;
+  vacancy = 0;
   do
-  :: atomic { key == 0 && calls < CALLS ->
+  :: vacancy < SLOTS && IS_HANDLE(SLOT(segment, vacancy)) -> vacancy++
+  :: else -> break
+  od;
+  skip
+}
+
+inline begin_probe() {
+  protect_segment();
+  atomic { record = 0; d_step { match(); place = 0 } }
+}
+
+// Index::probe and open. `record` is 0 if the key is absent.
+inline find() {
+  begin_probe();
+  do
+  :: place == vacancy -> break
+  :: d_step { place != vacancy ->
        if
-       :: !started -> choose_start(); started = true
+       :: record == 0 -> READ_SEGMENT; record = SLOT(segment, place); indirect = false
        :: else
        fi;
-       calls++;
-       select (key : 1 .. KEYS);
+       record_hazards[_pid] = record
+     };
+     if
+     :: segment != current -> begin_probe()
+     :: segment == current ->
+        state = states[record];
+        if
+        :: d_step { state >= RELOCATED ->
+             REACHED("a lookup follows a relocated record\n");
+             record = state - RELOCATED; indirect = true; state = 0
+           }
+        :: d_step { IN_INDEX(state) && keys[record] == key -> READ_RECORD(record) }; break
+        :: d_step { state == ABSENT || (IN_INDEX(state) && keys[record] != key) ->
+             READ_RECORD(record);
+             record = 0; state = 0; place++
+           }
+        fi
+     fi
+  od
+}
+
+// Rebuild::leave_out_evicted, which has no hazard pointer on the records.
+inline leave_out_evicted() {
+  do
+  :: place == vacancy -> break
+  :: d_step { place != vacancy ->
+       record = kept[place];
+       state = states[record];
        if
-       :: adds = true
-       :: EPOCHS -> adds = true; home = entry  // Index::prefetch, before the pin.
-       :: must_find[_pid] = (HAS(owed, key) -> key : 0)
+       :: record == 1 && FIRST != ABSENT && keys[record] != 0 ->
+          REACHED("a late rebuild reads a record that another key has taken over\n")
+       :: else
+       fi
+     };
+     d_step {
+       if
+       :: state == IDLE && states[record] == IDLE ->
+          states[record] = ABSENT; state = ABSENT; check_index()
+       :: state == IDLE && states[record] != IDLE -> REACHED("an eviction loses its race\n")
+       :: else
+       fi;
+       if
+       :: IN_INDEX(state)
+       :: else ->
+          kept[place] = (state >= RELOCATED -> state - RELOCATED : 0);
+          dropped = dropped | BIT(record)
+       fi;
+       record = 0; state = 0; place++
+     }
+  od
+}
+
+// Segment::make and Rebuild::publish
+inline publish(sweeps) {
+  if
+  :: segment != current -> REACHED("a rebuild loses to a helper\n"); dropped = 0
+  :: segment == current ->
+     if
+     :: sweeps && (kept[0] | kept[1] | kept[2]) == 0 ->
+        REACHED("a sweep empties the index\n");
+        n = 0
+     :: else -> allocate(used_segments, SEGMENTS)
+     fi;
+     k = 0;
+     for (i : 0 .. SLOTS - 1) {
+       if
+       :: kept[i] != 0 -> SLOT(n, k) = kept[i]; k++
+       :: else
        fi
      }
-#if EPOCHS
-  :: pin(home != 0); add_quickly()
-  :: pin(home == 0 && key != 0); apply(true); end_guard()
-#else
-  :: apply(key != 0)
-#endif
-  :: atomic { key == 0 && calls == CALLS -> finished = finished | BIT(_pid) }; break
-  od
+     current = n;
+     retired_segments = (retired_segments | BIT(segment)) & ~1;
+     check_index()
+  fi;
+  kept[0] = 0; kept[1] = 0; kept[2] = 0; place = 0; vacancy = 0
 }
 
-#if SWEEPERS
-// Index::sweep. What it reads first only spares it some rebuilds.
-inline sweep() {
+// Rebuild::run. An add's rebuild may read no record, unless it needs the room.
+inline rebuild(sweeps) {
+  d_step {  // Segment::freeze
+    match();
+    if
+    :: vacancy < SLOTS -> SLOT(segment, vacancy) = FROZEN
+    :: else
+    fi;
+    place = 0; record = 0; state = 0
+  };
   if
-  :: atomic { sweeps < SWEEPS && entry == 0 -> sweeps++ }
-  :: atomic { sweeps < SWEEPS && entry != 0 -> sweeps++; ref = entry; purpose = shrink }; rebuild()
+  :: d_step { segment != current -> READ_SEGMENT }
+  :: d_step { segment == current ->
+       for (i : 0 .. SLOTS - 1) { kept[i] = (i < vacancy -> SLOT(segment, i) : 0) }
+       skip
+     };
+     if
+     :: leave_out_evicted()
+     :: !sweeps && vacancy < SLOTS
+     fi;
+     atomic { record = 0; d_step { publish(sweeps) } };
+     d_step {  // IndexClient::retire, which overwrites a relocated record's link.
+       for (n : 1 .. RECORDS) {
+         states[n] = (HAS(dropped, n) -> states[n] & RELOCATED : states[n])
+       }
+       retired_records = retired_records | dropped;
+       dropped = 0
+     };
+     reclaim()
   fi
 }
 
-// Tidier::sweep and Tidier::collect
-active proctype housekeeper() {
-  byte sweeps, at, seen;
-  mtype purpose;
-  bool retired;
+#define THREAD_VARIABLES \
+  byte key, segment, place, vacancy, record, state, fresh, kept[SLOTS], dropped; \
+  byte retired_records, retired_segments, held_records, held_segments; \
+  bool indirect
+
+// Sweeper::sweep_keys, for key 0.
+active proctype sweeper() {
+  THREAD_VARIABLES;
+  byte sweeps_made;
 
   do
-#if EPOCHS
-  :: pin(sweeps < SWEEPS); sweep(); end_guard(); collect()
-#else
-  :: sweep()
-#endif
-  :: atomic { sweeps == SWEEPS -> finished = finished | BIT(_pid) }; break
+  :: d_step { sweeps_made < SWEEPS -> sweeps_made++ };
+     if
+     :: FIRST == DELAYED ->
+        find();
+        if
+        :: d_step { record != 0 && state == DELAYED && !indirect ->
+             READ_RECORD(record);
+             allocate(used_records, RECORDS);
+             fresh = n; keys[fresh] = keys[record]; states[fresh] = state
+           };
+           d_step {
+             if
+             :: states[record] == state -> states[record] = RELOCATED + fresh
+             :: else -> REACHED("a relocation loses to an add\n"); free_record(fresh)
+             fi;
+             fresh = 0; indirect = false;
+             check_index()
+           }
+        :: record == 0 || state != DELAYED || indirect
+        fi
+     :: else
+     fi;
+     protect_segment();
+     if
+     :: segment != 0 -> rebuild(true)
+     :: else
+     fi;
+     atomic { unpin() }
+  :: sweeps_made == SWEEPS -> break
+  od;
+  finished++
+}
+
+// add_key. Its commit reads the record after the swap.
+active [CALLERS] proctype caller() {
+  THREAD_VARIABLES;
+  byte calls;
+
+  do
+  :: atomic { calls < CALLS -> calls++; if :: key = 0 :: key = KEYS - 1 fi };
+     do
+     :: find();
+        if
+        :: d_step { record != 0 && state == IDLE && detours < DETOURS ->
+             REACHED("an add evicts the record of another tenant\n");
+             detours++;
+             states[record] = (states[record] == IDLE -> ABSENT : states[record])
+           }
+        :: d_step { record != 0 && states[record] == state ->
+             states[record] = READY; expected[key] = READY; check_index()
+           };
+           break
+        :: record != 0 && states[record] != state
+        :: d_step { record == 0 ->  // Index::insert
+             if
+             :: fresh == 0 -> allocate(used_records, RECORDS); fresh = n; keys[fresh] = key
+             :: else
+             fi;
+             states[fresh] = READY;
+             record_hazards[_pid] = fresh
+           };
+           if
+           :: d_step { vacancy < SLOTS && SLOT(segment, vacancy) == 0 ->
+                READ_SEGMENT;
+                SLOT(segment, vacancy) = fresh; expected[key] = READY; record = fresh; fresh = 0;
+                check_index()
+              };
+              break
+           :: d_step { vacancy < SLOTS && IS_HANDLE(SLOT(segment, vacancy)) ->
+                READ_SEGMENT; REACHED("an insert loses its slot\n")
+              }
+           :: if
+              :: d_step { vacancy < SLOTS && SLOT(segment, vacancy) == FROZEN ->
+                   REACHED("an insert meets a frozen slot\n")
+                 }
+              :: vacancy == SLOTS
+              :: d_step { detours < DETOURS -> detours++ }
+              fi;
+              if  // Index::make_room
+              :: segment == current -> rebuild(false)
+              :: else
+              fi
+           fi
+        fi
+     od;
+     atomic {
+       READ_RECORD(record);
+       if
+       :: fresh != 0 -> free_record(fresh)
+       :: else
+       fi;
+       fresh = 0; key = 0; indirect = false;
+       unpin()
+     }
+  :: calls == CALLS -> break
+  od;
+  finished++
+}
+
+// A run of key 0, from its start to its end. It needs no lookup.
+active proctype runner() {
+  do
+  :: d_step { runs < RUNS && expected[0] == READY ->
+       find_holder(0); states[holder] = IDLE; expected[0] = IDLE; runs++
+     }
   od
 }
-#endif
 
-// Searched with no fairness, so any threads may stop for ever at any step. The others can always
-// move, and run out of steps: their calls end.
-#define MOVES(thread) (thread >= THREADS || HAS(finished, thread) || enabled(thread))
-ltl lock_free { [] (MOVES(0) && MOVES(1) && MOVES(2)) && <> (finished == BIT(THREADS) - 1) }
+// Searched with no fairness, so no call can be waiting for another thread.
+ltl lock_free { <> (finished == THREADS) }

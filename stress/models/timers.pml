@@ -1,38 +1,49 @@
-// The hand-off of timers: add_after and cancel, against the housekeeper of engine/queue/timers.cpp,
-// housekeeper.cpp and doorbell.hpp. Time is in whole ticks, and a wheel is a set of timers. The
-// tidier's rounds are left out but for the refill that they may start, as are the pause between two
-// repairs, the other alarms and the housekeeper's end.
+// The hand-off of timers: add_after and cancel, against Housekeeper::run, Timers and TimerInboxes.
+// Time is in whole ticks, and a wheel is a set of timers. The sweeper's rounds are left out but for
+// the refill that they may start, and so are the other alarms, whose rings would hide a lost one.
 //
-// Sizes: CALLERS threads make up to CALLS calls each on KEYS keys, over TICKS ticks. With REFILLS,
-// one timer may find no memory, and the wheel be refilled once. With RUNS_DUE, another thread may
-// turn the wheel once, as Controller::run_ready does.
+// Sizes: CALLERS threads make up to CALLS calls each on KEYS keys, over TICKS ticks. Up to FAILURES
+// posts find no memory, and stale timers start up to REFILLS refills.
 #include "check.pml"
+
+#define MOST_WOKEN EVERYBODY
 #include "event_count.pml"
 
 #define NEVER 255
+#define BATCH 1  // The timers that one take() gives.
+#define TIMERS_PER_TURN 2
 byte now;
 
-// KeyState::deadline of each key. Index::update changes it in one step: index.pml checks that.
+// KeyState::deadline of each key.
 byte deadlines[2];
 
 // A timer is a number, and the lower is the earlier.
 #define TIMER(key, deadline) (((deadline) - 1) * KEYS + (key))
 #define KEY_OF(timer) ((timer) % KEYS)
 #define DEADLINE_OF(timer) ((timer) / KEYS + 1)
+#define DUE_BY(tick) (BIT((tick) * KEYS) - 1)
 
-chan inboxes[CALLERS] = [CALLS] of { byte };
-byte alarm = NEVER;
-bool unposted_timers;
-bool refilled, starved;
+// An inbox has the number of its caller's process, from 1.
+chan inboxes[CALLERS + 1] = [CALLS] of { byte };
+bool listed[CALLERS + 1];
+byte next_inboxes[CALLERS + 1], stack;
 
-bool mutex;  // It owns the variables below.
-byte wheel, old_wheel;
-byte cursor = KEYS;
-#define REFILLING (cursor != KEYS)
+byte next_look = NEVER, next_repair;
+bool missing_timers;
+byte failures, refills;
 
 // Only for the checks: the earliest tick that was asked for since a key's last cancel or firing.
 byte wanted[2];
-hidden byte earliest, cancelled_timer_never_fires, never_early;
+hidden byte earliest, posted_timer, cancelled_timer_never_fires, never_early, inbox_is_listed_once;
+
+// TimerInboxes::list
+inline list(which) {
+  d_step {
+    CHECK(inbox_is_listed_once, stack != which && next_inboxes[stack] != which);
+    next_inboxes[which] = stack;
+    stack = which
+  }
+}
 
 inline find_earliest(timers) {
   earliest = 0;
@@ -42,188 +53,178 @@ inline find_earliest(timers) {
   od
 }
 
-// Timers::Host::fire, with KeyState::fired, for the earliest timer of a wheel.
-inline fire(timers) {
-  d_step {
-    find_earliest(timers);
-    timers = timers & ~BIT(earliest);
-    if
-    :: deadlines[KEY_OF(earliest)] == DEADLINE_OF(earliest) ->
-       REACHED("a timer fires\n");
-       CHECK(cancelled_timer_never_fires, wanted[KEY_OF(earliest)] != 0);
-       CHECK(never_early, now >= wanted[KEY_OF(earliest)]);
-       deadlines[KEY_OF(earliest)] = 0;
-       wanted[KEY_OF(earliest)] = 0
-    :: else -> REACHED("a void timer is skipped\n")
-    fi
-  }
-}
-
-// Wheel::advance. Its budget may run out after any timer.
-#define DUE(timers) ((timers) & (BIT(time * KEYS) - 1))
-inline advance(timers, allowed) {
+// Wheel::advance, with Timers::Host::fire_one.
+inline advance(timers) {
   do
-  :: atomic { allowed && DUE(timers) != 0 -> fire(timers) }
-  :: atomic { allowed && DUE(timers) != 0 -> fire(timers); more = true }; break
-  :: else -> break
+  :: d_step { timers & DUE_BY(time) ->
+       find_earliest(timers);
+       timers = timers & ~BIT(earliest);
+       if
+       :: deadlines[KEY_OF(earliest)] == DEADLINE_OF(earliest) ->
+          REACHED("a timer fires\n");
+          CHECK(cancelled_timer_never_fires, wanted[KEY_OF(earliest)] != 0);
+          CHECK(never_early, now >= wanted[KEY_OF(earliest)]);
+          deadlines[KEY_OF(earliest)] = 0;
+          wanted[KEY_OF(earliest)] = 0
+       :: else -> REACHED("a stale timer is skipped\n")
+       fi
+     }
+  :: !(timers & DUE_BY(time)) -> break
   od
 }
+
+inline file_one(which) {
+  inboxes[which] ? posted_timer;
+  wheel = wheel | BIT(posted_timer);
+  filed++
+}
+
+// Timers::file_posted, with TimerInboxes::take.
+inline file_posted() {
+  do
+  :: d_step { filed == TIMERS_PER_TURN -> more = true }; break
+  :: d_step { filed < TIMERS_PER_TURN && left_in_unlisted != 0 ->
+       file_one(inbox);
+       left_in_unlisted--;
+       inbox = (left_in_unlisted != 0 -> inbox : 0)
+     }
+  :: filed < TIMERS_PER_TURN && left_in_unlisted == 0 ->
+     if
+     :: in_hand == 0 && stack == 0 -> break
+     :: d_step { in_hand == 0 && stack != 0 -> in_hand = stack; stack = 0 }
+     :: in_hand != 0
+     fi;
+     d_step { inbox = in_hand; in_hand = next_inboxes[inbox]; next_inboxes[inbox] = 0 };
+     if
+     :: d_step { len(inboxes[inbox]) > BATCH -> REACHED("a long inbox is listed again\n") };
+        list(inbox);
+        d_step { file_one(inbox); inbox = 0 }
+     :: len(inboxes[inbox]) <= BATCH ->
+        listed[inbox] = false;
+        d_step {
+          left_in_unlisted = len(inboxes[inbox]);
+          if
+          :: left_in_unlisted == 0 -> REACHED("a listed inbox is empty\n"); inbox = 0
+          :: else
+          fi
+        }
+     fi
+  od
+}
+
+#define REFILLING (cursor != KEYS)
 
 // Timers::refill
 inline refill() { old_wheel = wheel; wheel = 0; cursor = 0 }
 
-// Timers::refill_some, for one key.
-inline refill_some() {
-  wheel = (deadlines[cursor] != 0 -> wheel | BIT(TIMER(cursor, deadlines[cursor])) : wheel);
-  cursor++;
-  old_wheel = (REFILLING -> old_wheel : 0);
-  more = more || REFILLING
-}
-
-// Timers::file_posted. Its budget for a seat may run out after any timer.
-inline file_posted() {
-  do
-  :: atomic { seat < CALLERS && len(inboxes[seat]) != 0 ->
-       inboxes[seat] ? filed;
-       wheel = wheel | BIT(filed);
-       filed = 0;
-       posted = true;
-       if
-       :: skip
-       :: more = true; seat++
-       fi
-     }
-  :: atomic { seat < CALLERS - 1 && len(inboxes[seat]) == 0 -> seat++ }
-  :: atomic { seat == CALLERS - 1 && len(inboxes[seat]) == 0 || seat == CALLERS -> seat = 0 }; break
-  od
-}
-
-// Housekeeper::turn and Timers::turn
-inline turn(in_order) {
-#if REFILLS
-  if  // Housekeeper::repair
-  :: atomic { !REFILLING && unposted_timers -> unposted_timers = false; refill() }
-  :: atomic { REFILLING && unposted_timers -> REACHED("a repair waits for a refill\n") }
-  :: else
-  fi;
-#endif
-  file_posted();
-#if REFILLS
-  atomic {
-    if
-    :: !refilled && !REFILLING -> refilled = true; refill(); REACHED("a wheel is refilled\n")
-    :: skip
-    fi
-  };
-  if
-  :: atomic { REFILLING -> refill_some() }
-  :: else
-  fi;
-  advance(old_wheel, !(more && in_order));
-#endif
-  advance(wheel, !(more && in_order))
-}
-
-// Housekeeper::run
+// Housekeeper::run. It is process 0.
 active proctype housekeeper() {
-  byte time, seat, filed, wake_at;
-  bool more, posted;  // Between passes, `posted` is its `streaming`.
+  byte time, planned_look, wake_at, filed, in_hand, inbox, left_in_unlisted;
+  byte wheel, old_wheel, cursor = KEYS;
+  bool streaming, more;
 
   do
   :: begin_wait();
-     atomic { !mutex -> mutex = true; time = now };
-     atomic { alarm = (posted -> time + 1 : NEVER); posted = false };
-     turn(false);
+     d_step { time = now; planned_look = (streaming -> time + 1 : NEVER); streaming = false };
+     next_look = planned_look;
+
+     if  // Housekeeper::repair
+     :: d_step { time >= next_repair && !REFILLING && missing_timers ->
+          REACHED("a repair refills the wheel\n");
+          next_repair = time + 1; missing_timers = false;
+          refill()
+        }
+     :: time < next_repair || REFILLING || !missing_timers
+     fi;
+
+     file_posted();  // Timers::turn
+     atomic {
+       streaming = filed != 0; filed = 0;
+       if
+       :: refills < REFILLS && !REFILLING && wheel != 0 -> refills++; refill()
+       :: skip
+       fi
+     };
+     d_step {  // Timers::refill_some
+       if
+       :: REFILLING ->
+          wheel = wheel | (deadlines[cursor] != 0 -> BIT(TIMER(cursor, deadlines[cursor])) : 0);
+          cursor++;
+          old_wheel = (REFILLING -> old_wheel : 0)
+       :: else
+       fi
+     };
+     advance(old_wheel);
+     advance(wheel);
+
      if
-     :: atomic { more -> more = false; time = 0; mutex = false }
-     :: d_step { !more ->  // Housekeeper::next_work
+     :: more || REFILLING
+     :: d_step { !more && !REFILLING ->  // Housekeeper::next_work
           find_earliest(wheel);
-          wake_at = (wheel != 0 -> MIN(DEADLINE_OF(earliest), alarm) : alarm);
-          wake_at = (unposted_timers -> 0 : wake_at);
-          time = 0;
-          mutex = false
+          wake_at = (wheel != 0 -> MIN(DEADLINE_OF(earliest), planned_look) : planned_look);
+          wake_at = (missing_timers -> MIN(wake_at, next_repair) : wake_at);
+          time = 0; planned_look = 0
         };
         sleep(now >= wake_at)
      fi;
-     atomic { end_wait(); wake_at = 0 }
+     atomic { end_wait(); time = 0; planned_look = 0; wake_at = 0; more = false }
   od
 }
 
-// QueueState::post_timer, with Doorbell::note_timer, if Change::needs_timer.
-inline post_timer() {
+// QueueState::post, with TimerInboxes::post and Wakeup::note_timer.
+inline post() {
   if
-  :: atomic { deadline != 0 -> inboxes[_pid - 1] ! TIMER(key, deadline); key = 0 };
+  :: inboxes[_pid] ! TIMER(key, deadline);
      if
-     :: atomic { deadline < alarm -> deadline = 0 }; notify()
-     :: atomic { deadline >= alarm -> deadline = 0; REACHED("a timer is posted without a ring\n") }
+     :: d_step { !listed[_pid] -> listed[_pid] = true }; list(_pid)
+     :: listed[_pid]
+     fi;
+     if
+     :: deadline < next_look -> notify()
+     :: d_step { deadline >= next_look -> REACHED("a post rings no bell\n") }
      fi
-  :: atomic { deadline != 0 && REFILLS && !starved ->
-       REACHED("a timer finds no memory\n");
-       starved = true; unposted_timers = true; key = 0; deadline = 0
-     };
-     notify()
+  :: d_step { failures < FAILURES -> failures++ };
+     if  // RepairFlag::raise
+     :: d_step { !missing_timers -> missing_timers = true }; notify()
+     :: missing_timers
+     fi
   fi
 }
 
+// A deadline may have passed already, since the call read the clock at some time before.
 active [CALLERS] proctype caller() {
   byte calls, key, deadline, to_wake;
 
   do
-  // Engine::add_until, with KeyState::delayed_until. The deadline may have passed since the call
-  // read the clock.
   :: atomic { calls < CALLS ->
        calls++;
-       select (key : 0 .. KEYS - 1);
-       select (deadline : 1 .. TICKS);
-       wanted[key] = (wanted[key] == 0 -> deadline : MIN(wanted[key], deadline));
+       select(key : 0 .. KEYS - 1);
+       select(deadline : 0 .. TICKS);
        if
-       :: deadlines[key] != 0 && deadlines[key] <= deadline -> key = 0; deadline = 0
-       :: else -> deadlines[key] = deadline
+       :: deadline == 0 -> deadlines[key] = 0; wanted[key] = 0  // A cancel.
+       :: deadline != 0 && (deadlines[key] == 0 || deadline < deadlines[key]) ->
+          deadlines[key] = deadline;
+          wanted[key] = (wanted[key] == 0 -> deadline : MIN(wanted[key], deadline))
+       :: else -> deadline = 0
        fi
      };
      if
-     :: deadline == 0
-     :: post_timer()
-     fi
-  :: atomic { calls < CALLS ->  // Engine::cancel, with KeyState::cancelled.
-       calls++;
-       select (key : 0 .. KEYS - 1);
-       deadlines[key] = 0;
-       wanted[key] = 0;
-       key = 0
-     }
+     :: deadline != 0 -> post()
+     :: else
+     fi;
+     atomic { key = 0; deadline = 0 }
   :: calls = 0; break
   od
 }
 
-#if RUNS_DUE
-// Housekeeper::run_due
-active proctype other_turner() {
-  byte time, seat, filed, to_wake;
-  bool more, posted;
-
-  if
-  :: skip
-  :: atomic { !mutex -> mutex = true; time = now; more = true };
-     do
-     :: atomic { more -> more = false }; turn(true)
-     :: atomic { !more -> time = 0; posted = false }; break
-     od;
-     REACHED("another thread turns the wheel\n");
-     notify();
-     mutex = false
-  fi
-}
-#endif
-
-// It may stay at any tick for ever, so no later wake can hide that a key was late.
+// Time may stop at any tick, so a timer that fires late counts as one that never does.
 active proctype clock() {
   do
-  :: atomic { now < TICKS -> now++ }
-  :: now < TICKS
+  :: d_step { now < TICKS -> now++ }
+  :: break
   od
 }
 
-// Searched with weak fairness.
-#define OVERDUE(key) (wanted[key] != 0 && wanted[key] <= now)
-ltl due_keys_become_ready { [] <> (!OVERDUE(0) && !OVERDUE(1)) }
+// Only the pause between two repairs may keep a key waiting past its deadline.
+#define IS_DUE(key) (deadlines[key] != 0 && deadlines[key] <= now)
+ltl due_keys_become_ready { [] <> (!(IS_DUE(0) || IS_DUE(1)) || (missing_timers && now < next_repair)) }
