@@ -169,14 +169,14 @@ inline begin_probe() {
   atomic { record = 0; d_step { match(); place = 0 } }
 }
 
-// Index::probe and open. `record` is 0 if the key is absent.
+// Index::probe, until no rebuild gets in the way. `record` is 0 if the key is absent.
 inline find() {
   begin_probe();
   do
   :: place == vacancy -> break
   :: d_step { place != vacancy ->
        if
-       :: record == 0 -> READ_SEGMENT; record = SLOT(segment, place); indirect = false
+       :: record == 0 -> READ_SEGMENT; record = SLOT(segment, place)
        :: else
        fi;
        record_hazards[_pid] = record
@@ -188,7 +188,7 @@ inline find() {
         if
         :: d_step { state >= RELOCATED ->
              REACHED("a lookup follows a relocated record\n");
-             record = state - RELOCATED; indirect = true; state = 0
+             record = state - RELOCATED; state = 0
            }
         :: d_step { IN_INDEX(state) && keys[record] == key -> READ_RECORD(record) }; break
         :: d_step { state == ABSENT || (IN_INDEX(state) && keys[record] != key) ->
@@ -290,8 +290,10 @@ inline rebuild(sweeps) {
 
 #define THREAD_VARIABLES \
   byte key, segment, place, vacancy, record, state, fresh, kept[SLOTS], dropped; \
-  byte retired_records, retired_segments, held_records, held_segments; \
-  bool indirect
+  byte retired_records, retired_segments, held_records, held_segments
+
+#define HAS_SLOT \
+  (SLOT(segment, 0) == record || SLOT(segment, 1) == record || SLOT(segment, 2) == record)
 
 // Sweeper::sweep_keys, for key 0.
 active proctype sweeper() {
@@ -304,7 +306,11 @@ active proctype sweeper() {
      :: FIRST == DELAYED ->
         find();
         if
-        :: d_step { record != 0 && state == DELAYED && !indirect ->
+        :: record != 0 && state == DELAYED -> protect_segment()  // Index::has_slot
+        :: else
+        fi;
+        if
+        :: d_step { record != 0 && state == DELAYED && HAS_SLOT ->
              READ_RECORD(record);
              allocate(used_records, RECORDS);
              fresh = n; keys[fresh] = keys[record]; states[fresh] = state
@@ -314,10 +320,10 @@ active proctype sweeper() {
              :: states[record] == state -> states[record] = RELOCATED + fresh
              :: else -> REACHED("a relocation loses to an add\n"); free_record(fresh)
              fi;
-             fresh = 0; indirect = false;
+             fresh = 0;
              check_index()
            }
-        :: record == 0 || state != DELAYED || indirect
+        :: record == 0 || state != DELAYED || !HAS_SLOT
         fi
      :: else
      fi;
@@ -390,7 +396,7 @@ active [CALLERS] proctype caller() {
        :: fresh != 0 -> free_record(fresh)
        :: else
        fi;
-       fresh = 0; key = 0; indirect = false;
+       fresh = 0; key = 0;
        unpin()
      }
   :: calls == CALLS -> break

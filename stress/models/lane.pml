@@ -2,8 +2,9 @@
 // number. A freed block is the next to be used, whatever its size.
 //
 // Sizes: a block has CAPACITY slots, 1 or 2. One producer pushes FILLED entries before the other
-// threads begin, and PUSHES after. A second pushes RIVALS. CONSUMERS threads make GETS gets each, and
-// COMPACTORS threads each cancel an entry and compact, COMPACTIONS times.
+// threads begin, and PUSHES after. A second pushes RIVALS. CONSUMERS threads make GETS gets each,
+// and COMPACTORS threads each cancel an entry and compact, COMPACTIONS times. With VIEWS, a thread
+// keeps its view of a block between calls, as it does in ReadyLanes.
 #include "check.pml"
 
 #if RIVALS
@@ -110,19 +111,47 @@ inline seal(ref) {
   od
 }
 
-// Lane::push, which tries push_into once more than this does.
+// Lane::view_of, for the next call.
+inline keep_view(end) {
+#if VIEWS
+  view = end;
+  view_capacity = CAPACITY_OF(LABEL(view))
+#else
+  skip
+#endif
+}
+
+// Sets `place` from a hint. It is past the end if the hint is for another block.
+inline place_in_view(hint) {
+  d_step { block = view; place = (SERIAL(hint) == SERIAL(view) -> hint % 8 : CAPACITY) }
+}
+
+// Lane::fill, if its slot is empty.
+inline fill(capacity) {
+  d_step { place < capacity && SLOT(block, place) == EMPTY(block) ->
+    SLOT(block, place) = kept[0]; valid = valid | BIT(kept[0]); check_lane()
+  };
+  filled = JOIN(SERIAL(block), place + 1)
+}
+
+// Lane::try_push and push_further. A try with a new view is the same as the first of the latter.
 inline push() {
+  if
+  :: view == 0
+  :: view != 0 ->
+     place_in_view(filled);
+     if
+     :: fill(view_capacity); atomic { REACHED("a push uses a kept view\n"); goto pushed }
+     :: place >= view_capacity || SLOT(block, place) != EMPTY(block)
+     fi
+  fi;
   do
   :: d_step { block = tail; label = 0; next = 0; place = 0 };
      if
-     :: d_step { block != 0 -> label = LABEL(block) };  // Lane::push_into
+     :: d_step { block != 0 -> label = LABEL(block) };
         place = PLACE_IN(block, filled);
         do
-        :: d_step { place < CAPACITY_OF(label) && SLOT(block, place) == EMPTY(block) ->
-             SLOT(block, place) = kept[0]; valid = valid | BIT(kept[0]); check_lane()
-           };
-           filled = JOIN(SERIAL(block), place + 1);
-           goto pushed
+        :: fill(CAPACITY_OF(label)); goto pushed_further
         :: d_step { place < CAPACITY_OF(label) && SLOT(block, place) != EMPTY(block) ->
              if
              :: SERIAL(LABEL(block)) != SERIAL(block) -> REACHED("a push meets a reused block\n")
@@ -160,12 +189,14 @@ inline push() {
         fi
      fi
   od;
+pushed_further:
+  keep_view(tail);
 pushed:
   atomic { block = 0; label = 0; place = 0; fresh = 0; kept[0]++; begun = kept[0] > FILLED }
 }
 
 active [PRODUCERS] proctype producer() {
-  byte block, label, next, place, fresh, kept[CAPACITY], count = 1;
+  byte block, label, next, place, fresh, kept[CAPACITY], count = 1, view, view_capacity;
 
   d_step { _pid == 0 || begun -> kept[0] = (_pid == 0 -> 1 : FIRST_OF_SECOND_PRODUCER) };
   do
@@ -175,8 +206,33 @@ active [PRODUCERS] proctype producer() {
   finished++
 }
 
-// Lane::front and leave_block. `entry` is 0 if the lane is empty.
+// The load of a slot in Lane::read. A check of the head follows.
+inline read(capacity) {
+  d_step { place < capacity ->
+    entry = (IS_ENTRY(SLOT(block, place)) -> SLOT(block, place) : 0);
+    was_empty = entry == 0 && valid == 0; label = 0;
+    if
+    :: SERIAL(LABEL(block)) != SERIAL(block) -> REACHED("a get reads a reused block\n")
+    :: else
+    fi
+  }
+}
+
+// Lane::try_front, front_further and leave_block. `entry` is 0 if the lane is empty.
 inline front() {
+  if
+  :: view == 0
+  :: view != 0 ->
+     place_in_view(taken);
+     if
+     :: read(view_capacity);
+        if
+        :: atomic { head == block && entry != 0 -> REACHED("a get uses a kept view\n"); goto found }
+        :: else
+        fi
+     :: place >= view_capacity
+     fi
+  fi;
   do
   :: d_step { block = head; was_empty = block == 0 && valid == 0; place = 0; entry = 0; next = 0 };
      if
@@ -185,14 +241,7 @@ inline front() {
      fi;
      place = PLACE_IN(block, taken);
      if
-     :: d_step { place < CAPACITY_OF(label) ->
-          entry = (IS_ENTRY(SLOT(block, place)) -> SLOT(block, place) : 0);
-          was_empty = entry == 0 && valid == 0; label = 0;
-          if
-          :: SERIAL(LABEL(block)) != SERIAL(block) -> REACHED("a get reads a reused block\n")
-          :: else
-          fi
-        };
+     :: read(CAPACITY_OF(label));
         if
         :: head == block -> break
         :: else
@@ -210,12 +259,17 @@ inline front() {
            fi
         fi
      fi
-  od
+  od;
+  if
+  :: entry != 0 -> keep_view(head)
+  :: atomic { entry == 0 -> view = 0; view_capacity = 0 }
+  fi;
+found: skip
 }
 
 #if CONSUMERS
 active [CONSUMERS] proctype consumer() {
-  byte gets, block, label, next, place, entry;
+  byte gets, block, label, next, place, entry, view, view_capacity;
   bool was_empty;
 
   begun;

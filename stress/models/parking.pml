@@ -1,6 +1,6 @@
 // Consumers that sleep, against adds and shutdown: engine/queue/get.cpp, ReadyLanes and
-// Engine::shutdown. Each add is of a new key, and a consumer makes one get, so each key needs a wake
-// of its own. A lane is a count, whose pushes and starts each take one step: lane.pml checks that.
+// Engine::shutdown. Each add is of a new key, and a consumer makes one get, so each key needs a
+// wake of its own. A lane is a count, whose pushes and starts take one step: lane.pml checks that.
 //
 // Sizes: CONSUMERS threads get, and LANES threads add ADDS keys each. At most MOST_WOKEN consumers
 // are being woken at once. Consumers withdraw empty lanes up to WITHDRAWALS times, and up to QUITS

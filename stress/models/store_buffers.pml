@@ -1,6 +1,6 @@
 // Memory as on x86. A plain store waits in its thread's buffer, and reaches memory at any later
-// time, in order. A load reads memory, so a thread must not load what it may have in its buffer. The
-// model that includes this defines WORDS and BUFFERS, and the first processes have the buffers.
+// time, in order. A load reads memory, so a thread must not load what it may have in its buffer.
+// The model that includes this defines WORDS and BUFFERS. The first processes have the buffers.
 
 byte memory[WORDS];
 chan buffers[BUFFERS] = [8] of { byte, byte };

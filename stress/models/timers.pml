@@ -227,4 +227,5 @@ active proctype clock() {
 
 // Only the pause between two repairs may keep a key waiting past its deadline.
 #define IS_DUE(key) (deadlines[key] != 0 && deadlines[key] <= now)
-ltl due_keys_become_ready { [] <> (!(IS_DUE(0) || IS_DUE(1)) || (missing_timers && now < next_repair)) }
+#define REPAIR_IS_PAUSED (missing_timers && now < next_repair)
+ltl due_keys_become_ready { [] <> (!(IS_DUE(0) || IS_DUE(1)) || REPAIR_IS_PAUSED) }

@@ -1,11 +1,17 @@
-// The tenants' turn words, from engine/scheduler/fair_queue.cpp, at one priority. A tenant's lane is
-// a count and the rounds are channels: lane.pml checks the lanes. In place of the event count is the
-// set of waiters that no notify has woken: parking.pml checks that.
+// The tenants' turn words, from engine/scheduler/fair_queue.cpp, at one priority. A tenant's lane
+// is a count and the rounds are channels: lane.pml checks the lanes. In place of the event count is
+// the set of waiters that no notify has woken: parking.pml checks that.
 //
-// Sizes: ADDERS threads add up to ADDS keys each, spread over TENANTS tenants, and up to CANCELS keys
-// are cancelled. CONSUMERS threads each get and run up to GETS keys. A tenant may have CAP runs at
-// once, or any number if that is 0.
+// Sizes: ADDERS threads add up to ADDS keys each, spread over TENANTS tenants, and up to CANCELS
+// keys are cancelled. After the first FILLED adds, CONSUMERS threads each get and run up to GETS
+// keys. A tenant may have CAP runs at once, or any number if that is 0. FREEZES names a call in
+// which one thread may stop for ever at any step.
 #include "check.pml"
+
+#define NOBODY 0
+#define ADD 1
+#define END_OF_RUN 2
+#define FREEZER (FREEZES == NOBODY -> 9 : (FREEZES == ADD -> CONSUMERS : 0))
 
 // A turn word, and an entry of a round.
 #define IDLE 0
@@ -23,6 +29,7 @@ chan unparked = [8] of { byte };
 bool locked;
 
 byte waiting, cancels, getting = CONSUMERS;
+bool begun = FILLED == 0, may_freeze, frozen;
 hidden byte round_is_large_enough, cap_holds;
 
 inline notify() {
@@ -140,26 +147,38 @@ inline take() {
   locked = false
 }
 
-// FairQueue::end_run
-inline end_run() {
-  d_step { any = running[tenant] >= CAP; running[tenant]-- };
+inline notify_if_keys_wait() {
   if
-  :: d_step { STATUS(turns[tenant]) == PARKED ->
-       REACHED("the end of a run enqueues its tenant\n");
-       word = turns[tenant]; any = false
-     };
-     enqueue_as(unparked);
-     notify()
-  :: d_step { STATUS(turns[tenant]) != PARKED && any -> any = false }; notify()
-  :: STATUS(turns[tenant]) != PARKED && !any
+  :: waiting != 0 ->
+     look_at_rounds();
+     if
+     :: d_step { any -> any = false }; notify()
+     :: !any
+     fi
+  :: else
   fi
 }
 
+// FairQueue::end_run
+inline end_run() {
+  d_step { running[tenant]--; may_freeze = may_freeze || _pid == FREEZER };
+  if
+  :: d_step { STATUS(turns[tenant]) == PARKED ->
+       REACHED("the end of a run enqueues its tenant\n");
+       word = turns[tenant]
+     };
+     enqueue_as(unparked)
+  :: STATUS(turns[tenant]) != PARKED
+  fi;
+  notify_if_keys_wait()
+}
+
 // get and Waiter, and then the run. It may make no further get, which would hide a lost wake.
-active [CONSUMERS] proctype consumer() {
+active [CONSUMERS] proctype consumer() provided (!frozen || _pid != FREEZER) {
   byte gets, tenant, entry, word;
   bool any, taken, was_unparked, waited;
 
+  begun;
   do
   :: take();
      if
@@ -175,12 +194,7 @@ got: if
      :: !taken
      :: taken ->
         if  // The end of Waiter::wait
-        :: waited && waiting != 0 ->
-           look_at_rounds();
-           if
-           :: d_step { any -> any = false }; notify()
-           :: !any
-           fi
+        :: waited -> notify_if_keys_wait()
         :: else
         fi;
         if
@@ -189,6 +203,7 @@ got: if
         fi;
         atomic {
           gets++; taken = false; waited = false; tenant = 0;
+          may_freeze = may_freeze && _pid != FREEZER;
           if
           :: gets < GETS
           :: gets = 0; getting--; break
@@ -199,14 +214,27 @@ got: if
 }
 
 // Scheduler::push_for_tenant, and the add's notify.
-active [ADDERS] proctype adder() {
+active [ADDERS] proctype adder() provided (!frozen || _pid != FREEZER) {
   byte adds, word, tenant = _pid % TENANTS;
 
   do
-  :: d_step { adds < ADDS -> adds++; keys[tenant]++ }; enqueue_if(IDLE, round); notify()
+  :: d_step { adds < ADDS -> adds++; keys[tenant]++; may_freeze = may_freeze || _pid == FREEZER };
+     enqueue_if(IDLE, round);
+     atomic { notify(); begun = begun || adds == FILLED }
   :: d_step { cancels < CANCELS && keys[tenant] != 0 -> cancels++; keys[tenant]-- }
-  :: adds = 0; break
+  :: atomic { begun -> adds = 0 }; break
   od
 }
 
-ltl no_key_is_stranded { [] <> (getting == 0 || keys[0] + keys[1] == 0) }
+#if FREEZES != NOBODY
+active proctype freezer() {
+  if
+  :: skip
+  :: d_step { may_freeze -> frozen = true; REACHED("a thread stops in a call with no lock\n") }
+  fi
+}
+#endif
+
+// An add that has stopped may delay one key. The end of a run may delay none, under a cap of 2.
+#define ALL_HAVE_LEFT (getting <= (frozen && FREEZES == END_OF_RUN))
+ltl no_key_is_stranded { [] <> (ALL_HAVE_LEFT || keys[0] + keys[1] <= (frozen && FREEZES == ADD)) }
