@@ -14,8 +14,8 @@ constexpr auto kCases = std::to_array<Case>({
     {"two-adds", 1, 2, "manual ; ; add 0 | add 0"},
     {"merge", 2, 3, "manual ; add 0 ; failures 0 > add 0 | failures 0 > try_get, done"},
     {"merge-delay", 1, 2,
-     "manual ; add 0, add_after 0 2 ; failures 0 > add_after 0 3 "
-     "| try_get > cancel 0, add 0, add_after 0 4, done"},
+     "manual ; add 0, add_after 0 2 ; failures 0 > add_after 0 3 | try_get > cancel "
+     "0, add 0, add_after 0 4, done"},
     {"add-during-run", 1, 2,
      "manual ; add 0 ; try_get > done, try_get | failures 0 > add 0, try_get"},
     {"two-gets", 2, 3, "manual ; add 0-2 ; try_get > try_get, done | failures 0 > try_get, done"},
@@ -62,39 +62,38 @@ constexpr auto kCases = std::to_array<Case>({
 
     // Relocation.
     {"relocate-add", 1, 1,
-     "manual ; add_after 0-6 9, cancel 1-5 ; failures 0 > add 6, add_after 0 1 "
-     "| failures 0 > tick 4"},
+     "manual ; add_after 0-6 9, cancel 1-5 ; failures 0 > add 6, add_after 0 1 | "
+     "failures 0 > tick 4"},
     {"relocate-cancel", 1, 1,
      "manual ; add_after 0-6 9 a, cancel 1-5 ; failures 0 > cancel 6, add_after 6 1 b "
      "| failures 0 > tick 4"},
     {"relocate-close", 1, 1,
      "manual ; add_after 0-6 9, cancel 1-5 ; failures 0 > shutdown | failures 0 > tick 4"},
     {"relocate-rebuild", 0, 1,
-     "manual ; add_after 0-6 9, cancel 1-5 ; failures 0 > add 7-9, inspect 6 "
-     "| failures 0 > tick 4"},
+     "manual ; add_after 0-6 9, cancel 1-5 ; failures 0 > add 7-9, inspect 6 | "
+     "failures 0 > tick 4"},
 
     // Lanes.
     {"block-turnover", 1, 2,
      "manual ; add 0-5, try_get x5 ; failures 0 > try_get x2 | failures 0 > add 6, try_get"},
     {"two-producers", 1, 1,
      "manual ; ; add 0-5 > add 6 | failures 0 > | failures 0 > add 7, try_get"},
-    {"block-reuse", 1, 1,
-     "manual ; ; add 0-6, try_get x5 > | failures 0 > try_get x2 "
-     "| failures 0 > try_get x2, add 7"},
+    {"block-reuse", 1, 2,
+     "manual ; add 0-8, try_get x5 ; failures 0 > try_get | failures 0 > try_get x2, add 9 high"},
     {"late-producer", 0, 1,
-     "manual ; ; add 0-4, sweep > add 0 | failures 0 > "
-     "| failures 0 > add 1-3, sweep, respawn, add 4 high"},
+     "manual ; ; add 0-4, sweep > add 0 | failures 0 > | failures 0 > add 1-3, sweep, "
+     "respawn, add 4 high"},
     {"block-discard", 1, 2,
      "manual ; add 0-6, try_get x5 ; failures 0 > try_get | failures 0 > sweep, tick 4"},
-    {"compaction", 1, 2,
-     "manual ; add 0-12, cancel 6-7, try_get x5 ; failures 0 > cancel 8-9 "
-     "| failures 0 > try_get x4"},
+    {"compaction", 1, 1,
+     "manual ; add 0-12, cancel 6-7, try_get x5 ; failures 0 > cancel 8 | failures 0 "
+     "> try_get x2, add 13 high, add 14 low"},
     {"two-compactions", 1, 2,
      "manual ; add 0-18, cancel 6-7, cancel 12-13 ; failures 0 > cancel 8, cancel 14 "
      "| failures 0 > cancel 15, cancel 9-10"},
     {"compaction-tenant", 1, 2,
-     "manual ; add 0-8 a, cancel 2-3 ; failures 0 > cancel 4-5, add 9 a "
-     "| failures 0 > try_get x4"},
+     "manual ; add 0-8 a, cancel 2-3 ; failures 0 > cancel 4-5, add 9 a | failures 0 "
+     "> try_get x4"},
     {"withdraw-lane", 1, 2, "manual ; ; add 0, sweep > add 1 | failures 0, respawn, get"},
     {"withdraw-looks", 0, 1,
      "manual ; ; add 0, sweep, try_get x12 > try_get x4, get | failures 0 > | failures 0 > add 1"},
@@ -144,9 +143,11 @@ constexpr auto kCases = std::to_array<Case>({
     {"cap", 1, 2, "manual capped ; add 0-1 ; try_get > finish | failures 0 > get, finish"},
     {"tenant-cap", 1, 2,
      "manual capped ; add 0-1 a high ; try_get > finish | failures 0 > get, finish"},
+    {"two-ends", 0, 1,
+     "manual paired ; add 0-3 a ; try_get > finish | try_get > finish | failures 0 > get, get"},
     {"tenant-cap-add", 0, 1,
-     "manual capped ; add 0 a high ; try_get > finish "
-     "| failures 0 > add 1 a low, add 2 a high | failures 0 > serve"},
+     "manual capped ; add 0 a high ; try_get > finish | failures 0 > add 1 a low, add "
+     "2 a high | failures 0 > serve"},
     {"rate", 1, 1, "rate ; add 0-1 ; try_get > finish, tick 1 | failures 0 > get, finish"},
 
     // Sleeping consumers.
@@ -159,8 +160,8 @@ constexpr auto kCases = std::to_array<Case>({
     {"wake-limit-tenant", 0, 0,
      "manual ; ; add 0-2 a, sweep > later, add 0-2 a | get_many 1 | get_many 1 | get_many 1"},
     {"wake-first-tenant", 0, 0,
-     "manual ; ; add 0-2, sweep > later, add_many 0-2 | failures 0 > later, add_after 3 9 a "
-     "| get_many 1 | get_many 1 | get_many 1"},
+     "manual ; ; add 0-2, sweep > later, add_many 0-2 | failures 0 > later, add_after "
+     "3 9 a | get_many 1 | get_many 1 | get_many 1"},
     {"wake-requeue", 2, 2, "manual ; add 0 ; try_get, add 0 > done | failures 0 > get"},
     {"wake-timeout", 1, 1, "manual ; ; failures 0 > add 0 | get_for 0 | failures 0 > get"},
     {"wake-stop", 0, 1, "manual ; ; failures 0 > add 0 | get | get_many 1 | stop"},
@@ -183,19 +184,19 @@ constexpr auto kCases = std::to_array<Case>({
     {"starved-rebuild", 1, 2,
      "manual ; add 0-1 ; try_get > starve, done, add 0, add 2 | failures 0 > add 3-4"},
     {"starved-repair", 1, 2,
-     "manual ; add 0-1, sweep ; failures 0 > starve, add 0-1 high, try_get "
-     "| failures 0 > try_get, tick 1"},
+     "manual ; add 0-1, sweep ; failures 0 > starve, add 0-1 high, try_get | failures "
+     "0 > try_get, tick 1"},
     {"starved-repair-get", 1, 2,
      "manual ; add 0, sweep ; failures 0 > starve, add 0 high, tick 1 | failures 0 > get"},
     {"starved-walk", 1, 1,
      "manual ; add 0-9, sweep ; failures 0 > starve, add 0-3 high, sweep, add 4-9 low "
      "| failures 0 > sweep"},
     {"starved-turn", 1, 2,
-     "manual ; add 0-5 a, try_get x5 ; failures 0 > starve, add 6 a, add 0 a, try_get x2 "
-     "| failures 0 > get"},
-    {"starved-unpark", 0, 1,
-     "manual capped ; add 0-1 a high ; try_get x2 > starve, finish "
-     "| failures 0 > starve, get, finish"},
+     "manual ; add 0-5 a, try_get x5 ; failures 0 > starve, add 6 a, add 0 a, try_get "
+     "x2 | failures 0 > get"},
+    {"starved-unpark", 1, 1,
+     "manual capped ; add 0-1 a high ; try_get x2 > starve, finish, sweep, feed, add "
+     "2 a high | failures 0 > starve, get, finish"},
     {"spare-context", 1, 1,
      "manual ; add 0-1 ; starve, try_get > done | starve, try_get > retry | destroy"},
 
@@ -246,7 +247,12 @@ std::vector<FreezeCase> freeze_cases() {
     all.push_back({victim + others});
   }
   all.push_back({"manual ; add_after 0-6 9, cancel 1-5 ; tick 4" + others});
-  // No later add wakes anybody here.
+  // No get moves the lane's tail on for them.
+  all.push_back({"manual ; ; add 0-5 > add 6 | failures 0 > | failures 0 > later, add 7-8"});
+  // No later add wakes anybody in these.
+  all.push_back({"manual paired ; add 0-3 ; try_get > finish | try_get > later, finish | serve"});
+  all.push_back(
+      {"manual paired ; add 0-3 a high ; try_get > finish | try_get > later, finish | serve"});
   all.push_back({"manual ; ; get_many 1 | get_many 1 | later, add 0"});
   all.push_back({"manual ; ; get_many 1 | serve | serve | later, add_many 0-3, add 4"});
   all.push_back({"; add 0-5, sweep, add_after 0-1 1 ; add_after 2 1" + others, true});

@@ -16,8 +16,8 @@ class Generator {
     std::string text = controller_ ? pick({"controller ", "controller failing "}) : "";
     if (random_.one_in(2)) text += "manual ";
     if (scheduled_) {
-      for (const char* option :
-           {"clear ", "wait ", "debounce ", "timed ", "bounded ", "strict ", "capped ", "rate "}) {
+      for (const char* option : {"clear ", "wait ", "debounce ", "timed ", "bounded ", "strict ",
+                                 "capped ", "paired ", "rate "}) {
         if (random_.one_in(8)) text += option;
       }
     }
@@ -26,8 +26,10 @@ class Generator {
     for (unsigned thread = 0; thread < threads; ++thread) {
       if (thread != 0) text += " | ";
       if (!random_.one_in(4)) text += calls(1 + random_.below(2), false) + " > ";
-      if (starving_ && random_.one_in(2)) text += "starve, ";
+      const bool starves = starving_ && random_.one_in(2);
+      if (starves) text += "starve, ";
       text += calls(1 + random_.below(4), true);
+      if (starves && random_.one_in(2)) text += ", feed, " + calls(1 + random_.below(2), true);
     }
     return text;
   }

@@ -56,8 +56,15 @@ bool apply(State& state, const Event& event) {
   if (op.verb == Verb::failures) return event.failures == model.failures(0);
   if (op.verb == Verb::inspect) return same_info(event, info);
   if (op.verb == Verb::serve) return model.closed() && (!info || info->state != KeyPhase::ready);
+  if (op.verb == Verb::sweep) return !info || info->state != KeyPhase::ready;
   if (op.verb == Verb::wait_settled) return !info || info->state > KeyPhase::ready;
   return op.verb != Verb::wait_idle || !model.busy(0);
+}
+
+bool precedes(const Event& first, const Event& second, bool stale_loads) {
+  if (first.end.order > second.begin.order) return false;
+  return !stale_loads || first.end.round < second.begin.round ||
+         second.begin.clock.covers(first.end.clock);
 }
 
 class Search {
@@ -77,7 +84,7 @@ class Search {
       const Event* event = left_[i];
       const auto at = static_cast<std::ptrdiff_t>(i);
       if (std::any_of(left_.begin(), left_.begin() + at,
-                      [&](const Event* other) { return precedes(*other, *event); })) {
+                      [&](const Event* other) { return precedes(*other, *event, stale_loads_); })) {
         continue;
       }
       left_.erase(left_.begin() + at);
@@ -96,12 +103,6 @@ class Search {
   }
 
  private:
-  [[nodiscard]] bool precedes(const Event& first, const Event& second) const {
-    if (first.end.order > second.begin.order) return false;
-    return !stale_loads_ || first.end.round < second.begin.round ||
-           second.begin.clock.covers(first.end.clock);
-  }
-
   // NOLINTNEXTLINE(misc-no-recursion)
   bool completes_after(const State& state, const Event& event) {
     const Verb verb = event.op.verb;
@@ -170,6 +171,22 @@ bool ends_during(const History& history, const Event& empty_get, int key) {
   });
 }
 
+// Whether a try_get that found nothing may have passed over this key while it was ready: a limit
+// held it back, or some call or timer had yet to push it.
+bool may_pass_over(const Script& script, const History& history, const Event& empty_get, int key,
+                   bool stale_loads) {
+  const ScriptOptions& options = script.options;
+  if (options.cap() != 0 || options.rate || options.debounce) return true;
+  return std::ranges::any_of(history, [&](const Event& other) {
+    const Verb verb = other.op.verb;
+    if (!other.op.names(key) || other.begin.order > empty_get.end.order) return false;
+    const bool sets_timer = verb == Verb::add_after || verb == Verb::add_rate_limited ||
+                            verb == Verb::retry || verb == Verb::requeue;
+    return sets_timer ||
+           ((is_add(verb) || is_end(verb)) && !precedes(other, empty_get, stale_loads));
+  });
+}
+
 }  // namespace
 
 void check_linearizable(const Script& script, const History& history, bool stale_loads) {
@@ -187,10 +204,15 @@ void check_linearizable(const Script& script, const History& history, bool stale
                                     .quiet = options.debounce ? ScriptOptions::kQuiet : 0,
                                     .max_wait = ScriptOptions::kMaxWait,
                                     .order = {.tenants = 2}})};
+  const bool starves = script.uses(Verb::starve);
   for (const int key : script.keys) {
     std::vector<const Event*> events;
     for (const Event& event : history) {
       if (event.op.verb == Verb::serve && ends_during(history, event, key)) continue;
+      if (event.op.verb == Verb::sweep &&
+          (starves || may_pass_over(script, history, event, key, stale_loads))) {
+        continue;
+      }
       if (!refused(event) && (event.op.keys == 0 || event.op.key == key)) events.push_back(&event);
     }
     if (Search(events, stale_loads).completes(first)) continue;

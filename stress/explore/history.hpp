@@ -20,7 +20,8 @@ struct Stamp {
 };
 
 /// One call's part in one key. Shutdown and the waits name no key, and so concern all. So does a
-/// get that gave up with no timeout or stop, which is recorded as `serve`.
+/// get that gave up with no timeout or stop, which is recorded as `serve`, and a try_get that
+/// found nothing, which is recorded as `sweep`.
 struct Event {
   Op op;
   ThreadId thread = 0;
@@ -39,7 +40,8 @@ using History = std::deque<Event>;
 /// Fails unless each key's events can be put in one order in which
 ///  - an event that ended before another began comes first;
 ///  - the sequential model gives the same answers, with no timer early;
-///  - each add happens-before every later run.
+///  - each add happens-before every later run;
+///  - no try_get passes over a key that has its entry in a lane.
 /// With stale loads, "ended before" means by happens-before, since threads share no time.
 void check_linearizable(const Script& script, const History& history, bool stale_loads);
 

@@ -14,7 +14,8 @@ bool sleeps_in_get(const Actor& actor) {
 
 /// Whether a cap or the rate may be why a ready key has not started.
 bool held_back(const Stage& stage) {
-  return (stage.script.options.capped && stage.open_claims() != 0) ||
+  const std::uint32_t cap = stage.script.options.cap();
+  return (cap != 0 && stage.open_claims() >= cap) ||
          (stage.script.options.rate &&
           (next_deadline() != kForever || stage.script.options.manual));
 }
@@ -151,7 +152,9 @@ Harm& check_frozen_rest(Stage& stage, ThreadId frozen, HarmByCall& table) {
     if (!licence.timers) blame("the timer of key " + std::to_string(key));
     harm.timers = true;
   }
-  const bool limited = stage.script.options.capped || stage.script.options.rate;
+  // The frozen call may hold one place under a cap.
+  const std::uint32_t cap = stage.script.options.cap();
+  const bool limited = (cap != 0 && stage.open_claims() + 1 >= cap) || stage.script.options.rate;
   if (!limited && !blocked && std::ranges::any_of(stage.actors, sleeps_in_get)) {
     if (ready > licence.ready_keys) blame(std::to_string(ready) + " ready keys");
     harm.ready_keys = std::max(harm.ready_keys, ready);

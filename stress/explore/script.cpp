@@ -20,12 +20,12 @@ std::vector<std::string> split(const std::string& text, char separator) {
 ScriptOptions parse_options(const std::string& text) {
   ScriptOptions options;
   const std::map<std::string, bool*> flags{
-      {"manual", &options.manual},  {"clear", &options.clear},
-      {"wait", &options.wait},      {"debounce", &options.debounce},
-      {"timed", &options.timed},    {"bounded", &options.bounded},
-      {"strict", &options.strict},  {"capped", &options.capped},
-      {"rate", &options.rate},      {"controller", &options.controller},
-      {"failing", &options.failing}};
+      {"manual", &options.manual},   {"clear", &options.clear},
+      {"wait", &options.wait},       {"debounce", &options.debounce},
+      {"timed", &options.timed},     {"bounded", &options.bounded},
+      {"strict", &options.strict},   {"capped", &options.capped},
+      {"rate", &options.rate},       {"controller", &options.controller},
+      {"failing", &options.failing}, {"paired", &options.paired}};
   std::istringstream words(text);
   for (std::string word; words >> word;) {
     if (!flags.contains(word)) throw std::invalid_argument("unknown option: " + word);
@@ -109,7 +109,7 @@ Script::Script(std::string source) : text(std::move(source)) {
   if (actors.size() > kMaxActors) throw std::invalid_argument("too many threads in: " + text);
 
   std::set<int> named;
-  by_tenant = options.capped || options.rate;
+  by_tenant = options.cap() != 0 || options.rate;
   for (const Op& op : all_ops(*this)) {
     for (int key = op.key; op.names(key); ++key) named.insert(key);
     by_tenant |= op.options.tenant != 0;

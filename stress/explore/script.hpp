@@ -108,9 +108,16 @@ struct ScriptOptions {
   bool bounded = false;
   bool strict = false;
   bool capped = false;  ///< One run at a time at normal priority, and for each tenant.
+  bool paired = false;  ///< The same with two.
   bool rate = false;
   bool controller = false;  ///< With two workers.
   bool failing = false;     ///< The controller's first run of each key is a retry.
+
+  /// 0 if there is none.
+  [[nodiscard]] std::uint32_t cap() const {
+    if (capped) return 1;
+    return paired ? 2 : 0;
+  }
 };
 
 struct Script {

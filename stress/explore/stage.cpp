@@ -176,11 +176,12 @@ std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
     actor.claims.push_back(key);
     record(on_key(op, key), begin);
   }
-  if (script.options.capped && !script.by_priority && open_claims() > 1)
-    fail("two runs share a cap of one");
+  if (script.options.cap() != 0 && !script.by_priority && open_claims() > script.options.cap())
+    fail("more runs are open than the cap allows");
   const bool excused = !is_blocking_get(op.verb) || (op.verb == Verb::get && stopping_) ||
                        (op.verb == Verb::get_for && now() - began >= op.number * kMillisecond);
   if (count == 0 && !excused) record({Verb::serve}, begin);
+  if (count == 0 && !is_blocking_get(op.verb)) record({Verb::sweep}, begin);
   return count;
 }
 

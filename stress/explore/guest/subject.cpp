@@ -85,7 +85,7 @@ QueueOptions options_for(const ScriptOptions& script, ManualClock& clock) {
   if (script.bounded) options.max_keys = ScriptOptions::kBound;
   if (script.debounce)
     options.debounce = {milliseconds(ScriptOptions::kQuiet), milliseconds(ScriptOptions::kMaxWait)};
-  if (script.capped) options.max_running = {.normal = 1, .tenant = 1};
+  if (script.cap() != 0) options.max_running = {.normal = script.cap(), .tenant = script.cap()};
   if (script.rate) options.dispatch_rate = {.per_second = 1000};
   return options;
 }
