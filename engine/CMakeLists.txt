@@ -43,7 +43,10 @@ function(reconq_library target)
   target_link_libraries(${target} PUBLIC Threads::Threads)
   target_compile_options(${target} PRIVATE
     # At its default, g++ runs out of inlining budget and leaves one-line helpers as calls.
-    $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
+    $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>
+    # g++ would copy small structs through vector registers. Reading a vector that was just written
+    # in parts stalls the processor.
+    $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize --param=sra-max-scalarization-size-Ospeed=128>)
   # Two shared objects may each hold a copy, and must not share half of each other's thread-locals.
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -35,6 +35,9 @@ static_assert(sizeof(void*) == 8, "reconq needs a 64-bit target");
 
 inline constexpr std::size_t kCacheLine = 64;
 
+/// For a lambda on a hot path. C++20 has no place for the attribute's standard form there.
+#define RECONQ_INLINE __attribute__((always_inline))
+
 namespace seam {
 
 #ifndef RECONQ_SEAM_WATCHES

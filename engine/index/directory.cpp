@@ -49,7 +49,7 @@ bool Directory::make_level(unsigned depth) noexcept {
   for (;;) {  // It moves up only until it first meets an entry that is filled.
     Atomic<std::uint64_t>& entry = entry_of(hash, depth);
     const std::uint64_t seen = entry.load(std::memory_order_seq_cst);
-    if (is_segment(seen)) return {&entry, Segment(seen), depth};
+    if (is_segment(seen)) return {&entry, Segment(seen)};
     if (seen == 0) {
       --depth;
       continue;
@@ -66,9 +66,20 @@ bool Directory::make_level(unsigned depth) noexcept {
   }
 }
 
+unsigned Directory::depth_of(const Place& place, std::uint32_t hash) const noexcept {
+  unsigned depth = 0;
+  // Relaxed: the caller has seen its own level.
+  while (levels_[depth].load(std::memory_order_relaxed) == nullptr ||
+         &entry_of(hash, depth) != place.entry) {
+    ++depth;
+  }
+  return depth;
+}
+
 Directory::Split Directory::split(SlabCache& cache, const Place& place, std::uint32_t hash,
                                   const Halves& halves) noexcept {
-  if (!make_level(place.depth + 1)) return Split::no_memory;
+  const unsigned level = depth_of(place, hash);
+  if (!make_level(level + 1)) return Split::no_memory;
   const Handle block = cache.allocate(SizeClass::plain(sizeof halves));
   if (block == 0) return Split::no_memory;
   const auto* node = ::new (cache.slabs().address_of(block)) Halves(halves);
@@ -76,14 +87,14 @@ Directory::Split Directory::split(SlabCache& cache, const Place& place, std::uin
     cache.slabs().free(block);
     return Split::lost;
   }
-  search(hash, place.depth);
-  search(hash ^ 1U << (31 - place.depth), place.depth);
+  search(hash, level);
+  search(hash ^ 1U << (31 - level), level);
 
   // Relaxed: the count only chooses where searches begin. A level has more than half of the hashes
   // once there are half as many segments again as the level above can hold.
   const std::size_t count = segments_.fetch_add(1, std::memory_order_relaxed) + 1;
   const auto depth = static_cast<unsigned>(std::bit_width(count + count / 3)) - 1;
-  if (depth == place.depth + 1) usual_depth_.store(depth, std::memory_order_release);
+  if (depth == level + 1) usual_depth_.store(depth, std::memory_order_release);
   return Split::done;
 }
 

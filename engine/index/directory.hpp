@@ -28,7 +28,6 @@ class Directory {
   struct Place {
     Atomic<std::uint64_t>* entry;
     Segment segment;
-    unsigned depth;
 
     /// If so, the segment has not been replaced.
     [[nodiscard]] bool is_current() const noexcept {
@@ -53,10 +52,13 @@ class Directory {
     Atomic<std::uint64_t>& entry = entry_of(hash, depth);
     const std::uint64_t seen = entry.load(std::memory_order_seq_cst);
     if (is_segment(seen)) [[likely]] {
-      return {&entry, Segment(seen), depth};
+      return {&entry, Segment(seen)};
     }
     return search(hash, depth);
   }
+
+  /// How many of the hash's bits lead to this place.
+  [[nodiscard]] unsigned depth_of(const Place& place, std::uint32_t hash) const noexcept;
 
   enum class Split : std::uint8_t { done, lost, no_memory };
   /// Replaces a segment, in which `hash` lies, with its two halves.

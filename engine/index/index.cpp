@@ -4,6 +4,7 @@
 #include <bit>
 #include <memory>
 #include <new>
+#include <optional>
 
 namespace reconq::detail {
 namespace {
@@ -32,11 +33,11 @@ unsigned depth_for(std::size_t expected_keys) noexcept {
 // have evicted some other idle key does no harm.
 class Index::Rebuild {
  public:
-  Rebuild(Index& index, IndexClient& client, const Directory::Place& place) noexcept
-      : index_(index), client_(client), place_(place) {}
+  Rebuild(Index& index, IndexClient& client, const Directory::Place& place, std::uint32_t hash) noexcept
+      : index_(index), client_(client), place_(place), hash_(hash), depth_(index.directory_.depth_of(place, hash)) {}
 
   /// False if there was no memory. The segment may then be left frozen.
-  bool run(Purpose purpose, std::uint32_t hash) noexcept {
+  bool run(Purpose purpose) noexcept {
     if (!freeze()) return false;
     if (!place_.is_current()) return true;
     const bool small = index_.records.slabs().bytes_held() < tuning::kSmallQueueBytes;
@@ -52,7 +53,7 @@ class Index::Rebuild {
       built = kept_.empty() ? publish(Segment::empty())
                             : replace(std::min(needed, size)) || replace(size);
     } else if (needed > kSplitLines && split_helps()) {
-      built = split(hash);
+      built = split();
     } else {
       // Shrinking is left to a sweep, or steady churn would rebuild tiny segments without pause.
       built = replace(std::max({needed, size, index_.first_lines_}));
@@ -110,18 +111,18 @@ class Index::Rebuild {
   }
 
   [[nodiscard]] bool in_upper_half(KeyId id) const noexcept {
-    return (id << place_.depth >> 63U) != 0;
+    return (id << depth_ >> 63U) != 0;
   }
 
   /// Keys whose hashes collide stay together, so their segment must grow.
   [[nodiscard]] bool split_helps() const noexcept {
-    if (place_.depth == Directory::kMaxDepth) return false;
+    if (depth_ == Directory::kMaxDepth) return false;
     std::size_t upper = 0;
     for (const KeyId id : kept_) upper += in_upper_half(id) ? 1U : 0U;
     return 8 * std::min(upper, kept_.size() - upper) >= kept_.size();
   }
 
-  bool split(std::uint32_t hash) noexcept {
+  bool split() noexcept {
     // A swap for each key, since a branch would be mispredicted half the time.
     std::size_t lower = 0;
     for (KeyId& id : kept_) {
@@ -134,7 +135,7 @@ class Index::Rebuild {
     };
     const std::array halves{make(kept_.first(lower)), make(kept_.subspan(lower))};
     const Directory::Split result =
-        halves[0] && halves[1] ? index_.directory_.split(client_.cache, place_, hash, halves)
+        halves[0] && halves[1] ? index_.directory_.split(client_.cache, place_, hash_, halves)
                                : Directory::Split::no_memory;
     if (result == Directory::Split::done) {
       retire(halves[0].size() + halves[1].size());
@@ -168,6 +169,8 @@ class Index::Rebuild {
   Index& index_;
   IndexClient& client_;
   const Directory::Place place_;
+  const std::uint32_t hash_;  // Any that lies in the segment.
+  const unsigned depth_;
   std::span<KeyId> kept_;
   std::span<KeyId> dropped_;
   std::unique_ptr<KeyId[]> large_room_;
@@ -198,19 +201,43 @@ Index::~Index() {
   } while (cursor != 0);
 }
 
-Index::Cursor Index::end_of(const Directory::Place& place, Cursor cursor) noexcept {
-  return (cursor | ~Cursor{0} >> place.depth) + 1;
+Index::Cursor Index::end_of(const Directory::Place& place, Cursor cursor) const noexcept {
+  return (cursor | ~Cursor{0} >> directory_.depth_of(place, upper_half(cursor))) + 1;
+}
+
+template <class Matches>
+Index::Lookup Index::look_up(IndexClient& client, std::uint32_t hash, Matches matches) {
+  const auto if_found = [](Record record, KeyState state) {
+    return std::optional(Lookup{record, state});
+  };
+  const auto if_absent = [](Vacancy) { return std::optional(Lookup()); };
+  for (;;) {
+    if (const auto result = probe(client, hash, matches, if_found, if_absent)) return *result;
+  }
+}
+
+Index::Lookup Index::find(IndexClient& client, KeyRef key) {
+  return records.with_kind([&](auto kind) {
+    return look_up(client, records.hash<kind>(key),
+                   [&](Record record) { return records.holds<kind>(record, key); });
+  });
 }
 
 Index::Lookup Index::find(IndexClient& client, KeyId id) noexcept {
-  return probe(client, upper_half(id),
-               [id](Record record) { return record.handle() == lower_half(id); });
+  return look_up(client, upper_half(id),
+                 [id](Record record) { return record.handle() == lower_half(id); });
+}
+
+bool Index::has_slot(IndexClient& client, KeyId id) noexcept {
+  bool found = false;
+  protect_segment(client, upper_half(id)).segment.for_each([&](KeyId held) { found |= held == id; });
+  return found;
 }
 
 [[gnu::noinline]] void Index::make_room(IndexClient& client, Segment full, std::uint32_t hash) {
   const Directory::Place place = directory_.locate(hash);
   if (place.segment.bits() != full.bits()) return;
-  if (!Rebuild(*this, client, place).run(Purpose::make_room, hash)) throw std::bad_alloc();
+  if (!Rebuild(*this, client, place, hash).run(Purpose::make_room)) throw std::bad_alloc();
 }
 
 bool Index::sweep(IndexClient& client, Cursor& cursor) noexcept {
@@ -228,7 +255,7 @@ bool Index::sweep(IndexClient& client, Cursor& cursor) noexcept {
     ++kept;
   });
   const bool tight = !any_idle && kept != 0 && lines_for(kept + 1) >= place.segment.size();
-  return tight || Rebuild(*this, client, place).run(Purpose::sweep, hash);
+  return tight || Rebuild(*this, client, place, hash).run(Purpose::sweep);
 }
 
 std::span<KeyId> Index::list_live(IndexClient& client, Cursor& cursor, Batch& out) noexcept {

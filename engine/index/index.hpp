@@ -26,18 +26,18 @@ namespace reconq::detail {
 
 class Index {
  public:
-  /// What it names stays under the client's hazard pointers until the client's next call.
+  /// A key's record, which stays under the client's hazard pointer until the client's next call.
   struct Lookup {
     /// Nothing if the key is absent.
     Record record{};
     KeyState state{};
-    /// The slot names a record that has been relocated to this one.
-    bool indirect = false;
+  };
 
-    // Where an absent key would go.
-    Slot* vacancy = nullptr;
-    std::uint32_t lines_passed = 0;
-    Segment segment{};
+  /// Where an absent key would go.
+  struct Vacancy {
+    /// Null if the segment is crowded.
+    Slot* slot;
+    Segment segment;
   };
 
   /// A place in a walk over all keys: the lowest id not yet visited. A walk begins and ends at 0.
@@ -48,29 +48,36 @@ class Index {
   Index& operator=(const Index&) = delete;
   ~Index();
 
-  /// Throws only what the user's equality throws.
-  template <KeyKind Kind>
-  [[gnu::always_inline]] Lookup find(IndexClient& client, KeyRef key, std::uint32_t hash) {
-    return probe(client, hash, [&](Record record) { return records.holds<Kind>(record, key); });
+  /// Looks for the key once, and returns `if_found(record, state)` or `if_absent(vacancy)`. If a
+  /// rebuild gets in the way it returns `{}`, and the caller must try again. Throws what those two
+  /// and the user's equality throw.
+  template <KeyKind Kind, class IfFound, class IfAbsent>
+  [[gnu::always_inline]] auto search(IndexClient& client, KeyRef key, std::uint32_t hash,
+                                     IfFound if_found, IfAbsent if_absent) {
+    const auto matches = [&](Record record) RECONQ_INLINE { return records.holds<Kind>(record, key); };
+    return probe(client, hash, matches, if_found, if_absent);
   }
-  Lookup find(IndexClient& client, KeyId id) noexcept;
 
-  /// Puts a new record where `absent` says, and under the hazard pointer. If this returns false,
-  /// look the key up again. Throws std::bad_alloc.
-  [[gnu::always_inline]] bool insert(IndexClient& client, const Lookup& absent, std::uint32_t hash,
+  Lookup find(IndexClient& client, KeyRef key);
+  Lookup find(IndexClient& client, KeyId id) noexcept;
+  /// Whether a slot holds this id. If not, its key is absent, or is reached through a relocation.
+  bool has_slot(IndexClient& client, KeyId id) noexcept;
+
+  /// Puts a new record in a vacancy, and under the hazard pointer. If this returns false, look the
+  /// key up again. Throws std::bad_alloc.
+  [[gnu::always_inline]] bool insert(IndexClient& client, Vacancy vacancy, std::uint32_t hash,
                                      Record record) {
-    // With no vacancy, the segment is full, and so crowded.
-    if (absent.lines_passed < tuning::kLongProbe || !absent.segment.crowded()) [[likely]] {
+    if (vacancy.slot != nullptr) [[likely]] {
       client.hazards.record.announce(record.handle());
       KeyId seen = 0;
-      if (absent.vacancy->compare_exchange_strong(seen, join_halves(hash, record.handle()),
-                                                  std::memory_order_seq_cst,
-                                                  std::memory_order_seq_cst)) [[likely]] {
+      if (vacancy.slot->compare_exchange_strong(seen, join_halves(hash, record.handle()),
+                                                std::memory_order_seq_cst,
+                                                std::memory_order_seq_cst)) [[likely]] {
         return true;
       }
       if (seen != kFrozenSlot) return false;
     }
-    make_room(client, absent.segment, hash);
+    make_room(client, vacancy.segment, hash);
     return false;
   }
 
@@ -120,50 +127,50 @@ class Index {
     }
   }
 
-  /// Protects the record of a slot, and reads its state. False if the segment has been replaced.
-  [[gnu::always_inline]] bool open(IndexClient& client, const Directory::Place& place,
-                                   Handle handle, Lookup& found) const noexcept {
-    for (found.indirect = false;; found.indirect = true) {  // Repeats past a relocated record.
-      client.hazards.record.protect(handle);
-      if (!place.is_current()) [[unlikely]] {
-        return false;
-      }
-      found.record = records.at(handle);
-      found.state = found.record.load();
-      if (!found.state.relocated()) [[likely]] {
-        return true;
-      }
-      handle = found.state.link();
-    }
-  }
-
   /// A key that is missing from a segment, frozen or not, was missing at some point in this call.
-  template <class Matches>
-  [[gnu::always_inline]] Lookup probe(IndexClient& client, std::uint32_t hash, Matches matches) {
-  again:  // After a rebuild.
-    const Directory::Place place = protect_segment(client, hash);
+  template <class Matches, class IfFound, class IfAbsent>
+  [[gnu::always_inline]] auto probe(IndexClient& client, std::uint32_t hash, Matches matches,
+                                    IfFound if_found, IfAbsent if_absent)
+      -> decltype(if_absent(Vacancy())) {
+    const Directory::Place place = directory_.locate(hash);
     const Segment segment = place.segment;
+    client.hazards.segment.protect(segment.bits());
+    if (!place.is_current()) [[unlikely]] {
+      return {};
+    }
     std::uint32_t at = segment.home_of(hash);
     for (std::uint32_t passed = 0;; at = at + 1 == segment.size() ? 0 : at + 1) {
       SlotLine& line = segment.lines()[at];
       auto [same_hash, vacant] = line.match(hash);
       for (; same_hash != 0; same_hash &= same_hash - 1) {
-        const KeyId id = line.first_of(same_hash).load(std::memory_order_seq_cst);
-        Lookup found;
-        if (!open(client, place, lower_half(id), found)) goto again;
-        if (found.state.in_index() && matches(found.record)) [[likely]] {
-          return found;
+        Handle handle = lower_half(line.first_of(same_hash).load(std::memory_order_seq_cst));
+        for (;;) {  // Repeats past a relocated record.
+          client.hazards.record.protect(handle);
+          if (!place.is_current()) [[unlikely]] {
+            return {};
+          }
+          const Record record = records.at(handle);
+          const KeyState state = record.load();
+          if (state.in_index() && matches(record)) [[likely]] {
+            return if_found(record, state);
+          }
+          if (!state.relocated()) break;
+          handle = state.link();
         }
       }
-      if (vacant != 0) [[likely]] {
-        return {.vacancy = &line.first_of(vacant), .lines_passed = passed, .segment = segment};
+      if (vacant != 0 || ++passed == segment.size()) [[likely]] {
+        const bool crowded = vacant == 0 || (passed >= tuning::kLongProbe && segment.crowded());
+        return if_absent(Vacancy{crowded ? nullptr : &line.first_of(vacant), segment});
       }
-      if (++passed == segment.size()) return {.lines_passed = UINT32_MAX, .segment = segment};
     }
   }
 
+  /// Probes until no rebuild gets in the way.
+  template <class Matches>
+  Lookup look_up(IndexClient& client, std::uint32_t hash, Matches matches);
+
   void make_room(IndexClient& client, Segment full, std::uint32_t hash);
-  static Cursor end_of(const Directory::Place& place, Cursor cursor) noexcept;
+  [[nodiscard]] Cursor end_of(const Directory::Place& place, Cursor cursor) const noexcept;
 
   Directory directory_;
   std::uint32_t first_lines_;  // Of a segment that takes the place of an empty one.

@@ -196,6 +196,18 @@ class KeyState {
     return with_ticket(handle);
   }
 
+  /// Most swaps begin from one of a few usual states: idle, ready or running, with no deadline, no
+  /// failure and nothing else going on. Callers test for those first.
+  enum class Usual : std::uint8_t { idle = 0, ready = 1, running = 2 };
+  [[nodiscard]] constexpr bool is(Usual usual) const noexcept { return *this == known_as(usual); }
+  /// The same state, if it is(usual), but built so that the compiler sees which bits are clear. An
+  /// inlined step then shrinks to the few instructions that this state needs.
+  [[nodiscard]] constexpr KeyState known_as(Usual usual) const noexcept {
+    const std::uint64_t free = kPriorityMask | kHasTenant |
+                               (usual == Usual::ready ? join_halves(UINT32_MAX, 0) : 0);
+    return KeyState({(low_ & free) | kInIndex | static_cast<std::uint64_t>(usual), 0});
+  }
+
   // The life of the record that holds this state. These read the low word alone.
 
   /// Once this is false, it stays so until the record's memory is used again.

@@ -24,8 +24,8 @@ class Record {
   static constexpr std::size_t kHeaderBytes = 24;
 
   Record() = default;
-  Record(const SlabAllocator& slabs, Handle handle) noexcept
-      : block_(slabs.address_of(handle)), handle_(handle) {}
+  Record(AddressMap addresses, Handle handle) noexcept
+      : block_(addresses[handle]), handle_(handle) {}
 
   explicit operator bool() const noexcept { return block_ != nullptr; }
   [[nodiscard]] Handle handle() const noexcept { return handle_; }

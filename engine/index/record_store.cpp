@@ -6,7 +6,7 @@
 namespace reconq::detail {
 
 RecordStore::RecordStore(SlabAllocator& slabs, const KeyType& type, std::uint64_t seed) noexcept
-    : slabs_(slabs),
+    : slabs_(slabs), addresses_(slabs.addresses()),
       seed_(seed),
       type_(type),
       object_bytes_(type.size + std::max<std::size_t>(type.alignment, 8) - 8) {

@@ -41,7 +41,7 @@ class RecordStore {
   }
 
   [[nodiscard]] SlabAllocator& slabs() const noexcept { return slabs_; }
-  [[nodiscard]] Record at(Handle handle) const noexcept { return {slabs_, handle}; }
+  [[nodiscard]] Record at(Handle handle) const noexcept { return {addresses_, handle}; }
 
   /// Calls `action(KindTag)`.
   template <class Action>
@@ -178,6 +178,7 @@ class RecordStore {
   void free_block(Record record) const noexcept;
 
   SlabAllocator& slabs_;
+  AddressMap addresses_;
   std::uint64_t seed_;
   KeyType type_;
   std::size_t object_bytes_;  // With room to align it. 0 for other kinds.

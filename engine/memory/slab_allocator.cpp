@@ -66,7 +66,7 @@ struct SlabAllocator::Region {
 SlabAllocator::~SlabAllocator() {
   // Relaxed: no other thread is left.
   for (std::size_t index = 0; index < region_count_.load(std::memory_order_relaxed); ++index) {
-    Region* region = regions_[index].load(std::memory_order_relaxed);
+    std::byte* region = regions_[index].load(std::memory_order_relaxed);
     mark_usable(region, kRegionBytes, true);
     seam::unmap(region, kRegionBytes);
   }
@@ -182,9 +182,9 @@ bool SlabAllocator::grow(SizeClass size) noexcept {
 }
 
 bool SlabAllocator::map_region(std::size_t index) noexcept {
-  static_assert(sizeof(Region) <= kChunkBytes);
+  static_assert(sizeof(Region) <= kChunkBytes && kRegionGrains == 1U << AddressMap::kRegionBits);
   if (index == kMaxRegions) return false;
-  Region* none = nullptr;
+  std::byte* none = nullptr;
   if (regions_[index].load(std::memory_order_seq_cst) == nullptr) {
     // A small queue should not hold 2 MiB. A large one saves most of its page faults.
     const bool huge = index != 0;
@@ -192,7 +192,7 @@ bool SlabAllocator::map_region(std::size_t index) noexcept {
     if (memory == nullptr) return false;
     if (huge) seam::want_huge_pages(memory, kRegionBytes, true);
     // A loser has touched no page, so a crowd of threads costs no memory.
-    if (!regions_[index].compare_exchange_strong(none, static_cast<Region*>(memory),
+    if (!regions_[index].compare_exchange_strong(none, static_cast<std::byte*>(memory),
                                                  std::memory_order_seq_cst,
                                                  std::memory_order_seq_cst)) {
       seam::unmap(memory, kRegionBytes);

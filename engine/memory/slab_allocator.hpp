@@ -39,6 +39,25 @@ inline void mark_usable(void* memory, std::size_t bytes, bool usable) noexcept {
 #endif
 }
 
+/// Turns handles into addresses. It is one pointer, so that each user can keep a copy at hand.
+class AddressMap {
+ public:
+  static constexpr std::uint32_t kGrain = 8;
+  static constexpr unsigned kRegionBits = tuning::kChunkBits + 6 - 3;
+
+  explicit AddressMap(const Atomic<std::byte*>* regions) noexcept : regions_(regions) {}
+
+  /// The handle must once have been a block's.
+  [[nodiscard, gnu::always_inline]] std::byte* operator[](Handle handle) const noexcept {
+    // Relaxed: the handle came through a release that followed the region's publication.
+    return regions_[handle >> kRegionBits].load(std::memory_order_relaxed) +
+           std::size_t{handle % (1U << kRegionBits)} * kGrain;
+  }
+
+ private:
+  const Atomic<std::byte*>* regions_;
+};
+
 class SlabAllocator {
  public:
   /// A pass over all regions that gives their empty chunks back to the kernel.
@@ -55,11 +74,8 @@ class SlabAllocator {
   SlabAllocator& operator=(const SlabAllocator&) = delete;
   ~SlabAllocator();
 
-  /// The handle must once have been a block's.
-  [[nodiscard]] std::byte* address_of(Handle handle) const noexcept {
-    return reinterpret_cast<std::byte*>(&region_of(handle)) +
-           std::size_t{handle % kRegionGrains} * kGrain;
-  }
+  [[nodiscard]] AddressMap addresses() const noexcept { return AddressMap(&regions_[0]); }
+  [[nodiscard]] std::byte* address_of(Handle handle) const noexcept { return addresses()[handle]; }
 
   void free(Handle block) noexcept;
 
@@ -88,7 +104,7 @@ class SlabAllocator {
     Handle first = 0;
   };
 
-  static constexpr std::uint32_t kGrain = 8;
+  static constexpr std::uint32_t kGrain = AddressMap::kGrain;
   static constexpr std::size_t kChunkBytes = SizeClass::kLargest;
   static constexpr std::uint32_t kRegionChunks = 64;
   static constexpr std::size_t kRegionBytes = kChunkBytes * kRegionChunks;
@@ -97,8 +113,7 @@ class SlabAllocator {
   static constexpr std::size_t kMaxRegions = (std::size_t{1} << 32U) / kRegionGrains;
 
   [[nodiscard]] Region& region_of(Handle handle) const noexcept {
-    // Relaxed: the handle came through a release that followed the region's publication.
-    return *regions_[handle / kRegionGrains].load(std::memory_order_relaxed);
+    return *reinterpret_cast<Region*>(address_of(handle / kRegionGrains * kRegionGrains));
   }
   [[nodiscard]] Atomic<std::uint64_t>& regions_with_free(std::size_t region,
                                                          SizeClass size) const noexcept {
@@ -120,7 +135,7 @@ class SlabAllocator {
   bool take_whole(Handle chunk, SizeClass size) noexcept;
   void give_whole(Handle chunk, SizeClass size, std::size_t words) noexcept;
 
-  MappedArray<Region*, kMaxRegions> regions_;
+  MappedArray<std::byte*, kMaxRegions> regions_;
   MappedArray<std::uint64_t, kMaxRegions / 64 * SizeClass::kCount> regions_with_free_;
   alignas(kCacheLine) Atomic<std::size_t> region_count_{0};
   Atomic<std::size_t> resident_chunks_{0};

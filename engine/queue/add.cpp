@@ -1,5 +1,5 @@
-// The adds. All of them are add_key(), which the compiler specializes for each kind of key and for
-// what each caller leaves constant.
+// The adds. All of them are Add::attempt(), which the compiler specializes for each kind of key, and
+// for what each caller leaves constant.
 #include <array>
 #include <optional>
 #include <stop_token>
@@ -15,7 +15,9 @@ namespace {
 constexpr AddOptions kNoOptions;
 
 struct AddResult {
-  Added added;
+  /// If false, another call changed the key or the index first, and nothing has happened.
+  bool done = false;
+  Added added = Added::queued;
   /// The caller must wake a consumer.
   bool pushed = false;
   /// The caller must stop the run that this signal is for, once it has unpinned.
@@ -28,105 +30,121 @@ struct AddResult {
       .request_stop();
 }
 
-[[gnu::always_inline]] inline bool has_tenant(Engine& engine, const Index::Lookup& key,
-                                              std::string_view name) noexcept {
-  if (!key.state.has_tenant() || name.empty()) return key.state.has_tenant() != name.empty();
-  const std::string_view own =
-      engine.scheduler.tenants.name_of(engine.index.records.tenant_of(key.record));
-  return own.size() == name.size() && same_bytes(own.data(), name.data(), own.size());
-}
-
+/// One add of one key. All that can throw comes before the swap or the insert at which it takes effect.
 template <KeyKind Kind>
-[[gnu::always_inline]] inline void make_record(Engine& engine, ThreadContext& thread, KeyRef key,
-                                               std::string_view tenant, NewRecord& fresh) {
-  fresh.record = engine.index.records.make<Kind>(thread.slabs, key, !tenant.empty());
-  if (tenant.empty()) return;
-  engine.index.records.tenant_of(fresh.record) =
-      engine.scheduler.tenants.acquire(thread.tenants, tenant, thread.tickets.next());
-  fresh.has_tenant = true;
-  engine.scheduler.expect_tenant(thread.scheduler);
-}
+struct Add {
+  Engine& engine;
+  ThreadContext& thread;
+  KeyRef key;
+  std::uint32_t hash;
+  AddRequest request;
 
-/// Puts a new record in the index, in its first state. If this returns false, look the key up
-/// again.
-[[gnu::always_inline]] inline bool insert(Engine& engine, ThreadContext& thread,
-                                          const Index::Lookup& absent, std::uint32_t hash,
-                                          Record record, KeyState first) {
-  const bool timed = first.deadline() != 0 || first.debouncing();
-  record.store(timed ? first.as_unpublished() : first);
-  if (!engine.index.insert(thread.keys, absent, hash, record)) [[unlikely]] {
-    return false;
+  [[gnu::always_inline]] AddResult run() const {
+    if (engine.phase() != Phase::open) [[unlikely]] {
+      return refuse(Added::closed);
+    }
+    const AddResult result = attempt<true>();
+    return result.done ? result : repeat(*this);
   }
-  // If this fails, another call has changed the key, which also published it.
-  if (timed) static_cast<void>(record.replace(first.as_unpublished(), first));
-  return true;
-}
 
-[[gnu::always_inline]] inline AddResult refuse(ThreadContext& thread, Added reason) noexcept {
-  thread.counters.count(Event::refused);
-  return {reason};
-}
-
-/// Counts an add that has taken effect, and does what follows from it.
-[[gnu::always_inline]] inline AddResult complete(Engine& engine, ThreadContext& thread,
-                                                 const Change& change, const Decision& decision,
-                                                 const AddRequest& request) noexcept {
-  const auto [record, before, after] = change;
-  AddResult result{decision.merged ? Added::merged : Added::queued};
-  thread.counters.count(decision.merged ? Event::merged : Event::queued);
-  if (decision.counted_failure) thread.counters.count(Event::retry);
-  if (after != before) result.pushed = engine.commit(thread, change);
-
-  if (request.options.supersede && after.run_superseded() && !before.run_superseded()) {
-    thread.counters.count(Event::superseded);
-    result.stop_signal = before.stop_signal();
+ private:
+  [[gnu::noinline]] static AddResult repeat(const Add add) {
+    for (;;) {
+      if (const AddResult result = add.attempt<false>(); result.done) return result;
+    }
   }
-  const bool may_withdraw = request.options.supersede || request.backoff != nullptr;
-  if (may_withdraw && before.in_play() && !after.in_play()) engine.note_withdrawal(record);
-  return result;
-}
 
-/// All that can throw comes before the swap or the insert at which the add takes effect.
-template <KeyKind Kind>
-[[gnu::always_inline]] inline AddResult add_key(Engine& engine, ThreadContext& thread, KeyRef key,
-                                                std::uint32_t hash, const AddRequest& request) {
-  if (engine.phase() != Phase::open) [[unlikely]] {
-    return refuse(thread, Added::closed);
-  }
-  const std::string_view tenant = request.options.tenant;
-  NewRecord fresh(engine.index.records);
-
-  for (;;) {  // Repeats when another call changed the key, or the index.
-    const Index::Lookup found = engine.index.find<Kind>(thread.keys, key, hash);
-    const auto decide = [&](Record record, KeyState before) __attribute__((always_inline)) {
-      const Decision decision = engine.transitions.add(record, before, request);
-      return std::pair(
-          decision, Change{record, before, engine.prepare(thread, record, before, decision.next)});
+  /// The first attempt of each add is inlined, and takes on only a key that is absent, idle or
+  /// ready. That lets the compiler drop most of the code, which is otherwise the same.
+  template <bool UsualOnly>
+  [[gnu::always_inline]] AddResult attempt() const {
+    using Usual = KeyState::Usual;
+    const auto if_found = [this](Record record, KeyState state) RECONQ_INLINE {
+      if constexpr (!UsualOnly) return change(record, state);
+      if (state.is(Usual::idle)) return change(record, state.known_as(Usual::idle));
+      return state.is(Usual::ready) ? change(record, state.known_as(Usual::ready)) : AddResult();
     };
-    if (!found.state.live() && engine.is_full()) [[unlikely]] {
-      return refuse(thread, Added::full);
-    }
-
-    if (!found.record) {
-      if (!fresh.record) make_record<Kind>(engine, thread, key, tenant, fresh);
-      const auto [decision, change] = decide(fresh.record, KeyState::idle(!tenant.empty()));
-      if (!insert(engine, thread, found, hash, fresh.record, change.after)) continue;
-      fresh.record = {};
-      return complete(engine, thread, change, decision, request);
-    }
-
-    if (!found.state.live() && !has_tenant(engine, found, tenant)) [[unlikely]] {
-      static_cast<void>(found.record.replace(found.state, found.state.evicted()));
-      continue;
-    }
-    const auto [decision, change] = decide(found.record, found.state);
-    const bool only_merges = change.after == found.state && found.state.dirty();
-    if (only_merges ? found.record.confirm(found.state)
-                    : found.record.replace(found.state, change.after)) [[likely]] {
-      return complete(engine, thread, change, decision, request);
-    }
+    const auto if_absent = [this](Index::Vacancy vacancy) RECONQ_INLINE { return insert(vacancy); };
+    return engine.index.search<Kind>(thread.keys, key, hash, if_found, if_absent);
   }
-}
+
+  [[gnu::always_inline]] AddResult change(Record record, KeyState before) const {
+    if (!before.live()) {
+      if (engine.is_full()) [[unlikely]] {
+        return refuse(Added::full);
+      }
+      if (!has_my_tenant(record, before)) [[unlikely]] {
+        static_cast<void>(record.replace(before, before.evicted()));
+        return {};
+      }
+    }
+    const Decision decision = engine.transitions.add(record, before, request);
+    const KeyState after = engine.prepare(thread, record, before, decision.next);
+    const bool only_merges = after == before && before.dirty();
+    if (!(only_merges ? record.confirm(before) : record.replace(before, after))) [[unlikely]] {
+      return {};
+    }
+    return complete({record, before, after}, decision);
+  }
+
+  [[gnu::always_inline]] AddResult insert(Index::Vacancy vacancy) const {
+    if (engine.is_full()) [[unlikely]] {
+      return refuse(Added::full);
+    }
+    const std::string_view tenant = request.options.tenant;
+    NewRecord fresh(engine.index.records);
+    const Record record = fresh.record =
+        engine.index.records.make<Kind>(thread.slabs, key, !tenant.empty());
+    if (!tenant.empty()) {
+      engine.index.records.tenant_of(record) =
+          engine.scheduler.tenants.acquire(thread.tenants, tenant, thread.tickets.next());
+      fresh.has_tenant = true;
+      engine.scheduler.expect_tenant(thread.scheduler);
+    }
+
+    const KeyState before = KeyState::idle(!tenant.empty());
+    const Decision decision = engine.transitions.add(record, before, request);
+    const KeyState after = engine.prepare(thread, record, before, decision.next);
+    const bool timed = after.deadline() != 0 || after.debouncing();
+    record.store(timed ? after.as_unpublished() : after);
+    if (!engine.index.insert(thread.keys, vacancy, hash, record)) [[unlikely]] {
+      return {};
+    }
+    fresh.record = {};
+    // If this fails, another call has changed the key, which also published it.
+    if (timed) static_cast<void>(record.replace(after.as_unpublished(), after));
+    return complete({record, before, after}, decision);
+  }
+
+  [[gnu::always_inline]] bool has_my_tenant(Record record, KeyState state) const noexcept {
+    const std::string_view name = request.options.tenant;
+    if (!state.has_tenant() || name.empty()) return state.has_tenant() != name.empty();
+    const std::string_view own =
+        engine.scheduler.tenants.name_of(engine.index.records.tenant_of(record));
+    return own.size() == name.size() && same_bytes(own.data(), name.data(), own.size());
+  }
+
+  [[gnu::always_inline]] AddResult refuse(Added reason) const noexcept {
+    thread.counters.count(Event::refused);
+    return {true, reason};
+  }
+
+  /// Counts an add that has taken effect, and does what follows from it.
+  [[gnu::always_inline]] AddResult complete(Change change, Decision decision) const noexcept {
+    const auto [record, before, after] = change;
+    AddResult result{true, decision.merged ? Added::merged : Added::queued};
+    thread.counters.count(decision.merged ? Event::merged : Event::queued);
+    if (decision.counted_failure) thread.counters.count(Event::retry);
+    if (after != before) result.pushed = engine.commit(thread, change);
+
+    if (after.run_superseded() && !before.run_superseded()) {
+      thread.counters.count(Event::superseded);
+      result.stop_signal = before.stop_signal();
+    }
+    if (before.in_play() && !after.in_play()) engine.note_withdrawal(record);
+    return result;
+  }
+};
 
 /// `rate_limited` is for add_rate_limited.
 template <KeyKind Kind>
@@ -141,8 +159,8 @@ template <KeyKind Kind>
     // Read while pinned, so that ManualClock::advance waits for the timer.
     const Nanos now = timed ? engine.clock.now() : 0;
     Limiter::Draw backoff(engine.limiter, now);
-    result = add_key<Kind>(engine, guard.thread, key, hash,
-                           {options, delay, rate_limited ? &backoff : nullptr, now});
+    const AddRequest request{options, delay, rate_limited ? &backoff : nullptr, now};
+    result = Add<Kind>{engine, guard.thread, key, hash, request}.run();
     if (result.pushed) engine.wakeup.consumers.notify();
   }
   if (result.stop_signal != 0) stop_superseded_run(engine, result.stop_signal);
@@ -168,7 +186,7 @@ template <KeyKind Kind>
   std::size_t pushed = 0;
   try {
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      const AddResult result = add_key<Kind>(engine, guard.thread, keys[i], hashes[i], request);
+      const AddResult result = Add<Kind>{engine, guard.thread, keys[i], hashes[i], request}.run();
       results[i] = result.added;
       pushed += result.pushed ? 1 : 0;
     }
@@ -194,6 +212,12 @@ Added QueueCore::add(KeyRef key) {
 }
 
 template <KeyKind Kind>
+Added QueueCore::add(KeyRef key, const AddOptions& options) {
+  check(options);
+  return add_one<Kind>(*engine_, key, options, 0, false);
+}
+
+template <KeyKind Kind>
 Added QueueCore::add_after(KeyRef key, Duration delay, const AddOptions& options) {
   return add_with<Kind>(*engine_, key, options, delay.nanoseconds().count(), false);
 }
@@ -214,6 +238,7 @@ void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const Add
 
 #define RECONQ_INSTANTIATE_ADDS(kind)                                             \
   template Added QueueCore::add<kind>(KeyRef);                                    \
+  template Added QueueCore::add<kind>(KeyRef, const AddOptions&); \
   template Added QueueCore::add_after<kind>(KeyRef, Duration, const AddOptions&); \
   template Added QueueCore::add_rate_limited<kind>(KeyRef, const AddOptions&);    \
   template void QueueCore::add_many<kind>(std::span<const KeyRef>, Added*, const AddOptions&)

@@ -15,36 +15,35 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   thread.times->runs.count(engine.clock.now() - engine.timings->open_runs.remove(place));
 }
 
-/// Every run ends here. A null outcome leaves the failure count alone.
-[[gnu::always_inline]] inline Change finish_key(Engine& engine, ThreadContext& thread, RunId run,
-                                                const Outcome* outcome, RunDelay* delay,
-                                                bool open) noexcept {
-  if (run.timed_at() != 0) time_end(engine, thread, run.timed_at());
-  // After the swap the key may be evicted, and the commit still reads its record.
-  thread.keys.hazards.record.announce(run.record);
-  Change change{engine.index.records.at(run.record), {}, {}};
-  Decision decision;
-  do {  // Repeats when an add or a timer changed the key.
-    change.before = change.record.load();
-    decision = engine.transitions.finish(change.record, change.before, outcome, delay, open);
-    change.after = engine.prepare(thread, change.record, change.before, decision.next);
-  } while (!change.record.replace(change.before, change.after));
-
+/// Every run ends here. A null outcome leaves the failure count alone. False if the key's state is
+/// not `change.before`.
+[[gnu::always_inline]] inline bool try_finish(Engine& engine, ThreadContext& thread, RunId run,
+                                              const Outcome* outcome, RunDelay* delay, bool open,
+                                              Change& change) noexcept {
+  const Decision decision =
+      engine.transitions.finish(change.record, change.before, outcome, delay, open);
+  change.after = engine.prepare(thread, change.record, change.before, decision.next);
+  if (!change.record.replace(change.before, change.after)) [[unlikely]] {
+    return false;
+  }
   // These come first, so that whoever sees the run end sees them too.
   if (decision.counted_failure) thread.counters.count(Event::retry);
   if (delay != nullptr && !open && !change.before.run_cancelled()) {
     thread.counters.count(Event::dropped_delay);
   }
   if (engine.commit(thread, change)) engine.wakeup.consumers.notify();
-  if (engine.scheduler.has_caps())
-    engine.scheduler.end_run(thread.scheduler, change, run.priority());
-  return change;
+  if (engine.scheduler.has_caps()) {
+    engine.scheduler.end_run(thread.scheduler, change.record, change.before, run.priority());
+  }
+  return true;
 }
 
-/// finish_key with all that it may need around it: a delay, and a barrier to tell.
-[[gnu::noinline]] void finish_in_full(Engine& engine, ThreadContext& thread, RunId run,
-                                      const Outcome* outcome, Finisher finisher, bool open,
-                                      std::exception_ptr& error) noexcept {
+/// try_finish with all that it may need around it: a delay, a barrier to tell, and more attempts.
+/// Returns what a custom backoff threw.
+[[gnu::noinline]] std::exception_ptr finish_in_full(Engine& engine, ThreadContext& thread, RunId run,
+                                                    const Outcome* outcome, Finisher finisher,
+                                                    bool open) noexcept {
+  std::exception_ptr error;
   std::optional<RunDelay> delay;
   if (outcome != nullptr && RunDelay::is_asked_by(*outcome)) {
     delay.emplace(*outcome, engine.clock.now(), engine.limiter,
@@ -54,13 +53,30 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   RunObserver* barriers = engine.observer.load(std::memory_order_seq_cst);
   const bool observed = barriers != nullptr && finisher != Finisher::claim;
   if (observed) barriers->lock();
-  const Change change = finish_key(engine, thread, run, outcome, delay ? &*delay : nullptr, open);
+  const Record record = engine.index.records.at(run.record);
+  Change change;
+  do {  // Repeats when an add or a timer changed the key.
+    change = {record, record.load(), {}};
+  } while (!try_finish(engine, thread, run, outcome, delay ? &*delay : nullptr, open, change));
   if (observed) {
-    barriers->ended(engine.id_of(change.record), change, *outcome);
+    barriers->ended(engine.id_of(record), Change(change), *outcome);
     barriers->unlock();
   } else if (barriers != nullptr) {
-    barriers->withdrawn(engine.id_of(change.record));
+    barriers->withdrawn(engine.id_of(record));
   }
+  return error;
+}
+
+/// try_finish for a key in its usual state, where the compiler can drop most of it.
+[[gnu::always_inline]] inline bool finish_usual(Engine& engine, ThreadContext& thread, RunId run,
+                                                const Outcome* outcome) noexcept {
+  const Record record = engine.index.records.at(run.record);
+  const KeyState state = record.load();
+  constexpr auto kRunning = KeyState::Usual::running;
+  Change change{record, state.known_as(kRunning), {}};
+  return state.is(kRunning) && (outcome == nullptr || !RunDelay::is_asked_by(*outcome)) &&
+         engine.observer.load(std::memory_order_seq_cst) == nullptr &&
+         try_finish(engine, thread, run, outcome, nullptr, true, change);
 }
 
 [[gnu::always_inline]] inline void finish(Engine& engine, RunId run, const Outcome* outcome,
@@ -69,14 +85,15 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   bool orphaned = false;
   {
     const Guard guard(engine.threads);
+    ThreadContext& thread = guard.thread;
     const Phase phase = engine.phase();
     orphaned = phase == Phase::orphaned;
     if (!orphaned) [[likely]] {
-      if ((outcome != nullptr && RunDelay::is_asked_by(*outcome)) ||
-          engine.observer.load(std::memory_order_seq_cst) != nullptr) [[unlikely]] {
-        finish_in_full(engine, guard.thread, run, outcome, finisher, phase == Phase::open, error);
-      } else {
-        finish_key(engine, guard.thread, run, outcome, nullptr, phase == Phase::open);
+      if (run.timed_at() != 0) time_end(engine, thread, run.timed_at());
+      // After the swap the key may be evicted, and the commit still reads its record.
+      thread.keys.hazards.record.announce(run.record);
+      if (!finish_usual(engine, thread, run, outcome)) {
+        error = finish_in_full(engine, thread, run, outcome, finisher, phase == Phase::open);
       }
       // Still pinned, since the queue may be destroyed as soon as this call ends.
       if (finisher != Finisher::worker) engine.quiescence.recheck();

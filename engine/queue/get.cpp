@@ -7,6 +7,12 @@
 namespace reconq::detail {
 namespace {
 
+[[gnu::always_inline]] inline void keep_house(Engine& engine) noexcept {
+  if (!engine.wakeup.bell.has_housekeeper()) [[unlikely]] {
+    engine.housekeeper.stand_in_if_due();
+  }
+}
+
 /// Returns the run's place in OpenRuns.
 [[gnu::noinline]] std::uint32_t time_start(Engine& engine, ThreadContext& thread,
                                            Record record) noexcept {
@@ -23,41 +29,41 @@ namespace {
 }
 
 /// Counts a run that the scheduler has started, and fills in its handle.
-[[gnu::always_inline]] inline void begin_run(Engine& engine, ThreadContext& thread,
-                                             const Change& change, RunHandle& run) noexcept {
-  engine.count(thread, change);
+[[gnu::always_inline]] inline void begin_run(Engine& engine, ThreadContext& thread, Change change,
+                                             RunHandle& run) noexcept {
   run.key = engine.index.records.key_of(change.record);
   run.failures = change.before.failures();
-  run.id = {
-      .record = change.record.handle(),
-      .duties = RunId::duties_of(change.before.run_priority(),
-                                 engine.timings ? time_start(engine, thread, change.record) : 0)};
-  if (engine.scheduler.has_limits()) [[unlikely]] {
-    wake_if_drained(engine);
+  run.id = {change.record.handle(), RunId::duties_of(change.before.run_priority(), 0)};
+  engine.count(thread, change);
+  if (engine.timings) {
+    run.id.duties = RunId::duties_of(run.id.priority(), time_start(engine, thread, change.record));
   }
 }
 
-[[gnu::cold, gnu::noinline]] Take take_after_repair(Engine& engine, ThreadContext& thread,
-                                                    RunHandle& run) noexcept {
+[[gnu::noinline]] Take choose_key(Engine& engine, ThreadContext& thread, TicketRange excluded,
+                                  RunHandle& run) noexcept {
   Change change;
-  const Take result = repair_entries(engine, thread, &change)
-                          ? Take::started
-                          : engine.scheduler.take(thread.scheduler, {}, change);
-  if (result == Take::started) begin_run(engine, thread, change, run);
+  Take result = engine.scheduler.take(thread.scheduler, excluded, change);
+  if (result == Take::nothing && engine.wakeup.missing_entries.pending() &&
+      !engine.scheduler.paused()) [[unlikely]] {
+    result = repair_entries(engine, thread, &change)
+                 ? Take::started
+                 : engine.scheduler.take(thread.scheduler, {}, change);
+  }
+  if (result != Take::started) return result;
+  begin_run(engine, thread, change, run);
+  if (engine.scheduler.has_limits()) wake_if_drained(engine);
   return result;
 }
 
 [[gnu::always_inline]] inline Take take_key(Engine& engine, ThreadContext& thread,
                                             TicketRange excluded, RunHandle& run) noexcept {
   Change change;
-  const Take result = engine.scheduler.take(thread.scheduler, excluded, change);
-  if (result == Take::started) [[likely]] {
-    begin_run(engine, thread, change, run);
-  } else if (result == Take::nothing && engine.wakeup.missing_entries.pending() &&
-             !engine.scheduler.paused()) {
-    return take_after_repair(engine, thread, run);
+  if (!engine.scheduler.take_next(thread.scheduler, excluded, change)) {
+    return choose_key(engine, thread, excluded, run);
   }
-  return result;
+  begin_run(engine, thread, change, run);
+  return Take::started;
 }
 
 struct Taken {
@@ -134,7 +140,7 @@ class Waiter {
     if (engine_.spin != 0) {
       const Nanos spin_end = std::min(deadline_, saturating_add(seam::now(), engine_.spin));
       while (!stopped() && !closed() && seam::now() < spin_end) {
-        engine_.housekeeper.stand_in_if_free();
+        keep_house(engine_);
         if (const std::size_t count = take().count; count != 0) return count;
         seam::spin_hint();
       }
@@ -187,7 +193,7 @@ class Waiter {
 std::size_t get(Engine& engine, std::span<RunHandle> runs, Consumer consumer, Duration timeout,
                 const std::stop_token& stop) {
   if (stop.stop_requested()) return 0;
-  engine.housekeeper.stand_in_if_free();
+  keep_house(engine);
   if (const std::size_t count = take_keys(engine, runs, consumer).count; count != 0) return count;
   if (consumer.is_worker()) engine.quiescence.recheck();
   return Waiter(engine, runs, consumer, real_deadline(timeout), stop).wait();
@@ -195,13 +201,13 @@ std::size_t get(Engine& engine, std::span<RunHandle> runs, Consumer consumer, Du
 
 bool QueueCore::try_get(RunHandle& run) noexcept {
   Engine& engine = *engine_;
-  engine.housekeeper.stand_in_if_free();
+  keep_house(engine);
   const Guard guard(engine.threads);
   return take_key(engine, guard.thread, {}, run) == Take::started;
 }
 
 std::size_t QueueCore::try_get_many(std::span<RunHandle> runs) noexcept {
-  engine_->housekeeper.stand_in_if_free();
+  keep_house(*engine_);
   return take_keys(*engine_, runs, Consumer()).count;
 }
 

@@ -42,12 +42,8 @@ class Housekeeper final : private ManualTime::Follower {
   Nanos stand_in() noexcept {
     return state_.wakeup.bell.has_housekeeper() ? kForever : stand_in_by(std::unique_lock(mutex_));
   }
-  /// Likewise, but it never waits for another thread.
-  [[gnu::always_inline]] void stand_in_if_free() noexcept {
-    if (!state_.wakeup.bell.has_housekeeper()) [[unlikely]] {
-      stand_in_if_due();
-    }
-  }
+  /// For any get, if there is no housekeeper. It never waits for another thread.
+  void stand_in_if_due() noexcept;
 
   /// `handler` is called with the time when Wakeup::next_timeout is due. It must not throw. This
   /// waits for a call of the one before.
@@ -56,7 +52,6 @@ class Housekeeper final : private ManualTime::Follower {
  private:
   void catch_up() noexcept override;
   void run() noexcept;
-  void stand_in_if_due() noexcept;
   Nanos stand_in_by(std::unique_lock<std::mutex> lock) noexcept;
   /// Outside the mutex, since it may run the user's code.
   void ring_alarms() noexcept;

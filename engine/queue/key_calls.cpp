@@ -12,11 +12,8 @@ namespace {
 /// The record stays under the hazard pointer.
 template <class Step>
 Change change_key(Engine& engine, ThreadContext& thread, KeyRef key, Step step) {
-  const RecordStore& records = engine.index.records;
   for (;;) {  // Repeats when another call changed the key.
-    const Index::Lookup found = records.with_kind([&](auto kind) {
-      return engine.index.find<kind>(thread.keys, key, records.hash<kind>(key));
-    });
+    const Index::Lookup found = engine.index.find(thread.keys, key);
     if (!found.state.live()) return {};
     const Change change{found.record, found.state, step(found.state)};
     if (!found.record.replace(change.before, change.after)) continue;

@@ -104,8 +104,8 @@ bool Sweeper::sweep_keys(ThreadContext& self) noexcept {
   if (!relocating_) return sweep(state_.index, self.keys);
   // Shutdown walks the keys, and must not miss one that moves.
   Index::Cursor swept = cursor_;
-  state_.visit(self, cursor_, [&](KeyId, const Index::Lookup& key) {
-    if (state_.phase() == Phase::open) relocate(self, key);
+  state_.visit(self, cursor_, [&](KeyId id, const Index::Lookup& key) {
+    if (state_.phase() == Phase::open) relocate(self, id, key);
   });
   failed_ |= !state_.index.sweep(self.keys, swept);
   return cursor_ != 0;
@@ -114,10 +114,11 @@ bool Sweeper::sweep_keys(ThreadContext& self) noexcept {
 // A claim refers to a running key's record and an entry to a ready one's, so only the others move.
 // The copy takes over with one swap of the original's state, which leaves the copy's handle there
 // for lookups to follow. The next rebuild of the segment puts that handle in the slot.
-void Sweeper::relocate(ThreadContext& self, const Index::Lookup& key) noexcept try {
+void Sweeper::relocate(ThreadContext& self, KeyId id, const Index::Lookup& key) noexcept try {
   const KeyState state = key.state;
   const bool waits = state.live() && !state.awaited() && !state.running() && !state.unpublished();
-  if (!waits || key.indirect || !state_.slabs.is_sparse(key.record.handle())) return;
+  if (!waits || !state_.slabs.is_sparse(key.record.handle())) return;
+  if (!state_.index.has_slot(self.keys, id)) return;  // A rebuild follows only one link.
 
   NewRecord fresh(state_.index.records);
   fresh.record = state_.index.records.clone(self.slabs, key.record, state.has_tenant());

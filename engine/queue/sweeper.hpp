@@ -30,7 +30,7 @@ class Sweeper {
   bool empty_threads(ThreadContext& self) noexcept;
   bool compact_lanes(ThreadContext& self) noexcept;
 
-  void relocate(ThreadContext& self, const Index::Lookup& key) noexcept;
+  void relocate(ThreadContext& self, KeyId id, const Index::Lookup& key) noexcept;
   void reclaim(ThreadContext& self) noexcept;
   void end_stage(ThreadContext& self) noexcept;
   /// Some call is in the way, or memory is short. It does not wait for either.

@@ -58,16 +58,17 @@ std::uint32_t Lane::next_capacity(Ref tail, Label label, Blocks blocks) const no
                  : std::clamp(label.capacity(), kFewestEntries, std::min(14U, kMostEntries));
 }
 
-[[gnu::noinline]] bool Lane::push_into_new_block(LaneContext& context, SlabCache& cache,
+[[gnu::noinline]] bool Lane::push_further(LaneContext& context, SlabCache& cache,
                                                  Entry entry, Blocks blocks) noexcept {
   for (;;) {  // Repeats when another producer linked a block first.
     const Ref tail = tail_.load(std::memory_order_seq_cst);
-    if (tail != 0 && push_into(context, tail, entry)) return true;
-
     // The head is the link to the first block.
     const WordPair link = tail == 0 ? WordPair{0, head_.load(std::memory_order_seq_cst)}
                                     : block_at(context, tail).link.load();
     const Label label(link.low);
+    for (std::uint32_t place = place_in(tail, filled_); place < label.capacity(); ++place) {
+      if (fill(context, tail, place, entry)) return true;
+    }
     if (tail_.load(std::memory_order_seq_cst) != tail) continue;
     if (link.high != 0) {
       swap_if(tail_, tail, link.high);
@@ -100,7 +101,18 @@ Lane::Ref Lane::seal(const LaneContext& context, Ref ref) noexcept {
   }
 }
 
-[[gnu::noinline]] bool Lane::leave_block(LaneContext& context, Ref head) noexcept {
+[[gnu::noinline]] Lane::Front Lane::front_in_next_block(LaneContext& context,
+                                                        std::uint32_t look_ahead) noexcept {
+  for (;;) {  // Repeats when the head has moved to another block.
+    const Ref head = head_.load(std::memory_order_seq_cst);
+    const Label label(block_at(context, head).link.low.load(std::memory_order_seq_cst));
+    const bool used_up = place_in(head, taken_) >= label.capacity();
+    if (used_up && !leave_block(context, head, look_ahead)) return {};
+    if (const Front found = front_in_block(context, look_ahead); found.position != 0) return found;
+  }
+}
+
+bool Lane::leave_block(LaneContext& context, Ref head, std::uint32_t look_ahead) noexcept {
   const Ref next = seal(context, head);
   if (head_.load(std::memory_order_seq_cst) != head) return true;
   if (next == 0) return false;
@@ -109,8 +121,12 @@ Lane::Ref Lane::seal(const LaneContext& context, Ref ref) noexcept {
   if (!swap_if(head_, head, next)) return true;
   context.slabs.free(lower_half(head));
 
-  // Acquire: as in peek().
-  if (const Ref later = block_at(context, next).link.high.load(std::memory_order_acquire)) {
+  Block& block = block_at(context, next);
+  const WordPair link = block.link.load();
+  for (std::uint32_t place = 0; place < std::min(look_ahead, Label(link.low).capacity()); ++place) {
+    prefetch_record(context, block, place);
+  }
+  if (const Ref later = link.high) {
     const auto* bytes = reinterpret_cast<const std::byte*>(&block_at(context, later));
     for (std::size_t at = 0; at < tuning::kBlockBytes; at += kCacheLine) {
       seam::prefetch_to_read(bytes + at);

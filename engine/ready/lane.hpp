@@ -30,9 +30,10 @@ struct Entry {
 
 /// What all lanes of one queue share.
 struct LaneContext {
-  explicit LaneContext(SlabAllocator& allocator) noexcept : slabs(allocator) {}
+  explicit LaneContext(SlabAllocator& allocator) noexcept : slabs(allocator), addresses(allocator.addresses()) {}
 
   SlabAllocator& slabs;
+  const AddressMap addresses;
   // Relaxed: one only has to differ from block to block, and the other only steers fairness.
   alignas(kCacheLine) Atomic<std::uint32_t> last_serial{0};
   /// A coarse clock, which moves on when any one lane begins its second block in the same era.
@@ -49,12 +50,9 @@ class Lane {
     Entry entry;
     /// The block's serial number and the entry's place in it.
     std::uint64_t position = 0;
-    /// When the block was begun.
-    std::uint32_t era = 0;
-    /// Some later entry's record, for prefetching, or 0.
-    Handle upcoming = 0;
 
     explicit operator bool() const noexcept { return entry.record != 0; }
+    [[nodiscard]] std::uint32_t block() const noexcept { return upper_half(position); }
   };
 
   /// Blocks of the largest size, or blocks that follow the lane's length.
@@ -64,35 +62,47 @@ class Lane {
   [[gnu::always_inline]] bool push(LaneContext& context, SlabCache& cache, Entry entry,
                                    Blocks blocks) noexcept {
     const Ref tail = tail_.load(std::memory_order_seq_cst);
-    if (tail != 0 && push_into(context, tail, entry)) [[likely]] {
+    if (tail != 0 && fill(context, tail, place_in(tail, filled_), entry)) [[likely]] {
       return true;
     }
-    return push_into_new_block(context, cache, entry, blocks);
+    return push_further(context, cache, entry, blocks);
   }
 
-  /// Nothing if the lane was empty at some point during the call.
+  /// Nothing if the lane was empty at some point during the call. It prefetches the record of the
+  /// entry that is `look_ahead` places on.
   [[gnu::always_inline]] Front front(LaneContext& context, std::uint32_t look_ahead) noexcept {
-    for (;;) {  // Repeats when the head has moved to another block.
-      const Ref head = head_.load(std::memory_order_seq_cst);
-      if (head == 0) [[unlikely]] {
-        return {};
-      }
-      Block& block = block_at(context, head);
-      const Label label(block.link.low.load(std::memory_order_seq_cst));
-      const std::uint32_t place = place_in(head, taken_);
-      if (place >= label.capacity()) [[unlikely]] {
-        if (!leave_block(context, head)) return {};
-        continue;
-      }
-      const std::uint64_t slot = block.slot(place).load(std::memory_order_seq_cst);
-      const Handle upcoming = look_ahead == 0 ? 0 : peek(context, block, label, place + look_ahead);
-      if (head_.load(std::memory_order_seq_cst) == head) [[likely]] {
-        return {{lower_half(slot), upper_half(slot)},
-                join_halves(upper_half(head), place),
-                label.era(),
-                upcoming};
-      }
+    const Front found = front_in_block(context, look_ahead);
+    return found.position != 0 ? found : front_in_next_block(context, look_ahead);
+  }
+
+  /// As front, but with no position either if the head block is used up, or has just been left.
+  [[gnu::always_inline]] Front front_in_block(const LaneContext& context,
+                                              std::uint32_t look_ahead) const noexcept {
+    const Ref head = head_.load(std::memory_order_seq_cst);
+    if (head == 0) [[unlikely]] {
+      return {.entry = {}, .position = 1};
     }
+    Block& block = block_at(context, head);
+    const std::uint32_t capacity = Label(block.link.low.load(std::memory_order_seq_cst)).capacity();
+    const std::uint32_t place = place_in(head, taken_);
+    if (place >= capacity) [[unlikely]] {
+      return {};
+    }
+    const std::uint64_t slot = block.slot(place).load(std::memory_order_seq_cst);
+    if (look_ahead != 0 && place + look_ahead < capacity) [[likely]] {
+      prefetch_record(context, block, place + look_ahead);
+    }
+    if (head_.load(std::memory_order_seq_cst) != head) [[unlikely]] {
+      return {};
+    }
+    return {{lower_half(slot), upper_half(slot)}, join_halves(upper_half(head), place)};
+  }
+
+  /// When the head block was begun. The lane must have had an entry.
+  [[nodiscard]] std::uint32_t era(const LaneContext& context) const noexcept {
+    // Acquire: the context's era is then not before this one.
+    const Ref head = head_.load(std::memory_order_acquire);
+    return Label(block_at(context, head).link.low.load(std::memory_order_acquire)).era();
   }
 
   /// Moves past an entry that has gone stale, or that the caller has made so.
@@ -162,57 +172,49 @@ class Lane {
   };
 
   static Block& block_at(const LaneContext& context, Ref ref) noexcept {
-    return *reinterpret_cast<Block*>(context.slabs.address_of(lower_half(ref)));
+    return *reinterpret_cast<Block*>(context.addresses[lower_half(ref)]);
   }
 
   /// A hint is a serial number and a place in that block. It may lag, and never leads.
   static std::uint32_t place_in(Ref block, const Atomic<std::uint64_t>& hint) noexcept {
-    // Acquire: pairs with the stores in pop() and push_into().
+    // Acquire: pairs with the stores in pop() and fill().
     const std::uint64_t seen = hint.load(std::memory_order_acquire);
     return upper_half(seen) == upper_half(block) ? lower_half(seen) : 0;
   }
 
-  /// False if the block is full, or is gone.
-  [[gnu::always_inline]] bool push_into(const LaneContext& context, Ref tail,
-                                        Entry entry) noexcept {
+  /// False if the block has no such slot, the slot is taken, or the block is gone.
+  [[gnu::always_inline]] bool fill(const LaneContext& context, Ref tail, std::uint32_t place,
+                                   Entry entry) noexcept {
     Block& block = block_at(context, tail);
-    const Label label(block.link.low.load(std::memory_order_seq_cst));
-    const std::uint64_t empty = join_halves(upper_half(tail), 0);
-    for (std::uint32_t place = place_in(tail, filled_); place < label.capacity(); ++place) {
-      std::uint64_t seen = empty;
-      if (block.slot(place).compare_exchange_strong(seen, join_halves(entry.ticket, entry.record),
-                                                    std::memory_order_seq_cst,
-                                                    std::memory_order_seq_cst)) [[likely]] {
-        filled_.store(empty + place + 1, std::memory_order_release);
-        return true;
-      }
+    std::uint64_t empty = join_halves(upper_half(tail), 0);
+    const std::uint64_t next_place = empty + place + 1;
+    if (place >= Label(block.link.low.load(std::memory_order_seq_cst)).capacity() ||
+        !block.slot(place).compare_exchange_strong(empty, join_halves(entry.ticket, entry.record),
+                                                   std::memory_order_seq_cst,
+                                                   std::memory_order_seq_cst)) [[unlikely]] {
+      return false;
     }
-    return false;
+    filled_.store(next_place, std::memory_order_release);
+    return true;
   }
 
-  /// Acquire: a handle may be turned into an address only after its region has been seen.
-  [[gnu::always_inline]] static Handle peek(const LaneContext& context, Block& block, Label label,
-                                            std::uint32_t place) noexcept {
-    if (place < label.capacity()) [[likely]] {
-      return lower_half(block.slot(place).load(std::memory_order_acquire));
+  [[gnu::always_inline]] static void prefetch_record(const LaneContext& context, Block& block,
+                                                     std::uint32_t place) noexcept {
+    // Acquire: a handle may be turned into an address only after its region has been seen.
+    if (const Handle record = lower_half(block.slot(place).load(std::memory_order_acquire))) {
+      seam::prefetch_to_write(context.addresses[record] + 8);
     }
-    const Ref next = block.link.high.load(std::memory_order_acquire);
-    if (next == 0) return 0;
-    Block& later = block_at(context, next);
-    place -= label.capacity();
-    const bool holds = place < Label(later.link.low.load(std::memory_order_acquire)).capacity();
-    return holds ? lower_half(later.slot(place).load(std::memory_order_acquire)) : 0;
   }
 
-  bool push_into_new_block(LaneContext& context, SlabCache& cache, Entry entry,
-                           Blocks blocks) noexcept;
+  Front front_in_next_block(LaneContext& context, std::uint32_t look_ahead) noexcept;
+  bool push_further(LaneContext& context, SlabCache& cache, Entry entry, Blocks blocks) noexcept;
   [[nodiscard]] std::uint32_t next_capacity(Ref tail, Label label, Blocks blocks) const noexcept;
   /// 0 if there is no memory. The slots past `count` are empty.
   static Ref make_block(LaneContext& context, SlabCache& cache, std::uint32_t era,
                         std::uint32_t capacity, const Entry* entries, std::uint32_t count,
                         Ref next) noexcept;
   /// False if the block is the last.
-  bool leave_block(LaneContext& context, Ref head) noexcept;
+  bool leave_block(LaneContext& context, Ref head, std::uint32_t look_ahead) noexcept;
   /// Returns its next block, or 0 if it has none or is gone.
   static Ref seal(const LaneContext& context, Ref ref) noexcept;
 

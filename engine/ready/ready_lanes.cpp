@@ -7,10 +7,10 @@
 
 namespace reconq::detail {
 
-[[gnu::noinline]] LaneFront ReadyLanes::choose(Cursor& cursor, Priority priority,
+[[gnu::noinline]] Lane::Front ReadyLanes::choose(Cursor& cursor, Priority priority,
                                                TicketRange excluded) noexcept {
   const std::uint64_t present = announced_.load(std::memory_order_seq_cst) & lanes_of(priority);
-  LaneFront best;
+  Lane::Front best;
   std::uint32_t best_rank = 0;
   std::uint32_t empty_lanes = 0;
   ++cursor.turn;
@@ -20,16 +20,17 @@ namespace reconq::detail {
     empty_lanes += front ? 0U : 1U;
     if (!front || excluded.contains(front.entry.ticket)) continue;
     // The oldest wins. Lanes of one era take turns, in an order that differs between consumers.
-    // Relaxed: the block was read with an acquire, so this era is not before the block's.
-    const std::uint32_t age = context_.era.load(std::memory_order_relaxed) - front.era;
+    const std::uint32_t era = lanes_[place].lane.era(context_);
+    const std::uint32_t age = context_.era.load(std::memory_order_relaxed) - era;  // See era().
     const std::uint32_t rank =
         age << (32 - Lane::kEraBits) | (place + cursor.turn) % tuning::kLanes;
     if (rank >= best_rank) {
       best_rank = rank;
-      best = {front, &lanes_[place].lane};
+      best = front;
+      cursor.choices[priority] = {&lanes_[place].lane, front.block()};
     }
   }
-  cursor.choices[priority] = {best.lane, upper_half(best.position)};
+  if (!best) cursor.choices[priority] = {};
 
   if (empty_lanes != 0) {
     cursor.empty_looks += empty_lanes;

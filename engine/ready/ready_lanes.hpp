@@ -20,11 +20,6 @@
 
 namespace reconq::detail {
 
-/// A lane, and its front entry if it has one.
-struct LaneFront : Lane::Front {
-  Lane* lane = nullptr;
-};
-
 class ReadyLanes {
  public:
   /// What one consumer remembers between calls.
@@ -35,9 +30,17 @@ class ReadyLanes {
       std::uint32_t block = 0;
     };
 
-    explicit Cursor(std::uint32_t thread) noexcept : turn(thread) {}
+    explicit Cursor(std::uint32_t thread) noexcept : turn(thread) { expect_only(sole_priority); }
+
+    void expect_only(Priority priority) noexcept {
+      sole_priority = priority;
+      other_lanes = ~lower_half(lanes_of(priority));
+    }
 
     ByPriority<Choice> choices{};
+    /// While no lane of these is announced, only `sole_priority` can have entries.
+    std::uint32_t other_lanes = 0;
+    Priority sole_priority = Priority::normal;
     std::uint32_t turn;
     std::uint32_t empty_looks = 0;
     std::uint32_t exits_seen = 0;
@@ -71,17 +74,32 @@ class ReadyLanes {
         .with(Priority::high, (lanes & lanes_of(Priority::high)) != 0);
   }
 
+  [[nodiscard, gnu::always_inline]] bool has_only_expected(const Cursor& cursor) const noexcept {
+    return (announced_.load(std::memory_order_seq_cst) & cursor.other_lanes) == 0;
+  }
+
   /// Nothing if each lane was empty at some point, or began with a ticket that is `excluded`.
-  [[gnu::always_inline]] LaneFront front(Cursor& cursor, Priority priority,
-                                         TicketRange excluded) noexcept {
-    if (const Cursor::Choice choice = cursor.choices[priority]; choice.lane != nullptr) [[likely]] {
-      const Lane::Front front = choice.lane->front(context_, tuning::kLookAhead);
-      if (front && upper_half(front.position) == choice.block &&
-          !excluded.contains(front.entry.ticket)) [[likely]] {
-        return {front, choice.lane};
-      }
+  /// Otherwise the entry is of the lane that the cursor has chosen.
+  [[gnu::always_inline]] Lane::Front front(Cursor& cursor, Priority priority,
+                                           TicketRange excluded) noexcept {
+    const Lane::Front found = front_of_choice(cursor, priority, excluded);
+    return found ? found : choose(cursor, priority, excluded);
+  }
+
+  /// As front, but nothing as well if it is time to choose again.
+  [[gnu::always_inline]] Lane::Front front_of_choice(const Cursor& cursor, Priority priority,
+                                                     TicketRange excluded) const noexcept {
+    const Cursor::Choice& choice = cursor.choices[priority];
+    if (choice.lane == nullptr) [[unlikely]] {
+      return {};
     }
-    return choose(cursor, priority, excluded);
+    const Lane::Front found = choice.lane->front_in_block(context_, tuning::kLookAhead);
+    const bool stays = found.block() == choice.block && !excluded.contains(found.entry.ticket);
+    return stays ? found : Lane::Front();
+  }
+
+  static void pop(const Cursor& cursor, Priority priority, Lane::Front front) noexcept {
+    cursor.choices[priority].lane->pop(front);
   }
 
  private:
@@ -102,7 +120,7 @@ class ReadyLanes {
     return ((kPresent << tuning::kLanes) - 1) << place_of(priority, 0);
   }
 
-  LaneFront choose(Cursor& cursor, Priority priority, TicketRange excluded) noexcept;
+  Lane::Front choose(Cursor& cursor, Priority priority, TicketRange excluded) noexcept;
   void announce(std::uint32_t place) noexcept;
   /// False if another thread is in the way.
   bool withdraw_empty_lanes() noexcept;

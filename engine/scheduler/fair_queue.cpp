@@ -91,16 +91,18 @@ Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& ch
     Lane* round = &unparked_[priority];
     Lane::Front first = round->front(parts_.lanes, 0);
     if (!first) first = (round = &rounds_[priority])->front(parts_.lanes, tuning::kLookAhead);
-    if (first.upcoming > kNoTenant)
-      seam::prefetch_to_write(&turn_of(first.upcoming, priority).queue());
 
     Tenant* tenant = first ? open(client.tenants, first.entry, priority) : nullptr;
     Turn turn{first.entry.record, tenant, priority};
     Take result = Take::nothing;
     if (tenant != nullptr && limiter_.has_room(*tenant)) [[likely]] {
       if (!tenant->passed_over.empty()) turn = stand_in(turn);
-      result = parts_.starter.start_first([&] { return first_key(client, turn, excluded); }, budget,
-                                          change);
+      const auto pop = [&](Lane::Front front) {
+        if (turn.handle == kNoTenant) return ReadyLanes::pop(client.cursor, turn.priority, front);
+        turn.queue().keys.pop(front);
+      };
+      result = parts_.starter.start_first([&] { return first_key(client, turn, excluded); }, pop,
+                                          budget, change);
       if (result == Take::again) continue;
       const bool sits_out = result == Take::nothing && excluded.count != 0;
       tenant->passed_over = tenant->passed_over.without(turn.priority);
@@ -145,12 +147,12 @@ bool FairQueue::has_token(Nanos now) noexcept {
   return false;
 }
 
-LaneFront FairQueue::first_key(SchedulerClient& client, const Turn& turn,
+Lane::Front FairQueue::first_key(SchedulerClient& client, const Turn& turn,
                                TicketRange excluded) noexcept {
   if (turn.handle == kNoTenant) return parts_.ready.front(client.cursor, turn.priority, excluded);
   // Other tenants run in between, so the very next key is far enough ahead.
   const Lane::Front front = turn.queue().keys.front(parts_.lanes, 1);
-  return excluded.contains(front.entry.ticket) ? LaneFront() : LaneFront{front, &turn.queue().keys};
+  return excluded.contains(front.entry.ticket) ? Lane::Front() : front;
 }
 
 // High turns come so often that they would take each slot that a capped tenant frees. So its lower

@@ -109,7 +109,7 @@ class FairQueue {
   [[nodiscard]] PrioritySet with_room(PrioritySet priorities) const noexcept;
   /// If not, it sets the alarm for the next token.
   bool has_token(Nanos now) noexcept;
-  LaneFront first_key(SchedulerClient& client, const Turn& turn, TicketRange excluded) noexcept;
+  Lane::Front first_key(SchedulerClient& client, const Turn& turn, TicketRange excluded) noexcept;
   [[nodiscard]] Turn stand_in(const Turn& turn) const noexcept;
   void count_start(SchedulerClient& client, const Turn& turn, Nanos now) noexcept;
   static std::uint32_t set_status(const Turn& turn, Status status) noexcept;

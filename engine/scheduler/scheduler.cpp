@@ -1,5 +1,7 @@
 #include "scheduler/scheduler.hpp"
 
+#include <algorithm>
+
 #include <reconq/backoff.hpp>
 
 namespace reconq::detail {
@@ -35,15 +37,37 @@ Scheduler::Scheduler(const RecordStore& records, const Clock& clock, EventCount&
          fair_.enqueue(client, tenant, priority);
 }
 
-[[gnu::noinline]] PrioritySet Scheduler::with_entries(SchedulerClient& client,
-                                                      PrioritySet priorities,
-                                                      TicketRange excluded) noexcept {
-  for (const Priority priority : kHighestFirst) {
-    if (priorities.has(priority) && !ready_.front(client.cursor, priority, excluded)) {
-      priorities = priorities.without(priority);
-    }
+Take Scheduler::take(SchedulerClient& client, TicketRange excluded,
+                                                   Change& change) noexcept {
+  if (const std::uint32_t now = mode(); now != 0) {
+    return (now & kPaused) != 0 ? Take::nothing : fair_.take(client, excluded, change);
   }
-  return priorities;
+  ReadyLanes::Cursor& cursor = client.cursor;
+  const PrioritySet announced = ready_.priorities();
+  if (announced.size() == 1) cursor.expect_only(announced.only());
+  PrioritySet waiting = announced;
+#pragma GCC unroll 3
+  for (const Priority priority : kHighestFirst) {
+    const bool must_look = announced.size() > 1 && announced.has(priority);
+    if (must_look && !ready_.front(cursor, priority, excluded)) waiting = waiting.without(priority);
+  }
+
+  Take result = Take::nothing;
+  for (PrioritySet able = waiting; !able.empty();) {
+    const Priority priority = round_robin_.next(able);
+    std::uint32_t budget = tuning::kSkippedPerGet;
+    const Take taken = starter_.start_first(
+        [&]() RECONQ_INLINE { return ready_.front(cursor, priority, excluded); },
+        [&](Lane::Front front) { ReadyLanes::pop(cursor, priority, front); }, budget, change);
+    if (taken == Take::started) [[likely]] {
+      round_robin_.record(priority, waiting);
+      return taken;
+    }
+    if (taken == Take::again) result = taken;
+    if (taken == Take::again && round_robin_.strict()) break;
+    able = able.without(priority);
+  }
+  return result;
 }
 
 void Scheduler::end_pass(SchedulerClient& client) noexcept {
@@ -52,7 +76,9 @@ void Scheduler::end_pass(SchedulerClient& client) noexcept {
 
 bool Scheduler::may_have_keys(SchedulerClient& client) noexcept {
   if ((mode() & kFair) != 0) return !fair_.waiting().empty();
-  return !with_entries(client, ready_.priorities(), {}).empty();
+  return std::ranges::any_of(kHighestFirst, [&](Priority priority) {
+    return ready_.priorities().has(priority) && ready_.front(client.cursor, priority, {});
+  });
 }
 
 bool Scheduler::compact_keys(SchedulerClient& client, Lane& lane) noexcept {

@@ -44,37 +44,26 @@ class Scheduler {
   }
 
   /// Starts a key, but none whose ticket is `excluded`.
-  [[gnu::always_inline]] Take take(SchedulerClient& client, TicketRange excluded,
-                                   Change& change) noexcept {
-    if (const std::uint32_t now = mode(); now != 0) [[unlikely]] {
-      Change taken;  // So that `change` can stay in registers.
-      const Take result =
-          (now & kPaused) != 0 ? Take::nothing : fair_.take(client, excluded, taken);
-      change = taken;
-      return result;
+  Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
+
+  /// As take, if there is no choice to make and the first key is in its usual state. Otherwise false.
+  [[gnu::always_inline]] bool take_next(SchedulerClient& client, TicketRange excluded,
+                                        Change& change) noexcept {
+    if (mode() != 0 || !ready_.has_only_expected(client.cursor)) return false;
+    const Priority priority = client.cursor.sole_priority;
+    const Lane::Front first = ready_.front_of_choice(client.cursor, priority, excluded);
+    if (!first) [[unlikely]] {
+      return false;
     }
-    PrioritySet able = ready_.priorities();
-    if (able.size() > 1) [[unlikely]] {
-      able = with_entries(client, able, excluded);
+    const Record record = records_.at(first.entry.record);
+    const KeyState state = record.load();
+    constexpr auto kReady = KeyState::Usual::ready;
+    if (!state.is(kReady) || !starter_.try_start(first.entry, record, state.known_as(kReady), change))
+        [[unlikely]] {
+      return false;
     }
-    const PrioritySet waiting = able;
-    Take result = Take::nothing;
-    while (!able.empty()) {
-      const Priority priority = round_robin_.next(able);
-      const auto front = [&]() __attribute__((always_inline)) {
-        return ready_.front(client.cursor, priority, excluded);
-      };
-      std::uint32_t budget = tuning::kSkippedPerGet;
-      const Take taken = starter_.start_first(front, budget, change);
-      if (taken == Take::started) [[likely]] {
-        round_robin_.record(priority, waiting);
-        return taken;
-      }
-      if (taken == Take::again) result = taken;
-      if (taken == Take::again && round_robin_.strict()) break;
-      able = able.without(priority);
-    }
-    return result;
+    ReadyLanes::pop(client.cursor, priority, first);
+    return true;
   }
   /// Call after the takes that excluded some tickets.
   void end_pass(SchedulerClient& client) noexcept;
@@ -90,8 +79,8 @@ class Scheduler {
   bool compact(SchedulerClient& client, std::uint32_t number) noexcept;
 
   /// For a queue with caps. Call after the run's key has changed state.
-  void end_run(SchedulerClient& client, const Change& change, Priority started_at) noexcept {
-    fair_.end_run(client, tenant_of(change.record, change.before), started_at);
+  void end_run(SchedulerClient& client, Record record, KeyState state, Priority started_at) noexcept {
+    fair_.end_run(client, tenant_of(record, state), started_at);
   }
 
   // When memory has run out. Both are for a ready key whose record the caller has protected.
@@ -115,8 +104,6 @@ class Scheduler {
   void begin_taking_turns(SchedulerClient& client) noexcept;
   bool push_for_tenant(SchedulerClient& client, Handle tenant, Priority priority,
                        Entry entry) noexcept;
-  PrioritySet with_entries(SchedulerClient& client, PrioritySet priorities,
-                           TicketRange excluded) noexcept;
   bool compact_keys(SchedulerClient& client, Lane& lane) noexcept;
 
   Atomic<std::uint32_t> mode_{0};

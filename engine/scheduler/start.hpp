@@ -30,29 +30,31 @@ class Starter {
   Starter(const RecordStore& records, bool drop_delay) noexcept
       : records_(records), drop_delay_(drop_delay) {}
 
-  /// False if the entry is stale. It needs no hazard pointer: a key that is ready is not evicted.
+  /// False if the key's state is not `before`, or the entry is stale in that state. It needs no
+  /// hazard pointer: a key that is ready is not evicted.
+  [[gnu::always_inline]] bool try_start(Entry entry, Record record, KeyState before,
+                                        Change& change) const noexcept {
+    change = {record, before, before.started(drop_delay_)};
+    return before.ready_with(entry.ticket) && record.replace(before, change.after);
+  }
+
+  /// False if the entry is stale.
   [[gnu::always_inline]] bool start(Entry entry, Change& change) const noexcept {
-    change.record = records_.at(entry.record);
-    do {  // Repeats when an add changed the key.
-      change.before = change.record.load();
-      if (!change.before.ready_with(entry.ticket)) [[unlikely]] {
-        return false;
-      }
-      change.after = change.before.started(drop_delay_);
-    } while (!change.record.replace(change.before, change.after));
+    const Record record = records_.at(entry.record);
+    while (!try_start(entry, record, record.load(), change)) {  // Repeats when an add came first.
+      if (!change.before.ready_with(entry.ticket)) return false;
+    }
     return true;
   }
 
   /// Starts the first key that `front()` gives, and takes one off `budget` for each stale entry.
-  template <class Front>
-  [[gnu::always_inline]] Take start_first(Front front, std::uint32_t& budget,
+  [[gnu::always_inline]] Take start_first(auto front, auto pop, std::uint32_t& budget,
                                           Change& change) const noexcept {
     for (; budget != 0; --budget) {
-      const LaneFront first = front();
+      const Lane::Front first = front();
       if (!first) return Take::nothing;
-      if (first.upcoming != 0) records_.at(first.upcoming).prefetch();
       const bool started = start(first.entry, change);
-      first.lane->pop(first);
+      pop(first);
       if (started) [[likely]] {
         return Take::started;
       }

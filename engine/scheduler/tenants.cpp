@@ -18,15 +18,12 @@ Tenants::Tenants(LaneContext& lanes, std::uint64_t seed)
   const KeyRef key{name.data(), name.size()};
   const std::uint32_t hash = index.records.hash<KeyKind::bytes>(key);
   NewRecord fresh(index.records);
-  for (;;) {  // Repeats when another call changed the tenant, or the index.
-    const Index::Lookup found = index.find<KeyKind::bytes>(client, key, hash);
-    if (found.record) {
-      const KeyState state = found.state.published();
-      if (found.record.replace(found.state, state.with_link(state.link() + 1))) {
-        return found.record.handle();
-      }
-      continue;
-    }
+  // Both give 0 if another call changed the tenant, or the index.
+  const auto if_found = [](Record record, KeyState state) {
+    const bool counted = record.replace(state, state.published().with_link(state.link() + 1));
+    return counted ? record.handle() : Handle{0};
+  };
+  const auto if_absent = [&](Index::Vacancy vacancy) {
     if (!fresh.record) {
       fresh.record = index.records.make<KeyKind::bytes>(client.cache, key, false);
       // Relaxed: the store of the state publishes it.
@@ -35,14 +32,16 @@ Tenants::Tenants(LaneContext& lanes, std::uint64_t seed)
       }
       fresh.record.store(KeyState::of_tenant().with_link(1).as_unpublished());
     }
-    if (index.insert(client, found, hash, fresh.record)) {
-      const Record record = std::exchange(fresh.record, {});
-      for (KeyState state = record.load(); !record.replace(state, state.published());) {
-        state = record.load();
-      }
-      return record.handle();
+    if (!index.insert(client, vacancy, hash, fresh.record)) return Handle{0};
+    const Record record = std::exchange(fresh.record, {});
+    for (KeyState state = record.load(); !record.replace(state, state.published());) {
+      state = record.load();
     }
-  }
+    return record.handle();
+  };
+  Handle tenant = 0;
+  while (tenant == 0) tenant = index.search<KeyKind::bytes>(client, key, hash, if_found, if_absent);
+  return tenant;
 }
 
 }  // namespace reconq::detail

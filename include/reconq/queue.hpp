@@ -58,7 +58,7 @@ class Queue {
 
   Added add(KeyView key, const AddOptions& options = {}) {
     if (detail::is_plain(options)) return core_.add<kKind>(traits_.refer(key));
-    return core_.add_after<kKind>(traits_.refer(key), {}, options);
+    return core_.add<kKind>(traits_.refer(key), options);
   }
 
   /// Adds `key` once `delay` has passed. Of two pending delays, the earlier deadline wins, unless

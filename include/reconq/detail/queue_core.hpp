@@ -91,6 +91,8 @@ class QueueCore {
   template <KeyKind Kind>
   Added add(KeyRef key);
   template <KeyKind Kind>
+  Added add(KeyRef key, const AddOptions& options);
+  template <KeyKind Kind>
   Added add_after(KeyRef key, Duration delay, const AddOptions& options);
   template <KeyKind Kind>
   Added add_rate_limited(KeyRef key, const AddOptions& options);
