@@ -11,6 +11,7 @@
 namespace reconq::detail {
 
 RECONQ_FAST_TLS constinit thread_local ThreadIndex this_thread_index{nullptr, 0};
+RECONQ_FAST_TLS constinit thread_local LastContext last_context{0, nullptr};
 
 namespace {
 
@@ -21,6 +22,7 @@ constinit Atomic<std::uint32_t> exit_count{0};  // Relaxed: it publishes nothing
 void release_index(void* /*marker*/) noexcept {
   const std::uint32_t bit = this_thread_index.index - 1;
   this_thread_index = {nullptr, 0};
+  last_context = {0, nullptr};
   // Release: pairs with the acquire in take_index().
   taken_indexes[bit / 64].fetch_and(~(std::uint64_t{1} << (bit % 64)), std::memory_order_release);
   exit_count.fetch_add(1, std::memory_order_relaxed);

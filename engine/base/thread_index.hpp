@@ -32,6 +32,13 @@ struct ThreadIndex {
 #endif
 RECONQ_FAST_TLS extern constinit thread_local ThreadIndex this_thread_index;
 
+/// What the queue that this thread called last keeps for it. It is cleared with the number.
+struct LastContext {
+  std::uint64_t owner;
+  void* context;
+};
+RECONQ_FAST_TLS extern constinit thread_local LastContext last_context;
+
 /// 0 unless this thread already has a number from this copy of the library.
 inline std::uint32_t known_thread_index(ThreadNumbering numbering) noexcept {
   if (this_thread_index.numbering != numbering) [[unlikely]] {

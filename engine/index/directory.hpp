@@ -47,14 +47,15 @@ class Directory {
   ~Directory();
 
   [[gnu::always_inline]] Place locate(std::uint32_t hash) noexcept {
+    const Place place = try_locate(hash);
+    return place.segment ? place : search(hash, usual_depth_.load(std::memory_order_acquire));
+  }
+  /// No segment unless it is at the usual level.
+  [[gnu::always_inline]] Place try_locate(std::uint32_t hash) noexcept {
     // Acquire: pairs with the release in split(), which follows the making of that level.
-    const unsigned depth = usual_depth_.load(std::memory_order_acquire);
-    Atomic<std::uint64_t>& entry = entry_of(hash, depth);
+    Atomic<std::uint64_t>& entry = entry_of(hash, usual_depth_.load(std::memory_order_acquire));
     const std::uint64_t seen = entry.load(std::memory_order_seq_cst);
-    if (is_segment(seen)) [[likely]] {
-      return {&entry, Segment(seen)};
-    }
-    return search(hash, depth);
+    return {&entry, (seen & kSplitTag) == 0 ? Segment(seen) : Segment()};
   }
 
   /// How many of the hash's bits lead to this place.

@@ -58,6 +58,34 @@ class Index {
     return probe(client, hash, matches, if_found, if_absent);
   }
 
+  /// As search, but it also returns `{}` unless the first record that it opens is the key's, or the
+  /// first line shows that the key is absent. With no loop, it needs few registers.
+  template <KeyKind Kind, class IfFound, class IfAbsent>
+  [[gnu::always_inline]] auto glance(IndexClient& client, KeyRef key, std::uint32_t hash,
+                                     IfFound if_found, IfAbsent if_absent)
+      -> decltype(if_absent(Vacancy())) {
+    const Directory::Place place = directory_.try_locate(hash);
+    if (!place.segment || !protect(client, place)) [[unlikely]] {
+      return {};
+    }
+    SlotLine& line = place.segment.lines()[place.segment.home_of(hash)];
+    const auto [same_hash, vacant] = line.match(hash);
+    if (same_hash == 0) {
+      if (vacant == 0) return {};
+      return if_absent(Vacancy{&line.first_of(vacant), place.segment});
+    }
+    const Handle handle = lower_half(line.first_of(same_hash).load(std::memory_order_seq_cst));
+    if (!protect(client, place, handle)) [[unlikely]] {
+      return {};
+    }
+    const Record record = records.at(handle);
+    const KeyState state = record.load();
+    if (!state.in_index() || !records.holds<Kind>(record, key)) [[unlikely]] {
+      return {};
+    }
+    return if_found(record, state);
+  }
+
   Lookup find(IndexClient& client, KeyRef key);
   Lookup find(IndexClient& client, KeyId id) noexcept;
   /// Whether a slot holds this id. If not, its key is absent, or is reached through a relocation.
@@ -116,12 +144,22 @@ class Index {
   enum class Purpose : std::uint8_t { make_room, sweep };
   class Rebuild;
 
+  /// Both are false if the segment has been replaced.
+  [[gnu::always_inline]] static bool protect(IndexClient& client, Directory::Place place) noexcept {
+    client.hazards.segment.protect(place.segment.bits());
+    return place.is_current();
+  }
+  [[gnu::always_inline]] static bool protect(IndexClient& client, Directory::Place place,
+                                             Handle record) noexcept {
+    client.hazards.record.protect(record);
+    return place.is_current();
+  }
+
   [[gnu::always_inline]] Directory::Place protect_segment(IndexClient& client,
                                                           std::uint32_t hash) noexcept {
     for (;;) {  // Repeats after a rebuild.
       const Directory::Place place = directory_.locate(hash);
-      client.hazards.segment.protect(place.segment.bits());
-      if (place.is_current()) [[likely]] {
+      if (protect(client, place)) [[likely]] {
         return place;
       }
     }
@@ -134,8 +172,7 @@ class Index {
       -> decltype(if_absent(Vacancy())) {
     const Directory::Place place = directory_.locate(hash);
     const Segment segment = place.segment;
-    client.hazards.segment.protect(segment.bits());
-    if (!place.is_current()) [[unlikely]] {
+    if (!protect(client, place)) [[unlikely]] {
       return {};
     }
     std::uint32_t at = segment.home_of(hash);
@@ -145,8 +182,7 @@ class Index {
       for (; same_hash != 0; same_hash &= same_hash - 1) {
         Handle handle = lower_half(line.first_of(same_hash).load(std::memory_order_seq_cst));
         for (;;) {  // Repeats past a relocated record.
-          client.hazards.record.protect(handle);
-          if (!place.is_current()) [[unlikely]] {
+          if (!protect(client, place, handle)) [[unlikely]] {
             return {};
           }
           const Record record = records.at(handle);

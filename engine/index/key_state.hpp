@@ -199,13 +199,14 @@ class KeyState {
   /// Most swaps begin from one of a few usual states: idle, ready or running, with no deadline, no
   /// failure and nothing else going on. Callers test for those first.
   enum class Usual : std::uint8_t { idle = 0, ready = 1, running = 2 };
-  [[nodiscard]] constexpr bool is(Usual usual) const noexcept { return *this == known_as(usual); }
+  [[nodiscard]] constexpr bool is(Usual usual) const noexcept {
+    const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual);
+    return (((low_ & ~free_in(usual)) ^ fixed) | high_) == 0;
+  }
   /// The same state, if it is(usual), but built so that the compiler sees which bits are clear. An
   /// inlined step then shrinks to the few instructions that this state needs.
   [[nodiscard]] constexpr KeyState known_as(Usual usual) const noexcept {
-    const std::uint64_t free = kPriorityMask | kHasTenant |
-                               (usual == Usual::ready ? join_halves(UINT32_MAX, 0) : 0);
-    return KeyState({(low_ & free) | kInIndex | static_cast<std::uint64_t>(usual), 0});
+    return KeyState({(low_ & free_in(usual)) | kInIndex | static_cast<std::uint64_t>(usual), 0});
   }
 
   // The life of the record that holds this state. These read the low word alone.
@@ -270,6 +271,9 @@ class KeyState {
   static constexpr std::uint64_t kVersionMask = (std::uint64_t{1} << kDeadlineShift) - kVersion;
   static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 255);
 
+  static constexpr std::uint64_t free_in(Usual usual) noexcept {
+    return kPriorityMask | kHasTenant | (usual == Usual::ready ? join_halves(UINT32_MAX, 0) : 0);
+  }
   [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept { return (low_ & mask) != 0; }
   [[nodiscard]] constexpr KeyState set(std::uint64_t mask) const noexcept {
     return KeyState({low_ | mask, high_});

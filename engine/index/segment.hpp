@@ -52,11 +52,11 @@ struct alignas(kCacheLine) SlotLine {
     const __m128i low = hashes_from(0);
     const __m128i high = hashes_from(4);
     const auto equal_to = [&](__m128i value) {
-      return _mm_packs_epi32(_mm_cmpeq_epi32(low, value), _mm_cmpeq_epi32(high, value));
+      const __m128i words = _mm_packs_epi32(_mm_cmpeq_epi32(low, value), _mm_cmpeq_epi32(high, value));
+      return static_cast<unsigned>(_mm_movemask_epi8(_mm_packs_epi16(words, _mm_setzero_si128())));
     };
-    const auto bits = static_cast<unsigned>(_mm_movemask_epi8(_mm_packs_epi16(
-        equal_to(_mm_set1_epi32(static_cast<int>(hash))), equal_to(_mm_setzero_si128()))));
-    return {.same_hash = bits & 0xFFU, .vacant = bits >> 8U};
+    return {.same_hash = equal_to(_mm_set1_epi32(static_cast<int>(hash))),
+            .vacant = equal_to(_mm_setzero_si128())};
 #else
     Matches matches;
     for (std::size_t place = 0; place < slots.size(); ++place) {

@@ -1,4 +1,4 @@
-// The adds. All of them are Add::attempt(), which the compiler specializes for each kind of key, and
+// The adds. All of them go through Add, which the compiler specializes for each kind of key, and
 // for what each caller leaves constant.
 #include <array>
 #include <optional>
@@ -15,7 +15,7 @@ namespace {
 constexpr AddOptions kNoOptions;
 
 struct AddResult {
-  /// If false, another call changed the key or the index first, and nothing has happened.
+  /// If false, nothing has happened, and the caller must try again.
   bool done = false;
   Added added = Added::queued;
   /// The caller must wake a consumer.
@@ -37,35 +37,32 @@ struct Add {
   ThreadContext& thread;
   KeyRef key;
   std::uint32_t hash;
-  AddRequest request;
+  const AddRequest& request;
 
   [[gnu::always_inline]] AddResult run() const {
     if (engine.phase() != Phase::open) [[unlikely]] {
       return refuse(Added::closed);
     }
-    const AddResult result = attempt<true>();
-    return result.done ? result : repeat(*this);
-  }
-
- private:
-  [[gnu::noinline]] static AddResult repeat(const Add add) {
-    for (;;) {
-      if (const AddResult result = add.attempt<false>(); result.done) return result;
+    const auto if_found = [this](Record record, KeyState state) RECONQ_INLINE { return change(record, state); };
+    const auto if_absent = [this](Index::Vacancy vacancy) RECONQ_INLINE { return insert(vacancy); };
+    for (;;) {  // Repeats when another call changed the key or the index first.
+      const AddResult result = engine.index.search<Kind>(thread.keys, key, hash, if_found, if_absent);
+      if (result.done) return result;
     }
   }
 
-  /// The first attempt of each add is inlined, and takes on only a key that is absent, idle or
-  /// ready. That lets the compiler drop most of the code, which is otherwise the same.
-  template <bool UsualOnly>
-  [[gnu::always_inline]] AddResult attempt() const {
+  /// One try at the same steps, for a key that is absent, or is idle or ready with nothing else
+  /// going on. Knowing that, the compiler drops most of their code.
+  [[gnu::always_inline]] AddResult try_usual(auto if_absent) const {
     using Usual = KeyState::Usual;
     const auto if_found = [this](Record record, KeyState state) RECONQ_INLINE {
-      if constexpr (!UsualOnly) return change(record, state);
       if (state.is(Usual::idle)) return change(record, state.known_as(Usual::idle));
       return state.is(Usual::ready) ? change(record, state.known_as(Usual::ready)) : AddResult();
     };
-    const auto if_absent = [this](Index::Vacancy vacancy) RECONQ_INLINE { return insert(vacancy); };
-    return engine.index.search<Kind>(thread.keys, key, hash, if_found, if_absent);
+    if (engine.phase() != Phase::open) [[unlikely]] {
+      return {};
+    }
+    return engine.index.glance<Kind>(thread.keys, key, hash, if_found, if_absent);
   }
 
   [[gnu::always_inline]] AddResult change(Record record, KeyState before) const {
@@ -146,31 +143,61 @@ struct Add {
   }
 };
 
-/// `rate_limited` is for add_rate_limited.
-template <KeyKind Kind>
-[[gnu::always_inline]] inline Added add_one(Engine& engine, KeyRef key, const AddOptions& options,
-                                            Nanos delay, bool rate_limited) {
+constexpr AddRequest kPlainRequest{kNoOptions};
+
+// With `Plain`, the compiler knows that the request is kPlainRequest.
+
+template <KeyKind Kind, bool Plain>
+[[gnu::noinline]] AddResult run_add(Engine& engine, ThreadContext& thread, KeyRef key,
+                                    std::uint32_t hash, const AddRequest& request) {
+  return Add<Kind>{engine, thread, key, hash, Plain ? kPlainRequest : request}.run();
+}
+
+template <KeyKind Kind, bool Plain>
+[[gnu::always_inline]] inline AddResult add_key(Engine& engine, ThreadContext& thread, KeyRef key,
+                                                std::uint32_t hash, const AddRequest& request) {
+  const Add<Kind> add{engine, thread, key, hash, request};
+  const AddResult result = add.try_usual([&](Index::Vacancy vacancy) RECONQ_INLINE { return add.insert(vacancy); });
+  if (result.done) [[likely]] {
+    return result;
+  }
+  return run_add<Kind, Plain>(engine, thread, key, hash, Plain ? kPlainRequest : AddRequest(request));
+}
+
+/// `request` lacks its time, which is read here, and its backoff if it is `rate_limited`.
+template <KeyKind Kind, bool Plain>
+[[gnu::always_inline]] inline Added add_one(Engine& engine, KeyRef key, AddRequest request,
+                                            bool rate_limited) {
   const std::uint32_t hash = engine.index.records.hash<Kind>(key);
   AddResult result{};
   {
     const Guard guard(engine.threads);
-    const bool timed = delay > 0 || rate_limited || engine.transitions.debounces();
-    if (timed) engine.index.prefetch_line(hash);  // The miss overlaps reading the clock.
-    // Read while pinned, so that ManualClock::advance waits for the timer.
-    const Nanos now = timed ? engine.clock.now() : 0;
-    Limiter::Draw backoff(engine.limiter, now);
-    const AddRequest request{options, delay, rate_limited ? &backoff : nullptr, now};
-    result = Add<Kind>{engine, guard.thread, key, hash, request}.run();
+    if (request.delay > 0 || rate_limited || request.debounced) {
+      engine.index.prefetch_line(hash);  // The miss overlaps reading the clock.
+      // Read while pinned, so that ManualClock::advance waits for the timer.
+      request.now = engine.clock.now();
+    }
+    Limiter::Draw backoff(engine.limiter, request.now);
+    if (rate_limited) request.backoff = &backoff;
+    result = add_key<Kind, Plain>(engine, guard.thread, key, hash, request);
     if (result.pushed) engine.wakeup.consumers.notify();
   }
-  if (result.stop_signal != 0) stop_superseded_run(engine, result.stop_signal);
+  if (!Plain && result.stop_signal != 0) stop_superseded_run(engine, result.stop_signal);
   return result.added;
 }
 
-/// Overlaps the cache misses of up to kBatch keys, and wakes consumers once.
 template <KeyKind Kind>
+[[gnu::noinline]] Added add_any(Engine& engine, KeyRef key, const AddOptions& options, Nanos delay,
+                                bool rate_limited) {
+  check(options);
+  const AddRequest request{options, delay, engine.transitions.debounces()};
+  return add_one<Kind, false>(engine, key, request, rate_limited);
+}
+
+/// Overlaps the cache misses of up to kBatch keys, and wakes consumers once.
+template <KeyKind Kind, bool Plain>
 [[gnu::always_inline]] inline void add_batch(Engine& engine, std::span<const KeyRef> keys,
-                                             Added* results, const AddOptions& options) {
+                                             Added* results, const AddRequest& request) {
   std::array<std::uint32_t, kBatch> hashes;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     hashes[i] = engine.index.records.hash<Kind>(keys[i]);
@@ -181,12 +208,10 @@ template <KeyKind Kind>
     engine.index.prefetch_record(guard.thread.keys, hashes[i]);
   }
 
-  const AddRequest request{.options = options,
-                           .now = engine.transitions.debounces() ? engine.clock.now() : 0};
   std::size_t pushed = 0;
   try {
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      const AddResult result = Add<Kind>{engine, guard.thread, keys[i], hashes[i], request}.run();
+      const AddResult result = add_key<Kind, Plain>(engine, guard.thread, keys[i], hashes[i], request);
       results[i] = result.added;
       pushed += result.pushed ? 1 : 0;
     }
@@ -197,43 +222,44 @@ template <KeyKind Kind>
   engine.wakeup.consumers.notify(pushed);
 }
 
-template <KeyKind Kind>
-[[gnu::noinline]] Added add_with(Engine& engine, KeyRef key, const AddOptions& options, Nanos delay,
-                                 bool rate_limited) {
-  check(options);
-  return add_one<Kind>(engine, key, options, delay, rate_limited);
-}
-
 }  // namespace
 
 template <KeyKind Kind>
 Added QueueCore::add(KeyRef key) {
-  return add_one<Kind>(*engine_, key, kNoOptions, 0, false);
+  if (engine_->transitions.debounces()) return add_any<Kind>(*engine_, key, kNoOptions, 0, false);
+  return add_one<Kind, true>(*engine_, key, kPlainRequest, false);
 }
 
 template <KeyKind Kind>
 Added QueueCore::add(KeyRef key, const AddOptions& options) {
-  check(options);
-  return add_one<Kind>(*engine_, key, options, 0, false);
+  if (engine_->transitions.debounces() || !only_labels(options)) {
+    return add_any<Kind>(*engine_, key, options, 0, false);
+  }
+  // A copy shows the compiler that the other options are off.
+  const AddOptions labels{.priority = options.priority, .tenant = options.tenant};
+  check(labels);
+  return add_one<Kind, false>(*engine_, key, {labels}, false);
 }
 
 template <KeyKind Kind>
 Added QueueCore::add_after(KeyRef key, Duration delay, const AddOptions& options) {
-  return add_with<Kind>(*engine_, key, options, delay.nanoseconds().count(), false);
+  return add_any<Kind>(*engine_, key, options, delay.nanoseconds().count(), false);
 }
 
 template <KeyKind Kind>
 Added QueueCore::add_rate_limited(KeyRef key, const AddOptions& options) {
-  return add_with<Kind>(*engine_, key, options, 0, true);
+  return add_any<Kind>(*engine_, key, options, 0, true);
 }
 
 template <KeyKind Kind>
 void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options) {
   check(options);
-  if (is_plain(options)) return add_batch<Kind>(*engine_, keys, results, kNoOptions);
-  if (!options.supersede) return add_batch<Kind>(*engine_, keys, results, options);
-  // The callbacks of a superseded run must run outside the call, and in their key's turn.
-  for (const KeyRef key : keys) *results++ = add_with<Kind>(*engine_, key, options, 0, false);
+  if (!options.supersede && !engine_->transitions.debounces()) {
+    return is_plain(options) ? add_batch<Kind, true>(*engine_, keys, results, kPlainRequest)
+                             : add_batch<Kind, false>(*engine_, keys, results, {options});
+  }
+  // Each key needs its own time, or has callbacks that must run outside the call.
+  for (const KeyRef key : keys) *results++ = add_any<Kind>(*engine_, key, options, 0, false);
 }
 
 #define RECONQ_INSTANTIATE_ADDS(kind)                                             \

@@ -23,10 +23,13 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   const Decision decision =
       engine.transitions.finish(change.record, change.before, outcome, delay, open);
   change.after = engine.prepare(thread, change.record, change.before, decision.next);
+  // After the swap the key may be evicted, and the commit still reads its record.
+  thread.keys.hazards.record.announce(run.record);
   if (!change.record.replace(change.before, change.after)) [[unlikely]] {
     return false;
   }
   // These come first, so that whoever sees the run end sees them too.
+  if (run.timed_at() != 0) time_end(engine, thread, run.timed_at());
   if (decision.counted_failure) thread.counters.count(Event::retry);
   if (delay != nullptr && !open && !change.before.run_cancelled()) {
     thread.counters.count(Event::dropped_delay);
@@ -39,11 +42,9 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
 }
 
 /// try_finish with all that it may need around it: a delay, a barrier to tell, and more attempts.
-/// Returns what a custom backoff threw.
-[[gnu::noinline]] std::exception_ptr finish_in_full(Engine& engine, ThreadContext& thread, RunId run,
-                                                    const Outcome* outcome, Finisher finisher,
-                                                    bool open) noexcept {
-  std::exception_ptr error;
+/// What a custom backoff throws goes to `error`.
+void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outcome* outcome,
+                   Finisher finisher, bool open, std::exception_ptr& error) noexcept {
   std::optional<RunDelay> delay;
   if (outcome != nullptr && RunDelay::is_asked_by(*outcome)) {
     delay.emplace(*outcome, engine.clock.now(), engine.limiter,
@@ -64,46 +65,44 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   } else if (barriers != nullptr) {
     barriers->withdrawn(engine.id_of(record));
   }
-  return error;
+  // Still pinned, since the queue may be destroyed as soon as this call ends.
+  if (finisher != Finisher::worker) engine.quiescence.recheck();
 }
 
-/// try_finish for a key in its usual state, where the compiler can drop most of it.
-[[gnu::always_inline]] inline bool finish_usual(Engine& engine, ThreadContext& thread, RunId run,
-                                                const Outcome* outcome) noexcept {
-  const Record record = engine.index.records.at(run.record);
-  const KeyState state = record.load();
-  constexpr auto kRunning = KeyState::Usual::running;
-  Change change{record, state.known_as(kRunning), {}};
-  return state.is(kRunning) && (outcome == nullptr || !RunDelay::is_asked_by(*outcome)) &&
-         engine.observer.load(std::memory_order_seq_cst) == nullptr &&
-         try_finish(engine, thread, run, outcome, nullptr, true, change);
-}
-
-[[gnu::always_inline]] inline void finish(Engine& engine, RunId run, const Outcome* outcome,
-                                          Finisher finisher) noexcept {
+[[gnu::noinline]] void finish_any(Engine& engine, RunId run, const Outcome* outcome,
+                                  Finisher finisher) noexcept {
   std::exception_ptr error;
-  bool orphaned = false;
+  Phase phase{};
   {
     const Guard guard(engine.threads);
-    ThreadContext& thread = guard.thread;
-    const Phase phase = engine.phase();
-    orphaned = phase == Phase::orphaned;
-    if (!orphaned) [[likely]] {
-      if (run.timed_at() != 0) time_end(engine, thread, run.timed_at());
-      // After the swap the key may be evicted, and the commit still reads its record.
-      thread.keys.hazards.record.announce(run.record);
-      if (!finish_usual(engine, thread, run, outcome)) {
-        error = finish_in_full(engine, thread, run, outcome, finisher, phase == Phase::open);
-      }
-      // Still pinned, since the queue may be destroyed as soon as this call ends.
-      if (finisher != Finisher::worker) engine.quiescence.recheck();
+    phase = engine.phase();
+    if (phase != Phase::orphaned) [[likely]] {
+      finish_pinned(engine, guard.thread, run, outcome, finisher, phase == Phase::open, error);
     }
   }
-  if (orphaned) [[unlikely]] {
+  if (phase == Phase::orphaned) [[unlikely]] {
     engine.end_orphan();
   } else if (error) [[unlikely]] {
     log_exception("queue", {}, "a custom backoff threw, so the retry has the default one", error);
   }
+}
+
+/// First tries try_finish on a key that is only running. Knowing that, the compiler drops most of it.
+[[gnu::always_inline]] inline void finish(Engine& engine, RunId run, const Outcome* outcome,
+                                          Finisher finisher) noexcept {
+  if (outcome == nullptr || !RunDelay::is_asked_by(*outcome)) {
+    const Guard guard(engine.threads);
+    const Record record = engine.index.records.at(run.record);
+    const KeyState state = record.load();
+    Change change{record, state.known_as(KeyState::Usual::running), {}};
+    if (state.is(KeyState::Usual::running) && engine.phase() == Phase::open &&
+        engine.observer.load(std::memory_order_seq_cst) == nullptr &&
+        try_finish(engine, guard.thread, run, outcome, nullptr, true, change)) [[likely]] {
+      if (finisher != Finisher::worker) engine.quiescence.recheck();
+      return;
+    }
+  }
+  finish_any(engine, run, outcome, finisher);
 }
 
 }  // namespace

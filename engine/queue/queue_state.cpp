@@ -19,7 +19,7 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
       transitions(options, clock, times),
       scheduler(index.records, clock, wakeup.consumers, wakeup.next_token, wakeup.missing_entries,
                 options),
-      threads(index, scheduler.tenants.index, options.measure_times),
+      threads(index, scheduler, options.measure_times),
       bounded_(options.max_keys < kUnbounded),
       max_keys_(static_cast<std::int64_t>(std::min(options.max_keys, kUnbounded))) {}
 

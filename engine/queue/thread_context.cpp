@@ -9,25 +9,25 @@
 
 namespace reconq::detail {
 
-ThreadContext::ThreadContext(Index& key_index, Index& tenant_index, TicketCounter& ticket_counter,
+ThreadContext::ThreadContext(Index& key_index, Scheduler& queue_scheduler, TicketCounter& ticket_counter,
                              std::uint32_t thread_number, std::uint64_t seed, bool measures_times)
     : tickets(ticket_counter, thread_number),
       slabs(key_index.records.slabs()),
-      tenants(slabs, tenant_index.records, tenant_index.hazards),
+      tenants(slabs, queue_scheduler.tenants.index.records, queue_scheduler.tenants.index.hazards),
       keys(slabs, key_index.records, key_index.hazards),
-      scheduler(slabs, tenants, thread_number),
+      scheduler(slabs, tenants, queue_scheduler.lanes(), thread_number),
       inbox(slabs),
       times(measures_times ? std::make_unique<ThreadTimes>() : nullptr),
       number(thread_number),
       random_seed(seed) {
   key_index.hazards.join(keys.hazards, pin);
-  tenant_index.hazards.join(tenants.hazards, pin);
+  queue_scheduler.tenants.index.hazards.join(tenants.hazards, pin);
 }
 
-ThreadContexts::ThreadContexts(Index& keys, Index& tenants, bool measures_times)
+ThreadContexts::ThreadContexts(Index& keys, Scheduler& scheduler, bool measures_times)
     : keys_(keys),
-      tenants_(tenants),
-      seed_(random_seed()),
+      scheduler_(scheduler),
+      seed_(random_seed() | 1U),
       measures_times_(measures_times),
       spare_(make(0)) {
   // Sets the numbering up now, so that no later call waits for that.
@@ -41,7 +41,7 @@ ThreadContexts::~ThreadContexts() {
 }
 
 ThreadContext& ThreadContexts::make(std::uint32_t thread) {
-  auto* context = new ThreadContext(keys_, tenants_, ticket_counter, thread,
+  auto* context = new ThreadContext(keys_, scheduler_, ticket_counter, thread,
                                     random_at(seed_, thread), measures_times_);
   // Relaxed reads: the CAS checks them. seq_cst: pairs with first().
   context->next = first_.load(std::memory_order_relaxed);
@@ -52,8 +52,10 @@ ThreadContext& ThreadContexts::make(std::uint32_t thread) {
 }
 
 ThreadContext& ThreadContexts::enter_another() noexcept {
-  const std::uint32_t thread = numbering_();
+  const std::uint32_t known = known_thread_index(numbering_);
+  const std::uint32_t thread = known != 0 ? known : numbering_();
   for (unsigned turn = 0;; ++turn) {
+    if (known != 0 && first_of(known) != nullptr) last_context = {seed_, first_of(known)};
     ThreadContext* last = nullptr;
     for (ThreadContext* own = first_of(thread); own != nullptr; own = (last = own)->alternate) {
       if (own->pin.try_enter()) return *own;

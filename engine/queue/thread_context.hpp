@@ -17,14 +17,14 @@
 #include "memory/pin.hpp"
 #include "queue/counters.hpp"
 #include "queue/timings.hpp"
-#include "scheduler/start.hpp"
+#include "scheduler/scheduler.hpp"
 #include "timer/timer_inbox.hpp"
 
 namespace reconq::detail {
 
 /// For the holder of its Guard alone, except that anyone may read the pin and the counts.
 struct alignas(kCacheLine) ThreadContext {
-  ThreadContext(Index& key_index, Index& tenant_index, TicketCounter& ticket_counter,
+  ThreadContext(Index& key_index, Scheduler& queue_scheduler, TicketCounter& ticket_counter,
                 std::uint32_t thread_number, std::uint64_t seed, bool measures_times);
 
   Pin pin;
@@ -51,18 +51,24 @@ struct alignas(kCacheLine) ThreadContext {
 
 class ThreadContexts {
  public:
-  ThreadContexts(Index& keys, Index& tenants, bool measures_times);
+  ThreadContexts(Index& keys, Scheduler& scheduler, bool measures_times);
   ThreadContexts(const ThreadContexts&) = delete;
   ThreadContexts& operator=(const ThreadContexts&) = delete;
   ~ThreadContexts();
 
   /// Pins one of this thread's contexts.
   [[gnu::always_inline]] ThreadContext& enter() noexcept {
-    ThreadContext* context = first_of(known_thread_index(numbering_));
-    if (context != nullptr && context->pin.try_enter()) [[likely]] {
-      return *context;
+    ThreadContext* context = try_enter();
+    return context != nullptr ? *context : enter_another();
+  }
+  /// As that, but null unless this is the queue that the thread called last.
+  [[gnu::always_inline]] ThreadContext* try_enter() const noexcept {
+    if (last_context.owner != seed_) [[unlikely]] {
+      return nullptr;
     }
-    return enter_another();
+    auto* context = static_cast<ThreadContext*>(last_context.context);
+    if (context == nullptr) __builtin_unreachable();
+    return context->pin.try_enter() ? context : nullptr;
   }
 
   [[nodiscard]] ThreadContext* first() const noexcept {
@@ -85,7 +91,7 @@ class ThreadContexts {
     // Relaxed: only the holder of this number wrote it, and thread_index.cpp orders its holders.
     return by_thread_[thread].load(std::memory_order_relaxed);
   }
-  [[gnu::cold, gnu::noinline]] ThreadContext& enter_another() noexcept;
+  [[gnu::noinline]] ThreadContext& enter_another() noexcept;
   ThreadContext& make(std::uint32_t thread);
   /// Calls `visitor(pin, count)` for each such call.
   void for_each_call(const auto& visitor) const noexcept;
@@ -93,8 +99,8 @@ class ThreadContexts {
   alignas(kCacheLine) MappedArray<ThreadContext*, tuning::kMaxThreads> by_thread_;  // Not for 0.
   ThreadNumbering numbering_ = &acquire_thread_index;
   Index& keys_;
-  Index& tenants_;
-  const std::uint64_t seed_;
+  Scheduler& scheduler_;
+  const std::uint64_t seed_;  // Random and not 0, so it also tells this queue from all others.
   const bool measures_times_;
   Atomic<ThreadContext*> first_{nullptr};
   ThreadContext& spare_;

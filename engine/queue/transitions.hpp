@@ -20,6 +20,8 @@ struct AddRequest {
   const AddOptions& options;
   /// Zero or less for an add with no delay.
   Nanos delay = 0;
+  /// Whether the queue debounces.
+  bool debounced = false;
   /// Only for add_rate_limited.
   Limiter::Draw* backoff = nullptr;
   /// Needed only with a delay, a backoff or a debounce.
@@ -143,7 +145,7 @@ class Transitions {
 
     if (rule == Deadline::latest && state.delayed()) return {state, true, counts};
     if (rule == Deadline::replace) state = state.without_delay();
-    if (debounces() && request.backoff == nullptr && !state.dirty()) [[unlikely]] {
+    if (request.debounced && request.backoff == nullptr && !state.dirty()) [[unlikely]] {
       times_.debounce(record, state, clock_.scale().deadline(request.now, quiet_),
                       clock_.scale().deadline(request.now, max_wait_));
       return {state.debounced(), state.debouncing()};

@@ -49,26 +49,28 @@ Lane::Ref Lane::make_block(LaneContext& context, SlabCache& cache, std::uint32_t
   return ref;
 }
 
-std::uint32_t Lane::next_capacity(Ref tail, Label label, Blocks blocks) const noexcept {
+std::uint32_t Lane::next_capacity(const View& tail, Blocks blocks) const noexcept {
   if (blocks == Blocks::large) return kMostEntries;
-  // Relaxed: it only chooses a size.
-  const bool backlog = tail != 0 && (head_.load(std::memory_order_relaxed) != tail ||
-                                     place_in(tail, taken_) < label.capacity() / 2);
-  return backlog ? std::min(2 * label.capacity() + 2, kMostEntries)
-                 : std::clamp(label.capacity(), kFewestEntries, std::min(14U, kMostEntries));
+  const auto last = static_cast<std::uint32_t>(tail.capacity);
+  const bool backlog = lower_half(position_in(tail, taken_)) < last / 2;
+  return backlog ? std::min(2 * last + 2, kMostEntries)
+                 : std::clamp(last, kFewestEntries, std::min(14U, kMostEntries));
 }
 
 [[gnu::noinline]] bool Lane::push_further(LaneContext& context, SlabCache& cache,
                                                  Entry entry, Blocks blocks) noexcept {
   for (;;) {  // Repeats when another producer linked a block first.
     const Ref tail = tail_.load(std::memory_order_seq_cst);
+    const View view = view_of(context, tail);
+    for (std::uint64_t position = position_in(view, filled_); lower_half(position) < view.capacity;
+         ++position) {
+      if (fill(view, position, entry)) return true;
+    }
+
     // The head is the link to the first block.
     const WordPair link = tail == 0 ? WordPair{0, head_.load(std::memory_order_seq_cst)}
                                     : block_at(context, tail).link.load();
     const Label label(link.low);
-    for (std::uint32_t place = place_in(tail, filled_); place < label.capacity(); ++place) {
-      if (fill(context, tail, place, entry)) return true;
-    }
     if (tail_.load(std::memory_order_seq_cst) != tail) continue;
     if (link.high != 0) {
       swap_if(tail_, tail, link.high);
@@ -77,7 +79,7 @@ std::uint32_t Lane::next_capacity(Ref tail, Label label, Blocks blocks) const no
 
     const std::uint32_t era = blocks == Blocks::large ? era_after(context, label.era()) : 0;
     const Ref fresh =
-        make_block(context, cache, era, next_capacity(tail, label, blocks), &entry, 1, 0);
+        make_block(context, cache, era, next_capacity(view, blocks), &entry, 1, 0);
     if (fresh == 0) return false;
     if (tail == 0 ? swap_if(head_, 0, fresh)
                   : block_at(context, tail).link.replace(link, {link.low, fresh})) {
@@ -101,14 +103,16 @@ Lane::Ref Lane::seal(const LaneContext& context, Ref ref) noexcept {
   }
 }
 
-[[gnu::noinline]] Lane::Front Lane::front_in_next_block(LaneContext& context,
+[[gnu::noinline]] Lane::Front Lane::front_further(LaneContext& context,
                                                         std::uint32_t look_ahead) noexcept {
   for (;;) {  // Repeats when the head has moved to another block.
     const Ref head = head_.load(std::memory_order_seq_cst);
-    const Label label(block_at(context, head).link.low.load(std::memory_order_seq_cst));
-    const bool used_up = place_in(head, taken_) >= label.capacity();
-    if (used_up && !leave_block(context, head, look_ahead)) return {};
-    if (const Front found = front_in_block(context, look_ahead); found.position != 0) return found;
+    const View view = view_of(context, head);
+    const std::uint64_t position = position_in(view, taken_);
+    if (const Front found = read(context, view, position, look_ahead); found.position != 0) {
+      return found;
+    }
+    if (lower_half(position) >= view.capacity && !leave_block(context, head, look_ahead)) return {};
   }
 }
 

@@ -41,6 +41,8 @@ struct LaneContext {
 };
 
 class Lane {
+  struct Block;
+
  public:
   static constexpr unsigned kEraBits = 24;
   /// The consumers' part comes first, and is this long.
@@ -52,50 +54,49 @@ class Lane {
     std::uint64_t position = 0;
 
     explicit operator bool() const noexcept { return entry.record != 0; }
-    [[nodiscard]] std::uint32_t block() const noexcept { return upper_half(position); }
   };
 
   /// Blocks of the largest size, or blocks that follow the lane's length.
   enum class Blocks : std::uint8_t { large, fitted };
 
+  /// What was known of one block when it was the head or the tail. A thread may keep a view, and
+  /// use it at any later time: the calls that take one fail once it is out of date.
+  struct View {
+    Block* block = nullptr;
+    std::uint64_t first_position = 0;
+    std::uint64_t capacity = 0;
+  };
+  [[nodiscard, gnu::always_inline]] View head(const LaneContext& context) const noexcept {
+    return view_of(context, head_.load(std::memory_order_seq_cst));
+  }
+  [[nodiscard, gnu::always_inline]] View tail(const LaneContext& context) const noexcept {
+    return view_of(context, tail_.load(std::memory_order_seq_cst));
+  }
+
   /// False if there is no memory.
   [[gnu::always_inline]] bool push(LaneContext& context, SlabCache& cache, Entry entry,
                                    Blocks blocks) noexcept {
-    const Ref tail = tail_.load(std::memory_order_seq_cst);
-    if (tail != 0 && fill(context, tail, place_in(tail, filled_), entry)) [[likely]] {
-      return true;
-    }
-    return push_further(context, cache, entry, blocks);
+    return try_push(tail(context), entry) || push_further(context, cache, entry, blocks);
+  }
+  /// False if the block is full or gone, or another producer came first.
+  [[gnu::always_inline]] bool try_push(const View& tail, Entry entry) noexcept {
+    // Acquire: pairs with the store in fill().
+    return fill(tail, filled_.load(std::memory_order_acquire), entry);
   }
 
   /// Nothing if the lane was empty at some point during the call. It prefetches the record of the
   /// entry that is `look_ahead` places on.
   [[gnu::always_inline]] Front front(LaneContext& context, std::uint32_t look_ahead) noexcept {
-    const Front found = front_in_block(context, look_ahead);
-    return found.position != 0 ? found : front_in_next_block(context, look_ahead);
+    const View view = head(context);
+    if (view.block == nullptr) return {};
+    const Front found = try_front(context, view, look_ahead);
+    return found.position != 0 ? found : front_further(context, look_ahead);
   }
-
-  /// As front, but with no position either if the head block is used up, or has just been left.
-  [[gnu::always_inline]] Front front_in_block(const LaneContext& context,
-                                              std::uint32_t look_ahead) const noexcept {
-    const Ref head = head_.load(std::memory_order_seq_cst);
-    if (head == 0) [[unlikely]] {
-      return {.entry = {}, .position = 1};
-    }
-    Block& block = block_at(context, head);
-    const std::uint32_t capacity = Label(block.link.low.load(std::memory_order_seq_cst)).capacity();
-    const std::uint32_t place = place_in(head, taken_);
-    if (place >= capacity) [[unlikely]] {
-      return {};
-    }
-    const std::uint64_t slot = block.slot(place).load(std::memory_order_seq_cst);
-    if (look_ahead != 0 && place + look_ahead < capacity) [[likely]] {
-      prefetch_record(context, block, place + look_ahead);
-    }
-    if (head_.load(std::memory_order_seq_cst) != head) [[unlikely]] {
-      return {};
-    }
-    return {{lower_half(slot), upper_half(slot)}, join_halves(upper_half(head), place)};
+  /// As front, but with no position either if the block is used up, not yet begun, or gone.
+  [[gnu::always_inline]] Front try_front(const LaneContext& context, const View& head,
+                                         std::uint32_t look_ahead) const noexcept {
+    // Acquire: pairs with the store in pop().
+    return read(context, head, taken_.load(std::memory_order_acquire), look_ahead);
   }
 
   /// When the head block was begun. The lane must have had an entry.
@@ -166,7 +167,7 @@ class Lane {
   struct Block {
     AtomicPair link;
 
-    Atomic<std::uint64_t>& slot(std::uint32_t place) noexcept {
+    Atomic<std::uint64_t>& slot(std::uint64_t place) noexcept {
       return reinterpret_cast<Atomic<std::uint64_t>*>(this + 1)[place];
     }
   };
@@ -175,40 +176,60 @@ class Lane {
     return *reinterpret_cast<Block*>(context.addresses[lower_half(ref)]);
   }
 
-  /// A hint is a serial number and a place in that block. It may lag, and never leads.
-  static std::uint32_t place_in(Ref block, const Atomic<std::uint64_t>& hint) noexcept {
-    // Acquire: pairs with the stores in pop() and fill().
-    const std::uint64_t seen = hint.load(std::memory_order_acquire);
-    return upper_half(seen) == upper_half(block) ? lower_half(seen) : 0;
+  [[gnu::always_inline]] static View view_of(const LaneContext& context, Ref ref) noexcept {
+    if (ref == 0) return {};
+    Block& block = block_at(context, ref);
+    return {&block, join_halves(upper_half(ref), 0),
+            Label(block.link.low.load(std::memory_order_seq_cst)).capacity()};
   }
 
-  /// False if the block has no such slot, the slot is taken, or the block is gone.
-  [[gnu::always_inline]] bool fill(const LaneContext& context, Ref tail, std::uint32_t place,
-                                   Entry entry) noexcept {
-    Block& block = block_at(context, tail);
-    std::uint64_t empty = join_halves(upper_half(tail), 0);
-    const std::uint64_t next_place = empty + place + 1;
-    if (place >= Label(block.link.low.load(std::memory_order_seq_cst)).capacity() ||
-        !block.slot(place).compare_exchange_strong(empty, join_halves(entry.ticket, entry.record),
+  /// `taken_` and `filled_` are positions. They may lag, even by a block, and never lead.
+  static std::uint64_t position_in(const View& view, const Atomic<std::uint64_t>& hint) noexcept {
+    const std::uint64_t seen = hint.load(std::memory_order_acquire);  // As in try_front().
+    return upper_half(seen) == upper_half(view.first_position) ? seen : view.first_position;
+  }
+
+  [[gnu::always_inline]] bool fill(const View& view, std::uint64_t position, Entry entry) noexcept {
+    std::uint64_t empty = view.first_position;
+    const std::uint64_t place = position - empty;
+    if (place >= view.capacity ||
+        !view.block->slot(place).compare_exchange_strong(empty, join_halves(entry.ticket, entry.record),
                                                    std::memory_order_seq_cst,
                                                    std::memory_order_seq_cst)) [[unlikely]] {
       return false;
     }
-    filled_.store(next_place, std::memory_order_release);
+    filled_.store(position + 1, std::memory_order_release);
     return true;
   }
 
-  [[gnu::always_inline]] static void prefetch_record(const LaneContext& context, Block& block,
-                                                     std::uint32_t place) noexcept {
-    // Acquire: a handle may be turned into an address only after its region has been seen.
-    if (const Handle record = lower_half(block.slot(place).load(std::memory_order_acquire))) {
-      seam::prefetch_to_write(context.addresses[record] + 8);
+  [[gnu::always_inline]] Front read(const LaneContext& context, const View& view,
+                                    std::uint64_t position, std::uint32_t look_ahead) const noexcept {
+    const std::uint64_t place = position - view.first_position;
+    if (place >= view.capacity) [[unlikely]] {
+      return {};
     }
+    Block& block = *view.block;
+    if (look_ahead != 0 && place + look_ahead < view.capacity) [[likely]] {
+      prefetch_record(context, block, place + look_ahead);
+    }
+    const std::uint64_t slot = block.slot(place).load(std::memory_order_seq_cst);
+    if (upper_half(head_.load(std::memory_order_seq_cst) ^ position) != 0) [[unlikely]] {
+      return {};
+    }
+    return {{lower_half(slot), upper_half(slot)}, position};
   }
 
-  Front front_in_next_block(LaneContext& context, std::uint32_t look_ahead) noexcept;
+  [[gnu::always_inline]] static void prefetch_record(const LaneContext& context, Block& block,
+                                                     std::uint64_t place) noexcept {
+    // Acquire: a handle may be turned into an address only after its region has been seen. An empty
+    // slot leads to the start of the first region.
+    const Handle record = lower_half(block.slot(place).load(std::memory_order_acquire));
+    seam::prefetch_to_read(context.addresses[record] + 8);
+  }
+
+  Front front_further(LaneContext& context, std::uint32_t look_ahead) noexcept;
   bool push_further(LaneContext& context, SlabCache& cache, Entry entry, Blocks blocks) noexcept;
-  [[nodiscard]] std::uint32_t next_capacity(Ref tail, Label label, Blocks blocks) const noexcept;
+  [[nodiscard]] std::uint32_t next_capacity(const View& tail, Blocks blocks) const noexcept;
   /// 0 if there is no memory. The slots past `count` are empty.
   static Ref make_block(LaneContext& context, SlabCache& cache, std::uint32_t era,
                         std::uint32_t capacity, const Entry* entries, std::uint32_t count,

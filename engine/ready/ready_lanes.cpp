@@ -7,6 +7,21 @@
 
 namespace reconq::detail {
 
+ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
+    : own_lanes((kPresent | kLeaving) << thread % tuning::kLanes), turn(thread) {
+  for (const Priority priority : kHighestFirst) {
+    tails[priority].lane = choices[priority].lane = &lanes.lane(priority, thread % tuning::kLanes);
+  }
+  expect_only(Priority::normal);
+}
+
+[[gnu::noinline]] bool ReadyLanes::push_further(Cursor::Place& tail, SlabCache& cache,
+                                                Entry entry) noexcept {
+  const bool pushed = tail.lane->push(context_, cache, entry, Lane::Blocks::large);
+  tail.view = tail.lane->tail(context_);
+  return pushed;
+}
+
 [[gnu::noinline]] Lane::Front ReadyLanes::choose(Cursor& cursor, Priority priority,
                                                TicketRange excluded) noexcept {
   const std::uint64_t present = announced_.load(std::memory_order_seq_cst) & lanes_of(priority);
@@ -27,10 +42,10 @@ namespace reconq::detail {
     if (rank >= best_rank) {
       best_rank = rank;
       best = front;
-      cursor.choices[priority] = {&lanes_[place].lane, front.block()};
+      cursor.choices[priority] = {&lanes_[place].lane, lanes_[place].lane.head(context_)};
     }
   }
-  if (!best) cursor.choices[priority] = {};
+  if (!best) cursor.choices[priority].view = {};
 
   if (empty_lanes != 0) {
     cursor.empty_looks += empty_lanes;
@@ -45,10 +60,10 @@ namespace reconq::detail {
   return best;
 }
 
-[[gnu::noinline]] void ReadyLanes::announce(std::uint32_t place) noexcept {
+[[gnu::noinline]] void ReadyLanes::announce(std::uint64_t lane_bit) noexcept {
   // One step, since a lane has several producers. Once the mark is gone, that withdrawal is void.
   std::uint64_t seen = announced_.load(std::memory_order_seq_cst);
-  while (!announced_.compare_exchange_weak(seen, (seen | kPresent << place) & ~(kLeaving << place),
+  while (!announced_.compare_exchange_weak(seen, (seen | lane_bit) & ~(lane_bit * kLeaving),
                                            std::memory_order_seq_cst, std::memory_order_seq_cst)) {
   }
 }

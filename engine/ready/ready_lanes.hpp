@@ -22,25 +22,28 @@ namespace reconq::detail {
 
 class ReadyLanes {
  public:
-  /// What one consumer remembers between calls.
+  /// What one thread remembers between calls.
   struct Cursor {
-    /// It stays with a lane to the end of a block.
-    struct Choice {
+    struct Place {
       Lane* lane = nullptr;
-      std::uint32_t block = 0;
+      Lane::View view;
     };
 
-    explicit Cursor(std::uint32_t thread) noexcept : turn(thread) { expect_only(sole_priority); }
+    Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept;
 
     void expect_only(Priority priority) noexcept {
-      sole_priority = priority;
+      sole_choice = &choices[priority];
       other_lanes = ~lower_half(lanes_of(priority));
     }
 
-    ByPriority<Choice> choices{};
-    /// While no lane of these is announced, only `sole_priority` can have entries.
+    /// Where it pushes, and the bits of those lanes.
+    ByPriority<Place> tails{};
+    std::uint64_t own_lanes;
+    /// Where it pops. It stays with a lane to the end of a block.
+    ByPriority<Place> choices{};
+    /// While none of `other_lanes` is announced, only this choice's priority can have entries.
+    const Place* sole_choice = nullptr;
     std::uint32_t other_lanes = 0;
-    Priority sole_priority = Priority::normal;
     std::uint32_t turn;
     std::uint32_t empty_looks = 0;
     std::uint32_t exits_seen = 0;
@@ -53,14 +56,15 @@ class ReadyLanes {
   }
 
   /// False if there is no memory.
-  [[gnu::always_inline]] bool push(SlabCache& cache, Priority priority, Entry entry) noexcept {
-    const std::uint32_t place = place_of(priority, Tickets::lane_of(entry.ticket));
-    if (!lanes_[place].lane.push(context_, cache, entry, Lane::Blocks::large)) [[unlikely]] {
+  [[gnu::always_inline]] bool push(Cursor& cursor, SlabCache& cache, Priority priority,
+                                   Entry entry) noexcept {
+    Cursor::Place& tail = cursor.tails[priority];
+    if (!tail.lane->try_push(tail.view, entry) && !push_further(tail, cache, entry)) [[unlikely]] {
       return false;
     }
-    if ((announced_.load(std::memory_order_seq_cst) >> place & (kPresent | kLeaving)) != kPresent)
-        [[unlikely]] {
-      announce(place);
+    const std::uint64_t bits = cursor.own_lanes << place_of(priority, 0);
+    if ((announced_.load(std::memory_order_seq_cst) & bits) != lower_half(bits)) [[unlikely]] {
+      announce(lower_half(bits));
     }
     return true;
   }
@@ -82,20 +86,15 @@ class ReadyLanes {
   /// Otherwise the entry is of the lane that the cursor has chosen.
   [[gnu::always_inline]] Lane::Front front(Cursor& cursor, Priority priority,
                                            TicketRange excluded) noexcept {
-    const Lane::Front found = front_of_choice(cursor, priority, excluded);
+    const Lane::Front found = front_of(cursor.choices[priority], excluded);
     return found ? found : choose(cursor, priority, excluded);
   }
 
   /// As front, but nothing as well if it is time to choose again.
-  [[gnu::always_inline]] Lane::Front front_of_choice(const Cursor& cursor, Priority priority,
-                                                     TicketRange excluded) const noexcept {
-    const Cursor::Choice& choice = cursor.choices[priority];
-    if (choice.lane == nullptr) [[unlikely]] {
-      return {};
-    }
-    const Lane::Front found = choice.lane->front_in_block(context_, tuning::kLookAhead);
-    const bool stays = found.block() == choice.block && !excluded.contains(found.entry.ticket);
-    return stays ? found : Lane::Front();
+  [[gnu::always_inline]] Lane::Front front_of(const Cursor::Place& choice,
+                                              TicketRange excluded) const noexcept {
+    const Lane::Front found = choice.lane->try_front(context_, choice.view, tuning::kLookAhead);
+    return excluded.contains(found.entry.ticket) ? Lane::Front() : found;
   }
 
   static void pop(const Cursor& cursor, Priority priority, Lane::Front front) noexcept {
@@ -121,7 +120,8 @@ class ReadyLanes {
   }
 
   Lane::Front choose(Cursor& cursor, Priority priority, TicketRange excluded) noexcept;
-  void announce(std::uint32_t place) noexcept;
+  bool push_further(Cursor::Place& tail, SlabCache& cache, Entry entry) noexcept;
+  void announce(std::uint64_t lane_bit) noexcept;
   /// False if another thread is in the way.
   bool withdraw_empty_lanes() noexcept;
 

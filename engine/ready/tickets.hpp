@@ -34,25 +34,24 @@ class Tickets {
 
   /// Never 0.
   [[gnu::always_inline]] std::uint32_t next() noexcept {
-    // Relaxed: see discard().
-    if (last_ % kSpan >= kSpan - tuning::kLanes || discarded_.load(std::memory_order_relaxed))
-        [[unlikely]] {
-      discarded_.store(false, std::memory_order_relaxed);
-      last_ = counter_.fetch_add(kSpan, std::memory_order_relaxed) + lane_;
+    // Relaxed: only discard() also writes it, and an add that overlaps that may have any ticket.
+    std::uint32_t ticket = last_.load(std::memory_order_relaxed) + tuning::kLanes;
+    if (ticket % kSpan < tuning::kLanes) [[unlikely]] {
+      ticket = counter_.fetch_add(kSpan, std::memory_order_relaxed) + tuning::kLanes + lane_;
     }
-    return last_ += tuning::kLanes;
+    last_.store(ticket, std::memory_order_relaxed);
+    return ticket;
   }
 
   /// Any thread may call it. An add that follows gets a ticket that the counter has yet to reach.
-  void discard() noexcept { discarded_.store(true, std::memory_order_relaxed); }
+  void discard() noexcept { last_.store(kSpan - 1, std::memory_order_relaxed); }
 
  private:
   static constexpr std::uint32_t kSpan = tuning::kTicketsAtOnce * tuning::kLanes;
 
   TicketCounter& counter_;
   std::uint32_t lane_;
-  std::uint32_t last_ = 0;
-  Atomic<bool> discarded_{true};
+  Atomic<std::uint32_t> last_{kSpan - 1};
 };
 
 }  // namespace reconq::detail

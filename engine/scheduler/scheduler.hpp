@@ -18,6 +18,8 @@ class Scheduler {
   Scheduler(const RecordStore& records, const Clock& clock, EventCount& consumers,
             Alarm& next_token, RepairFlag& missing_entries, const QueueOptions& options);
 
+  [[nodiscard]] ReadyLanes& lanes() noexcept { return ready_; }
+
   /// Call before a key is given a tenant.
   void expect_tenant(SchedulerClient& client) noexcept {
     if ((mode() & kFair) == 0) begin_taking_turns(client);
@@ -39,7 +41,7 @@ class Scheduler {
     if (state.has_tenant()) [[unlikely]] {
       return push_for_tenant(client, records_.tenant_of(record), priority, entry);
     }
-    return ready_.push(client.slabs, priority, entry) &&
+    return ready_.push(client.cursor, client.slabs, priority, entry) &&
            ((mode() & kFair) == 0 || fair_.enqueue(client, FairQueue::kNoTenant, priority));
   }
 
@@ -50,19 +52,19 @@ class Scheduler {
   [[gnu::always_inline]] bool take_next(SchedulerClient& client, TicketRange excluded,
                                         Change& change) noexcept {
     if (mode() != 0 || !ready_.has_only_expected(client.cursor)) return false;
-    const Priority priority = client.cursor.sole_priority;
-    const Lane::Front first = ready_.front_of_choice(client.cursor, priority, excluded);
+    const ReadyLanes::Cursor::Place& choice = *client.cursor.sole_choice;
+    const Lane::Front first = ready_.front_of(choice, excluded);
     if (!first) [[unlikely]] {
       return false;
     }
-    const Record record = records_.at(first.entry.record);
+    const Record record(lanes_.addresses, first.entry.record);
     const KeyState state = record.load();
     constexpr auto kReady = KeyState::Usual::ready;
     if (!state.is(kReady) || !starter_.try_start(first.entry, record, state.known_as(kReady), change))
         [[unlikely]] {
       return false;
     }
-    ReadyLanes::pop(client.cursor, priority, first);
+    choice.lane->pop(first);
     return true;
   }
   /// Call after the takes that excluded some tickets.

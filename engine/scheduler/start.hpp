@@ -10,8 +10,8 @@ namespace reconq::detail {
 
 /// What one thread needs to push and to take keys.
 struct SchedulerClient {
-  SchedulerClient(SlabCache& cache, IndexClient& tenant_index, std::uint32_t thread) noexcept
-      : slabs(cache), tenants(tenant_index), cursor(thread) {}
+  SchedulerClient(SlabCache& cache, IndexClient& tenant_index, ReadyLanes& lanes, std::uint32_t thread) noexcept
+      : slabs(cache), tenants(tenant_index), cursor(lanes, thread) {}
 
   SlabCache& slabs;
   IndexClient& tenants;

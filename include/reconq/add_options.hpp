@@ -34,9 +34,13 @@ struct AddOptions {
 };
 
 namespace detail {
+/// Whether they set no more than a priority and a tenant.
+constexpr bool only_labels(const AddOptions& options) noexcept {
+  return options.deadline == Deadline::earliest && !options.reset_backoff && !options.supersede &&
+         !options.resync;
+}
 constexpr bool is_plain(const AddOptions& options) noexcept {
-  return !options.priority && options.tenant.empty() && options.deadline == Deadline::earliest &&
-         !options.reset_backoff && !options.supersede && !options.resync;
+  return !options.priority && options.tenant.empty() && only_labels(options);
 }
 }  // namespace detail
 
