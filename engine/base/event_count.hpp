@@ -27,8 +27,9 @@ class EventCount {
     Wait(const Wait&) = delete;
     Wait& operator=(const Wait&) = delete;
 
-    // Whoever leaves stands in for a woken waiter if there is one. So `woken` never exceeds the
-    // threads sure to look at the condition again, and no sleeper is mistaken for one of them.
+    // A thread that leaves takes itself off the woken ones if there are any, woken or not. So
+    // `woken` never exceeds the threads sure to look at the condition again, and no sleeper is
+    // mistaken for one of them.
     ~Wait() {
       // Relaxed read: the CAS checks it. seq_cst: the look that follows sees what notify announced.
       std::uint64_t seen = word_.load(std::memory_order_relaxed);

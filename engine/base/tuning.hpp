@@ -28,6 +28,8 @@ inline constexpr std::size_t kWarmChunks = pick(16U, 1U);
 inline constexpr std::size_t kRetiredBytes = pick(128U * 1024, 1U);
 /// The threads whose hazard pointers one call reads.
 inline constexpr std::size_t kHazardsPerStep = pick(128U, 2U);
+/// The records and segments that one call frees: more than one rebuild retires.
+inline constexpr std::size_t kFreedPerStep = pick(2048U, 32U);
 
 // The index.
 /// A segment splits when it outgrows this many cache lines, its header included.

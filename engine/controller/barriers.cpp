@@ -176,7 +176,7 @@ bool BarrierState::wait(Nanos deadline) noexcept {
     const std::lock_guard lock(all_->mutex_);
     if (!open_) return true;
     const bool holds_pending_key = HeldRun::any_of(engine, [&](const HeldRun& run) {
-      return find_pending(engine.id_of(engine.index.records.at(run.handle.id.record))) != nullptr;
+      return find_pending(engine.id_of(engine.index.records.at(run.handle.id.record()))) != nullptr;
     });
     is_worker = HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
     const bool is_last_free_worker = is_worker && all_->waiting_workers() + 1 >= all_->workers_;

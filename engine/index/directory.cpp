@@ -19,7 +19,7 @@ Directory::Directory(unsigned depth) : usual_depth_(depth), segments_(std::size_
   }
   if (!make_level(depth)) throw std::bad_alloc();
   for (std::size_t place = 0; place < std::size_t{1} << depth; ++place) {
-    levels_[depth].load(std::memory_order_relaxed)[place].store(Segment::empty().bits(),
+    levels_[depth].load(std::memory_order_relaxed)[place].store(empty().bits(),
                                                                 std::memory_order_relaxed);
   }
 }
@@ -90,8 +90,8 @@ Directory::Split Directory::split(SlabCache& cache, const Place& place, std::uin
   search(hash, level);
   search(hash ^ 1U << (31 - level), level);
 
-  // Relaxed: the count only chooses where searches begin. A level has more than half of the hashes
-  // once there are half as many segments again as the level above can hold.
+  // Relaxed: the count only chooses where searches begin. With 1.5 * 2^d segments, half of
+  // the 2^d at level d have split, so level d + 1 has half of the hashes.
   const std::size_t count = segments_.fetch_add(1, std::memory_order_relaxed) + 1;
   const auto depth = static_cast<unsigned>(std::bit_width(count + count / 3)) - 1;
   if (depth == level + 1) usual_depth_.store(depth, std::memory_order_release);

@@ -40,6 +40,9 @@ class Directory {
     }
   };
 
+  /// Takes the place of each segment that has no keys.
+  [[nodiscard]] Segment empty() const noexcept { return Segment(empty_); }
+
   /// Begins with 2^`depth` empty segments.
   explicit Directory(unsigned depth);
   Directory(const Directory&) = delete;
@@ -86,6 +89,7 @@ class Directory {
   std::array<Atomic<Atomic<std::uint64_t>*>, kMaxDepth + 1> levels_{};
   std::array<Atomic<std::uint64_t>, std::size_t{1} << kInlineLevels> inline_entries_{};
   Atomic<std::size_t> segments_;
+  Segment::Shared empty_;
 };
 
 }  // namespace reconq::detail

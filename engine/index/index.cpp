@@ -33,15 +33,21 @@ unsigned depth_for(std::size_t expected_keys) noexcept {
 // have evicted some other idle key does no harm.
 class Index::Rebuild {
  public:
-  Rebuild(Index& index, IndexClient& client, const Directory::Place& place, std::uint32_t hash) noexcept
-      : index_(index), client_(client), place_(place), hash_(hash), depth_(index.directory_.depth_of(place, hash)) {}
+  Rebuild(Index& index, IndexClient& client, const Directory::Place& place,
+          std::uint32_t hash) noexcept
+      : index_(index),
+        client_(client),
+        place_(place),
+        hash_(hash),
+        depth_(index.directory_.depth_of(place, hash)) {}
 
   /// False if there was no memory. The segment may then be left frozen.
   bool run(Purpose purpose) noexcept {
     if (!freeze()) return false;
     if (!place_.is_current()) return true;
-    const bool small = index_.records.slabs().bytes_held() < tuning::kSmallQueueBytes;
-    if (purpose == Purpose::sweep || small || many_are_idle()) {
+    const bool small = index_.is_small();
+    const bool crowded = place_.segment.crowded();
+    if (purpose == Purpose::sweep || small || !crowded || many_are_idle()) {
       leave_out_evicted(purpose == Purpose::sweep || !small);
     }
 
@@ -50,13 +56,15 @@ class Index::Rebuild {
     bool built = false;
     if (purpose == Purpose::sweep) {
       // If memory is short, segments of the old size are the likeliest to have been freed.
-      built = kept_.empty() ? publish(Segment::empty())
+      built = kept_.empty() ? publish(index_.directory_.empty())
                             : replace(std::min(needed, size)) || replace(size);
+    } else if (!crowded) {
+      built = grow_to(size);
     } else if (needed > kSplitLines && split_helps()) {
       built = split();
     } else {
       // Shrinking is left to a sweep, or steady churn would rebuild tiny segments without pause.
-      built = replace(std::max({needed, size, index_.first_lines_}));
+      built = grow_to(std::max(needed, size));
     }
     client_.reclaim_some();
     return built;
@@ -110,9 +118,7 @@ class Index::Rebuild {
     kept_ = kept_.first(count);
   }
 
-  [[nodiscard]] bool in_upper_half(KeyId id) const noexcept {
-    return (id << depth_ >> 63U) != 0;
-  }
+  [[nodiscard]] bool in_upper_half(KeyId id) const noexcept { return (id << depth_ >> 63U) != 0; }
 
   /// Keys whose hashes collide stay together, so their segment must grow.
   [[nodiscard]] bool split_helps() const noexcept {
@@ -143,6 +149,12 @@ class Index::Rebuild {
       for (const Segment half : halves) half.free(index_.records.slabs());
     }
     return result != Directory::Split::no_memory;
+  }
+
+  /// A chunk keeps its class, so after a burst most of the free blocks are of the largest size.
+  bool grow_to(std::uint32_t lines) noexcept {
+    return replace(std::max(lines, index_.first_lines_)) ||
+           (lines < kSplitLines && replace(kSplitLines));
   }
 
   bool replace(std::uint32_t lines) noexcept {
@@ -230,8 +242,25 @@ Index::Lookup Index::find(IndexClient& client, KeyId id) noexcept {
 
 bool Index::has_slot(IndexClient& client, KeyId id) noexcept {
   bool found = false;
-  protect_segment(client, upper_half(id)).segment.for_each([&](KeyId held) { found |= held == id; });
+  protect_segment(client, upper_half(id)).segment.for_each([&](KeyId held) {
+    found |= held == id;
+  });
   return found;
+}
+
+[[gnu::noinline]] bool Index::is_due(Segment segment, std::uint32_t hash,
+                                     std::uint32_t passed) const noexcept {
+  if (passed >= tuning::kLongProbe && segment.crowded()) return true;
+  if (is_small()) return false;
+  // The first half of a line has its oldest keys. If those are all idle, a new burst would
+  // otherwise pile its records on top of the last one's until the segment is crowded.
+  const SlotLine& home = segment.lines()[segment.home_of(hash)];
+  for (std::size_t place = home.slots.size() / 2; place-- != 0;) {
+    const KeyState state =
+        records.at(lower_half(home.slots[place].load(std::memory_order_seq_cst))).load();
+    if (state.in_index() && !state.evictable()) return false;
+  }
+  return true;
 }
 
 [[gnu::noinline]] void Index::make_room(IndexClient& client, Segment full, std::uint32_t hash) {
@@ -244,7 +273,7 @@ bool Index::sweep(IndexClient& client, Cursor& cursor) noexcept {
   const std::uint32_t hash = upper_half(cursor);
   const Directory::Place place = protect_segment(client, hash);
   cursor = end_of(place, cursor);
-  if (place.segment.bits() == Segment::empty().bits()) return true;
+  if (place.segment.is_shared()) return true;
 
   std::size_t kept = 0;
   bool any_idle = false;

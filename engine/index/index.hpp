@@ -35,7 +35,7 @@ class Index {
 
   /// Where an absent key would go.
   struct Vacancy {
-    /// Null if the segment is crowded.
+    /// Null if the segment is due for a rebuild.
     Slot* slot;
     Segment segment;
   };
@@ -54,7 +54,8 @@ class Index {
   template <KeyKind Kind, class IfFound, class IfAbsent>
   [[gnu::always_inline]] auto search(IndexClient& client, KeyRef key, std::uint32_t hash,
                                      IfFound if_found, IfAbsent if_absent) {
-    const auto matches = [&](Record record) RECONQ_INLINE { return records.holds<Kind>(record, key); };
+    const auto matches = [&](Record record)
+                             RECONQ_INLINE { return records.holds<Kind>(record, key); };
     return probe(client, hash, matches, if_found, if_absent);
   }
 
@@ -195,8 +196,8 @@ class Index {
         }
       }
       if (vacant != 0 || ++passed == segment.size()) [[likely]] {
-        const bool crowded = vacant == 0 || (passed >= tuning::kLongProbe && segment.crowded());
-        return if_absent(Vacancy{crowded ? nullptr : &line.first_of(vacant), segment});
+        const bool rebuild = vacant == 0 || (passed != 0 && is_due(segment, hash, passed));
+        return if_absent(Vacancy{rebuild ? nullptr : &line.first_of(vacant), segment});
       }
     }
   }
@@ -205,6 +206,12 @@ class Index {
   template <class Matches>
   Lookup look_up(IndexClient& client, std::uint32_t hash, Matches matches);
 
+  /// For an insert that has passed full lines: whether to rebuild the segment first.
+  [[nodiscard]] bool is_due(Segment segment, std::uint32_t hash,
+                            std::uint32_t passed) const noexcept;
+  [[nodiscard]] bool is_small() const noexcept {
+    return records.slabs().bytes_held() + records.mapped_bytes() < tuning::kSmallQueueBytes;
+  }
   void make_room(IndexClient& client, Segment full, std::uint32_t hash);
   [[nodiscard]] Cursor end_of(const Directory::Place& place, Cursor cursor) const noexcept;
 

@@ -4,8 +4,8 @@
 
 namespace reconq::detail {
 
-void IndexClient::free_unless(Retired list, const auto& keep) noexcept {
-  while (list.records != 0) {
+void IndexClient::free_unless(Retired& list, std::size_t most, const auto& keep) noexcept {
+  for (; list.records != 0 && most != 0; --most) {
     const Record record = store_.at(list.records);
     const KeyState state = record.load();
     list.records = state.link();
@@ -15,7 +15,8 @@ void IndexClient::free_unless(Retired list, const auto& keep) noexcept {
       store_.free(record, state);
     }
   }
-  while (const Segment segment = list.segments) {
+  for (; list.segments && most != 0; --most) {
+    const Segment segment = list.segments;
     list.segments = Segment(segment.header().next_retired);
     if (keep(segment.bits())) {
       retire(segment);
@@ -26,19 +27,20 @@ void IndexClient::free_unless(Retired list, const auto& keep) noexcept {
 }
 
 IndexClient::~IndexClient() {
-  for (const Retired& list : {retired_, scanned_}) {
-    free_unless(list, [](std::uint64_t) { return false; });
+  for (Retired* list : {&retired_, &scanned_}) {
+    free_unless(*list, SIZE_MAX, [](std::uint64_t) { return false; });
   }
 }
 
 void IndexClient::retire(Record record) noexcept {
-  // A reader that follows a relocated record's link first finds that its segment has gone.
+  // This overwrites a relocated record's link. A lookup that reads the new one does not follow it,
+  // since it first checks that the segment is still in place.
   record.store(record.load().with_link(std::exchange(retired_.records, record.handle())));
   retired_.bytes += store_.bytes_of(record);
 }
 
 void IndexClient::retire(Segment segment) noexcept {
-  if (segment.bits() == Segment::empty().bits()) return;
+  if (segment.is_shared()) return;
   segment.header().next_retired = std::exchange(retired_.segments, segment).bits();
   retired_.bytes += segment.bytes();
 }
@@ -51,9 +53,9 @@ bool IndexClient::step() noexcept {
     scan_.begin(others_);
   }
   if (!scan_.step()) return false;
-  free_unless(std::exchange(scanned_, {}),
+  free_unless(scanned_, tuning::kFreedPerStep,
               [this](std::uint64_t target) { return scan_.may_be_in_use(target); });
-  return true;
+  return scanned_.empty();
 }
 
 void IndexClient::reclaim_some() noexcept {
@@ -70,7 +72,8 @@ bool IndexClient::reclaim_all() noexcept {
 
 void IndexClient::adopt(IndexClient& other) noexcept {
   for (Retired* list : {&other.retired_, &other.scanned_}) {
-    free_unless(std::exchange(*list, {}), [](std::uint64_t) { return true; });
+    free_unless(*list, SIZE_MAX, [](std::uint64_t) { return true; });
+    list->bytes = 0;
   }
 }
 

@@ -43,10 +43,10 @@ class IndexClient {
     [[nodiscard]] bool empty() const noexcept { return records == 0 && !segments; }
   };
 
-  /// Returns whether the scan in progress has ended.
+  /// Returns whether all that the scan in progress is for has been dealt with.
   bool step() noexcept;
-  /// Frees each of them, or retires it again if `keep(target)` says so.
-  void free_unless(Retired list, const auto& keep) noexcept;
+  /// Takes up to `most` off the list, and frees each unless `keep(target)` says to retire it again.
+  void free_unless(Retired& list, std::size_t most, const auto& keep) noexcept;
 
   const RecordStore& store_;
   const HazardList& others_;

@@ -196,17 +196,18 @@ class KeyState {
     return with_ticket(handle);
   }
 
-  /// Most swaps begin from one of a few usual states: idle, ready or running, with no deadline, no
-  /// failure and nothing else going on. Callers test for those first.
-  enum class Usual : std::uint8_t { idle = 0, ready = 1, running = 2 };
+  /// Most swaps begin from a key that is doing just one thing, or nothing. Callers test for that
+  /// first.
+  enum class Usual : std::uint8_t { idle = 0, ready = 1, running = 2, delayed = 4 };
   [[nodiscard]] constexpr bool is(Usual usual) const noexcept {
     const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual);
-    return (((low_ & ~free_in(usual)) ^ fixed) | high_) == 0;
+    return (((low_ & ~free_in(usual).low) ^ fixed) | (high_ & ~free_in(usual).high)) == 0;
   }
   /// The same state, if it is(usual), but built so that the compiler sees which bits are clear. An
   /// inlined step then shrinks to the few instructions that this state needs.
   [[nodiscard]] constexpr KeyState known_as(Usual usual) const noexcept {
-    return KeyState({(low_ & free_in(usual)) | kInIndex | static_cast<std::uint64_t>(usual), 0});
+    const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual);
+    return KeyState({(low_ & free_in(usual).low) | fixed, high_ & free_in(usual).high});
   }
 
   // The life of the record that holds this state. These read the low word alone.
@@ -271,8 +272,14 @@ class KeyState {
   static constexpr std::uint64_t kVersionMask = (std::uint64_t{1} << kDeadlineShift) - kVersion;
   static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 255);
 
-  static constexpr std::uint64_t free_in(Usual usual) noexcept {
-    return kPriorityMask | kHasTenant | (usual == Usual::ready ? join_halves(UINT32_MAX, 0) : 0);
+  /// The bits that may have any value in that state.
+  static constexpr WordPair free_in(Usual usual) noexcept {
+    constexpr std::uint64_t kLabels = kPriorityMask | kHasTenant;
+    constexpr std::uint64_t kFailures = kFailureMask | kBackoffEnd;
+    if (usual == Usual::idle) return {kLabels, 0};
+    if (usual == Usual::delayed) return {kLabels | kFailed, ~kVersionMask};
+    return {kLabels | kFailed | (usual == Usual::ready ? join_halves(UINT32_MAX, 0) : 0),
+            kFailures};
   }
   [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept { return (low_ & mask) != 0; }
   [[nodiscard]] constexpr KeyState set(std::uint64_t mask) const noexcept {

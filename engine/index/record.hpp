@@ -3,7 +3,8 @@
 //   | state and number: 24 bytes | fields | the key's bytes or object | its tenant's handle |
 //
 // `number` is that of the KeyRef: an integer key, a length or the user's hash. The state must be
-// aligned to 16 bytes and a block only to 8, so those two come in whichever order that takes.
+// aligned to 16 bytes, and a block is aligned only to 8. So a block at a multiple of 16 has the
+// state and then the number, and any other has the number and then the state.
 //
 // Records are type-stable, so any thread may read or swap the state through a handle of any age.
 // The rest may be read only while the key is running, or under a hazard pointer.
@@ -42,6 +43,9 @@ class Record {
   /// stays shared. The fence makes the caller's writes visible before the load. If that still finds
   /// the key dirty, the swap that starts its run comes later, and is a full fence too, so the run
   /// sees those writes. That holds on every processor, but C++ promises it only for atomic data.
+  ///
+  /// It compares the low word alone. A ready key's ticket is there, so that word is the same only
+  /// if the key has been ready throughout. A key that is running and dirty again is owed a run.
   [[nodiscard, gnu::always_inline]] bool confirm(KeyState state) const noexcept {
 #if defined(RECONQ_TSAN) && !defined(RECONQ_SEAM_WATCHES)
     return replace(state, state);  // TSan does not model fences.

@@ -6,7 +6,8 @@
 namespace reconq::detail {
 
 RecordStore::RecordStore(SlabAllocator& slabs, const KeyType& type, std::uint64_t seed) noexcept
-    : slabs_(slabs), addresses_(slabs.addresses()),
+    : slabs_(slabs),
+      addresses_(slabs.addresses()),
       seed_(seed),
       type_(type),
       object_bytes_(type.size + std::max<std::size_t>(type.alignment, 8) - 8) {
@@ -27,7 +28,7 @@ std::uint32_t RecordStore::hash_of(Record record) const noexcept {
       throw std::bad_alloc();
     }
     record.field<std::byte*>(key_offset_) = mapping;
-    has_mapped_.store(true, std::memory_order_relaxed);  // See needs_destruction().
+    mapped_bytes_.fetch_add(payload, std::memory_order_relaxed);
   }
   if (type_.kind == KeyKind::bytes) {
     std::memcpy(key_in<KeyKind::bytes>(record, number), data, number);
@@ -72,6 +73,7 @@ void RecordStore::destroy_key(Record record) const noexcept {
 void RecordStore::unmap_key(Record record) const noexcept {
   if (const std::size_t payload = payload_bytes(record.number()); payload > kMaxInline) {
     seam::unmap(record.field<std::byte*>(key_offset_), payload);
+    mapped_bytes_.fetch_sub(payload, std::memory_order_relaxed);
   }
 }
 

@@ -86,7 +86,7 @@ class RecordStore {
   }
 
   /// For a record whose state has_tenant().
-  [[nodiscard]] Handle& tenant_of(Record record) const noexcept {
+  [[nodiscard, gnu::always_inline]] Handle& tenant_of(Record record) const noexcept {
     return record.field<Handle>(tenant_offset(payload_bytes(record.number())));
   }
 
@@ -119,8 +119,11 @@ class RecordStore {
 
   /// Whether any record holds more than slab memory, and so needs destroy_key() in the end.
   [[nodiscard]] bool needs_destruction() const noexcept {
-    // Relaxed: no other thread is left by then.
-    return type_.kind == KeyKind::object || has_mapped_.load(std::memory_order_relaxed);
+    return type_.kind == KeyKind::object || mapped_bytes() != 0;
+  }
+  /// Of the keys that have mappings of their own. Relaxed: it publishes nothing.
+  [[nodiscard]] std::size_t mapped_bytes() const noexcept {
+    return mapped_bytes_.load(std::memory_order_relaxed);
   }
   void destroy_key(Record record) const noexcept;
 
@@ -183,7 +186,7 @@ class RecordStore {
   KeyType type_;
   std::size_t object_bytes_;  // With room to align it. 0 for other kinds.
   std::uint32_t key_offset_ = Record::kHeaderBytes;
-  mutable Atomic<bool> has_mapped_{false};
+  mutable Atomic<std::size_t> mapped_bytes_{0};
   std::array<std::byte, XXH3_SECRET_DEFAULT_SIZE> secret_{};  // The seed, spread out for xxHash.
   std::function<void(Record)> before_free_;
 };

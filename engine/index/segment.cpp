@@ -6,11 +6,6 @@
 
 namespace reconq::detail {
 
-Segment Segment::empty() noexcept {
-  static constinit SlotLine frozen_line{{Slot(kFrozenSlot)}};
-  return {&frozen_line, 1};
-}
-
 Segment Segment::make(SlabCache& cache, std::uint32_t lines, std::span<const KeyId> keys) noexcept {
   // Only a hash that collides en masse makes a segment outgrow the slabs.
   const std::size_t bytes = (lines + 1) * kCacheLine;
@@ -44,14 +39,14 @@ Segment Segment::make(SlabCache& cache, std::uint32_t lines, std::span<const Key
 }
 
 void Segment::free(SlabAllocator& slabs) const noexcept {
-  if (bits_ == 0 || bits_ == empty().bits_) return;
+  if (bits_ == 0 || is_shared()) return;
   if (header().block != 0) return slabs.free(header().block);
   seam::unmap(&header(), bytes());
 }
 
-bool Segment::crowded() const noexcept {
+[[gnu::noinline]] bool Segment::crowded() const noexcept {
   const auto is_full = [](const SlotLine& line) {
-    return line.slots.back().load(std::memory_order_seq_cst) != 0;
+    return line.slots.back().load(std::memory_order_seq_cst) > kFrozenSlot;
   };
   return 2 * static_cast<std::size_t>(std::ranges::count_if(lines(), is_full)) > size();
 }

@@ -52,7 +52,8 @@ struct alignas(kCacheLine) SlotLine {
     const __m128i low = hashes_from(0);
     const __m128i high = hashes_from(4);
     const auto equal_to = [&](__m128i value) {
-      const __m128i words = _mm_packs_epi32(_mm_cmpeq_epi32(low, value), _mm_cmpeq_epi32(high, value));
+      const __m128i words =
+          _mm_packs_epi32(_mm_cmpeq_epi32(low, value), _mm_cmpeq_epi32(high, value));
       return static_cast<unsigned>(_mm_movemask_epi8(_mm_packs_epi16(words, _mm_setzero_si128())));
     };
     return {.same_hash = equal_to(_mm_set1_epi32(static_cast<int>(hash))),
@@ -94,8 +95,14 @@ class Segment {
   [[nodiscard]] constexpr std::uint64_t bits() const noexcept { return bits_; }
   explicit operator bool() const noexcept { return bits_ != 0; }
 
-  /// One frozen line, which all empty parts of all indexes share.
-  static Segment empty() noexcept;
+  /// A segment of one frozen line, which is never freed.
+  struct Shared {
+    Header header{kSharedBlock, 0};
+    SlotLine line{{Slot(kFrozenSlot)}};
+  };
+  explicit Segment(const Shared& shared) noexcept : Segment(&shared.line, 1) {}
+  [[nodiscard]] bool is_shared() const noexcept { return header().block == kSharedBlock; }
+
   /// Nothing if there is no memory. `lines` is one less than a power of two.
   static Segment make(SlabCache& cache, std::uint32_t lines, std::span<const KeyId> keys) noexcept;
   void free(SlabAllocator& slabs) const noexcept;
@@ -133,6 +140,7 @@ class Segment {
 
  private:
   static constexpr unsigned kSizeShift = 48;
+  static constexpr Handle kSharedBlock = 1;
 
   Segment(const SlotLine* lines, std::uint32_t size) noexcept
       : bits_(std::uint64_t{size} << kSizeShift | reinterpret_cast<std::uintptr_t>(lines)) {}

@@ -22,7 +22,7 @@ class SizeClass {
 
   constexpr explicit SizeClass(std::size_t index) noexcept : index_(index) {}
 
-  /// A power of two, and aligned to it.
+  /// A power of two, and aligned to it or to a page.
   static constexpr SizeClass plain(std::size_t bytes) noexcept {
     return SizeClass(bits_for(std::max(bytes, kSmallest)) - 4);
   }

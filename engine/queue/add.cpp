@@ -20,17 +20,12 @@ struct AddResult {
   Added added = Added::queued;
   /// The caller must wake a consumer.
   bool pushed = false;
-  /// The caller must stop the run that this signal is for, once it has unpinned.
+  /// The caller must take this signal, and trip it once it has unpinned.
   Handle stop_signal = 0;
 };
 
-[[gnu::noinline]] void stop_superseded_run(Engine& engine, Handle stop_signal) noexcept {
-  StopSignal::take_from_block(engine.slabs, stop_signal)
-      ->trip(StopCause::superseded)
-      .request_stop();
-}
-
-/// One add of one key. All that can throw comes before the swap or the insert at which it takes effect.
+/// One add of one key. All that can throw comes before the swap or the insert at which it takes
+/// effect.
 template <KeyKind Kind>
 struct Add {
   Engine& engine;
@@ -43,22 +38,25 @@ struct Add {
     if (engine.phase() != Phase::open) [[unlikely]] {
       return refuse(Added::closed);
     }
-    const auto if_found = [this](Record record, KeyState state) RECONQ_INLINE { return change(record, state); };
+    const auto if_found = [this](Record record, KeyState state)
+                              RECONQ_INLINE { return change(record, state); };
     const auto if_absent = [this](Index::Vacancy vacancy) RECONQ_INLINE { return insert(vacancy); };
     for (;;) {  // Repeats when another call changed the key or the index first.
-      const AddResult result = engine.index.search<Kind>(thread.keys, key, hash, if_found, if_absent);
+      const AddResult result =
+          engine.index.search<Kind>(thread.keys, key, hash, if_found, if_absent);
       if (result.done) return result;
     }
   }
 
   /// One try at the same steps, for a key that is absent, or is idle or ready with nothing else
   /// going on. Knowing that, the compiler drops most of their code.
-  [[gnu::always_inline]] AddResult try_usual(auto if_absent) const {
+  [[gnu::always_inline]] AddResult try_usual() const {
     using Usual = KeyState::Usual;
     const auto if_found = [this](Record record, KeyState state) RECONQ_INLINE {
       if (state.is(Usual::idle)) return change(record, state.known_as(Usual::idle));
       return state.is(Usual::ready) ? change(record, state.known_as(Usual::ready)) : AddResult();
     };
+    const auto if_absent = [this](Index::Vacancy vacancy) RECONQ_INLINE { return insert(vacancy); };
     if (engine.phase() != Phase::open) [[unlikely]] {
       return {};
     }
@@ -71,6 +69,7 @@ struct Add {
         return refuse(Added::full);
       }
       if (!has_my_tenant(record, before)) [[unlikely]] {
+        // A record keeps its tenant for life, so the next try makes a new one.
         static_cast<void>(record.replace(before, before.evicted()));
         return {};
       }
@@ -143,61 +142,83 @@ struct Add {
   }
 };
 
-constexpr AddRequest kPlainRequest{kNoOptions};
-
-// With `Plain`, the compiler knows that the request is kPlainRequest.
-
-template <KeyKind Kind, bool Plain>
-[[gnu::noinline]] AddResult run_add(Engine& engine, ThreadContext& thread, KeyRef key,
-                                    std::uint32_t hash, const AddRequest& request) {
-  return Add<Kind>{engine, thread, key, hash, Plain ? kPlainRequest : request}.run();
+template <KeyKind Kind>
+[[gnu::noinline, gnu::flatten]] AddResult run_add(Engine& engine, ThreadContext& thread, KeyRef key,
+                                                  std::uint32_t hash, const AddRequest& request) {
+  return Add<Kind>{engine, thread, key, hash, request}.run();
 }
 
-template <KeyKind Kind, bool Plain>
-[[gnu::always_inline]] inline AddResult add_key(Engine& engine, ThreadContext& thread, KeyRef key,
-                                                std::uint32_t hash, const AddRequest& request) {
-  const Add<Kind> add{engine, thread, key, hash, request};
-  const AddResult result = add.try_usual([&](Index::Vacancy vacancy) RECONQ_INLINE { return add.insert(vacancy); });
-  if (result.done) [[likely]] {
-    return result;
-  }
-  return run_add<Kind, Plain>(engine, thread, key, hash, Plain ? kPlainRequest : AddRequest(request));
+/// For an add with no delay and no debounce. `known` is the same as `options`, but shows the
+/// compiler which of them are off.
+template <KeyKind Kind>
+[[gnu::always_inline]] inline AddResult add_now(Engine& engine, ThreadContext& thread, KeyRef key,
+                                                std::uint32_t hash, const AddOptions& options,
+                                                const AddOptions& known) {
+  const AddResult result = Add<Kind>{engine, thread, key, hash, {known}}.try_usual();
+  return result.done ? result : run_add<Kind>(engine, thread, key, hash, {options});
 }
 
-/// `request` lacks its time, which is read here, and its backoff if it is `rate_limited`.
-template <KeyKind Kind, bool Plain>
-[[gnu::always_inline]] inline Added add_one(Engine& engine, KeyRef key, AddRequest request,
-                                            bool rate_limited) {
+template <KeyKind Kind>
+[[gnu::always_inline]] inline Added add_one_now(Engine& engine, KeyRef key,
+                                                const AddOptions& options,
+                                                const AddOptions& known) {
   const std::uint32_t hash = engine.index.records.hash<Kind>(key);
-  AddResult result{};
-  {
-    const Guard guard(engine.threads);
-    if (request.delay > 0 || rate_limited || request.debounced) {
-      engine.index.prefetch_line(hash);  // The miss overlaps reading the clock.
-      // Read while pinned, so that ManualClock::advance waits for the timer.
-      request.now = engine.clock.now();
-    }
-    Limiter::Draw backoff(engine.limiter, request.now);
-    if (rate_limited) request.backoff = &backoff;
-    result = add_key<Kind, Plain>(engine, guard.thread, key, hash, request);
-    if (result.pushed) engine.wakeup.consumers.notify();
-  }
-  if (!Plain && result.stop_signal != 0) stop_superseded_run(engine, result.stop_signal);
+  const Guard guard(engine.threads);
+  const AddResult result = add_now<Kind>(engine, guard.thread, key, hash, options, known);
+  if (result.pushed) engine.wakeup.consumers.notify();
   return result.added;
 }
 
+/// For any add at all.
 template <KeyKind Kind>
 [[gnu::noinline]] Added add_any(Engine& engine, KeyRef key, const AddOptions& options, Nanos delay,
                                 bool rate_limited) {
   check(options);
-  const AddRequest request{options, delay, engine.transitions.debounces()};
-  return add_one<Kind, false>(engine, key, request, rate_limited);
+  const std::uint32_t hash = engine.index.records.hash<Kind>(key);
+  engine.index.prefetch_line(hash);  // The miss overlaps reading the clock.
+  AddRequest request{options, delay, engine.transitions.debounces()};
+  AddResult result;
+  StopSignal::Shared superseded;
+  {
+    const Guard guard(engine.threads);
+    // Read while pinned, so that ManualClock::advance waits for the timer.
+    if (delay > 0 || rate_limited || request.debounced) request.now = engine.clock.now();
+    Limiter::Draw backoff(engine.limiter, request.now);
+    if (rate_limited) request.backoff = &backoff;
+    result = run_add<Kind>(engine, guard.thread, key, hash, request);
+    if (result.pushed) engine.wakeup.consumers.notify();
+    if (result.stop_signal != 0) {
+      superseded = StopSignal::take_from_block(engine.slabs, result.stop_signal);
+    }
+  }
+  if (superseded) superseded->trip(StopCause::superseded).request_stop();
+  return result.added;
+}
+
+template <KeyKind Kind>
+[[gnu::flatten]] Added add_plain(Engine& engine, KeyRef key) {
+  if (engine.transitions.debounces()) return add_any<Kind>(engine, key, kNoOptions, 0, false);
+  return add_one_now<Kind>(engine, key, kNoOptions, kNoOptions);
+}
+
+template <KeyKind Kind>
+[[gnu::flatten]] Added add_with_options(Engine& engine, KeyRef key, const AddOptions& options) {
+  if (engine.transitions.debounces() || !only_labels(options)) {
+    return add_any<Kind>(engine, key, options, 0, false);
+  }
+  check(options);
+  // Field by field: reading at once what the caller has just written in parts stalls the processor.
+  const std::string_view tenant(options.tenant.data(), options.tenant.size());
+  const AddOptions labels{.priority = options.priority.value_or(Priority::normal),
+                          .tenant = tenant};
+  if (!options.priority) return add_one_now<Kind>(engine, key, options, {.tenant = tenant});
+  return add_one_now<Kind>(engine, key, options, labels);
 }
 
 /// Overlaps the cache misses of up to kBatch keys, and wakes consumers once.
 template <KeyKind Kind, bool Plain>
-[[gnu::always_inline]] inline void add_batch(Engine& engine, std::span<const KeyRef> keys,
-                                             Added* results, const AddRequest& request) {
+[[gnu::flatten]] void add_batch(Engine& engine, std::span<const KeyRef> keys, Added* results,
+                                const AddOptions& options) {
   std::array<std::uint32_t, kBatch> hashes;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     hashes[i] = engine.index.records.hash<Kind>(keys[i]);
@@ -211,7 +232,8 @@ template <KeyKind Kind, bool Plain>
   std::size_t pushed = 0;
   try {
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      const AddResult result = add_key<Kind, Plain>(engine, guard.thread, keys[i], hashes[i], request);
+      const AddResult result = add_now<Kind>(engine, guard.thread, keys[i], hashes[i], options,
+                                             Plain ? kNoOptions : options);
       results[i] = result.added;
       pushed += result.pushed ? 1 : 0;
     }
@@ -226,19 +248,12 @@ template <KeyKind Kind, bool Plain>
 
 template <KeyKind Kind>
 Added QueueCore::add(KeyRef key) {
-  if (engine_->transitions.debounces()) return add_any<Kind>(*engine_, key, kNoOptions, 0, false);
-  return add_one<Kind, true>(*engine_, key, kPlainRequest, false);
+  return add_plain<Kind>(*engine_, key);
 }
 
 template <KeyKind Kind>
 Added QueueCore::add(KeyRef key, const AddOptions& options) {
-  if (engine_->transitions.debounces() || !only_labels(options)) {
-    return add_any<Kind>(*engine_, key, options, 0, false);
-  }
-  // A copy shows the compiler that the other options are off.
-  const AddOptions labels{.priority = options.priority, .tenant = options.tenant};
-  check(labels);
-  return add_one<Kind, false>(*engine_, key, {labels}, false);
+  return add_with_options<Kind>(*engine_, key, options);
 }
 
 template <KeyKind Kind>
@@ -255,8 +270,8 @@ template <KeyKind Kind>
 void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options) {
   check(options);
   if (!options.supersede && !engine_->transitions.debounces()) {
-    return is_plain(options) ? add_batch<Kind, true>(*engine_, keys, results, kPlainRequest)
-                             : add_batch<Kind, false>(*engine_, keys, results, {options});
+    return is_plain(options) ? add_batch<Kind, true>(*engine_, keys, results, options)
+                             : add_batch<Kind, false>(*engine_, keys, results, options);
   }
   // Each key needs its own time, or has callbacks that must run outside the call.
   for (const KeyRef key : keys) *results++ = add_any<Kind>(*engine_, key, options, 0, false);
@@ -264,7 +279,7 @@ void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const Add
 
 #define RECONQ_INSTANTIATE_ADDS(kind)                                             \
   template Added QueueCore::add<kind>(KeyRef);                                    \
-  template Added QueueCore::add<kind>(KeyRef, const AddOptions&); \
+  template Added QueueCore::add<kind>(KeyRef, const AddOptions&);                 \
   template Added QueueCore::add_after<kind>(KeyRef, Duration, const AddOptions&); \
   template Added QueueCore::add_rate_limited<kind>(KeyRef, const AddOptions&);    \
   template void QueueCore::add_many<kind>(std::span<const KeyRef>, Added*, const AddOptions&)

@@ -18,9 +18,9 @@ void Engine::shutdown() noexcept {
   if (threads.totals()[Gauge::delayed] != 0) {
     for_each_key([this](ThreadContext& thread, const Index::Lookup& key) {
       const auto close = [](KeyState state) { return state.closed(); };
-      if (update(thread, key.record, close).before.delayed()) {
-        thread.counters.count(Event::dropped_delay);
-      }
+      const Change change = update(thread, key.record, close);
+      if (change.before.delayed()) thread.counters.count(Event::dropped_delay);
+      if (change.before.debouncing()) wakeup.consumers.notify();
     });
   }
   // A timer that has just fired may not have pushed its key.

@@ -10,8 +10,8 @@ namespace {
 
 enum class Finisher : std::uint8_t { worker, other_thread, claim };
 
-[[gnu::noinline]] void time_end(Engine& engine, ThreadContext& thread,
-                                std::uint32_t place) noexcept {
+[[gnu::noinline, gnu::flatten]] void time_end(Engine& engine, ThreadContext& thread,
+                                              std::uint32_t place) noexcept {
   thread.times->runs.count(engine.clock.now() - engine.timings->open_runs.remove(place));
 }
 
@@ -24,7 +24,7 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
       engine.transitions.finish(change.record, change.before, outcome, delay, open);
   change.after = engine.prepare(thread, change.record, change.before, decision.next);
   // After the swap the key may be evicted, and the commit still reads its record.
-  thread.keys.hazards.record.announce(run.record);
+  thread.keys.hazards.record.announce(run.record());
   if (!change.record.replace(change.before, change.after)) [[unlikely]] {
     return false;
   }
@@ -33,6 +33,9 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   if (decision.counted_failure) thread.counters.count(Event::retry);
   if (delay != nullptr && !open && !change.before.run_cancelled()) {
     thread.counters.count(Event::dropped_delay);
+  }
+  if (change.after.ready()) {
+    engine.scheduler.lanes().yield_to_others(thread.scheduler.cursor, change.after.run_priority());
   }
   if (engine.commit(thread, change)) engine.wakeup.consumers.notify();
   if (engine.scheduler.has_caps()) {
@@ -54,11 +57,18 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
   RunObserver* barriers = engine.observer.load(std::memory_order_seq_cst);
   const bool observed = barriers != nullptr && finisher != Finisher::claim;
   if (observed) barriers->lock();
-  const Record record = engine.index.records.at(run.record);
-  Change change;
-  do {  // Repeats when an add or a timer changed the key.
-    change = {record, record.load(), {}};
-  } while (!try_finish(engine, thread, run, outcome, delay ? &*delay : nullptr, open, change));
+  const Record record = engine.index.records.at(run.record());
+  RunDelay* const asked = delay ? &*delay : nullptr;
+  Change change{record, record.load(), {}};
+  bool done = false;
+  if (change.before.is(KeyState::Usual::running) && asked != nullptr && open) {
+    change.before = change.before.known_as(KeyState::Usual::running);
+    done = try_finish(engine, thread, run, outcome, asked, true, change);
+  }
+  while (!done) {  // Repeats when an add or a timer changed the key.
+    change.before = record.load();
+    done = try_finish(engine, thread, run, outcome, asked, open, change);
+  }
   if (observed) {
     barriers->ended(engine.id_of(record), Change(change), *outcome);
     barriers->unlock();
@@ -69,8 +79,8 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
   if (finisher != Finisher::worker) engine.quiescence.recheck();
 }
 
-[[gnu::noinline]] void finish_any(Engine& engine, RunId run, const Outcome* outcome,
-                                  Finisher finisher) noexcept {
+[[gnu::noinline, gnu::flatten]] void finish_any(Engine& engine, RunId run, const Outcome* outcome,
+                                                Finisher finisher) noexcept {
   std::exception_ptr error;
   Phase phase{};
   {
@@ -87,12 +97,13 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
   }
 }
 
-/// First tries try_finish on a key that is only running. Knowing that, the compiler drops most of it.
+/// First tries try_finish on a key that is only running. Knowing that, the compiler drops most of
+/// it.
 [[gnu::always_inline]] inline void finish(Engine& engine, RunId run, const Outcome* outcome,
                                           Finisher finisher) noexcept {
   if (outcome == nullptr || !RunDelay::is_asked_by(*outcome)) {
     const Guard guard(engine.threads);
-    const Record record = engine.index.records.at(run.record);
+    const Record record = engine.index.records.at(run.record());
     const KeyState state = record.load();
     Change change{record, state.known_as(KeyState::Usual::running), {}};
     if (state.is(KeyState::Usual::running) && engine.phase() == Phase::open &&
@@ -107,11 +118,11 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
 
 }  // namespace
 
-void finish_claim(Engine& engine, RunId run, const Outcome* outcome) noexcept {
+[[gnu::flatten]] void finish_claim(Engine& engine, RunId run, const Outcome* outcome) noexcept {
   finish(engine, run, outcome, Finisher::claim);
 }
 
-void finish_on_worker(Engine& engine, RunId run, const Outcome& outcome) noexcept {
+[[gnu::flatten]] void finish_on_worker(Engine& engine, RunId run, const Outcome& outcome) noexcept {
   finish(engine, run, &outcome, Finisher::worker);
 }
 
@@ -123,7 +134,7 @@ std::optional<std::uint32_t> give_up_past(Engine& engine, RunId run, std::uint32
   // The end of the run reads the clock again. If the backoff ends in between, the key gets one more
   // retry than the limit.
   const Nanos now = engine.clock.now();
-  const Record record = engine.index.records.at(run.record);
+  const Record record = engine.index.records.at(run.record());
   bool over = false;
   const auto step = [&](KeyState state) {
     const bool counts = limit == 0 || engine.transitions.backoff_left(record, state, now) == 0;
@@ -141,7 +152,7 @@ bool watch(Engine& engine, RunId run, const StopSignal::Shared& signal) {
   const auto attach = [block](KeyState state) {
     return state.run_superseded() ? state : state.with_stop_signal(block);
   };
-  const Change change = engine.update(guard.thread, engine.index.records.at(run.record), attach);
+  const Change change = engine.update(guard.thread, engine.index.records.at(run.record()), attach);
   if (change.before.run_superseded()) StopSignal::take_from_block(engine.slabs, block);
   return change.before.run_superseded();
 }
@@ -149,7 +160,7 @@ bool watch(Engine& engine, RunId run, const StopSignal::Shared& signal) {
 void unwatch(Engine& engine, RunId run) noexcept {
   const Guard guard(engine.threads);
   const auto detach = [](KeyState state) { return state.with_stop_signal(0); };
-  const Change change = engine.update(guard.thread, engine.index.records.at(run.record), detach);
+  const Change change = engine.update(guard.thread, engine.index.records.at(run.record()), detach);
   if (const Handle block = change.before.stop_signal(); block != 0) {
     StopSignal::take_from_block(engine.slabs, block);
   }

@@ -14,8 +14,8 @@ namespace {
 }
 
 /// Returns the run's place in OpenRuns.
-[[gnu::noinline]] std::uint32_t time_start(Engine& engine, ThreadContext& thread,
-                                           Record record) noexcept {
+[[gnu::noinline, gnu::flatten]] std::uint32_t time_start(Engine& engine, ThreadContext& thread,
+                                                         Record record) noexcept {
   const Nanos now = engine.clock.now();
   thread.times->waits.count(now - engine.times.ready_at(record));
   return engine.timings->open_runs.add(record.handle(), now);
@@ -33,18 +33,16 @@ namespace {
                                              RunHandle& run) noexcept {
   run.key = engine.index.records.key_of(change.record);
   run.failures = change.before.failures();
-  run.id = {change.record.handle(), RunId::duties_of(change.before.run_priority(), 0)};
   engine.count(thread, change);
-  if (engine.timings) {
-    run.id.duties = RunId::duties_of(run.id.priority(), time_start(engine, thread, change.record));
-  }
+  run.id = {change.record.handle(), change.before.run_priority(),
+            engine.timings ? time_start(engine, thread, change.record) : 0};
 }
 
-[[gnu::noinline]] Take choose_key(Engine& engine, ThreadContext& thread, TicketRange excluded,
-                                  RunHandle& run) noexcept {
+[[gnu::noinline, gnu::flatten]] Take choose_key(Engine& engine, ThreadContext& thread,
+                                                TicketRange excluded, RunHandle& run) noexcept {
   Change change;
   Take result = engine.scheduler.take(thread.scheduler, excluded, change);
-  if (result == Take::nothing && engine.wakeup.missing_entries.pending() &&
+  if (result == Take::nothing && excluded.count == 0 && engine.wakeup.missing_entries.pending() &&
       !engine.scheduler.paused()) [[unlikely]] {
     result = repair_entries(engine, thread, &change)
                  ? Take::started
@@ -59,7 +57,7 @@ namespace {
 [[gnu::always_inline]] inline Take take_key(Engine& engine, ThreadContext& thread,
                                             TicketRange excluded, RunHandle& run) noexcept {
   Change change;
-  if (!engine.scheduler.take_next(thread.scheduler, excluded, change)) {
+  if (!engine.scheduler.try_take(thread.scheduler, excluded, change)) {
     return choose_key(engine, thread, excluded, run);
   }
   begin_run(engine, thread, change, run);
@@ -72,8 +70,8 @@ struct Taken {
   bool again = false;
 };
 
-[[gnu::noinline]] Taken take_keys(Engine& engine, std::span<RunHandle> runs,
-                                  Consumer consumer) noexcept {
+[[gnu::noinline, gnu::flatten]] Taken take_keys(Engine& engine, std::span<RunHandle> runs,
+                                                Consumer consumer) noexcept {
   const Guard guard(engine.threads);
   if (consumer.off_duty()) return {};
   for (std::size_t count = 0; count < runs.size(); ++count) {
@@ -83,8 +81,9 @@ struct Taken {
   return {runs.size()};
 }
 
-/// Whether a limit holds back some ready key of a closed queue.
+/// Whether a limit or a ReadySnapshot holds back some ready key of a closed queue.
 bool holds_keys_back(Engine& engine) noexcept {
+  if (engine.scheduler.is_in_pass()) return true;
   if (!engine.scheduler.has_limits()) return false;
   const Totals totals = engine.threads.totals();
   if (totals[Gauge::ready] > 0) return true;
@@ -110,8 +109,8 @@ class Waiter {
       engine_.wakeup.consumers.notify_all();
     });
     const std::size_t count = sleep();
-    // It may have been woken in place of several, or for a key that it will not take. With no
-    // housekeeper, another consumer must also take over the timers.
+    // Only a few consumers are woken at once, however many keys come, so each wakes the next if a
+    // key is left. With no housekeeper, another consumer must also take over the timers.
     const Guard guard(engine_.threads);
     guard.thread.yields_left = slept_briefly_ ? tuning::kYieldsPerSleep : 0;
     if (engine_.wakeup.consumers.has_waiters() &&
@@ -163,7 +162,8 @@ class Waiter {
         const EventCount::Wait wait(engine_.wakeup.consumers);
         seam::full_fence();
         if (stopped()) return 0;
-        const bool was_closed = closed() && !engine_.wakeup.missing_entries.pending();
+        const bool was_closed = closed() && !engine_.wakeup.missing_entries.pending() &&
+                                !engine_.scheduler.is_in_pass();
         const bool timed_out = deadline_ != kForever && seam::now() >= deadline_;
         const Nanos next_work = engine_.housekeeper.stand_in();
         const Taken taken = take();
@@ -199,7 +199,7 @@ std::size_t get(Engine& engine, std::span<RunHandle> runs, Consumer consumer, Du
   return Waiter(engine, runs, consumer, real_deadline(timeout), stop).wait();
 }
 
-bool QueueCore::try_get(RunHandle& run) noexcept {
+[[gnu::flatten]] bool QueueCore::try_get(RunHandle& run) noexcept {
   Engine& engine = *engine_;
   keep_house(engine);
   const Guard guard(engine.threads);
@@ -219,7 +219,7 @@ std::size_t QueueCore::get(std::span<RunHandle> runs, Duration timeout,
 ReadySnapshot::ReadySnapshot(Engine& engine) noexcept : engine_(engine) {
   const Guard guard(engine.threads);
   repair_entries(engine, guard.thread, nullptr);
-  keys_left_ = engine.threads.totals().size(Gauge::ready);
+  engine.scheduler.begin_pass();
   first_later_ticket_ = engine.threads.ticket_counter.load(std::memory_order_relaxed);
   for (ThreadContext* thread = engine.threads.first(); thread != nullptr; thread = thread->next) {
     thread->tickets.discard();
@@ -229,15 +229,16 @@ ReadySnapshot::ReadySnapshot(Engine& engine) noexcept : engine_(engine) {
 ReadySnapshot::~ReadySnapshot() {
   const Guard guard(engine_.threads);
   engine_.scheduler.end_pass(guard.thread.scheduler);
+  if (engine_.phase() != Phase::open) engine_.wakeup.consumers.notify_all();
 }
 
 bool ReadySnapshot::start(RunHandle& run) noexcept {
-  if (keys_left_ == 0) return false;
-  --keys_left_;
+  // Allows for the tickets that other threads take while this call looks.
+  constexpr std::uint32_t kMargin = 1U << 20U;
   for (;;) {  // Repeats past stale entries.
     const Guard guard(engine_.threads);
     const std::uint32_t next = engine_.threads.ticket_counter.load(std::memory_order_relaxed);
-    const TicketRange later{first_later_ticket_, next - first_later_ticket_};
+    const TicketRange later{first_later_ticket_, next - first_later_ticket_ + kMargin};
     const Take result = take_key(engine_, guard.thread, later, run);
     if (result != Take::again) return result == Take::started;
   }

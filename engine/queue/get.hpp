@@ -44,7 +44,6 @@ class ReadySnapshot {
  private:
   Engine& engine_;
   std::uint32_t first_later_ticket_;
-  std::size_t keys_left_;
 };
 
 }  // namespace reconq::detail

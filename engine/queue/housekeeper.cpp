@@ -107,14 +107,16 @@ void Housekeeper::run_due() noexcept {
   ring_alarms();
   const std::lock_guard lock(mutex_);
   const Nanos now = state_.clock.now();
-  while (turn(now, true).more) {
+  const bool manual = state_.clock.manual() != nullptr;
+  // A refill walks every key, so on the steady clock it is spread over calls.
+  while (turn(now, manual || !timers_.refilling()).more && (manual || !timers_.refilling())) {
   }
-  if (state_.clock.manual() != nullptr) return;
+  if (manual) return;
 
   plan_round(now);
   for (const Nanos end = seam::now() + tuning::kSweepSlice;
-       sweeper_.in_round() && seam::now() < end;) {
-    if (timers_.refilling()) turn(now, true);
+       (sweeper_.in_round() || timers_.refilling()) && seam::now() < end;) {
+    if (timers_.refilling()) turn(now, false);
     sweeper_.step();
   }
   // The plans of whoever else does this work may be out of date.

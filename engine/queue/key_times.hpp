@@ -1,8 +1,8 @@
 // The times that some options keep in each key's record, beside its state. Lock-free.
 //
 // A call writes them just before the swap that makes them count, which publishes them, so they are
-// relaxed. A call that then loses its swap leaves a time that is as good as the winner's: both read
-// the clock during that swap's call. The caller must protect the record.
+// relaxed. A call that then loses its swap leaves a time that is off by no more than that call
+// took. The caller must protect the record.
 #pragma once
 
 #include <algorithm>
@@ -44,12 +44,16 @@ class KeyTimes {
 
   /// Under a retry limit, when the backoff of the key's last counted failure ends. Otherwise 0.
   [[nodiscard]] Tick backoff_end(Record record, KeyState state) const noexcept {
-    return state.has_backoff_end() ? read(record, backoff_end_) : 0;
+    if (!state.has_backoff_end()) return 0;
+    // The time is stored with its failure count, so that one from a lost swap is not believed.
+    const std::uint64_t field = read(record, backoff_end_);
+    return field % (max_failures + 1) == state.failures() ? field / (max_failures + 1) : 0;
   }
-  /// Returns the state to swap in. With no retry limit, it does nothing.
+  /// `state` has the failure counted. Returns the state to swap in. With no retry limit, it does
+  /// nothing.
   [[nodiscard]] KeyState set_backoff_end(Record record, KeyState state, Tick end) const noexcept {
     if (backoff_end_ == 0) return state;
-    write(record, backoff_end_, end);
+    write(record, backoff_end_, end * (max_failures + 1) + state.failures());
     return state.with_backoff_end();
   }
 

@@ -66,7 +66,7 @@ Stats QueueCore::stats() const noexcept {
 QueueReading QueueCore::read() const noexcept {
   return {.stats = stats(),
           .readied = engine_->threads.totals().entered(Gauge::ready),
-          .bytes = engine_->slabs.bytes_held(),
+          .bytes = engine_->slabs.bytes_held() + engine_->index.records.mapped_bytes(),
           .times = engine_->timings ? std::optional(read_times(*engine_)) : std::nullopt};
 }
 

@@ -31,8 +31,9 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
 
 // Each priority has a wheel of its own, so a key that changes priority is posted again. A debounce
 // that is pushed back is not: its timer finds the later time when it fires.
-[[gnu::noinline]] void QueueState::post_timers(ThreadContext& thread, Record record,
-                                               KeyState before, KeyState after) noexcept {
+[[gnu::noinline, gnu::flatten]] void QueueState::post_timers(ThreadContext& thread, Record record,
+                                                             KeyState before,
+                                                             KeyState after) noexcept {
   if (after.deadline() != before.deadline() || after.priority() > before.priority()) {
     post(thread, {record.handle(), after.deadline(), Timer::Kind::deadline, after.priority()});
   }

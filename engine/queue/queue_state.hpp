@@ -59,8 +59,7 @@ class QueueState {
 
   /// Counts the change, pushes the key and posts its timers, as the change requires. The caller
   /// must have protected the record. If it returns true, the caller must wake a consumer.
-  [[nodiscard, gnu::always_inline]] bool commit(ThreadContext& thread,
-                                                const Change& change) noexcept {
+  [[nodiscard, gnu::always_inline]] bool commit(ThreadContext& thread, Change change) noexcept {
     const auto [record, before, after] = change;
     count(thread, change);
     const bool keeps_entry = before.ready() && after.ready_with(before.ticket());
@@ -76,7 +75,7 @@ class QueueState {
   }
 
   /// The first part of commit(), which is all that the start of a run needs.
-  [[gnu::always_inline]] void count(ThreadContext& thread, const Change& change) noexcept {
+  [[gnu::always_inline]] void count(ThreadContext& thread, Change change) noexcept {
     thread.counters.count(change.before, change.after);
     if (bounded_ && change.before.live() != change.after.live()) {
       // Relaxed: as in is_full().
@@ -90,15 +89,21 @@ class QueueState {
   /// ready.
   template <class Step>
   [[gnu::always_inline]] Change update(ThreadContext& thread, Record record, Step step) noexcept {
-    for (;;) {  // Repeats when another call changed the key.
-      const KeyState before = record.load();
-      const KeyState next = before.in_index() ? step(before) : before;
-      if (next == before) return {record, before, before};
-      const Change change{record, before, prepare(thread, record, before, next)};
-      if (!record.replace(before, change.after)) continue;
-      static_cast<void>(commit(thread, change));
-      return change;
-    }
+    Change change{record, record.load(), {}};
+    // Repeats when another call changed the key.
+    while (!try_update(thread, change, step)) change.before = record.load();
+    return change;
+  }
+  /// One try at that. False if the key's state is not `change.before`.
+  template <class Step>
+  [[gnu::always_inline]] bool try_update(ThreadContext& thread, Change& change,
+                                         Step step) noexcept {
+    change.after = change.before.in_index() ? step(change.before) : change.before;
+    if (change.after == change.before) return true;
+    change.after = prepare(thread, change.record, change.before, change.after);
+    if (!change.record.replace(change.before, change.after)) return false;
+    static_cast<void>(commit(thread, change));
+    return true;
   }
 
   /// Hands a timer to the owner of the wheels.

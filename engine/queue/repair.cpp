@@ -33,7 +33,7 @@ bool repair_entries(QueueState& state, ThreadContext& thread, Change* started) n
   bool failed = false;
   bool found = false;
   bool repaired = false;
-  for (bool wrapped = false; !wrapped || (cursor != 0 && cursor < first);) {
+  for (bool wrapped = false; !wrapped || cursor < first;) {
     state.repair_cursor.store(cursor, std::memory_order_relaxed);
     state.visit(thread, cursor, [&](KeyId, const Index::Lookup& key) {
       if (found || !key.state.ready()) return;
@@ -49,10 +49,10 @@ bool repair_entries(QueueState& state, ThreadContext& thread, Change* started) n
 
   if (failed) flag.raise();
   if (lowered) flag.end();
-  // Those of a closed queue have waited for this before they give up.
+  // The consumers of a closed queue do not give up while a repair is pending.
   if (lowered && !failed) {
     state.wakeup.consumers.notify_all();
-  } else if (found || (repaired && started == nullptr)) {
+  } else if (found || ((repaired || failed) && started == nullptr)) {
     state.wakeup.consumers.notify();
   }
   return found;

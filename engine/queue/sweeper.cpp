@@ -31,7 +31,7 @@ void Sweeper::begin_round(bool thorough) noexcept {
   timers_.refill_if_stale(tolerated);
 
   thorough_ = thorough;
-  failed_ = relocating_ = false;
+  failed_ = incomplete_ = relocating_ = false;
   stage_ = Stage::keys;
 }
 
@@ -70,7 +70,7 @@ void Sweeper::end_stage(ThreadContext& self) noexcept {
   if (stage_ == Stage::trim) {
     // Only a thorough round frees the records that other threads have retired, and so their
     // tenants.
-    tenants_due_ &= !thorough_ || failed_;
+    tenants_due_ &= !thorough_ || incomplete_;
     if (thorough_ && !self.inbox.release()) ask_for_another_round();
     if (thorough_) self.slabs.flush();
     trim_ = {.chunks_to_keep = thorough_ ? 0 : tuning::kWarmChunks};
@@ -102,9 +102,9 @@ bool Sweeper::sweep(Index& index, IndexClient& client) noexcept {
 
 bool Sweeper::sweep_keys(ThreadContext& self) noexcept {
   if (!relocating_) return sweep(state_.index, self.keys);
-  // Shutdown walks the keys, and must not miss one that moves.
   Index::Cursor swept = cursor_;
   state_.visit(self, cursor_, [&](KeyId id, const Index::Lookup& key) {
+    // Shutdown walks the keys, and must not miss one that moves.
     if (state_.phase() == Phase::open) relocate(self, id, key);
   });
   failed_ |= !state_.index.sweep(self.keys, swept);

@@ -34,7 +34,10 @@ class Sweeper {
   void reclaim(ThreadContext& self) noexcept;
   void end_stage(ThreadContext& self) noexcept;
   /// Some call is in the way, or memory is short. It does not wait for either.
-  void ask_for_another_round() noexcept { state_.wakeup.note_change(); }
+  void ask_for_another_round() noexcept {
+    incomplete_ = true;
+    state_.wakeup.note_change();
+  }
 
   QueueState& state_;
   Timers& timers_;
@@ -48,6 +51,7 @@ class Sweeper {
   bool may_relocate_ = false;
   bool relocating_ = false;
   bool failed_ = false;
+  bool incomplete_ = false;
 
   // Where the stage has got to.
   Index::Cursor cursor_ = 0;
@@ -56,9 +60,9 @@ class Sweeper {
   SlabAllocator::Trim trim_;
 
   // The queue's counts when each kind of work was last done.
-  std::uint64_t gone_ = 0;
+  std::uint64_t gone_ = 0;  // Keys that have stopped being live.
   std::uint64_t stale_entries_ = 0;
-  std::uint64_t settled_ = 0;
+  std::uint64_t settled_ = 0;  // Those keys, and runs that have ended.
 };
 
 }  // namespace reconq::detail

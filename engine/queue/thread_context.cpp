@@ -9,8 +9,9 @@
 
 namespace reconq::detail {
 
-ThreadContext::ThreadContext(Index& key_index, Scheduler& queue_scheduler, TicketCounter& ticket_counter,
-                             std::uint32_t thread_number, std::uint64_t seed, bool measures_times)
+ThreadContext::ThreadContext(Index& key_index, Scheduler& queue_scheduler,
+                             TicketCounter& ticket_counter, std::uint32_t thread_number,
+                             std::uint64_t seed, bool measures_times)
     : tickets(ticket_counter, thread_number),
       slabs(key_index.records.slabs()),
       tenants(slabs, queue_scheduler.tenants.index.records, queue_scheduler.tenants.index.hazards),
@@ -76,7 +77,8 @@ ThreadContext& ThreadContexts::enter_another() noexcept {
 
 void ThreadContexts::for_each_call(const auto& visitor) const noexcept {
   const std::uint32_t self = numbering_();
-  seam::full_fence();  // For the spare, and for a context that is yet to be made.
+  // Pairs with the fence in Pin::try_share, and with the CAS that publishes a new context.
+  seam::full_fence();
   bool fenced = false;
   for (const ThreadContext* other = first(); other != nullptr; other = other->next) {
     if (self != 0 && other->number == self) continue;

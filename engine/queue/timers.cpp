@@ -25,9 +25,10 @@ class Timers::Host final : public WheelHost {
     wheel->insert(timer, *this);
   }
 
-  void fire(std::span<const Timer> timers) noexcept override {
+  [[gnu::flatten]] void fire(std::span<const Timer> timers) noexcept override {
     const RecordStore& records = state_.index.records;
     for (const Timer& timer : timers) records.at(timer.record()).prefetch();
+    state_.scheduler.lanes().yield_to_others(thread.scheduler.cursor, timers.front().priority());
     std::size_t readied = 0;
     for (const Timer& timer : timers) {
       thread.keys.hazards.record.protect(timer.record());
@@ -42,7 +43,7 @@ class Timers::Host final : public WheelHost {
     state_.wakeup.consumers.notify(readied);
   }
 
-  // Each repair comes here again, so the timer fires even if memory never comes back.
+  // A refill tries this timer again and again, so it fires once it is due, even with no memory.
   void dropped(const Timer& timer) noexcept override {
     if (timer.deadline() <= now_) {
       fire({&timer, 1});
@@ -54,20 +55,25 @@ class Timers::Host final : public WheelHost {
   ThreadContext& thread;
 
  private:
-  Change fire_one(const Timer& timer, Record record) noexcept {
-    Tick pushed_back_to = 0;
+  [[gnu::always_inline]] Change fire_one(const Timer& timer, Record record) noexcept {
+    if (timer.kind() == Timer::Kind::debounce) return end_debounce(timer, record);
+    const auto step = [due = timer.deadline()](KeyState state) RECONQ_INLINE {
+      return state.deadline() == due && !state.unpublished() ? state.fired() : state;
+    };
+    const KeyState state = record.load();
+    Change change{record, state.known_as(KeyState::Usual::delayed), {}};
+    const bool done = state.is(KeyState::Usual::delayed) && state_.try_update(thread, change, step);
+    return done ? change : state_.update(thread, record, step);
+  }
+
+  [[gnu::noinline]] Change end_debounce(const Timer& timer, Record record) noexcept {
+    Tick end = 0;
     const Change change = state_.update(thread, record, [&](KeyState state) {
-      pushed_back_to = 0;
-      if (state.unpublished()) return state;
-      if (timer.kind() == Timer::Kind::deadline) {
-        return state.deadline() == timer.deadline() ? state.fired() : state;
-      }
-      if (!state.debouncing()) return state;
-      const Tick end = state_.times.debounce_end(record);
-      if (end > timer.deadline()) pushed_back_to = end;
-      return end > timer.deadline() ? state : state.added();
+      end = state.debouncing() && !state.unpublished() ? state_.times.debounce_end(record) : 0;
+      return end != 0 && end <= timer.deadline() ? state.added() : state;
     });
-    insert({timer.record(), pushed_back_to, timer.kind(), change.before.run_priority()});
+    if (end > timer.deadline())
+      insert({timer.record(), end, timer.kind(), change.before.run_priority()});
     return change;
   }
 
@@ -134,6 +140,7 @@ Tick Timers::next_work() const noexcept {
 
 void Timers::refill() noexcept {
   if (!std::exchange(refilling_, true)) std::swap(wheels_, old_wheels_);
+  walking_ = true;
   cursor_ = 0;
 }
 
@@ -143,7 +150,7 @@ void Timers::refill_if_stale(std::int64_t tolerated) noexcept {
 
 // A deadline that is set after the walk has passed its key is posted as usual, to the new wheels.
 void Timers::refill_some(Host& host) noexcept {
-  for (int step = 0; step < 8 && refilling_; ++step) {
+  for (int step = 0; step < 8 && walking_; ++step) {
     state_.visit(host.thread, cursor_, [&](KeyId, const Index::Lookup& key) {
       const Handle record = key.record.handle();
       const KeyState state = key.state;
@@ -151,12 +158,14 @@ void Timers::refill_some(Host& host) noexcept {
       host.insert({record, state.deadline(), Timer::Kind::deadline, state.priority()});
       host.insert({record, debounce_end, Timer::Kind::debounce, state.run_priority()});
     });
-    refilling_ = cursor_ != 0;
+    walking_ = cursor_ != 0;
   }
-  if (refilling_) return;
+  if (walking_) return;
   for (std::unique_ptr<Wheel>& wheel : old_wheels_) {
-    if (wheel) std::exchange(wheel, nullptr)->clear(state_.slabs);
+    if (wheel && !wheel->clear(state_.slabs, 64 * tuning::kTimersPerTurn)) return;
+    wheel = nullptr;
   }
+  refilling_ = false;
 }
 
 }  // namespace reconq::detail

@@ -53,6 +53,7 @@ class Timers {
   Wheels old_wheels_;  // During a refill, these go on firing.
   Tick now_ = 0;       // No wheel has been turned past this.
   bool refilling_ = false;
+  bool walking_ = false;  // The first part of a refill. The second frees the old wheels.
   Index::Cursor cursor_ = 0;
   std::int64_t tolerated_size_ = tuning::kGarbageSlack;
 };

@@ -63,10 +63,9 @@ class Transitions {
     if (resync && (before.awaited() || before.backing_off())) return {before, true};
 
     KeyState state = before.lifted();
-    if (!state.live()) {
-      state = state.with_priority(options.priority.value_or(Priority::normal));
-    } else if (!resync && options.priority > state.priority()) {
-      state = state.with_priority(*options.priority);
+    const Priority asked = options.priority.value_or(Priority::normal);
+    if (!state.live() || (options.priority && !resync && asked > state.priority())) {
+      state = state.with_priority(asked);
     }
     if (resync) state = state.as_resync();
     if (options.supersede && state.running()) state = state.superseded();
@@ -135,9 +134,8 @@ class Transitions {
 
     if (delay > 0) {
       const Tick due = clock_.scale().deadline(request.now, delay);
-      if (request.backoff != nullptr) {
-        state = times_.set_backoff_end(record, left_to_retry(state, before.resync()), due);
-      }
+      if (request.backoff != nullptr) state = left_to_retry(state, before.resync());
+      if (counts) state = times_.set_backoff_end(record, state, due);
       if (rule == Deadline::replace) state = state.without_delay();
       state = rule == Deadline::latest ? state.pushed_back_to(due) : state.delayed_until(due);
       return {request.backoff != nullptr ? state.as_backoff() : state, before.delayed(), counts};

@@ -57,8 +57,8 @@ std::uint32_t Lane::next_capacity(const View& tail, Blocks blocks) const noexcep
                  : std::clamp(last, kFewestEntries, std::min(14U, kMostEntries));
 }
 
-[[gnu::noinline]] bool Lane::push_further(LaneContext& context, SlabCache& cache,
-                                                 Entry entry, Blocks blocks) noexcept {
+[[gnu::noinline]] bool Lane::push_further(LaneContext& context, SlabCache& cache, Entry entry,
+                                          Blocks blocks) noexcept {
   for (;;) {  // Repeats when another producer linked a block first.
     const Ref tail = tail_.load(std::memory_order_seq_cst);
     const View view = view_of(context, tail);
@@ -78,8 +78,7 @@ std::uint32_t Lane::next_capacity(const View& tail, Blocks blocks) const noexcep
     }
 
     const std::uint32_t era = blocks == Blocks::large ? era_after(context, label.era()) : 0;
-    const Ref fresh =
-        make_block(context, cache, era, next_capacity(view, blocks), &entry, 1, 0);
+    const Ref fresh = make_block(context, cache, era, next_capacity(view, blocks), &entry, 1, 0);
     if (fresh == 0) return false;
     if (tail == 0 ? swap_if(head_, 0, fresh)
                   : block_at(context, tail).link.replace(link, {link.low, fresh})) {
@@ -104,7 +103,7 @@ Lane::Ref Lane::seal(const LaneContext& context, Ref ref) noexcept {
 }
 
 [[gnu::noinline]] Lane::Front Lane::front_further(LaneContext& context,
-                                                        std::uint32_t look_ahead) noexcept {
+                                                  std::uint32_t look_ahead) noexcept {
   for (;;) {  // Repeats when the head has moved to another block.
     const Ref head = head_.load(std::memory_order_seq_cst);
     const View view = view_of(context, head);

@@ -14,6 +14,7 @@
 // Heads, tails, links and slots are seq_cst, which orders a push against those who go to sleep.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -30,7 +31,8 @@ struct Entry {
 
 /// What all lanes of one queue share.
 struct LaneContext {
-  explicit LaneContext(SlabAllocator& allocator) noexcept : slabs(allocator), addresses(allocator.addresses()) {}
+  explicit LaneContext(SlabAllocator& allocator) noexcept
+      : slabs(allocator), addresses(allocator.addresses()) {}
 
   SlabAllocator& slabs;
   const AddressMap addresses;
@@ -99,11 +101,23 @@ class Lane {
     return read(context, head, taken_.load(std::memory_order_acquire), look_ahead);
   }
 
-  /// When the head block was begun. The lane must have had an entry.
-  [[nodiscard]] std::uint32_t era(const LaneContext& context) const noexcept {
-    // Acquire: the context's era is then not before this one.
+  /// How many eras before the next one the head block was begun. The lane must have had an entry.
+  [[nodiscard]] std::uint32_t age(const LaneContext& context) const noexcept {
+    // Acquire: the context's era is then not before the block's.
     const Ref head = head_.load(std::memory_order_acquire);
-    return Label(block_at(context, head).link.low.load(std::memory_order_acquire)).era();
+    const Label label(block_at(context, head).link.low.load(std::memory_order_acquire));
+    const std::uint32_t next = context.era.load(std::memory_order_relaxed) + 1;
+    return std::min((next - label.era()) % (1U << kEraBits),
+                    next - era_.load(std::memory_order_relaxed));
+  }
+
+  /// If the lane is empty, makes the rest of its block count as begun in this era.
+  void renew(std::uint32_t era) noexcept {
+    // Relaxed: it only steers fairness.
+    if (era_.load(std::memory_order_relaxed) != era &&
+        taken_.load(std::memory_order_relaxed) == filled_.load(std::memory_order_relaxed)) {
+      era_.store(era, std::memory_order_relaxed);
+    }
   }
 
   /// Moves past an entry that has gone stale, or that the caller has made so.
@@ -132,7 +146,7 @@ class Lane {
   /// Counts an entry that has gone stale, and returns whether to call compact() for it.
   bool count_stale() noexcept {
     // Relaxed, and not one step: a lost count only moves a compaction.
-    const std::uint64_t count = stale_.load(std::memory_order_relaxed) + 1;
+    const std::uint32_t count = stale_.load(std::memory_order_relaxed) + 1;
     stale_.store(count, std::memory_order_relaxed);
     return count % tuning::kStalePerCompaction == 0;
   }
@@ -192,10 +206,10 @@ class Lane {
   [[gnu::always_inline]] bool fill(const View& view, std::uint64_t position, Entry entry) noexcept {
     std::uint64_t empty = view.first_position;
     const std::uint64_t place = position - empty;
-    if (place >= view.capacity ||
-        !view.block->slot(place).compare_exchange_strong(empty, join_halves(entry.ticket, entry.record),
-                                                   std::memory_order_seq_cst,
-                                                   std::memory_order_seq_cst)) [[unlikely]] {
+    if (place >= view.capacity || !view.block->slot(place).compare_exchange_strong(
+                                      empty, join_halves(entry.ticket, entry.record),
+                                      std::memory_order_seq_cst, std::memory_order_seq_cst))
+        [[unlikely]] {
       return false;
     }
     filled_.store(position + 1, std::memory_order_release);
@@ -203,7 +217,8 @@ class Lane {
   }
 
   [[gnu::always_inline]] Front read(const LaneContext& context, const View& view,
-                                    std::uint64_t position, std::uint32_t look_ahead) const noexcept {
+                                    std::uint64_t position,
+                                    std::uint32_t look_ahead) const noexcept {
     const std::uint64_t place = position - view.first_position;
     if (place >= view.capacity) [[unlikely]] {
       return {};
@@ -244,7 +259,8 @@ class Lane {
   Atomic<Ref> tail_{0};
   Atomic<std::uint64_t> filled_{0};
   Atomic<Ref> compacted_{0};  // The block before the next that compact() looks at.
-  Atomic<std::uint64_t> stale_{0};
+  Atomic<std::uint32_t> stale_{0};
+  Atomic<std::uint32_t> era_{0};  // See renew().
 };
 
 }  // namespace reconq::detail

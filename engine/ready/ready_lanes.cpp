@@ -23,7 +23,7 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
 }
 
 [[gnu::noinline]] Lane::Front ReadyLanes::choose(Cursor& cursor, Priority priority,
-                                               TicketRange excluded) noexcept {
+                                                 TicketRange excluded) noexcept {
   const std::uint64_t present = announced_.load(std::memory_order_seq_cst) & lanes_of(priority);
   Lane::Front best;
   std::uint32_t best_rank = 0;
@@ -35,10 +35,11 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
     empty_lanes += front ? 0U : 1U;
     if (!front || excluded.contains(front.entry.ticket)) continue;
     // The oldest wins. Lanes of one era take turns, in an order that differs between consumers.
-    const std::uint32_t era = lanes_[place].lane.era(context_);
-    const std::uint32_t age = context_.era.load(std::memory_order_relaxed) - era;  // See era().
-    const std::uint32_t rank =
-        age << (32 - Lane::kEraBits) | (place + cursor.turn) % tuning::kLanes;
+    const std::uint32_t age = lanes_[place].lane.age(context_);
+    // A mere rotation would send most consumers to the lane that follows the longest gap.
+    const std::uint32_t draw =
+        ((place + 1) * 0x9e3779b1U ^ cursor.turn * 0x85ebca6bU) * 0xc2b2ae35U;
+    const std::uint32_t rank = age << (32 - Lane::kEraBits) | draw >> Lane::kEraBits;
     if (rank >= best_rank) {
       best_rank = rank;
       best = front;

@@ -69,6 +69,12 @@ class ReadyLanes {
     return true;
   }
 
+  /// Call before pushing a key that has just run or waited, so that it goes behind those of other
+  /// lanes and not into a block that was begun long ago.
+  void yield_to_others(const Cursor& cursor, Priority priority) const noexcept {
+    cursor.tails[priority].lane->renew(context_.era.load(std::memory_order_relaxed) + 1);
+  }
+
   /// The priorities that may have entries.
   [[nodiscard, gnu::always_inline]] PrioritySet priorities() const noexcept {
     const std::uint64_t lanes = announced_.load(std::memory_order_seq_cst);
@@ -88,6 +94,17 @@ class ReadyLanes {
                                            TicketRange excluded) noexcept {
     const Lane::Front found = front_of(cursor.choices[priority], excluded);
     return found ? found : choose(cursor, priority, excluded);
+  }
+
+  /// Whether front() would give an entry.
+  [[gnu::always_inline]] bool has_front(Cursor& cursor, Priority priority,
+                                        TicketRange excluded) noexcept {
+    const Cursor::Place& choice = cursor.choices[priority];
+    const Lane::Front found = choice.lane->try_front(context_, choice.view, 0);
+    if (found && !excluded.contains(found.entry.ticket)) [[likely]] {
+      return true;
+    }
+    return static_cast<bool>(choose(cursor, priority, excluded));
   }
 
   /// As front, but nothing as well if it is time to choose again.

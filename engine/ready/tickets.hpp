@@ -1,7 +1,7 @@
 // The numbers that tie a ready key to its one lane entry. Lock-free.
 //
-// Tickets come round again after 2^29 pushes. That does no harm: a stale entry that meets its
-// ticket again, in the same record, only lets a ready key start sooner.
+// Tickets come round again after 2^29 pushes, or 2^19 calls of run_ready. A stale entry would have
+// to last that long, and then meet its own ticket in the same record, to start a key out of turn.
 #pragma once
 
 #include <cstdint>

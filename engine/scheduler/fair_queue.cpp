@@ -37,8 +37,8 @@ class FairQueue::Lock {
   TryLock& lock_;
 };
 
-[[gnu::noinline]] bool FairQueue::enqueue_as(std::uint64_t word, SchedulerClient& client,
-                                             const Turn& turn, Lane& lane) noexcept {
+[[gnu::noinline]] bool FairQueue::enqueue_as(std::uint64_t word, SchedulerClient& client, Turn turn,
+                                             Lane& lane) noexcept {
   const std::uint32_t ticket = upper_half(word);
   if (!lane.push(parts_.lanes, client.slabs, {turn.handle, ticket}, Lane::Blocks::large)) {
     return false;
@@ -49,7 +49,8 @@ class FairQueue::Lock {
   return true;
 }
 
-Tenant* FairQueue::open(IndexClient& client, Entry entry, Priority priority) noexcept {
+[[gnu::always_inline]] inline Tenant* FairQueue::open(IndexClient& client, Entry entry,
+                                                      Priority priority) noexcept {
   Tenant* tenant =
       entry.record == kNoTenant ? &no_tenant_ : parts_.tenants.protect(client, entry.record);
   if (tenant == nullptr) return nullptr;
@@ -57,76 +58,95 @@ Tenant* FairQueue::open(IndexClient& client, Entry entry, Priority priority) noe
   return upper_half(word) == entry.ticket ? tenant : nullptr;
 }
 
-[[gnu::noinline, gnu::flatten]] Take FairQueue::take(SchedulerClient& client, TicketRange excluded,
-                                                     Change& change) noexcept {
+Take FairQueue::take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
   const Lock lock(lock_, client);
-  if (!std::exchange(has_taken_, true)) [[unlikely]] {
-    // An add that came before the first tenant did not enqueue its queue.
-    for (const Priority priority : kHighestFirst) {
-      const bool has_keys = parts_.ready.priorities().has(priority);
-      if (has_keys && !enqueue(client, kNoTenant, priority)) report_missing_entry();
-    }
+  if (!has_taken_) [[unlikely]] {
+    enqueue_earlier_keys(client);
   }
-  return choose(client, excluded, change);
+  if (has_limits() || excluded.count != 0) return choose_within_limits(client, excluded, change);
+  return choose<false>(client, {}, change);
 }
 
-Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
-  const Nanos now = limiter_.has_rate() ? parts_.clock.now() : 0;
-  PrioritySet given_up;
-  ByPriority<std::uint32_t> budgets{};
-  budgets.fill(tuning::kSkippedPerGet);
+[[gnu::noinline]] Take FairQueue::choose_within_limits(SchedulerClient& client,
+                                                       TicketRange excluded,
+                                                       Change& change) noexcept {
+  return choose<true>(client, excluded, change);
+}
 
-  for (;;) {  // Repeats past a turn that starts no key, which takes one off its budget.
+// An add that came before the first tenant did not enqueue its queue.
+[[gnu::noinline]] void FairQueue::enqueue_earlier_keys(SchedulerClient& client) noexcept {
+  has_taken_ = true;
+  for (const Priority priority : kHighestFirst) {
+    const bool has_keys = parts_.ready.priorities().has(priority);
+    if (has_keys && !enqueue(client, kNoTenant, priority)) report_missing_entry();
+  }
+}
+
+template <bool Limits>
+Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
+  const Nanos now = Limits && limiter_.has_rate() ? parts_.clock.now() : 0;
+  PrioritySet given_up;
+  std::uint32_t budget = tuning::kSkippedPerGet;
+  for (;;) {  // Repeats past a turn that starts no key.
     const PrioritySet all = waiting();
-    const PrioritySet able = with_room(PrioritySet(all.bits() & ~given_up.bits()));
-    if (able.empty() || !has_token(now)) return given_up.empty() ? Take::nothing : Take::again;
+    PrioritySet able(all.bits() & ~given_up.bits());
+    if (Limits) able = with_room(able);
+    if (able.empty() || (Limits && !has_token(now))) {
+      return given_up.empty() ? Take::nothing : Take::again;
+    }
 
     const Priority priority = parts_.round_robin.next(able);
-    std::uint32_t& budget = budgets[priority];
-    if (budget == 0) [[unlikely]] {
+    if (serve<Limits>(client, priority, Limits ? excluded : TicketRange(), budget, change) ==
+        Take::started) [[likely]] {
+      parts_.round_robin.record_alone(change.before.run_priority(), all);
+      if (Limits && has_limits()) count_start(client, change, now);
+      return Take::started;
+    }
+    budget -= std::min(budget, 4U);  // A turn costs about as much as that many entries.
+    if (budget == 0) {
       if (parts_.round_robin.strict()) return Take::again;
       given_up = given_up.with(priority);
-      continue;
+      budget = tuning::kSkippedPerGet;
     }
-    Lane* round = &unparked_[priority];
-    Lane::Front first = round->front(parts_.lanes, 0);
-    if (!first) first = (round = &rounds_[priority])->front(parts_.lanes, tuning::kLookAhead);
-
-    Tenant* tenant = first ? open(client.tenants, first.entry, priority) : nullptr;
-    Turn turn{first.entry.record, tenant, priority};
-    Take result = Take::nothing;
-    if (tenant != nullptr && limiter_.has_room(*tenant)) [[likely]] {
-      if (!tenant->passed_over.empty()) turn = stand_in(turn);
-      const auto pop = [&](Lane::Front front) {
-        if (turn.handle == kNoTenant) return ReadyLanes::pop(client.cursor, turn.priority, front);
-        turn.queue().keys.pop(front);
-      };
-      result = parts_.starter.start_first([&] { return first_key(client, turn, excluded); }, pop,
-                                          budget, change);
-      if (result == Take::again) continue;
-      const bool sits_out = result == Take::nothing && excluded.count != 0;
-      tenant->passed_over = tenant->passed_over.without(turn.priority);
-      end_turn(client, turn, (sits_out ? sitting_out_ : rounds_)[turn.priority]);
-    } else if (tenant != nullptr) {
-      park(client, turn);
-    }
-    if (first && turn.priority == priority) round->pop(first);
-
-    if (result == Take::started) [[likely]] {
-      parts_.round_robin.record(turn.priority, all);
-      if (has_limits()) count_start(client, turn, now);
-      return result;
-    }
-    budget -= std::min(budget, 4U);
   }
+}
+
+template <bool Limits>
+Take FairQueue::serve(SchedulerClient& client, Priority priority, TicketRange excluded,
+                      std::uint32_t& budget, Change& change) noexcept {
+  Lane* round = &unparked_[priority];
+  Lane::Front first = Limits ? round->front(parts_.lanes, 0) : Lane::Front();
+  if (!first) first = (round = &rounds_[priority])->front(parts_.lanes, tuning::kLookAhead);
+  if (!first) return Take::nothing;
+
+  Turn turn{first.entry.record, open(client.tenants, first.entry, priority), priority};
+  Take result = Take::nothing;
+  if (turn.tenant != nullptr && (!Limits || limiter_.has_room(*turn.tenant))) [[likely]] {
+    if (Limits && !turn.tenant->passed_over.empty()) turn = share_slot(turn);
+    const auto pop = [&](Lane::Front front) {
+      if (turn.handle == kNoTenant) return ReadyLanes::pop(client.cursor, turn.priority, front);
+      turn.queue().keys.pop(front);
+    };
+    result = parts_.starter.start_first([&] { return first_key(client, turn, excluded); }, pop,
+                                        budget, change);
+    if (result == Take::again) return result;
+    if (Limits) turn.tenant->passed_over = turn.tenant->passed_over.without(turn.priority);
+    const bool sits_out = result == Take::nothing && excluded.count != 0;
+    end_turn(client, turn, (sits_out ? sitting_out_ : rounds_)[turn.priority]);
+  } else if (turn.tenant != nullptr) {
+    park(client, turn);
+  }
+  if (turn.priority == priority) round->pop(first);
+  return result;
 }
 
 PrioritySet FairQueue::waiting() noexcept {
   PrioritySet set;
 #pragma GCC unroll 3
   for (const Priority priority : kHighestFirst) {
-    set = set.with(priority, rounds_[priority].front(parts_.lanes, 0) ||
-                                 unparked_[priority].front(parts_.lanes, 0));
+    set = set.with(priority,
+                   rounds_[priority].front(parts_.lanes, 0) ||
+                       (limiter_.caps_tenants() && unparked_[priority].front(parts_.lanes, 0)));
   }
   return set;
 }
@@ -147,8 +167,8 @@ bool FairQueue::has_token(Nanos now) noexcept {
   return false;
 }
 
-Lane::Front FairQueue::first_key(SchedulerClient& client, const Turn& turn,
-                               TicketRange excluded) noexcept {
+Lane::Front FairQueue::first_key(SchedulerClient& client, Turn turn,
+                                 TicketRange excluded) noexcept {
   if (turn.handle == kNoTenant) return parts_.ready.front(client.cursor, turn.priority, excluded);
   // Other tenants run in between, so the very next key is far enough ahead.
   const Lane::Front front = turn.queue().keys.front(parts_.lanes, 1);
@@ -157,15 +177,16 @@ Lane::Front FairQueue::first_key(SchedulerClient& client, const Turn& turn,
 
 // High turns come so often that they would take each slot that a capped tenant frees. So its lower
 // queues that have been passed over compete for the slot, by the tenant's own round robin.
-[[gnu::noinline]] FairQueue::Turn FairQueue::stand_in(const Turn& turn) const noexcept {
+[[gnu::noinline]] FairQueue::Turn FairQueue::share_slot(Turn turn) const noexcept {
   if (parts_.round_robin.strict()) return turn;
   const unsigned lower = PrioritySet().with(turn.priority).bits() - 1;
   const PrioritySet rivals = with_room(PrioritySet(turn.tenant->passed_over.bits() & lower));
   return {turn.handle, turn.tenant, turn.tenant->round_robin.next(rivals.with(turn.priority))};
 }
 
-[[gnu::noinline]] void FairQueue::count_start(SchedulerClient& client, const Turn& turn,
+[[gnu::noinline]] void FairQueue::count_start(SchedulerClient& client, Change change,
                                               Nanos now) noexcept {
+  const Turn turn = turn_of(change.record, change.before);
   Tenant* tenant = turn.handle == kNoTenant ? nullptr : turn.tenant;
   limiter_.count_start(turn.priority, tenant, now);
   if (tenant != nullptr && limiter_.caps_tenants()) {
@@ -179,13 +200,13 @@ Lane::Front FairQueue::first_key(SchedulerClient& client, const Turn& turn,
   if (!with_room(waiting()).empty() && has_token(now)) parts_.consumers.notify();
 }
 
-std::uint32_t FairQueue::set_status(const Turn& turn, Status status) noexcept {
+std::uint32_t FairQueue::set_status(Turn turn, Status status) noexcept {
   Atomic<std::uint64_t>& word = turn.queue().turn;
   // Relaxed: only the holder of the lock changes the ticket.
   const std::uint32_t ticket = upper_half(word.load(std::memory_order_relaxed)) + 1;
   const std::uint64_t next = join_halves(ticket, static_cast<std::uint32_t>(status));
   if (status == Status::enqueued) {
-    // Release: an add that reads this has nothing to do, and one that does not is harmless.
+    // Release is enough. An add that still reads `idle` pushes an entry that is stale at once.
     word.store(next, std::memory_order_release);
   } else {
     word.store(next, std::memory_order_seq_cst);
@@ -193,24 +214,36 @@ std::uint32_t FairQueue::set_status(const Turn& turn, Status status) noexcept {
   return ticket;
 }
 
-void FairQueue::end_turn(SchedulerClient& client, const Turn& turn, Lane& lane) noexcept {
+void FairQueue::end_turn(SchedulerClient& client, Turn turn, Lane& lane) noexcept {
   if (first_key(client, turn, {})) {
     const Entry entry{turn.handle, set_status(turn, Status::enqueued)};
     if (lane.push(parts_.lanes, client.slabs, entry, Lane::Blocks::large)) return;
   }
+  leave_round(client, turn, lane);
+}
+
+[[gnu::noinline]] void FairQueue::leave_round(SchedulerClient& client, Turn turn,
+                                              Lane& lane) noexcept {
   set_status(turn, Status::idle);
-  if (first_key(client, turn, {}) && !enqueue_if(Status::idle, client, turn, lane)) {
+  if (first_key(client, turn, {}) && !enqueue_if_idle(client, turn, lane)) {
     report_missing_entry();
   }
 }
 
-[[gnu::noinline]] void FairQueue::park(SchedulerClient& client, const Turn& turn) noexcept {
+[[gnu::noinline]] void FairQueue::park(SchedulerClient& client, Turn turn) noexcept {
   turn.tenant->passed_over = turn.tenant->passed_over.with(turn.priority);
   set_status(turn, Status::parked);
-  if (limiter_.has_room(*turn.tenant) &&
-      !enqueue_if(Status::parked, client, turn, unparked_[turn.priority])) {
-    report_missing_entry();
-  }
+  if (limiter_.has_room(*turn.tenant)) unpark(client, turn);
+}
+
+void FairQueue::unpark(SchedulerClient& client, Turn turn) noexcept {
+  std::uint64_t word = turn.queue().turn.load(std::memory_order_seq_cst);
+  if (static_cast<Status>(word) != Status::parked) return;
+  if (enqueue_as(word, client, turn, unparked_[turn.priority])) return;
+  // It must not stay parked: a repair finds only the queues that have a key by then.
+  turn.queue().turn.compare_exchange_strong(word, join_halves(upper_half(word), 0),
+                                            std::memory_order_seq_cst, std::memory_order_seq_cst);
+  report_missing_entry();
 }
 
 [[gnu::noinline]] void FairQueue::report_missing_entry() noexcept {
@@ -231,39 +264,25 @@ void FairQueue::end_pass(SchedulerClient& client) noexcept {
   }
 }
 
-bool FairQueue::take_this(SchedulerClient& client, Entry entry, Handle tenant, Priority priority,
+bool FairQueue::take_this(SchedulerClient& client, Record record, KeyState state,
                           Change& change) noexcept {
   const Lock lock(lock_, client);
-  Turn turn = turn_of(tenant, priority);
+  const Turn turn = turn_of(record, state);
   const Nanos now = parts_.clock.now();
-  const bool started = limiter_.has_room(priority) && limiter_.has_room(*turn.tenant) &&
-                       has_token(now) && parts_.starter.start(entry, change);
-  if (!started) return false;
-  turn.priority = change.before.run_priority();  // With no ticket, it may have been raised unseen.
-  count_start(client, turn, now);
-  return true;
+  const bool started =
+      limiter_.has_room(turn.priority) && limiter_.has_room(*turn.tenant) && has_token(now) &&
+      parts_.starter.start_from(state, {record.handle(), state.ticket()}, record, change);
+  if (started) count_start(client, change, now);
+  return started;
 }
 
 [[gnu::noinline]] void FairQueue::end_run(SchedulerClient& client, Handle tenant,
                                           Priority priority) noexcept {
   Tenant* owner = tenant == kNoTenant ? nullptr : &parts_.tenants.at(tenant);
-  bool wakes = limiter_.count_end(priority, owner);
+  limiter_.count_end(priority, owner);
   // Each end looks, so that one that is frozen here holds back only its own place under the cap.
-  for (const Priority parked : kHighestFirst) {
-    const Turn turn = turn_of(tenant, parked);
-    const std::uint64_t word = turn.queue().turn.load(std::memory_order_seq_cst);
-    if (static_cast<Status>(word) != Status::parked) continue;
-    if (!enqueue_as(word, client, turn, unparked_[parked])) report_missing_entry();
-    wakes = true;
-  }
-  if (wakes) parts_.consumers.notify();
-}
-
-bool FairQueue::repair(SchedulerClient& client, Handle tenant, Priority priority) noexcept {
-  const Turn turn = turn_of(tenant, priority);
-  return enqueue(client, tenant, priority) &&
-         (!limiter_.has_room(*turn.tenant) ||
-          enqueue_if(Status::parked, client, turn, unparked_[priority]));
+  for (const Priority parked : kHighestFirst) unpark(client, turn_of(tenant, parked));
+  if (parts_.consumers.has_waiters() && !with_room(waiting()).empty()) parts_.consumers.notify();
 }
 
 bool FairQueue::compact(SchedulerClient& client, Priority priority) noexcept {

@@ -36,8 +36,9 @@ class FairQueue {
   struct Parts {
     LaneContext& lanes;
     ReadyLanes& ready;
+    const RecordStore& keys;
     Tenants& tenants;
-    const Starter& starter;
+    const Starter starter;
     SharedRoundRobin& round_robin;
     const Clock& clock;
     EventCount& consumers;
@@ -55,23 +56,20 @@ class FairQueue {
   /// Call after pushing one of the tenant's keys. False if there is no memory.
   [[gnu::always_inline]] bool enqueue(SchedulerClient& client, Handle tenant,
                                       Priority priority) noexcept {
-    return enqueue_if(Status::idle, client, turn_of(tenant, priority), rounds_[priority]);
+    return enqueue_if_idle(client, turn_of(tenant, priority), rounds_[priority]);
   }
 
   /// The priorities that have a tenant in their round.
-  PrioritySet waiting() noexcept;
+  [[nodiscard]] PrioritySet waiting() noexcept;
 
   /// A tenant whose first key is `excluded` sits out until end_pass().
   Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
   void end_pass(SchedulerClient& client) noexcept;
   /// Starts this key out of turn, if the limits allow.
-  bool take_this(SchedulerClient& client, Entry entry, Handle tenant, Priority priority,
-                 Change& change) noexcept;
+  bool take_this(SchedulerClient& client, Record record, KeyState state, Change& change) noexcept;
 
   /// For a queue with caps. Call after the run's key has changed state.
   void end_run(SchedulerClient& client, Handle tenant, Priority priority) noexcept;
-  /// Enqueues a queue that may have lost its entry for lack of memory.
-  bool repair(SchedulerClient& client, Handle tenant, Priority priority) noexcept;
 
   /// One step of dropping the entries of tenants that have gone. See Lane::compact.
   bool compact(SchedulerClient& client, Priority priority) noexcept;
@@ -94,28 +92,44 @@ class FairQueue {
     return {tenant, tenant == kNoTenant ? &no_tenant_ : &parts_.tenants.at(tenant), priority};
   }
 
-  [[gnu::always_inline]] bool enqueue_if(Status from, SchedulerClient& client, const Turn& turn,
-                                         Lane& lane) noexcept {
-    const std::uint64_t word = turn.queue().turn.load(std::memory_order_seq_cst);
-    return static_cast<Status>(word) != from || enqueue_as(word, client, turn, lane);
+  [[nodiscard]] Turn turn_of(Record record, KeyState state) noexcept {
+    return turn_of(state.has_tenant() ? parts_.keys.tenant_of(record) : kNoTenant,
+                   state.run_priority());
   }
-  bool enqueue_as(std::uint64_t word, SchedulerClient& client, const Turn& turn,
-                  Lane& lane) noexcept;
+
+  [[gnu::always_inline]] bool enqueue_if_idle(SchedulerClient& client, Turn turn,
+                                              Lane& lane) noexcept {
+    const std::uint64_t word = turn.queue().turn.load(std::memory_order_seq_cst);
+    return static_cast<Status>(word) != Status::idle || enqueue_as(word, client, turn, lane);
+  }
+  bool enqueue_as(std::uint64_t word, SchedulerClient& client, Turn turn, Lane& lane) noexcept;
+  void unpark(SchedulerClient& client, Turn turn) noexcept;
   /// Null if the entry is stale.
   Tenant* open(IndexClient& client, Entry entry, Priority priority) noexcept;
 
   // Under the lock.
-  Take choose(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
+  void enqueue_earlier_keys(SchedulerClient& client) noexcept;
+  Take choose_within_limits(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
+  /// Without `Limits`, the compiler leaves out the checks that could not fail.
+  template <bool Limits>
+  [[gnu::flatten]] Take choose(SchedulerClient& client, TicketRange excluded,
+                               Change& change) noexcept;
+  /// Gives a turn to the first tenant of this priority, and takes one off `budget` for each stale
+  /// entry.
+  template <bool Limits>
+  Take serve(SchedulerClient& client, Priority priority, TicketRange excluded,
+             std::uint32_t& budget, Change& change) noexcept;
   [[nodiscard]] PrioritySet with_room(PrioritySet priorities) const noexcept;
   /// If not, it sets the alarm for the next token.
   bool has_token(Nanos now) noexcept;
-  Lane::Front first_key(SchedulerClient& client, const Turn& turn, TicketRange excluded) noexcept;
-  [[nodiscard]] Turn stand_in(const Turn& turn) const noexcept;
-  void count_start(SchedulerClient& client, const Turn& turn, Nanos now) noexcept;
-  static std::uint32_t set_status(const Turn& turn, Status status) noexcept;
+  Lane::Front first_key(SchedulerClient& client, Turn turn, TicketRange excluded) noexcept;
+  [[nodiscard]] Turn share_slot(Turn turn) const noexcept;
+  void count_start(SchedulerClient& client, Change change, Nanos now) noexcept;
+  static std::uint32_t set_status(Turn turn, Status status) noexcept;
   /// Sends the queue to the back of `lane` if it has keys.
-  void end_turn(SchedulerClient& client, const Turn& turn, Lane& lane) noexcept;
-  void park(SchedulerClient& client, const Turn& turn) noexcept;
+  void end_turn(SchedulerClient& client, Turn turn, Lane& lane) noexcept;
+  void park(SchedulerClient& client, Turn turn) noexcept;
+  void leave_round(SchedulerClient& client, Turn turn, Lane& lane) noexcept;
   void report_missing_entry() noexcept;
 
   const Parts parts_;

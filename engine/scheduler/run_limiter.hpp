@@ -44,13 +44,10 @@ class RunLimiter {
       tenant->running.fetch_add(1, std::memory_order_seq_cst);
   }
 
-  /// Returns whether that frees a cap that was full.
-  bool count_end(Priority priority, Tenant* tenant) noexcept {
-    const auto frees = [](Atomic<std::uint64_t>& running, std::uint64_t cap) {
-      return cap != kNoCap && running.fetch_sub(1, std::memory_order_seq_cst) >= cap;
-    };
-    const bool frees_tenant = tenant != nullptr && frees(tenant->running, tenant_cap_);
-    return frees(running_[priority], caps_[priority]) || frees_tenant;
+  void count_end(Priority priority, Tenant* tenant) noexcept {
+    if (caps_[priority] != kNoCap) running_[priority].fetch_sub(1, std::memory_order_seq_cst);
+    if (tenant != nullptr && caps_tenants())
+      tenant->running.fetch_sub(1, std::memory_order_seq_cst);
   }
 
  private:

@@ -9,19 +9,20 @@ namespace reconq::detail {
 Scheduler::Scheduler(const RecordStore& records, const Clock& clock, EventCount& consumers,
                      Alarm& next_token, RepairFlag& missing_entries, const QueueOptions& options)
     : records_(records),
-      starter_(records, options.pending_delay == PendingDelay::clear),
+      starter_(records.slabs().addresses(), options.pending_delay == PendingDelay::clear),
       lanes_(records.slabs()),
       ready_(lanes_),
       round_robin_(options.strict_priority),
       tenants(lanes_, random_seed()),
-      fair_({lanes_, ready_, tenants, starter_, round_robin_, clock, consumers, next_token,
+      fair_({lanes_, ready_, records, tenants, starter_, round_robin_, clock, consumers, next_token,
              missing_entries},
             options) {
   if (has_limits()) mode_.store(kFair, std::memory_order_relaxed);  // Nothing is shared yet.
 }
 
 [[gnu::noinline]] void Scheduler::begin_taking_turns(SchedulerClient& client) noexcept {
-  // This puts the keys that came earlier first in the round. The first get makes up for a failure.
+  // This puts the keys that came earlier first in the round. The first get looks again, for keys
+  // that are pushed before the mode is set, and in case there is no memory here.
   for (const Priority priority : kHighestFirst) {
     if (ready_.front(client.cursor, priority, {})) {
       fair_.enqueue(client, FairQueue::kNoTenant, priority);
@@ -30,26 +31,24 @@ Scheduler::Scheduler(const RecordStore& records, const Clock& clock, EventCount&
   mode_.fetch_or(kFair, std::memory_order_seq_cst);
 }
 
-[[gnu::noinline]] bool Scheduler::push_for_tenant(SchedulerClient& client, Handle tenant,
-                                                  Priority priority, Entry entry) noexcept {
+[[gnu::noinline, gnu::flatten]] bool Scheduler::push_for_tenant(SchedulerClient& client,
+                                                                Handle tenant, Priority priority,
+                                                                Entry entry) noexcept {
   Lane& lane = tenants.at(tenant).queues[priority].keys;
   return lane.push(lanes_, client.slabs, entry, Lane::Blocks::fitted) &&
          fair_.enqueue(client, tenant, priority);
 }
 
-Take Scheduler::take(SchedulerClient& client, TicketRange excluded,
-                                                   Change& change) noexcept {
-  if (const std::uint32_t now = mode(); now != 0) {
-    return (now & kPaused) != 0 ? Take::nothing : fair_.take(client, excluded, change);
-  }
-  ReadyLanes::Cursor& cursor = client.cursor;
+Take Scheduler::take_by_priority(ReadyLanes::Cursor& cursor, TicketRange excluded,
+                                 Change& change) noexcept {
   const PrioritySet announced = ready_.priorities();
   if (announced.size() == 1) cursor.expect_only(announced.only());
-  PrioritySet waiting = announced;
+  PrioritySet waiting;
 #pragma GCC unroll 3
   for (const Priority priority : kHighestFirst) {
-    const bool must_look = announced.size() > 1 && announced.has(priority);
-    if (must_look && !ready_.front(cursor, priority, excluded)) waiting = waiting.without(priority);
+    if (announced.has(priority) && ready_.has_front(cursor, priority, excluded)) {
+      waiting = waiting.with(priority);
+    }
   }
 
   Take result = Take::nothing;
@@ -72,10 +71,11 @@ Take Scheduler::take(SchedulerClient& client, TicketRange excluded,
 
 void Scheduler::end_pass(SchedulerClient& client) noexcept {
   if ((mode() & kFair) != 0) fair_.end_pass(client);
+  passes_.fetch_sub(1, std::memory_order_seq_cst);
 }
 
 bool Scheduler::may_have_keys(SchedulerClient& client) noexcept {
-  if ((mode() & kFair) != 0) return !fair_.waiting().empty();
+  if ((mode() & kFair) != 0 && !fair_.waiting().empty()) return true;
   return std::ranges::any_of(kHighestFirst, [&](Priority priority) {
     return ready_.priorities().has(priority) && ready_.front(client.cursor, priority, {});
   });
@@ -107,15 +107,14 @@ bool Scheduler::compact(SchedulerClient& client, std::uint32_t number) noexcept 
 
 bool Scheduler::repair_round(SchedulerClient& client, Record record, KeyState state) noexcept {
   return (mode() & kFair) == 0 ||
-         fair_.repair(client, tenant_of(record, state), state.run_priority());
+         fair_.enqueue(client, tenant_of(record, state), state.run_priority());
 }
 
 bool Scheduler::take_this(SchedulerClient& client, Record record, KeyState state,
                           Change& change) noexcept {
   if (paused()) return false;
-  const Entry entry{record.handle(), state.ticket()};
-  if (!has_limits()) return starter_.start(entry, change);
-  return fair_.take_this(client, entry, tenant_of(record, state), state.run_priority(), change);
+  if (!has_limits()) return starter_.start({record.handle(), state.ticket()}, change);
+  return fair_.take_this(client, record, state, change);
 }
 
 }  // namespace reconq::detail

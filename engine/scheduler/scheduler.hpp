@@ -46,42 +46,41 @@ class Scheduler {
   }
 
   /// Starts a key, but none whose ticket is `excluded`.
-  Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
-
-  /// As take, if there is no choice to make and the first key is in its usual state. Otherwise false.
-  [[gnu::always_inline]] bool take_next(SchedulerClient& client, TicketRange excluded,
-                                        Change& change) noexcept {
-    if (mode() != 0 || !ready_.has_only_expected(client.cursor)) return false;
-    const ReadyLanes::Cursor::Place& choice = *client.cursor.sole_choice;
-    const Lane::Front first = ready_.front_of(choice, excluded);
-    if (!first) [[unlikely]] {
-      return false;
-    }
-    const Record record(lanes_.addresses, first.entry.record);
-    const KeyState state = record.load();
-    constexpr auto kReady = KeyState::Usual::ready;
-    if (!state.is(kReady) || !starter_.try_start(first.entry, record, state.known_as(kReady), change))
-        [[unlikely]] {
-      return false;
-    }
-    choice.lane->pop(first);
-    return true;
+  Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
+    const std::uint32_t now = mode();
+    if (now == 0) return take_by_priority(client.cursor, excluded, change);
+    return (now & kPaused) != 0 ? Take::nothing : fair_.take(client, excluded, change);
   }
-  /// Call after the takes that excluded some tickets.
+
+  /// As take, if only one priority is in use and there are no tenants. It may fail for no good
+  /// reason.
+  [[gnu::always_inline]] bool try_take(SchedulerClient& client, TicketRange excluded,
+                                       Change& change) noexcept {
+    const ReadyLanes::Cursor::Place& choice = *client.cursor.sole_choice;
+    return mode() == 0 && ready_.has_only_expected(client.cursor) &&
+           start_front(choice, ready_.front_of(choice, excluded), change);
+  }
+  /// Call these around the takes that exclude some tickets. In between, a tenant whose first key is
+  /// excluded may be out of other gets' sight too.
+  void begin_pass() noexcept { passes_.fetch_add(1, std::memory_order_seq_cst); }
   void end_pass(SchedulerClient& client) noexcept;
+  [[nodiscard]] bool is_in_pass() const noexcept {
+    return passes_.load(std::memory_order_seq_cst) != 0 && (mode() & kFair) != 0;
+  }
 
   /// If false, take() would have started nothing.
   bool may_have_keys(SchedulerClient& client) noexcept;
 
   /// Call when the entry of a key that was ready in `before` has gone stale. Each such call does a
-  /// share of compacting that lane, so stale entries cannot outgrow the others.
+  /// share of compacting that lane, so stale entries stay in proportion to the others.
   void count_stale_entry(SchedulerClient& client, Record record, KeyState before) noexcept;
   /// For housekeeping: one step of a pass over the lane of this number, as Lane::compact.
   static constexpr std::uint32_t kSharedLanes = kHighestFirst.size() * (tuning::kLanes + 1);
   bool compact(SchedulerClient& client, std::uint32_t number) noexcept;
 
   /// For a queue with caps. Call after the run's key has changed state.
-  void end_run(SchedulerClient& client, Record record, KeyState state, Priority started_at) noexcept {
+  void end_run(SchedulerClient& client, Record record, KeyState state,
+               Priority started_at) noexcept {
     fair_.end_run(client, tenant_of(record, state), started_at);
   }
 
@@ -103,12 +102,23 @@ class Scheduler {
     return state.has_tenant() ? records_.tenant_of(record) : FairQueue::kNoTenant;
   }
 
+  [[gnu::always_inline]] bool start_front(const ReadyLanes::Cursor::Place& choice,
+                                          Lane::Front first, Change& change) const noexcept {
+    if (!first || !starter_.try_start(first.entry, change)) [[unlikely]] {
+      return false;
+    }
+    choice.lane->pop(first);
+    return true;
+  }
+
+  Take take_by_priority(ReadyLanes::Cursor& cursor, TicketRange excluded, Change& change) noexcept;
   void begin_taking_turns(SchedulerClient& client) noexcept;
   bool push_for_tenant(SchedulerClient& client, Handle tenant, Priority priority,
                        Entry entry) noexcept;
   bool compact_keys(SchedulerClient& client, Lane& lane) noexcept;
 
   Atomic<std::uint32_t> mode_{0};
+  Atomic<std::uint32_t> passes_{0};
   const RecordStore& records_;
   const Starter starter_;
   LaneContext lanes_;

@@ -10,7 +10,8 @@ namespace reconq::detail {
 
 /// What one thread needs to push and to take keys.
 struct SchedulerClient {
-  SchedulerClient(SlabCache& cache, IndexClient& tenant_index, ReadyLanes& lanes, std::uint32_t thread) noexcept
+  SchedulerClient(SlabCache& cache, IndexClient& tenant_index, ReadyLanes& lanes,
+                  std::uint32_t thread) noexcept
       : slabs(cache), tenants(tenant_index), cursor(lanes, thread) {}
 
   SlabCache& slabs;
@@ -27,21 +28,22 @@ enum class Take : std::uint8_t {
 
 class Starter {
  public:
-  Starter(const RecordStore& records, bool drop_delay) noexcept
-      : records_(records), drop_delay_(drop_delay) {}
+  Starter(AddressMap addresses, bool drop_delay) noexcept
+      : addresses_(addresses), drop_delay_(drop_delay) {}
 
-  /// False if the key's state is not `before`, or the entry is stale in that state. It needs no
-  /// hazard pointer: a key that is ready is not evicted.
-  [[gnu::always_inline]] bool try_start(Entry entry, Record record, KeyState before,
-                                        Change& change) const noexcept {
-    change = {record, before, before.started(drop_delay_)};
-    return before.ready_with(entry.ticket) && record.replace(before, change.after);
+  /// False if the entry is stale, or the key is not in its usual state, or another call changed it
+  /// first. It needs no hazard pointer: a key that is ready is not evicted.
+  [[gnu::always_inline]] bool try_start(Entry entry, Change& change) const noexcept {
+    const Record record(addresses_, entry.record);
+    const KeyState state = record.load();
+    return state.is(KeyState::Usual::ready) &&
+           start_from(state.known_as(KeyState::Usual::ready), entry, record, change);
   }
 
-  /// False if the entry is stale.
+  /// False only if the entry is stale.
   [[gnu::always_inline]] bool start(Entry entry, Change& change) const noexcept {
-    const Record record = records_.at(entry.record);
-    while (!try_start(entry, record, record.load(), change)) {  // Repeats when an add came first.
+    const Record record(addresses_, entry.record);
+    while (!start_from(record.load(), entry, record, change)) {  // Repeats when an add came first.
       if (!change.before.ready_with(entry.ticket)) return false;
     }
     return true;
@@ -62,8 +64,15 @@ class Starter {
     return Take::again;
   }
 
+  /// False unless the key is ready in `before`, and that is its state.
+  [[gnu::always_inline]] bool start_from(KeyState before, Entry entry, Record record,
+                                         Change& change) const noexcept {
+    change = {record, before, before.started(drop_delay_)};
+    return before.ready_with(entry.ticket) && record.replace(before, change.after);
+  }
+
  private:
-  const RecordStore& records_;
+  AddressMap addresses_;
   bool drop_delay_;
 };
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "base/by_priority.hpp"
@@ -14,7 +15,9 @@ namespace reconq::detail {
 
 class alignas(std::uint32_t) WeightedRoundRobin {
  public:
-  friend constexpr bool operator==(WeightedRoundRobin, WeightedRoundRobin) noexcept = default;
+  friend constexpr bool operator==(WeightedRoundRobin left, WeightedRoundRobin right) noexcept {
+    return std::bit_cast<std::uint32_t>(left) == std::bit_cast<std::uint32_t>(right);
+  }
 
   /// One of the priorities that are `able` to start a key. At first that is the highest.
   [[nodiscard]] constexpr Priority next(PrioritySet able) const noexcept {
@@ -72,12 +75,23 @@ class alignas(kCacheLine) SharedRoundRobin {
     }
   }
 
+  /// As record, for gets that take turns.
+  [[gnu::always_inline]] void record_alone(Priority served, PrioritySet waiting) noexcept {
+    const bool counts = waiting.size() > 1 && !strict_;
+    state_.store(counts ? state_.load(std::memory_order_relaxed).after(served, waiting)
+                        : WeightedRoundRobin(),
+                 std::memory_order_relaxed);
+  }
+
  private:
   [[gnu::noinline]] void count(WeightedRoundRobin seen, Priority served,
                                PrioritySet waiting) noexcept {
-    while (!strict_ && seen.after(served, waiting) != seen &&
-           !state_.compare_exchange_weak(seen, seen.after(served, waiting),
-                                         std::memory_order_relaxed, std::memory_order_relaxed)) {
+    while (!strict_) {  // Repeats when another get counted first.
+      const WeightedRoundRobin next = seen.after(served, waiting);
+      if (next == seen || state_.compare_exchange_weak(seen, next, std::memory_order_relaxed,
+                                                       std::memory_order_relaxed)) {
+        return;
+      }
     }
   }
 

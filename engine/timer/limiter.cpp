@@ -41,7 +41,7 @@ std::uint64_t Limiter::next_random(std::size_t step, const BackoffPolicy::Jitter
   return random_at(jitter.seed, states_[step].draws.fetch_add(1, std::memory_order_relaxed));
 }
 
-Nanos Limiter::spread(Nanos floor) noexcept {
+[[gnu::noinline]] Nanos Limiter::spread(Nanos floor) noexcept {
   Nanos highest = floor;
   for (std::size_t step = 0; step < states_.size(); ++step) {
     if (const auto* jitter = std::get_if<BackoffPolicy::Jitter>(&policy_->steps[step])) {
@@ -52,8 +52,8 @@ Nanos Limiter::spread(Nanos floor) noexcept {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the user's expression.
-Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now,
-                        std::exception_ptr* error) {
+[[gnu::noinline]] Nanos Limiter::evaluate(std::size_t step, std::uint32_t failures, Nanos now,
+                                          std::exception_ptr* error) {
   using Policy = BackoffPolicy;
   const Policy::Step* what = &policy_->steps[step];
 

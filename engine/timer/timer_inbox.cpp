@@ -72,7 +72,7 @@ bool TimerInbox::release() noexcept {
   return true;
 }
 
-bool TimerInboxes::post(TimerInbox& inbox, const Timer& timer) noexcept {
+[[gnu::noinline]] bool TimerInboxes::post(TimerInbox& inbox, const Timer& timer) noexcept {
   allocating_cache = &inbox.cache_;
   if (inbox.queue_ == nullptr) [[unlikely]] {
     void* memory = InboxTraits::malloc(sizeof(TimerInbox::Queue));

@@ -4,8 +4,9 @@
 // Each thread has an inbox of its own: a moodycamel ConcurrentQueue with one producer token. It has
 // one consumer at a time too, so a dequeue never fails while timers are left. After a post, a
 // thread puts its inbox on a stack unless it is there already, so the owner looks only at those
-// that have timers. The flag for that is seq_cst, and each post and each last look follow a swap of
-// it: either the look sees the timer, or the poster sees the flag clear.
+// that have timers. A post swaps the flag for that after it enqueues, and the owner clears it
+// before its last look, both seq_cst. So either that look sees the timer, or the poster sees the
+// flag clear.
 #pragma once
 
 #include <cstddef>

@@ -72,14 +72,19 @@ Tick Wheel::next_work() const noexcept {
   return next;
 }
 
-void Wheel::clear(SlabAllocator& slabs) noexcept {
+bool Wheel::clear(SlabAllocator& slabs, std::size_t budget) noexcept {
   for (Level& level : levels_) {
-    for (Chunk*& top : level.slots) {
-      while (top != nullptr) slabs.free(std::exchange(top, top->next)->block);
+    for (std::size_t slot = 0; slot < kSlots; ++slot) {
+      for (Chunk*& top = level.slots[slot]; top != nullptr;) {
+        if (budget == 0) return false;
+        budget -= std::min<std::size_t>(budget, top->count);
+        size_ -= top->count;
+        slabs.free(std::exchange(top, top->next)->block);
+      }
+      level.occupied[slot / 64] &= ~(std::uint64_t{1} << (slot % 64));
     }
-    level.occupied = {};
   }
-  size_ = 0;
+  return true;
 }
 
 Tick Wheel::first_start(unsigned level) const noexcept {

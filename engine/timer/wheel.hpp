@@ -51,8 +51,8 @@ class Wheel {
   /// The first tick at which advance has work, or kNever.
   [[nodiscard]] Tick next_work() const noexcept;
 
-  /// Frees every timer.
-  void clear(SlabAllocator& slabs) noexcept;
+  /// Frees about `budget` timers, and returns whether the wheel is empty.
+  bool clear(SlabAllocator& slabs, std::size_t budget = SIZE_MAX) noexcept;
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 

@@ -7,7 +7,9 @@
 
 #include <gtest/gtest.h>
 
+#ifndef RECONQ_QUEUE_ONLY
 #include <reconq/controller.hpp>
+#endif
 
 #include "support/comparison.hpp"
 
@@ -16,6 +18,9 @@ namespace {
 
 constexpr int kSteps = 2'500;
 
+#ifdef RECONQ_QUEUE_ONLY
+constexpr NumberedQueue::Factory make_limited_queue = nullptr;
+#else
 /// It is never started: the comparison takes claims from its queue, so no key is given up.
 struct ControllerWithLimit : Controller<IntegerKeys::Key> {
   explicit ControllerWithLimit(const QueueOptions& options)
@@ -24,8 +29,9 @@ struct ControllerWithLimit : Controller<IntegerKeys::Key> {
 };
 
 std::unique_ptr<NumberedQueue> make_limited_queue(const QueueOptions& options) {
-  return std::make_unique<NumberedQueueOf<IntegerKeys, ControllerWithLimit>>(options);
+  return std::make_unique<NumberedQueueOf<IntegerKeys, ControllerWithLimit> >(options);
 }
+#endif
 
 /// The seeds take `mixes` in turn. --gtest_random_seed=N explores other seeds.
 void compare_with_model(NumberedQueue::Factory factory, std::uint64_t seeds, std::size_t most_keys,
@@ -48,9 +54,11 @@ TEST(Model, AgreesOverAMillionOperationsWithEveryOption) {
   compare_with_model(make_queue<IntegerKeys>, 1'000'000 / kSteps, 150, {Mix::all});
 }
 
+#ifndef RECONQ_QUEUE_ONLY
 TEST(Model, AgreesUnderARetryLimit) {
   compare_with_model(make_limited_queue, 60, 150, {Mix::none, Mix::some, Mix::all});
 }
+#endif
 
 TEST(Model, AgreesOnIntegerKeys) { compare_with_model(make_queue<IntegerKeys>, 150, 600); }
 TEST(Model, AgreesOnStringKeys) { compare_with_model(make_queue<StringKeys>, 40, 600); }

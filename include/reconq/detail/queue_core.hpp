@@ -47,19 +47,27 @@ struct KeyType {
   const void* context = nullptr;
 };
 
-/// What the engine needs to end a run, in one register.
-struct RunId {
-  std::uint32_t record;
-  std::uint32_t duties;
-
+/// What the engine needs to end a run. It is one word, which is written and read whole.
+class RunId {
+ public:
+  RunId() = default;
   /// `timed_at` is 0, or where the engine keeps the time at which the run began.
-  static constexpr std::uint32_t duties_of(Priority started_at, std::uint32_t timed_at) noexcept {
-    return timed_at << 2U | static_cast<std::uint32_t>(started_at);
+  constexpr RunId(std::uint32_t record, Priority started_at, std::uint32_t timed_at) noexcept
+      : bits_(std::uint64_t{timed_at} << 34U | static_cast<std::uint64_t>(started_at) << 32U |
+              record) {}
+
+  [[nodiscard]] constexpr std::uint32_t record() const noexcept {
+    return static_cast<std::uint32_t>(bits_);
   }
   [[nodiscard]] constexpr Priority priority() const noexcept {
-    return static_cast<Priority>(duties & 3U);
+    return static_cast<Priority>(bits_ >> 32U & 3U);
   }
-  [[nodiscard]] constexpr std::uint32_t timed_at() const noexcept { return duties >> 2U; }
+  [[nodiscard]] constexpr std::uint32_t timed_at() const noexcept {
+    return static_cast<std::uint32_t>(bits_ >> 34U);
+  }
+
+ private:
+  std::uint64_t bits_;
 };
 
 /// A run in progress.
