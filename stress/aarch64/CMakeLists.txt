@@ -62,16 +62,18 @@ include(${tests}/internals.cmake)
 list(TRANSFORM internals_sources PREPEND ${tests}/)
 list(TRANSFORM vector_sources PREPEND ${tests}/)
 
-# memory_test is left out, since resident memory would include the emulator's.
+# memory_test is left out, since resident memory would include the emulator's, and
+# bounded_work_test, which makes a Controller.
 file(GLOB contract CONFIGURE_DEPENDS ${tests}/queue/*_test.cpp ${tests}/timer/*_test.cpp)
 list(REMOVE_ITEM contract ${internals_sources})
-list(FILTER contract EXCLUDE REGEX "/(cost|memory|model)_test.cpp$")
+list(FILTER contract EXCLUDE REGEX "/(bounded_work|cost|memory|model)_test.cpp$")
 test_objects(contract_objects ${contract} ${tests}/support/trace_player.cpp)
 target_precompile_headers(contract_objects PRIVATE ${tests}/support/helpers.hpp)
 
 # Its reference queue takes far longer to run unoptimized than to optimize.
 test_objects(model_objects ${tests}/queue/model_test.cpp)
 target_compile_options(model_objects PRIVATE -O1)
+target_compile_definitions(model_objects PRIVATE RECONQ_QUEUE_ONLY)
 
 # reading_test and wake_test make a Controller, which needs oneTBB.
 list(FILTER internals_sources EXCLUDE REGEX "/(reading|wake)_test.cpp$")
