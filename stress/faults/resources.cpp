@@ -137,6 +137,9 @@ void* operator new[](std::size_t size) { return faults::allocate_or_throw(size, 
 void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
   return faults::allocate(size, kUsualAlignment);
 }
+void* operator new[](std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return faults::allocate(size, kUsualAlignment);
+}
 void* operator new(std::size_t size, std::align_val_t alignment) {
   return faults::allocate_or_throw(size, alignment);
 }
