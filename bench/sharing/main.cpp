@@ -10,7 +10,7 @@
 namespace reconq::sharing {
 namespace {
 
-// By window. Chance alone gives one of 32 lanes about 6%, and a counter that all threads share has
+// By window. Chance alone gives one of 8 lanes about 9%, and a counter that all threads share has
 // about 65%.
 constexpr double kLargeShare = 0.15;
 

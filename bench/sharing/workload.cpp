@@ -14,7 +14,7 @@
 namespace reconq::sharing {
 namespace {
 
-// Both span two eras, even with 63 lanes.
+// Both span many eras.
 constexpr std::size_t kBacklog = 8192;
 constexpr std::size_t kMeasuredAdds = 8192;
 constexpr std::size_t kWarmUpAdds = 1024;
