@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <new>
+#include <optional>
 #include <random>
 #include <set>
 #include <utility>
@@ -45,8 +46,17 @@ class TestIndex {
       : index(slabs, {.kind = KeyKind::integer}, 1, expected_keys), hash_(hash) {}
 
   Index::Lookup find(std::uint64_t key) { return find(key, main); }
-  Index::Lookup find(std::uint64_t key, User& user) {
-    return index.find<KeyKind::integer>(user.client, {nullptr, key}, hash_(key));
+  Index::Lookup find(std::uint64_t key, User& user) { return look_up(key, user).first; }
+  /// The key's record, or else where it would go.
+  std::pair<Index::Lookup, Index::Vacancy> look_up(std::uint64_t key, User& user) {
+    using Found = std::optional<std::pair<Index::Lookup, Index::Vacancy>>;
+    for (;;) {
+      const Found found = index.search<KeyKind::integer>(
+          user.client, {nullptr, key}, hash_(key),
+          [](Record record, KeyState state) { return Found({{record, state}, {}}); },
+          [](Index::Vacancy vacancy) { return Found({{}, vacancy}); });
+      if (found) return *found;
+    }
   }
 
   /// Makes the key live, and returns its record's handle.
@@ -55,7 +65,7 @@ class TestIndex {
     const KeyState live = KeyState::idle(false).added();
     NewRecord fresh(index.records);
     for (;;) {
-      const Index::Lookup found = find(key, user);
+      const auto [found, vacancy] = look_up(key, user);
       if (found.record) {
         if (found.record.replace(found.state, live)) return found.record.handle();
         continue;
@@ -64,7 +74,7 @@ class TestIndex {
         fresh.record = index.records.make<KeyKind::integer>(user.cache, {nullptr, key}, false);
       }
       fresh.record.store(live);
-      if (index.insert(user.client, found, hash_(key), fresh.record)) {
+      if (index.insert(user.client, vacancy, hash_(key), fresh.record)) {
         return std::exchange(fresh.record, {}).handle();
       }
     }

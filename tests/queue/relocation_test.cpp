@@ -151,10 +151,7 @@ TEST(Relocation, KeepsAKeysTenantAndLetsGoOfItInTheEnd) {
   Index& tenants = engine.scheduler.tenants.index;
   const std::string name = survivors.tenant_of(0);
   const KeyRef key{name.data(), name.size()};
-  EXPECT_FALSE(tenants
-                   .find<KeyKind::bytes>(guard.thread.tenants, key,
-                                         tenants.records.hash<KeyKind::bytes>(key))
-                   .record);
+  EXPECT_FALSE(tenants.find(guard.thread.tenants, key).record);
 }
 
 TEST(Relocation, KeepsAStringTooLargeForTheSlabsAndUnmapsBothCopies) {

@@ -12,12 +12,15 @@ namespace reconq::detail {
 namespace {
 
 struct TestLanes {
-  void push(std::uint32_t ticket) { lanes.push(cache, Priority::normal, {2, ticket}); }
+  void push(std::uint32_t ticket) {
+    ReadyLanes::Cursor producer(lanes, Tickets::lane_of(ticket));
+    lanes.push(producer, cache, Priority::normal, {2, ticket});
+  }
 
   /// The ticket of the next entry, or 0.
   std::uint32_t take(ReadyLanes::Cursor& cursor) {
-    const LaneFront front = lanes.front(cursor, Priority::normal, {});
-    if (front) front.lane->pop(front);
+    const Lane::Front front = lanes.front(cursor, Priority::normal, {});
+    if (front) ReadyLanes::pop(cursor, Priority::normal, front);
     return front ? front.entry.ticket : 0;
   }
 
@@ -35,7 +38,7 @@ struct TestLanes {
 
 TEST(ReadyLanes, AnEmptyLaneIsWithdrawnAndAnnouncedAgain) {
   TestLanes ready;
-  ReadyLanes::Cursor cursor(0);
+  ReadyLanes::Cursor cursor(ready.lanes, 0);
   for (std::uint32_t ticket = 1; ticket < 5; ++ticket) {
     ready.push(ticket);
     EXPECT_EQ(ready.lanes.priorities(), PrioritySet().with(Priority::normal));
@@ -49,11 +52,11 @@ TEST(ReadyLanes, AWithdrawalHeldAtAnyStepHidesNoPush) {
   bool more = true;
   for (std::uint64_t step = 0; more; ++step) {
     TestLanes ready;
-    ReadyLanes::Cursor held(0);
+    ReadyLanes::Cursor held(ready.lanes, 0);
     ready.push(1);
     ready.take(held);
     const auto is_visible = [&] {
-      ReadyLanes::Cursor fresh(1);
+      ReadyLanes::Cursor fresh(ready.lanes, 1);
       return !ready.lanes.priorities().empty() && ready.lanes.front(fresh, Priority::normal, {});
     };
     more = hold_at(
