@@ -208,7 +208,7 @@ constexpr auto kCases = std::to_array<Case>({
      "manual controller ; ; add 1, add 1 supersede | add 1 supersede, cancel 1"},
     {"pause", 0, 1, "manual controller ; ; add 0, pause, add 1, resume"},
     {"resize", 0, 1, "manual controller ; ; add 0, set_workers 1, add 1, set_workers 2"},
-    {"drain", 0, 1, "manual controller ; ; add 0-1 | drain"},
+    {"drain", 0, 0, "manual controller ; ; add 0-1 | drain"},
     {"abort", 0, 0, "manual controller ; ; add 0-2 | abort | drain"},
 });
 
@@ -253,6 +253,7 @@ std::vector<FreezeCase> freeze_cases() {
   all.push_back({"manual paired ; add 0-3 ; try_get > finish | try_get > later, finish | serve"});
   all.push_back(
       {"manual paired ; add 0-3 a high ; try_get > finish | try_get > later, finish | serve"});
+  all.push_back({"manual debounce ; add 0-3 ; shutdown | serve"});
   all.push_back({"manual ; ; get_many 1 | get_many 1 | later, add 0"});
   all.push_back({"manual ; ; get_many 1 | serve | serve | later, add_many 0-3, add 4"});
   all.push_back({"; add 0-5, sweep, add_after 0-1 1 ; add_after 2 1" + others, true});

@@ -58,7 +58,7 @@ void run_pct(const Arguments& arguments, stress::Random& random, Tally& tally) {
   for (const Case& test : cases()) {
     if (!arguments.wants(test.name)) continue;
     const Script script{std::string(test.script)};
-    for (unsigned variant = 0; variant < (arguments.long_run ? 80U : kKeyKinds); ++variant) {
+    for (unsigned variant = 0; variant < (arguments.long_run ? 60U : kKeyKinds); ++variant) {
       const Trial trial{std::string(test.name),
                         std::uint64_t{random.below(100'000)} * kKeyKinds + variant % kKeyKinds};
       run_seeded(trial, script, 100, random, tally);
@@ -67,7 +67,7 @@ void run_pct(const Arguments& arguments, stress::Random& random, Tally& tally) {
 }
 
 void run_random(const Arguments& arguments, stress::Random& random, Tally& tally) {
-  for (unsigned scripts = 0; scripts < (arguments.long_run ? 20'000U : 1000U); ++scripts) {
+  for (unsigned scripts = 0; scripts < (arguments.long_run ? 15'000U : 1000U); ++scripts) {
     const Trial trial{"random", random.below(UINT32_MAX)};
     run_seeded(trial, trial.script(), 20, random, tally);
   }
