@@ -8,6 +8,15 @@
 #include "timer/backoff_policy.hpp"
 
 namespace reconq::detail {
+namespace {
+
+/// The count tells queues apart even where the random bytes repeat, as under a replay.
+std::uint64_t unique_seed() noexcept {
+  static constinit std::atomic<std::uint64_t> made{0};
+  return (random_seed() + (made.fetch_add(1, std::memory_order_relaxed) << 1U)) | 1U;
+}
+
+}  // namespace
 
 ThreadContext::ThreadContext(Index& key_index, Scheduler& queue_scheduler,
                              TicketCounter& ticket_counter, std::uint32_t thread_number,
@@ -28,7 +37,7 @@ ThreadContext::ThreadContext(Index& key_index, Scheduler& queue_scheduler,
 ThreadContexts::ThreadContexts(Index& keys, Scheduler& scheduler, bool measures_times)
     : keys_(keys),
       scheduler_(scheduler),
-      seed_(random_seed() | 1U),
+      seed_(unique_seed()),
       measures_times_(measures_times),
       spare_(make(0)) {
   // Sets the numbering up now, so that no later call waits for that.

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/thread_index.hpp"
+#include "timer/backoff_policy.hpp"
 
 namespace reconq::detail {
 
@@ -28,7 +29,7 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
   Lane::Front best;
   std::uint32_t best_rank = 0;
   std::uint32_t empty_lanes = 0;
-  ++cursor.turn;
+  cursor.turn += 0x10001U;  // So that no two consumers draw the same series.
   for (std::uint64_t rest = present; rest != 0; rest &= rest - 1) {
     const auto place = static_cast<std::uint32_t>(std::countr_zero(rest));
     const Lane::Front front = lanes_[place].lane.front(context_, tuning::kLookAhead);
@@ -37,8 +38,7 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
     // The oldest wins. Lanes of one era take turns, in an order that differs between consumers.
     const std::uint32_t age = lanes_[place].lane.age(context_);
     // A mere rotation would send most consumers to the lane that follows the longest gap.
-    const std::uint32_t draw =
-        ((place + 1) * 0x9e3779b1U ^ cursor.turn * 0x85ebca6bU) * 0xc2b2ae35U;
+    const std::uint32_t draw = upper_half(random_at(cursor.turn, place));
     const std::uint32_t rank = age << (32 - Lane::kEraBits) | draw >> Lane::kEraBits;
     if (rank >= best_rank) {
       best_rank = rank;
