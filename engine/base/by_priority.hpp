@@ -11,6 +11,13 @@ namespace reconq::detail {
 
 inline constexpr std::array kHighestFirst{Priority::high, Priority::normal, Priority::low};
 
+/// For a hot path, since g++ does not see the constants in a loop over that array.
+[[gnu::always_inline]] constexpr void for_each_priority(auto visitor) {
+  visitor(Priority::high);
+  visitor(Priority::normal);
+  visitor(Priority::low);
+}
+
 template <class T>
 struct ByPriority : std::array<T, kHighestFirst.size()> {
   [[nodiscard]] constexpr T& operator[](Priority priority) noexcept {

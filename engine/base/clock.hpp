@@ -8,6 +8,7 @@
 
 #include <reconq/manual_clock.hpp>
 
+#include "base/fast_clock.hpp"
 #include "base/seam.hpp"
 #include "base/ticks.hpp"
 
@@ -49,6 +50,10 @@ class Clock {
       : manual_(manual == nullptr ? nullptr : manual->time_), scale_(now(), tick) {}
 
   [[nodiscard]] Nanos now() const noexcept { return manual_ ? manual_->now() : seam::now(); }
+  /// For measuring, and not for deadlines.
+  [[nodiscard, gnu::always_inline]] Nanos now(FastClock& fast) const noexcept {
+    return manual_ ? manual_->now() : fast.now(seam::cycles(), seam::now);
+  }
   [[nodiscard]] Nanos coarse_now() const noexcept {
     return manual_ ? manual_->now() : seam::coarse_now();
   }

@@ -53,6 +53,15 @@ Nanos now() noexcept;
 /// The same, cheaper, but behind by up to one of the kernel's ticks.
 Nanos coarse_now() noexcept;
 
+/// The processor's cycle counter, or always 0 where there is none that is cheap to read.
+inline std::uint64_t cycles() noexcept {
+#if defined(__x86_64__) && !defined(RECONQ_SEAM_WATCHES)
+  return __builtin_ia32_rdtsc();
+#else
+  return 0;
+#endif
+}
+
 /// Sleeps while the high half of `word` is `expected`, until woken or the steady clock reaches
 /// `deadline`. May return early.
 void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadline) noexcept;

@@ -12,7 +12,8 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
 
 [[gnu::noinline, gnu::flatten]] void time_end(Engine& engine, ThreadContext& thread,
                                               std::uint32_t place) noexcept {
-  thread.times->runs.count(engine.clock.now() - engine.timings->open_runs.remove(place));
+  const Nanos now = engine.clock.now(thread.times->clock);
+  thread.times->runs.count(now - engine.timings->open_runs.remove(place));
 }
 
 /// Every run ends here. A null outcome leaves the failure count alone. False if the key's state is

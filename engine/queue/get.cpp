@@ -16,9 +16,9 @@ namespace {
 /// Returns the run's place in OpenRuns.
 [[gnu::noinline, gnu::flatten]] std::uint32_t time_start(Engine& engine, ThreadContext& thread,
                                                          Record record) noexcept {
-  const Nanos now = engine.clock.now();
+  const Nanos now = engine.clock.now(thread.times->clock);
   thread.times->waits.count(now - engine.times.ready_at(record));
-  return engine.timings->open_runs.add(record.handle(), now);
+  return engine.timings->open_runs.add(thread.number, record.handle(), now);
 }
 
 /// Consumers of a closed queue wait for the keys that a limit holds back, until the last has gone.
@@ -38,19 +38,28 @@ namespace {
             engine.timings ? time_start(engine, thread, change.record) : 0};
 }
 
+/// For a get that has found nothing, while some ready key has no entry.
+[[gnu::cold, gnu::noinline]] Take take_missing_key(Engine& engine, ThreadContext& thread,
+                                                   RunHandle& run) noexcept {
+  Change change;
+  const Take result = repair_entries(engine, thread, &change)
+                          ? Take::started
+                          : engine.scheduler.take(thread.scheduler, {}, change);
+  if (result == Take::started) begin_run(engine, thread, change, run);
+  return result;
+}
+
 [[gnu::noinline, gnu::flatten]] Take choose_key(Engine& engine, ThreadContext& thread,
                                                 TicketRange excluded, RunHandle& run) noexcept {
   Change change;
   Take result = engine.scheduler.take(thread.scheduler, excluded, change);
-  if (result == Take::nothing && excluded.count == 0 && engine.wakeup.missing_entries.pending() &&
-      !engine.scheduler.paused()) [[unlikely]] {
-    result = repair_entries(engine, thread, &change)
-                 ? Take::started
-                 : engine.scheduler.take(thread.scheduler, {}, change);
+  if (result == Take::started) [[likely]] {
+    begin_run(engine, thread, change, run);
+  } else if (result == Take::nothing && excluded.count == 0 &&
+             engine.wakeup.missing_entries.pending() && !engine.scheduler.paused()) {
+    result = take_missing_key(engine, thread, run);
   }
-  if (result != Take::started) return result;
-  begin_run(engine, thread, change, run);
-  if (engine.scheduler.has_limits()) wake_if_drained(engine);
+  if (result == Take::started && engine.scheduler.has_limits()) wake_if_drained(engine);
   return result;
 }
 

@@ -53,7 +53,7 @@ class QueueState {
                                                      KeyState next) const noexcept {
     next = next.published();
     if (!next.ready() || next.ticket() != 0) return next;
-    if (timings && !before.ready()) times.set_ready_at(record, clock.now());
+    if (timings && !before.ready()) times.set_ready_at(record, clock.now(thread.times->clock));
     return next.with_ticket(thread.tickets.next());
   }
 

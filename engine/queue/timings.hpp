@@ -12,6 +12,7 @@
 
 #include <reconq/detail/readings.hpp>
 
+#include "base/fast_clock.hpp"
 #include "base/seam.hpp"
 #include "queue/open_runs.hpp"
 
@@ -68,6 +69,7 @@ class Histogram {
 
 /// One thread's share.
 struct ThreadTimes {
+  FastClock clock;
   Histogram waits;
   Histogram runs;
 };

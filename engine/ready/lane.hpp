@@ -117,6 +117,7 @@ class Lane {
     if (era_.load(std::memory_order_relaxed) != era &&
         taken_.load(std::memory_order_relaxed) == filled_.load(std::memory_order_relaxed)) {
       era_.store(era, std::memory_order_relaxed);
+      taken_.store(0, std::memory_order_release);  // A consumer that stays here must choose again.
     }
   }
 

@@ -26,6 +26,9 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
 [[gnu::noinline]] Lane::Front ReadyLanes::choose(Cursor& cursor, Priority priority,
                                                  TicketRange excluded) noexcept {
   const std::uint64_t present = announced_.load(std::memory_order_seq_cst) & lanes_of(priority);
+  const auto head_of = [this](std::uint32_t place) {
+    return Cursor::Place{&lanes_[place].lane, lanes_[place].lane.head(context_), kPresent << place};
+  };
   Lane::Front best;
   std::uint32_t best_rank = 0;
   std::uint32_t empty_lanes = 0;
@@ -43,10 +46,14 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
     if (rank >= best_rank) {
       best_rank = rank;
       best = front;
-      cursor.choices[priority] = {&lanes_[place].lane, lanes_[place].lane.head(context_)};
+      cursor.choices[priority] = head_of(place);
     }
   }
-  if (!best) cursor.choices[priority].view = {};
+  if (!best && std::has_single_bit(present)) {
+    cursor.choices[priority] = head_of(static_cast<std::uint32_t>(std::countr_zero(present)));
+  } else if (!best) {
+    cursor.choices[priority].view = {};
+  }
 
   if (empty_lanes != 0) {
     cursor.empty_looks += empty_lanes;

@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "base/by_priority.hpp"
+#include "base/thread_index.hpp"
 #include "base/try_lock.hpp"
 #include "ready/lane.hpp"
 #include "ready/tickets.hpp"
@@ -27,6 +28,7 @@ class ReadyLanes {
     struct Place {
       Lane* lane = nullptr;
       Lane::View view;
+      std::uint64_t bit = 0;  // The lane's, in the word of announced lanes.
     };
 
     Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept;
@@ -104,6 +106,13 @@ class ReadyLanes {
     if (found && !excluded.contains(found.entry.ticket)) [[likely]] {
       return true;
     }
+    // A lane stays announced for a while after its last entry has gone.
+    const bool only_lane_is_empty =
+        !found && found.position != 0 &&
+        (announced_.load(std::memory_order_seq_cst) & lanes_of(priority)) == choice.bit;
+    if (only_lane_is_empty && ++cursor.empty_looks < tuning::kEmptyLooks &&
+        cursor.exits_seen == thread_exits())
+      return false;
     return static_cast<bool>(choose(cursor, priority, excluded));
   }
 

@@ -88,7 +88,7 @@ Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& ch
   PrioritySet given_up;
   std::uint32_t budget = tuning::kSkippedPerGet;
   for (;;) {  // Repeats past a turn that starts no key.
-    const PrioritySet all = waiting();
+    const PrioritySet all = waiting_in_rounds<Limits>();
     PrioritySet able(all.bits() & ~given_up.bits());
     if (Limits) able = with_room(able);
     if (able.empty() || (Limits && !has_token(now))) {
@@ -140,14 +140,16 @@ Take FairQueue::serve(SchedulerClient& client, Priority priority, TicketRange ex
   return result;
 }
 
-PrioritySet FairQueue::waiting() noexcept {
+PrioritySet FairQueue::waiting() noexcept { return waiting_in_rounds<true>(); }
+
+template <bool Limits>
+PrioritySet FairQueue::waiting_in_rounds() noexcept {
   PrioritySet set;
-#pragma GCC unroll 3
-  for (const Priority priority : kHighestFirst) {
-    set = set.with(priority,
-                   rounds_[priority].front(parts_.lanes, 0) ||
-                       (limiter_.caps_tenants() && unparked_[priority].front(parts_.lanes, 0)));
-  }
+  for_each_priority([&](Priority priority) RECONQ_INLINE {
+    set = set.with(priority, rounds_[priority].front(parts_.lanes, 0) ||
+                                 (Limits && limiter_.caps_tenants() &&
+                                  unparked_[priority].front(parts_.lanes, 0)));
+  });
   return set;
 }
 

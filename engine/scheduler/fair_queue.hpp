@@ -104,6 +104,8 @@ class FairQueue {
   }
   bool enqueue_as(std::uint64_t word, SchedulerClient& client, Turn turn, Lane& lane) noexcept;
   void unpark(SchedulerClient& client, Turn turn) noexcept;
+  template <bool Limits>
+  PrioritySet waiting_in_rounds() noexcept;
   /// Null if the entry is stale.
   Tenant* open(IndexClient& client, Entry entry, Priority priority) noexcept;
 

@@ -44,12 +44,10 @@ Take Scheduler::take_by_priority(ReadyLanes::Cursor& cursor, TicketRange exclude
   const PrioritySet announced = ready_.priorities();
   if (announced.size() == 1) cursor.expect_only(announced.only());
   PrioritySet waiting;
-#pragma GCC unroll 3
-  for (const Priority priority : kHighestFirst) {
-    if (announced.has(priority) && ready_.has_front(cursor, priority, excluded)) {
-      waiting = waiting.with(priority);
-    }
-  }
+  for_each_priority([&](Priority priority) RECONQ_INLINE {
+    waiting = waiting.with(priority,
+                           announced.has(priority) && ready_.has_front(cursor, priority, excluded));
+  });
 
   Take result = Take::nothing;
   for (PrioritySet able = waiting; !able.empty();) {
