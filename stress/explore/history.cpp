@@ -180,9 +180,7 @@ bool may_pass_over(const Script& script, const History& history, const Event& em
   return std::ranges::any_of(history, [&](const Event& other) {
     const Verb verb = other.op.verb;
     if (!other.op.names(key) || other.begin.order > empty_get.end.order) return false;
-    const bool sets_timer = verb == Verb::add_after || verb == Verb::add_rate_limited ||
-                            verb == Verb::retry || verb == Verb::requeue;
-    return sets_timer ||
+    return sets_timer(verb) ||
            ((is_add(verb) || is_end(verb)) && !precedes(other, empty_get, stale_loads));
   });
 }

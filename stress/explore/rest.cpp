@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/tuning.hpp"
 #include "machine/report.hpp"
 
 namespace reconq::explore {
@@ -62,8 +61,8 @@ bool may_wait(const Stage& stage, const Actor& actor, const Stats& stats) {
 /// What a frozen thread may do to the others.
 struct Licence {
   std::string call = "housekeeping";
-  std::size_t ready_keys = detail::tuning::kTimersPerTurn;
-  bool timers = true;
+  std::size_t ready_keys = 0;
+  bool timers = true;  ///< And so the keys that they are making ready.
   bool gets_lock = false;
 };
 
@@ -76,6 +75,13 @@ Licence licence_of(const Op& op) {
   licence.gets_lock = is_get(op.verb);
   if (op.options.priority) licence.call += " with a priority";
   return licence;
+}
+
+bool has_had_timer(const Stage& stage, int key) {
+  return stage.script.options.debounce ||
+         std::ranges::any_of(stage.history, [&](const Event& event) {
+           return event.op.names(key) && sets_timer(event.op.verb);
+         });
 }
 
 bool may_be_held_up(Verb verb, Verb frozen, const Licence& licence) {
@@ -147,7 +153,10 @@ Harm& check_frozen_rest(Stage& stage, ThreadId frozen, HarmByCall& table) {
   std::size_t ready = 0;
   for (const int key : stage.script.keys) {
     const auto info = op.names(key) ? std::nullopt : stage.inspect(key);
-    ready += info && info->state == KeyPhase::ready ? 1U : 0U;
+    if (info && info->state == KeyPhase::ready) {
+      ++ready;
+      if (licence.timers && has_had_timer(stage, key)) ++licence.ready_keys;
+    }
     if (!info || info->due > stage.settled_time()) continue;
     if (!licence.timers) blame("the timer of key " + std::to_string(key));
     harm.timers = true;

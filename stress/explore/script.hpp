@@ -83,6 +83,10 @@ constexpr std::string_view name_of(Verb verb) {
 constexpr bool is_add(Verb verb) { return verb <= Verb::add_many; }
 constexpr bool is_get(Verb verb) { return verb >= Verb::try_get && verb <= Verb::get_many; }
 constexpr bool is_blocking_get(Verb verb) { return verb >= Verb::get && verb <= Verb::get_many; }
+constexpr bool sets_timer(Verb verb) {
+  return verb == Verb::add_after || verb == Verb::add_rate_limited || verb == Verb::retry ||
+         verb == Verb::requeue;
+}
 constexpr bool is_end(Verb verb) { return verb >= Verb::done && verb <= Verb::requeue; }
 
 struct Op {
