@@ -38,6 +38,8 @@ inline constexpr std::uint32_t kSegmentLines = pick(64U, 4U);
 inline constexpr std::size_t kLineSlots = pick(8U, 2U);
 /// An insert that has passed this many full lines asks whether the segment is crowded.
 inline constexpr std::uint32_t kLongProbe = pick(4U, 1U);
+/// One in this many inserts past a full line looks for idle keys, which costs it a cache miss.
+inline constexpr std::uint32_t kInsertsPerIdleCheck = pick(4U, 1U);
 /// A queue that holds less than this keeps its idle keys' records until housekeeping drops them.
 inline constexpr std::size_t kSmallQueueBytes = pick(2U << 20U, 0U);
 /// The keys that one step of a walk visits.

@@ -251,7 +251,7 @@ bool Index::has_slot(IndexClient& client, KeyId id) noexcept {
 [[gnu::noinline]] bool Index::is_due(Segment segment, std::uint32_t hash,
                                      std::uint32_t passed) const noexcept {
   if (passed >= tuning::kLongProbe && segment.crowded()) return true;
-  if (is_small()) return false;
+  if (is_small() || (hash >> Segment::kHashBits) % tuning::kInsertsPerIdleCheck != 0) return false;
   // The first half of a line has its oldest keys. If those are all idle, a new burst would
   // otherwise pile its records on top of the last one's until the segment is crowded.
   const SlotLine& home = segment.lines()[segment.home_of(hash)];
