@@ -20,8 +20,9 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
       scheduler(index.records, clock, wakeup.consumers, wakeup.next_token, wakeup.missing_entries,
                 options),
       threads(index, scheduler, options.measure_times),
-      bounded_(options.max_keys < kUnbounded),
-      max_keys_(static_cast<std::int64_t>(std::min(options.max_keys, kUnbounded))) {}
+      bound_(options.max_keys < kUnbounded
+                 ? std::make_unique<KeyBound>(static_cast<std::int64_t>(options.max_keys))
+                 : nullptr) {}
 
 [[gnu::noinline]] void QueueState::drop_entry(ThreadContext& thread, Record record,
                                               KeyState before) noexcept {

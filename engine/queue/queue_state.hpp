@@ -42,10 +42,7 @@ class QueueState {
   void set_phase(Phase next) noexcept { phase_.store(next, std::memory_order_seq_cst); }
 
   /// Whether max_keys keys are live.
-  [[nodiscard]] bool is_full() const noexcept {
-    // Relaxed: the bound allows for adds that are in progress.
-    return bounded_ && live_keys_.load(std::memory_order_relaxed) >= max_keys_;
-  }
+  [[nodiscard]] bool is_full() const noexcept { return bound_ && bound_->is_full(); }
 
   /// Completes the next state of a key: one that needs an entry gets its ticket.
   [[nodiscard, gnu::always_inline]] KeyState prepare(ThreadContext& thread, Record record,
@@ -77,9 +74,8 @@ class QueueState {
   /// The first part of commit(), which is all that the start of a run needs.
   [[gnu::always_inline]] void count(ThreadContext& thread, Change change) noexcept {
     thread.counters.count(change.before, change.after);
-    if (bounded_ && change.before.live() != change.after.live()) {
-      // Relaxed: as in is_full().
-      live_keys_.fetch_add(change.after.live() ? 1 : -1, std::memory_order_relaxed);
+    if (bound_ && change.before.live() != change.after.live()) {
+      bound_->count(thread.bound, change.after.live());
     }
     wakeup.note_change();
   }
@@ -155,9 +151,7 @@ class QueueState {
   [[gnu::cold]] void report_missing_entry(Record record, KeyState ready) noexcept;
 
   alignas(kCacheLine) Atomic<Phase> phase_{Phase::open};
-  bool bounded_;
-  std::int64_t max_keys_;
-  alignas(kCacheLine) Atomic<std::int64_t> live_keys_{0};  // Kept only if bounded.
+  const std::unique_ptr<KeyBound> bound_;  // Null if there is no max_keys.
 };
 
 }  // namespace reconq::detail

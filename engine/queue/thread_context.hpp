@@ -16,6 +16,7 @@
 #include "index/index.hpp"
 #include "memory/pin.hpp"
 #include "queue/counters.hpp"
+#include "queue/key_bound.hpp"
 #include "queue/timings.hpp"
 #include "scheduler/scheduler.hpp"
 #include "timer/timer_inbox.hpp"
@@ -35,6 +36,7 @@ struct alignas(kCacheLine) ThreadContext {
   IndexClient keys;
   SchedulerClient scheduler;
   Counters counters;
+  KeyBound::Client bound;
   TimerInbox inbox;
   /// Null unless times are measured.
   const std::unique_ptr<ThreadTimes> times;

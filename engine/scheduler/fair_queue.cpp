@@ -88,7 +88,8 @@ Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& ch
   PrioritySet given_up;
   std::uint32_t budget = tuning::kSkippedPerGet;
   for (;;) {  // Repeats past a turn that starts no key.
-    const PrioritySet all = waiting_in_rounds<Limits>();
+    ByPriority<Lane::Front> fronts;
+    const PrioritySet all = look_at_rounds<Limits>(fronts, tuning::kLookAhead);
     PrioritySet able(all.bits() & ~given_up.bits());
     if (Limits) able = with_room(able);
     if (able.empty() || (Limits && !has_token(now))) {
@@ -96,8 +97,8 @@ Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& ch
     }
 
     const Priority priority = parts_.round_robin.next(able);
-    if (serve<Limits>(client, priority, Limits ? excluded : TicketRange(), budget, change) ==
-        Take::started) [[likely]] {
+    if (serve<Limits>(client, priority, fronts[priority], Limits ? excluded : TicketRange(), budget,
+                      change) == Take::started) [[likely]] {
       parts_.round_robin.record_alone(change.before.run_priority(), all);
       if (Limits && has_limits()) count_start(client, change, now);
       return Take::started;
@@ -112,11 +113,14 @@ Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& ch
 }
 
 template <bool Limits>
-Take FairQueue::serve(SchedulerClient& client, Priority priority, TicketRange excluded,
-                      std::uint32_t& budget, Change& change) noexcept {
-  Lane* round = &unparked_[priority];
-  Lane::Front first = Limits ? round->front(parts_.lanes, 0) : Lane::Front();
-  if (!first) first = (round = &rounds_[priority])->front(parts_.lanes, tuning::kLookAhead);
+Take FairQueue::serve(SchedulerClient& client, Priority priority, Lane::Front first,
+                      TicketRange excluded, std::uint32_t& budget, Change& change) noexcept {
+  Lane* round = &rounds_[priority];
+  if (const Lane::Front unparked =
+          Limits ? unparked_[priority].front(parts_.lanes, 0) : Lane::Front()) {
+    round = &unparked_[priority];
+    first = unparked;
+  }
   if (!first) return Take::nothing;
 
   Turn turn{first.entry.record, open(client.tenants, first.entry, priority), priority};
@@ -140,15 +144,19 @@ Take FairQueue::serve(SchedulerClient& client, Priority priority, TicketRange ex
   return result;
 }
 
-PrioritySet FairQueue::waiting() noexcept { return waiting_in_rounds<true>(); }
+PrioritySet FairQueue::waiting() noexcept {
+  ByPriority<Lane::Front> fronts;
+  return look_at_rounds<true>(fronts, 0);
+}
 
 template <bool Limits>
-PrioritySet FairQueue::waiting_in_rounds() noexcept {
+PrioritySet FairQueue::look_at_rounds(ByPriority<Lane::Front>& fronts,
+                                      std::uint32_t look_ahead) noexcept {
   PrioritySet set;
   for_each_priority([&](Priority priority) RECONQ_INLINE {
-    set = set.with(priority, rounds_[priority].front(parts_.lanes, 0) ||
-                                 (Limits && limiter_.caps_tenants() &&
-                                  unparked_[priority].front(parts_.lanes, 0)));
+    fronts[priority] = rounds_[priority].front(parts_.lanes, look_ahead);
+    set = set.with(priority, fronts[priority] || (Limits && limiter_.caps_tenants() &&
+                                                  unparked_[priority].front(parts_.lanes, 0)));
   });
   return set;
 }

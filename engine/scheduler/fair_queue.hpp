@@ -104,8 +104,9 @@ class FairQueue {
   }
   bool enqueue_as(std::uint64_t word, SchedulerClient& client, Turn turn, Lane& lane) noexcept;
   void unpark(SchedulerClient& client, Turn turn) noexcept;
+  /// As waiting(), and gives the first entry of each round.
   template <bool Limits>
-  PrioritySet waiting_in_rounds() noexcept;
+  PrioritySet look_at_rounds(ByPriority<Lane::Front>& fronts, std::uint32_t look_ahead) noexcept;
   /// Null if the entry is stale.
   Tenant* open(IndexClient& client, Entry entry, Priority priority) noexcept;
 
@@ -116,10 +117,10 @@ class FairQueue {
   template <bool Limits>
   [[gnu::flatten]] Take choose(SchedulerClient& client, TicketRange excluded,
                                Change& change) noexcept;
-  /// Gives a turn to the first tenant of this priority, and takes one off `budget` for each stale
-  /// entry.
+  /// Gives a turn to an unparked tenant, or else to the round's `first`, and takes one off `budget`
+  /// for each stale entry.
   template <bool Limits>
-  Take serve(SchedulerClient& client, Priority priority, TicketRange excluded,
+  Take serve(SchedulerClient& client, Priority priority, Lane::Front first, TicketRange excluded,
              std::uint32_t& budget, Change& change) noexcept;
   [[nodiscard]] PrioritySet with_room(PrioritySet priorities) const noexcept;
   /// If not, it sets the alarm for the next token.
