@@ -59,10 +59,11 @@ bool check() {
   for (const Load load : {Load::backlog, Load::polling, Load::merging, Load::delaying}) {
     passed &= expect(false, show(kShape, load));
   }
-  std::puts("The control, with max_keys set:");
-  QueueOptions bounded;
-  bounded.max_keys = 1'000'000;
-  return expect(true, show(kShape, Load::backlog, bounded)) && passed;
+  std::puts("With max_keys:");
+  passed = expect(false, show(kShape, Load::backlog, {.max_keys = 1'000'000})) && passed;
+  std::puts("The control, with a cap:");
+  return expect(true, show(kShape, Load::backlog, {.max_running = {.normal = 1'000'000}})) &&
+         passed;
 }
 
 }  // namespace
