@@ -2,6 +2,7 @@
 
 # These need the build with tiny constants and the test seam.
 set(internals_sources
+  base/fast_clock_test.cpp
   base/ticks_test.cpp
   memory/hazard_pointers_test.cpp
   memory/size_class_test.cpp
@@ -18,6 +19,7 @@ set(internals_sources
   queue/allocation_failure_test.cpp
   queue/closing_test.cpp
   queue/held_call_test.cpp
+  queue/key_bound_test.cpp
   queue/progress_test.cpp
   queue/reading_test.cpp
   queue/reentrancy_test.cpp

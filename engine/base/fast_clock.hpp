@@ -1,8 +1,8 @@
 // The steady clock at under half of its cost, for measuring times. For one thread.
 //
 // It reads the steady clock at least every 50 µs of use, and in between adds the processor's cycle
-// count, at the rate that it last saw. So it needs no calibration, and a counter that jumps or
-// differs between cores cannot put it off by more than that. Readings can step back a little.
+// count, at the rate that it last saw. So it needs no calibration, and a single jump of the
+// counter, as between cores, cannot put it off by more than that. Readings can step back a little.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,9 @@ namespace reconq::detail {
 
 class FastClock {
  public:
+  /// Unless the counter `never_stops`, each reading is the steady clock's.
+  explicit FastClock(bool never_stops) noexcept : never_stops_(never_stops) {}
+
   /// `cycles` is the counter now, and `steady()` reads the clock.
   [[gnu::always_inline]] Nanos now(std::uint64_t cycles, auto steady) noexcept {
     const std::uint64_t since = cycles - last_.cycles;
@@ -35,7 +38,7 @@ class FastClock {
   [[gnu::noinline]] Nanos set(Reading reading) noexcept {
     last_ = reading;
     const Nanos period = reading.time - period_start_.time;
-    if (period < kRatePeriod) return reading.time;
+    if (period < kRatePeriod || !never_stops_) return reading.time;
     trusted_cycles_ = 0;
     if (period_start_.cycles != 0 && reading.cycles > period_start_.cycles) {
       const double rate =
@@ -56,6 +59,7 @@ class FastClock {
   std::uint64_t nanos_per_cycle_ = 0;  // In fixed point.
   Reading period_start_;
   double rate_ = 0;
+  bool never_stops_;
 };
 
 }  // namespace reconq::detail

@@ -12,6 +12,10 @@
 #include <climits>
 #include <ctime>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace reconq::detail::seam {
 namespace {
 
@@ -55,6 +59,21 @@ void heavy_fence() noexcept {
 Nanos now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 
 Nanos coarse_now() noexcept { return read_clock(CLOCK_MONOTONIC_COARSE); }
+
+bool cycles_never_stop() noexcept {
+#if defined(__x86_64__) && !defined(RECONQ_SEAM_WATCHES)
+  // Asked once, since a virtual machine traps the instruction.
+  static const bool kInvariant = [] {
+    unsigned unused = 0;
+    unsigned features = 0;
+    return __get_cpuid(0x80000007, &unused, &unused, &unused, &features) != 0 &&
+           (features & 1U << 8U) != 0;
+  }();
+  return kInvariant;
+#else
+  return false;
+#endif
+}
 
 void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadline) noexcept {
   const timespec time{.tv_sec = deadline / kSecond, .tv_nsec = deadline % kSecond};

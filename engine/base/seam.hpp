@@ -62,6 +62,9 @@ inline std::uint64_t cycles() noexcept {
 #endif
 }
 
+/// Whether that counter runs at one rate, even while the processor sleeps.
+bool cycles_never_stop() noexcept;
+
 /// Sleeps while the high half of `word` is `expected`, until woken or the steady clock reaches
 /// `deadline`. May return early.
 void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadline) noexcept;

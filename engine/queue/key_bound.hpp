@@ -1,17 +1,18 @@
 // Says whether max_keys keys are live, with no cache line that every call writes. Lock-free.
 //
-// The first few thread contexts each count in a line of their own, and the rest share one. So that
+// The first 63 thread contexts each count in a line of their own, and the rest share one. So that
 // an add need not sum those, contexts also reserve places a batch at a time. While fewer than
 // max_keys are reserved, the queue is not full.
 //
 // A sum reads the keys that came before it reads those that left, so it is never above the true
-// number, and a refusal is always right. It misses at most the adds that are in progress.
+// number, and a refusal is always right. The bound is passed by at most the adds in progress.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/seam.hpp"
 #include "base/tuning.hpp"
@@ -69,15 +70,20 @@ class KeyBound {
 
   [[nodiscard, gnu::noinline]] std::int64_t sum() const noexcept {
     std::uint64_t live = 0;
-    for (const Counts& counts : counts_) live += counts.came.load(std::memory_order_acquire);
-    for (const Counts& counts : counts_) live -= counts.left.load(std::memory_order_acquire);
+    for (const Counts& counts : in_use()) live += counts.came.load(std::memory_order_acquire);
+    for (const Counts& counts : in_use()) live -= counts.left.load(std::memory_order_acquire);
     return static_cast<std::int64_t>(live);
+  }
+
+  [[nodiscard]] std::span<const Counts> in_use() const noexcept {
+    // Relaxed: a count that the caller must see happens after its client got a number.
+    return {counts_.data(), std::min(clients_.load(std::memory_order_relaxed), counts_.size())};
   }
 
   const std::int64_t max_keys_;
   Atomic<std::size_t> clients_{0};
   Atomic<std::int64_t> reserved_{0};  // The live keys and all spare places.
-  std::array<Counts, tuning::pick(8U, 3U)> counts_;
+  std::array<Counts, tuning::pick(64U, 3U)> counts_;
 };
 
 }  // namespace reconq::detail

@@ -69,7 +69,7 @@ class Histogram {
 
 /// One thread's share.
 struct ThreadTimes {
-  FastClock clock;
+  FastClock clock{seam::cycles_never_stop()};
   Histogram waits;
   Histogram runs;
 };

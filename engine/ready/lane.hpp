@@ -111,14 +111,15 @@ class Lane {
                     next - era_.load(std::memory_order_relaxed));
   }
 
-  /// If the lane is empty, makes the rest of its block count as begun in this era.
+  /// If the lane is empty, makes the rest of its block count as begun in this era. A consumer that
+  /// has stayed with the lane must then choose again.
   void renew(std::uint32_t era) noexcept {
-    // Relaxed: it only steers fairness.
-    if (era_.load(std::memory_order_relaxed) != era &&
-        taken_.load(std::memory_order_relaxed) == filled_.load(std::memory_order_relaxed)) {
-      era_.store(era, std::memory_order_relaxed);
-      taken_.store(0, std::memory_order_release);  // A consumer that stays here must choose again.
-    }
+    // Relaxed: it only steers fairness. The hint's orders are as in pop().
+    if (era_.load(std::memory_order_relaxed) == era) return;
+    const std::uint64_t taken = taken_.load(std::memory_order_acquire) & ~kChooseAgain;
+    if (taken != filled_.load(std::memory_order_relaxed)) return;
+    era_.store(era, std::memory_order_relaxed);
+    taken_.store(taken | kChooseAgain, std::memory_order_release);
   }
 
   /// Moves past an entry that has gone stale, or that the caller has made so.
@@ -158,6 +159,9 @@ class Lane {
  private:
   /// A block's serial number in the upper half, and its handle in the lower. 0 for none.
   using Ref = std::uint64_t;
+
+  /// In `taken_`, it makes try_front() fail until the next pop.
+  static constexpr std::uint64_t kChooseAgain = 1U << 31U;
 
   /// The low word of a block's link, whose high word refers to the next block.
   class Label {
@@ -200,7 +204,8 @@ class Lane {
 
   /// `taken_` and `filled_` are positions. They may lag, even by a block, and never lead.
   static std::uint64_t position_in(const View& view, const Atomic<std::uint64_t>& hint) noexcept {
-    const std::uint64_t seen = hint.load(std::memory_order_acquire);  // As in try_front().
+    // Acquire: as in try_front().
+    const std::uint64_t seen = hint.load(std::memory_order_acquire) & ~kChooseAgain;
     return upper_half(seen) == upper_half(view.first_position) ? seen : view.first_position;
   }
 

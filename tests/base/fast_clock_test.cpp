@@ -24,7 +24,7 @@ struct SimulatedProcessor {
     return worst;
   }
 
-  FastClock clock;
+  FastClock clock{true};
   Nanos time = 1'000'000'000;
   std::uint64_t cycles = 77;
   std::uint64_t cycles_per_step = 3000;
@@ -45,6 +45,13 @@ TEST(FastClock, IsTheSteadyClockWithNoCounter) {
   SimulatedProcessor processor{.cycles = 0, .cycles_per_step = 0};
   EXPECT_EQ(processor.run_for(kWarmUp), 0);
   EXPECT_EQ(processor.steady_reads, 10'000);
+}
+
+TEST(FastClock, DoesNotTrustACounterThatMayStop) {
+  SimulatedProcessor processor{.clock = FastClock(false)};
+  processor.run_for(kWarmUp);
+  processor.cycles_per_step = 0;
+  EXPECT_EQ(processor.run_for(kWarmUp), 0);
 }
 
 TEST(FastClock, AJumpOfTheCounterPutsItOffByLittle) {

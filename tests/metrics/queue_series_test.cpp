@@ -178,8 +178,8 @@ TEST_F(QueueSeries, HeldBytesFollowTheKeys) {
   const int keys = rounds(400'000, 40'000);
   for (int key = 0; key < keys; ++key) queue.add(key);
   const double full = value("reconq_held_bytes");
-  EXPECT_GT(full, 70.0 * keys);
-  EXPECT_LT(full, 250.0 * keys);
+  EXPECT_GT(full, 48.0 * keys);  // A timed record, an index slot and a lane entry.
+  EXPECT_LT(full, 100.0 * keys);
   drain(queue);
   clock.advance(1s);
   clock.advance(1s);
