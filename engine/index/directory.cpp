@@ -59,6 +59,7 @@ bool Directory::make_level(unsigned depth) noexcept {
     if (child.load(std::memory_order_seq_cst) == 0) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
       const Segment half =
+          // NOLINTNEXTLINE(performance-no-int-to-ptr)
           (*reinterpret_cast<Halves*>(seen - kSplitTag))[hash >> (32 - depth) & 1U];
       child.compare_exchange_strong(unfilled, half.bits(), std::memory_order_seq_cst,
                                     std::memory_order_seq_cst);

@@ -162,7 +162,9 @@ class Waiter {
 
   [[nodiscard]] bool spend_yield() const noexcept {
     const Guard guard(engine_.threads);
-    return guard.thread.yields_left != 0 && guard.thread.yields_left-- != 0;
+    if (guard.thread.yields_left == 0) return false;
+    --guard.thread.yields_left;
+    return true;
   }
 
   std::size_t sleep() noexcept {
