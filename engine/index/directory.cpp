@@ -57,7 +57,6 @@ bool Directory::make_level(unsigned depth) noexcept {
     Atomic<std::uint64_t>& child = entry_of(hash, ++depth);
     std::uint64_t unfilled = 0;
     if (child.load(std::memory_order_seq_cst) == 0) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
       const Segment half =
           // NOLINTNEXTLINE(performance-no-int-to-ptr)
           (*reinterpret_cast<Halves*>(seen - kSplitTag))[hash >> (32 - depth) & 1U];
