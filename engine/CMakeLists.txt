@@ -14,21 +14,23 @@ if(NOT RECONQ_CONCURRENTQUEUE_INCLUDE_DIR OR NOT RECONQ_XXHASH_INCLUDE_DIR)
 endif()
 
 set(queue_sources
-  base/clock.cpp base/seam.cpp base/start_thread.cpp base/thread_index.cpp
+  base/clock.cpp base/loop_fd.cpp base/seam.cpp base/shared_text.cpp base/start_thread.cpp
+  base/thread_index.cpp
   log/log.cpp log/log_line.cpp log/stderr_log.cpp log/throttled_log.cpp
   memory/slab_allocator.cpp
-  index/directory.cpp index/index.cpp index/index_client.cpp index/record_store.cpp
-  index/segment.cpp
+  index/directory.cpp index/index.cpp index/index_client.cpp index/key_errors.cpp
+  index/record_store.cpp index/segment.cpp
   timer/backoff.cpp timer/limiter.cpp timer/timer_inbox.cpp timer/wheel.cpp
   ready/lane.cpp ready/ready_lanes.cpp
   scheduler/fair_queue.cpp scheduler/scheduler.cpp scheduler/tenants.cpp
-  queue/add.cpp queue/check_options.cpp queue/engine.cpp queue/finish.cpp queue/get.cpp
-  queue/housekeeper.cpp queue/key_calls.cpp queue/queue_core.cpp queue/queue_state.cpp
-  queue/quiescence.cpp queue/repair.cpp queue/sweeper.cpp queue/thread_context.cpp
-  queue/timers.cpp)
+  queue/add.cpp queue/backlog.cpp queue/check_options.cpp queue/engine.cpp queue/finish.cpp
+  queue/get.cpp queue/housekeeper.cpp queue/key_calls.cpp queue/key_info.cpp queue/queue_core.cpp
+  queue/queue_state.cpp queue/quiescence.cpp queue/ready_ages.cpp queue/repair.cpp queue/sweeper.cpp
+  queue/thread_context.cpp queue/timers.cpp)
 set(worker_sources
-  controller/active_runs.cpp controller/barriers.cpp controller/controller_core.cpp
-  controller/manager.cpp controller/runner.cpp controller/runs.cpp
+  controller/active_runs.cpp controller/barriers.cpp controller/batch.cpp
+  controller/controller_core.cpp controller/hand_over.cpp controller/loop_driver.cpp
+  controller/manager.cpp controller/open_run.cpp controller/runner.cpp controller/runs.cpp
   controller/shutdown_coordinator.cpp controller/stop_notifier.cpp controller/worker_pool.cpp)
 
 function(reconq_library target)

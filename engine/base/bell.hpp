@@ -14,15 +14,26 @@ namespace reconq::detail {
 
 class Bell {
  public:
-  explicit Bell(EventCount& consumers) noexcept : consumers_(consumers) {}
+  /// `loop` is null unless the caller's event loop does the housekeeping.
+  Bell(EventCount& consumers, LoopFd* loop) noexcept
+      : consumers_(consumers), loop_(loop), has_housekeeper_(loop != nullptr) {}
 
-  void ring() noexcept {
+  [[nodiscard]] LoopFd* loop() const noexcept { return loop_; }
+
+  /// There is work at this time. A thread is woken now, to plan its sleep. An event loop is not.
+  void ring(Nanos time = 0) noexcept {
+    if (loop_ != nullptr) {
+      // A get that waits does the loop's housekeeping meanwhile.
+      if (loop_->wake_by(time)) consumers_.notify_sleepers();
+      return;
+    }
     if (has_housekeeper()) return housekeeper.notify();
     unanswered_.store(true, std::memory_order_seq_cst);
     consumers_.notify();
   }
 
-  /// Until a thread or a ManualClock does the housekeeping, consumers do it, and a ring wakes one.
+  /// Until a thread, a loop or a ManualClock does the housekeeping, consumers do it, and a ring
+  /// wakes one.
   [[nodiscard]] bool has_housekeeper() const noexcept {
     return has_housekeeper_.load(std::memory_order_seq_cst);
   }
@@ -40,7 +51,8 @@ class Bell {
 
  private:
   EventCount& consumers_;
-  Atomic<bool> has_housekeeper_{false};
+  LoopFd* const loop_;
+  Atomic<bool> has_housekeeper_;
   Atomic<bool> unanswered_{false};
 };
 
@@ -57,7 +69,7 @@ class Alarm {
     for (Nanos seen = due(); time < seen;) {
       if (due_.compare_exchange_weak(seen, time, std::memory_order_seq_cst,
                                      std::memory_order_seq_cst)) {
-        return bell_.ring();
+        return bell_.ring(time);
       }
     }
   }

@@ -7,11 +7,16 @@
 //
 // With `most_woken`, a notify wakes nobody while that many woken waiters have yet to run. Each
 // waiter must then, once its Wait has ended, either deal with all that is waiting or notify again.
+//
+// An event loop waits through its descriptor: it clears that, calls watch(), and then checks its
+// condition. The next notify signals the descriptor, and only then ends the watch, so a notifier
+// that freezes hides nothing. A late one can signal once for nothing.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "base/loop_fd.hpp"
 #include "base/seam.hpp"
 
 namespace reconq::detail {
@@ -48,37 +53,56 @@ class EventCount {
   };
 
   EventCount() = default;
-  explicit EventCount(std::uint32_t most_woken) noexcept : most_woken_(most_woken) {}
+  /// `loop` may be null.
+  EventCount(std::uint32_t most_woken, const LoopFd* loop) noexcept
+      : word_(loop == nullptr ? 0 : kWatched), most_woken_(most_woken), loop_(loop) {}
+
+  void watch() noexcept {
+    // The new epoch keeps an earlier notify from ending this watch. seq_cst: as in Wait().
+    std::uint64_t seen = word_.load(std::memory_order_relaxed);
+    while (!word_.compare_exchange_weak(seen, (seen + kEpoch) | kWatched, std::memory_order_seq_cst,
+                                        std::memory_order_relaxed)) {
+    }
+  }
+  [[nodiscard]] bool is_watched() const noexcept {
+    return (word_.load(std::memory_order_seq_cst) & kWatched) != 0;  // As in notify().
+  }
 
   /// Wakes up to `count` waiters that no earlier notify has woken.
   void notify(std::size_t count = 1) noexcept {
     // seq_cst: pairs with the increment in Wait().
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
-    if ((seen & (kWaiterMask | kUndelivered)) != 0) wake(seen, count, most_woken_);
+    if ((seen & (kWaiterMask | kUndelivered | kWatched)) != 0) wake(seen, count, most_woken_);
   }
 
   [[nodiscard]] bool has_waiters() const noexcept {
     // seq_cst: as in notify().
-    return (word_.load(std::memory_order_seq_cst) & (kWaiterMask | kUndelivered)) != 0;
+    return (word_.load(std::memory_order_seq_cst) & (kWaiterMask | kUndelivered | kWatched)) != 0;
   }
 
   void notify_all() noexcept {
     // seq_cst: as in notify(). Woken waiters count too: a newcomer may take their futex wake.
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
-    if ((seen & (kWaiterMask | kWokenMask)) != 0) wake(seen, kWaiterMask, UINT32_MAX);
+    if ((seen & (kWaiterMask | kWokenMask | kWatched)) != 0) wake(seen, kWaiterMask, UINT32_MAX);
+  }
+  /// As notify_all, but it leaves the event loop alone.
+  void notify_sleepers() noexcept {
+    const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
+    if ((seen & (kWaiterMask | kWokenMask)) != 0) wake_sleepers(seen, kWaiterMask, UINT32_MAX);
   }
 
  private:
-  // From the low end: 15 bits of waiters, a flag, 16 of woken waiters, and 32 of epoch for the
-  // futex.
+  // From the low end: 15 bits of waiters, a flag, 15 of woken waiters, a flag, and 32 of epoch for
+  // the futex.
   static constexpr std::uint64_t kWaiter = 1;
   // Somebody is counted as woken, and the futex may not have been told. The next notify tells it
   // too, so that a notifier that freezes keeps nobody asleep.
   static constexpr std::uint64_t kUndelivered = kWaiter << 15U;
   static constexpr std::uint64_t kWoken = kWaiter << 16U;
+  static constexpr std::uint64_t kWatched = kWaiter << 31U;
   static constexpr std::uint64_t kEpoch = kWaiter << 32U;
   static constexpr std::uint64_t kWaiterMask = kUndelivered - kWaiter;
-  static constexpr std::uint64_t kWokenMask = kEpoch - kWoken;
+  static constexpr std::uint64_t kWokenMask = kWatched - kWoken;
 
   static std::uint32_t epoch_of(std::uint64_t word) noexcept {
     return static_cast<std::uint32_t>(word >> 32U);
@@ -86,6 +110,14 @@ class EventCount {
 
   [[gnu::noinline]] void wake(std::uint64_t seen, std::size_t count,
                               std::uint64_t most_woken) noexcept {
+    if ((seen & kWatched) != 0 && count != 0) {
+      loop_->signal();
+      clear_in_epoch(seen, kWatched);
+    }
+    wake_sleepers(seen, count, most_woken);
+  }
+
+  void wake_sleepers(std::uint64_t seen, std::size_t count, std::uint64_t most_woken) noexcept {
     std::uint64_t moved = 0;
     std::uint64_t next = 0;
     do {  // seq_cst: pairs with the CAS in ~Wait().
@@ -102,17 +134,21 @@ class EventCount {
     } else if (owed != 0) {
       seam::futex_wake(word_, static_cast<std::uint32_t>(owed));
     }
+    clear_in_epoch(next, kUndelivered);
+  }
 
-    // A later epoch's flag is for its own notifier to clear. Relaxed: this publishes nothing.
-    const std::uint32_t epoch = epoch_of(next);
-    while ((next & kUndelivered) != 0 && epoch_of(next) == epoch &&
-           !word_.compare_exchange_weak(next, next & ~kUndelivered, std::memory_order_relaxed,
+  /// A later epoch's flag is for its own notifier to clear. Relaxed: this publishes nothing.
+  void clear_in_epoch(std::uint64_t seen, std::uint64_t flag) noexcept {
+    const std::uint32_t epoch = epoch_of(seen);
+    while ((seen & flag) != 0 && epoch_of(seen) == epoch &&
+           !word_.compare_exchange_weak(seen, seen & ~flag, std::memory_order_relaxed,
                                         std::memory_order_relaxed)) {
     }
   }
 
   Atomic<std::uint64_t> word_{0};
   std::uint32_t most_woken_ = UINT32_MAX;
+  const LoopFd* loop_ = nullptr;
 };
 
 }  // namespace reconq::detail

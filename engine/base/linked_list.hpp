@@ -21,7 +21,12 @@ class LinkedList {
  public:
   /// Null if the list is empty.
   [[nodiscard]] T* front() const noexcept { return front_; }
+  [[nodiscard]] T* back() const noexcept { return back_; }
 
+  /// After null is at the front.
+  void insert_after(T* previous, T& item) noexcept {
+    link(previous, item, previous == nullptr ? front_ : previous->next);
+  }
   void push_front(T& item) noexcept { link(nullptr, item, front_); }
   void push_back(T& item) noexcept { link(back_, item, nullptr); }
 

@@ -61,6 +61,8 @@ inline constexpr std::uint32_t kLookAhead = pick(12U, 1U);
 inline constexpr std::uint32_t kStalePerCompaction = pick(8U, 1U);
 /// The stale entries of one priority that one try_get skips.
 inline constexpr std::uint32_t kSkippedPerGet = 4096;
+/// About the most tenants that one reading of the oldest ready key looks at.
+inline constexpr std::size_t kSampledTenants = 2200;
 
 // Consumers.
 /// How long a get stays away from the tenants' lock when that is saturated.
@@ -76,6 +78,8 @@ inline constexpr std::uint8_t kYieldsPerSleep = 8;
 inline constexpr std::size_t kInboxBlockTimers = pick(64U, 4U);
 /// Timers that one turn files, and that it fires at each priority.
 inline constexpr std::size_t kTimersPerTurn = pick(4096U, 8U);
+/// The same, for a poll, which has a budget to keep.
+inline constexpr std::size_t kTimersPerPollTurn = pick(256U, 8U);
 /// Stale timers, and idle keys, that a busy queue tolerates however few keys are live.
 inline constexpr std::int64_t kGarbageSlack = pick(4096, 4);
 /// A walk that frees garbage visits all that is `live`, so it waits for garbage in proportion.

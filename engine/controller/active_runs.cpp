@@ -20,7 +20,7 @@ void RunSlot::begin_timed() noexcept {
   const Clock& clock = active_runs_.engine_.clock;
   const Nanos now = clock.now();
   const Nanos expires = clock.scale().start_of(clock.scale().deadline(now, active_runs_.timeout_));
-  began_.store(now, std::memory_order_relaxed);
+  began_.store(now, std::memory_order_release);
   watched_.store(true, std::memory_order_relaxed);
   expires_.store(expires, std::memory_order_seq_cst);
   active_runs_.engine_.wakeup.next_timeout.set(expires);
@@ -43,6 +43,7 @@ void RunSlot::add_results_to(RunResults& total) const noexcept {
   total.done += count(Outcome::Kind::done);
   total.retry += count(Outcome::Kind::retry);
   total.after += count(Outcome::Kind::after);
+  total.unavailable += count(Outcome::Kind::unavailable);
   total.give_up += count(Outcome::Kind::give_up);
 }
 
@@ -122,11 +123,21 @@ void ActiveRuns::join(RunSlot& worker) noexcept {
   slots_.push_front(worker);
 }
 
-void ActiveRuns::join(RunSlot& async_run, const RunHandle& handle) noexcept {
+void ActiveRuns::leave_worker(RunSlot& slot) noexcept {
   const std::lock_guard lock(mutex_);
-  async_run.in_order_ = true;
-  slots_.push_back(async_run);
-  async_run.begin(handle);
+  slots_.erase(slot);
+  slot.add_results_to(results_);
+  for (auto& count : slot.results_) count.store(0, std::memory_order_relaxed);
+
+  // A run that has ended keeps its place until it leaves.
+  slot.in_order_since_ = slot.began_.load(std::memory_order_relaxed);
+  slot.in_order_ = true;
+  RunSlot* earlier = slots_.back();
+  while (earlier != nullptr && earlier->in_order_ &&
+         earlier->in_order_since_ > slot.in_order_since_) {
+    earlier = earlier->previous;
+  }
+  slots_.insert_after(earlier, slot);
 }
 
 void ActiveRuns::leave(RunSlot& slot) noexcept {
@@ -186,6 +197,18 @@ Nanos ActiveRuns::longest_run() noexcept {
     if (slot->in_order_ && began != kForever) break;
   }
   return std::max<Nanos>(engine_.clock.now() - oldest, 0);
+}
+
+std::unordered_map<Handle, std::uint16_t> ActiveRuns::reasons_by_record() {
+  const std::lock_guard lock(mutex_);
+  std::unordered_map<Handle, std::uint16_t> reasons;
+  for (const RunSlot* slot = slots_.front(); slot != nullptr; slot = slot->next) {
+    // Acquire: pairs with begin().
+    if (slot->began_.load(std::memory_order_acquire) == kForever) continue;
+    const std::uint64_t run = slot->record_and_reasons_.load(std::memory_order_relaxed);
+    reasons[upper_half(run)] |= static_cast<std::uint16_t>(run);
+  }
+  return reasons;
 }
 
 RunResults ActiveRuns::results() noexcept {

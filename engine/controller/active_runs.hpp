@@ -11,6 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
+#include <unordered_map>
 
 #include <reconq/context.hpp>
 
@@ -21,14 +22,16 @@ namespace reconq::detail {
 
 class ActiveRuns;
 
-/// A worker's entry in ActiveRuns, for one run after another, or an async run's.
+/// A worker's entry in ActiveRuns, for one run after another, or that of a run which has outlived
+/// its call.
 class RunSlot : public Links<RunSlot> {
  public:
   explicit RunSlot(ActiveRuns& active_runs) noexcept : active_runs_(active_runs), context_(*this) {}
 
   [[nodiscard]] Context& context() noexcept { return context_; }
 
-  inline void begin(const RunHandle& handle) noexcept;
+  /// `coarse_now` is as Clock::coarse_now.
+  inline void begin(const RunHandle& handle, Nanos coarse_now) noexcept;
   /// Call before the engine ends the run.
   inline void end(const Result& result) noexcept;
 
@@ -54,13 +57,15 @@ class RunSlot : public Links<RunSlot> {
   ActiveRuns& active_runs_;
   Context context_;
   RunId id_{};
+  Atomic<std::uint64_t> record_and_reasons_{0};  // Relaxed: the store of began_ publishes it.
   std::shared_ptr<void> permit_;
-  bool in_order_ = false;            // It and all later slots are in the order in which they began.
-  Atomic<Nanos> began_{kForever};    // Relaxed: it publishes nothing.
+  bool in_order_ = false;  // It and all later slots are in the order in which they began.
+  Nanos in_order_since_ = 0;
+  Atomic<Nanos> began_{kForever};    // Release, for reasons_by_record().
   Atomic<Nanos> expires_{kForever};  // seq_cst: see Alarm. Its store publishes the run.
   Atomic<bool> watched_{false};      // Relaxed: each use of the context precedes the run's end.
   // By Outcome::Kind. Relaxed: one thread at a time writes them, and they publish nothing.
-  std::array<Atomic<std::uint64_t>, 4> results_{};
+  std::array<Atomic<std::uint64_t>, 5> results_{};
 
   std::mutex mutex_;  // Owns the fields below.
   StopSignal::Shared signal_;
@@ -73,8 +78,8 @@ class ActiveRuns {
   ActiveRuns(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept;
 
   void join(RunSlot& worker) noexcept;
-  /// Also begins the run.
-  void join(RunSlot& async_run, const RunHandle& handle) noexcept;
+  /// For a slot whose run goes on without its worker.
+  void leave_worker(RunSlot& slot) noexcept;
   void leave(RunSlot& slot) noexcept;
   /// For an async run that had no memory for a slot, and so is a retry.
   void count_unbegun_run() noexcept;
@@ -89,6 +94,7 @@ class ActiveRuns {
 
   [[nodiscard]] Nanos longest_run() noexcept;
   [[nodiscard]] RunResults results() noexcept;
+  [[nodiscard]] std::unordered_map<Handle, std::uint16_t> reasons_by_record();
 
  private:
   friend class RunSlot;
@@ -105,11 +111,14 @@ class ActiveRuns {
   RunResults results_;  // Of the slots that have left.
 };
 
-void RunSlot::begin(const RunHandle& handle) noexcept {
+void RunSlot::begin(const RunHandle& handle, Nanos coarse_now) noexcept {
   id_ = handle.id;
   context_.failures_ = handle.failures;
+  context_.reasons_ = handle.id.reasons();
+  record_and_reasons_.store(join_halves(handle.id.record(), handle.id.reasons()),
+                            std::memory_order_relaxed);
   if (active_runs_.timeout_ != kForever) return begin_timed();
-  began_.store(active_runs_.engine_.clock.coarse_now(), std::memory_order_relaxed);
+  began_.store(coarse_now, std::memory_order_release);
 }
 
 void RunSlot::end(const Result& result) noexcept {

@@ -122,13 +122,13 @@ void BarrierState::ended(KeyId id, const Change& change, const Outcome& outcome)
   if (key == nullptr) return;
 
   const bool cancelled = change.before.run_cancelled();
-  const bool last = key->runs_left == 1 && !cancelled;
+  using Kind = Outcome::Kind;
+  const bool last = key->runs_left == 1 && !cancelled && outcome.kind != Kind::unavailable;
   if (!last && change.after.awaited()) {
     key->runs_left = 1;
     return;
   }
-  using Kind = Outcome::Kind;
-  const bool failed = !cancelled && (outcome.kind == Kind::retry || outcome.kind == Kind::give_up);
+  const bool failed = !cancelled && outcome.kind != Kind::done && outcome.kind != Kind::after;
   std::size_t& otherwise = last ? status_.succeeded : status_.dropped;
   count(*key, failed ? status_.failed : otherwise);
   close_if_done();
@@ -176,7 +176,12 @@ bool BarrierState::wait(Nanos deadline) noexcept {
     const std::lock_guard lock(all_->mutex_);
     if (!open_) return true;
     const bool holds_pending_key = HeldRun::any_of(engine, [&](const HeldRun& run) {
-      return find_pending(engine.id_of(engine.index.records.at(run.handle.id.record()))) != nullptr;
+      return std::ranges::any_of(run.handles, [&](const RunHandle& handle) {
+        const Record record = engine.index.records.at(handle.id.record());
+        // In a hook, the earlier runs of a batch have ended.
+        guard.thread.keys.hazards.record.protect(record.handle());
+        return record.load().running() && find_pending(engine.id_of(record)) != nullptr;
+      });
     });
     is_worker = HeldRun::any_of(engine, [](const HeldRun& run) { return run.occupies_worker; });
     const bool is_last_free_worker = is_worker && all_->waiting_workers() + 1 >= all_->workers_;

@@ -1,12 +1,15 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 
 #include <reconq/detail/controller_core.hpp>
 
 #include "base/require.hpp"
 #include "controller/barriers.hpp"
+#include "controller/hand_over.hpp"
+#include "controller/loop_driver.hpp"
 #include "controller/reentrancy_guard.hpp"
 #include "controller/runner.hpp"
 #include "controller/shutdown_coordinator.hpp"
@@ -22,8 +25,25 @@ void check_run_options(const ControllerOptions& options, const Reconciler& recon
   require(options.max_retries < max_failures, "ControllerOptions::max_retries must be below 4095");
   require(options.timeout > Duration(), "ControllerOptions::timeout must be positive");
   require(options.max_async_runs != 0U, "ControllerOptions::max_async_runs must be at least 1");
-  require(!options.max_async_runs || reconciler.is_async(),
-          "ControllerOptions::max_async_runs needs an async reconciler");
+  require(!options.max_async_runs || reconciler.kind() != Reconciler::Kind::plain,
+          "ControllerOptions::max_async_runs needs an async or a batch reconciler");
+  const auto [max_size, linger] = options.batch;
+  require(max_size >= 1 && max_size <= 65536,
+          "ControllerOptions::batch.max_size must be from 1 to 65536");
+  require(linger >= Duration(), "ControllerOptions::batch.linger must not be negative");
+  require(reconciler.kind() == Reconciler::Kind::batch ||
+              (max_size == BatchOptions().max_size && linger == Duration()),
+          "ControllerOptions::batch needs a batch reconciler");
+  require(options.queue.driver == Driver::threads || options.workers == 1,
+          "ControllerOptions::workers must be 1 with Driver::caller");
+}
+
+/// Calls `action(runner)`, with a batch of its own unless the reconciler is a plain one.
+auto with_runner(Runs& runs, const auto& action) {
+  std::optional<Batch> batch;
+  if (runs.reconciler.kind() != Reconciler::Kind::plain) batch.emplace(runs);
+  Runner runner(runs, batch ? &*batch : nullptr);
+  return action(runner);
 }
 
 }  // namespace
@@ -34,13 +54,14 @@ class ControllerCore::Impl {
       : engine_(engine),
         gate_(options.workers, [this] { runs_->wake_workers(); }),
         pool_(options),
-        shutdown_(engine, reconciler),
+        shutdown_(engine, reconciler, [this] { return hand_over_undone_keys(*runs_); }),
         runs_(std::make_shared<Runs>(engine, reconciler, options, shutdown_.runs_stop())),
         barriers_(std::make_shared<Barriers>(engine)),
         notifier_(fire_here_),
         stop_workers_(shutdown_.workers_stop(), [this] { gate_.stop(); }),
         stop_runs_(shutdown_.runs_stop(), [this] { runs_->active_runs.stop_all(fire_here_); }) {
     check_run_options(options, reconciler);
+    if (options.queue.driver == Driver::caller) loop_.emplace(*runs_, shutdown_);
     engine.housekeeper.on_timeout([this](Nanos now) {
       // Otherwise the caller is the user's own, in run_ready or ManualClock::advance.
       const bool on_timer_thread = engine_.housekeeper.is_this_thread();
@@ -54,6 +75,7 @@ class ControllerCore::Impl {
     start_mutex_.lock();
     start_mutex_.unlock();
     pool_.join();
+    if (loop_) loop_->close();
     engine_.housekeeper.on_timeout(nullptr);
     notifier_.join();
     runs_->close();
@@ -64,6 +86,7 @@ class ControllerCore::Impl {
   void start() {
     const std::lock_guard lock(start_mutex_);
     if (started()) throw std::logic_error("reconq: Controller::start: already started");
+    if (loop_) throw std::logic_error("reconq: Controller::start: with Driver::caller, call poll");
     if (shutdown_.workers_stop().stop_requested()) return;
     engine_.housekeeper.start();
     // Set first, because a reconciler may shut down before this call returns.
@@ -99,7 +122,14 @@ class ControllerCore::Impl {
   std::size_t run_ready() {
     if (started()) throw std::logic_error("reconq: Controller::run_ready: workers have started");
     engine_.housekeeper.run_due();
-    return Runner(*runs_).run_ready();
+    return with_runner(*runs_, [](Runner& runner) { return runner.run_ready(); });
+  }
+
+  std::size_t poll(Duration budget) {
+    if (!loop_) throw std::logic_error("reconq: poll: QueueOptions::driver is not caller");
+    if (called_from_run())
+      throw std::logic_error("reconq: poll: called from a reconciler or a hook");
+    return loop_->poll(real_deadline(budget));
   }
 
   void pause() noexcept { shutdown_.pause(); }
@@ -115,7 +145,9 @@ class ControllerCore::Impl {
 
   [[nodiscard]] ControllerReading read() const noexcept {
     return {.results = runs_->active_runs.results(),
-            .most_runs = runs_->reconciler.is_async() ? runs_->most_async_runs : gate_.wanted(),
+            .most_runs = runs_->reconciler.kind() == Reconciler::Kind::plain
+                             ? gate_.wanted()
+                             : runs_->most_async_runs,
             .running_workers = running_workers()};
   }
 
@@ -127,6 +159,13 @@ class ControllerCore::Impl {
   ShutdownCounts shutdown(Shutdown mode, Duration timeout, bool waits) {
     require(mode == Shutdown::drain || mode == Shutdown::finish_running,
             "Controller::shutdown: mode must be drain or finish_running");
+    if (loop_) {
+      shutdown_.begin(mode, real_deadline(timeout), mode == Shutdown::drain);
+      loop_->follow_shutdown();
+      if (!waits || called_from_run()) return shutdown_.finish_elsewhere();
+      loop_->poll_to_the_end();
+      return shutdown_.finish();
+    }
     // With no workers there is nobody to drain the queue.
     shutdown_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
     // A start() may have failed meanwhile. The coordinator's mutex lets one of the two see the
@@ -153,10 +192,11 @@ class ControllerCore::Impl {
   }
 
   void work() noexcept {
-    Runner runner(*runs_);
-    for (auto worker = gate_.sign_on(false); worker; worker = gate_.sign_on(true)) {
-      runner.work(*worker);
-    }
+    with_runner(*runs_, [this](Runner& runner) {
+      for (auto worker = gate_.sign_on(false); worker; worker = gate_.sign_on(true)) {
+        runner.work(*worker);
+      }
+    });
   }
 
   Engine& engine_;
@@ -167,6 +207,7 @@ class ControllerCore::Impl {
   ShutdownCoordinator shutdown_;
   std::shared_ptr<Runs> runs_;
   std::shared_ptr<Barriers> barriers_;
+  std::optional<LoopDriver> loop_;
   const ActiveRuns::Fire fire_here_ = [this](std::stop_source& source) {
     const RunGuard inside(engine_);
     source.request_stop();
@@ -192,6 +233,8 @@ ControllerCore::~ControllerCore() {
 void ControllerCore::start() { impl_->start(); }
 
 std::size_t ControllerCore::run_ready() { return impl_->run_ready(); }
+
+std::size_t ControllerCore::poll(Duration budget) { return impl_->poll(budget); }
 
 void ControllerCore::pause() { impl_->pause(); }
 

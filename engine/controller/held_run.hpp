@@ -1,18 +1,19 @@
 #pragma once
 
+#include <span>
 #include <utility>
 
 #include <reconq/detail/queue_core.hpp>
 
 namespace reconq::detail {
 
-/// While it lives, the user's code on this thread keeps the run of `handle` from ending. A barrier
-/// asks, so that it never waits for its own caller.
+/// While it lives, the user's code on this thread keeps the runs of `handles` from ending. A
+/// barrier asks, so that it never waits for its own caller.
 class HeldRun {
  public:
   /// `on_worker` is set if the thread is one of those that start runs.
-  HeldRun(const Engine& owner, const RunHandle& held, bool on_worker) noexcept
-      : handle(held),
+  HeldRun(const Engine& owner, std::span<const RunHandle> held, bool on_worker) noexcept
+      : handles(held),
         occupies_worker(on_worker),
         engine_(&owner),
         outer_(std::exchange(innermost_, this)) {}
@@ -28,7 +29,7 @@ class HeldRun {
     return false;
   }
 
-  const RunHandle& handle;
+  const std::span<const RunHandle> handles;
   const bool occupies_worker;
 
  private:

@@ -2,9 +2,11 @@
 // and the log. Any thread may call it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,10 +31,25 @@ class Reporter {
     if (name_.empty()) name_ = name;
   }
 
-  void report_error(const RunHandle& handle, const std::exception_ptr& error) const noexcept {
+  /// Also leaves the error's text in a failure that has none.
+  [[gnu::noinline]] void report_error(const RunHandle& handle, const std::exception_ptr& error,
+                                      Result& result) const noexcept {
     engine_.count_event(Event::exception);
+    try {
+      const Outcome& outcome = ResultAccess::outcome(result);
+      if (outcome.error.empty() && !outcome.succeeds()) result = result.because(message_of(error));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the key does without.
+    }
     const auto hook = [&] { return reconciler_.on_error(handle, error); };
     if (!call_hook(handle, "Hooks::on_error threw", hook)) log(handle, "the run failed", error);
+  }
+
+  /// `info()` describes the key.
+  void report_dropped(const RunHandle& key, const auto& info) const noexcept {
+    call_hook(key, "Hooks::on_dropped threw, or had no memory", [&] {
+      reconciler_.on_dropped(key, info());
+      return true;
+    });
   }
 
   /// Turns a retry past the limit into a give-up, and reports a give-up.
@@ -50,11 +67,20 @@ class Reporter {
     // The count goes before the hook runs, or an add that voids the run meanwhile would keep it.
     const auto counted = give_up_past(engine_, handle.id, retry ? *max_retries_ : 0);
     if (!counted) return;
-    result = ResultAccess::of({.kind = Outcome::Kind::give_up, .priority = outcome.priority});
+    result = ResultAccess::of(
+        {.kind = Outcome::Kind::give_up, .priority = outcome.priority, .error = outcome.error});
     const std::uint32_t failures = retry ? *counted : handle.failures;
     const auto hook = [&] { return reconciler_.on_give_up(handle, failures); };
     if (call_hook(handle, "Hooks::on_give_up threw", hook)) return;
-    log(handle, retry ? "given up: it is past max_retries" : "given up by its reconciler", nullptr);
+    const std::string_view what =
+        retry ? "given up: it is past max_retries" : "given up by its reconciler";
+    std::array<char, 64 + max_error_size> line;
+    std::size_t size = what.copy(line.data(), what.size());
+    if (!outcome.error.empty()) {
+      size += std::string_view(": ").copy(&line[size], 2);
+      size += outcome.error.view().copy(&line[size], max_error_size);
+    }
+    log(handle, {line.data(), size}, nullptr);
   }
 
   /// False if there is no such hook, or it threw.

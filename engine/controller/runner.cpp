@@ -2,15 +2,16 @@
 
 #include <chrono>
 #include <exception>
+#include <mutex>
 
 #include "controller/held_run.hpp"
 
 namespace reconq::detail {
 
-Runner::Runner(Runs& runs) noexcept
+Runner::Runner(Runs& runs, Batch* batch) noexcept
     : runs_(runs),
       engine_(runs.engine),
-      async_(runs.reconciler.is_async()),
+      batch_(batch),
       inside_(runs.engine),
       slot_(runs.active_runs) {
   runs.active_runs.join(slot_);
@@ -22,45 +23,82 @@ Runner::~Runner() {
 }
 
 void Runner::work(const Consumer& worker) noexcept {
-  RunHandle handle{};
-  const HeldRun held(engine_, handle, true);
-  const std::stop_token no_stop;
-  const auto get_key = [&] {
-    return get(engine_, {&handle, 1}, worker, std::chrono::nanoseconds::max(), no_stop) != 0;
-  };
-  if (!async_) {
-    while (get_key()) run(handle);
+  if (batch_ != nullptr) {
+    for (bool on_duty = true; on_duty; batch_->launch()) on_duty = fill_batch(worker);
     return;
   }
-  while (runs_.reserve(worker)) {
-    if (!get_key()) return runs_.unreserve();
-    runs_.launch(handle);
+  RunHandle handle{};
+  const HeldRun held(engine_, {&handle, 1}, true);
+  const std::stop_token no_stop;
+  while (get(engine_, {&handle, 1}, worker, std::chrono::nanoseconds::max(), no_stop) != 0) {
+    run(handle);
   }
+}
+
+bool Runner::fill_batch(const Consumer& worker) noexcept {
+  std::unique_lock filling(runs_.filling, std::defer_lock);
+  if (runs_.linger != 0) filling.lock();
+  if (!batch_->reserve(&worker)) return false;
+  batch_->add(get(engine_, batch_->vacant(), worker, std::chrono::nanoseconds::max(), {}));
+  while (batch_->lingers() && !worker.off_duty()) {
+    Consumer lingering = worker;
+    lingering.linger_end = batch_->linger_end();
+    Nanos timeout = kForever;
+    if (engine_.clock.manual() != nullptr) {
+      engine_.wakeup.linger_end.take(kForever);
+      engine_.wakeup.linger_end.set(lingering.linger_end);
+    } else {
+      timeout = lingering.linger_end - seam::now();
+    }
+    batch_->add(get(engine_, batch_->vacant(), lingering, std::chrono::nanoseconds(timeout), {}));
+  }
+  return !batch_->empty();
 }
 
 std::size_t Runner::run_ready() {
   ReadySnapshot ready(engine_);
-  RunHandle handle{};
-  const HeldRun held(engine_, handle, true);
   std::size_t runs = 0;
-  if (!async_) {
+  if (batch_ == nullptr) {
+    RunHandle handle{};
+    const HeldRun held(engine_, {&handle, 1}, true);
     for (; ready.start(handle); ++runs) run(handle);
     return runs;
   }
-  for (; runs_.try_reserve(); ++runs) {
-    if (!ready.start(handle)) {
-      runs_.unreserve();
-      break;
-    }
-    runs_.launch(handle);
+  while (batch_->reserve(nullptr)) {
+    while (!batch_->vacant().empty() && ready.start(batch_->vacant().front())) batch_->add(1);
+    const std::size_t launched = batch_->launch();
+    if (launched == 0) break;
+    runs += launched;
   }
   return runs;
+}
+
+Runner::Polled Runner::poll(Nanos end) noexcept {
+  RunHandle handle{};
+  const HeldRun held(engine_, {&handle, batch_ == nullptr ? 1U : 0U}, true);
+  Polled polled;
+  do {
+    if (batch_ != nullptr && batch_->empty() && !batch_->reserve(nullptr))
+      return {polled.runs, true};
+    const Taken taken =
+        take_keys(engine_, batch_ != nullptr ? batch_->vacant() : std::span(&handle, 1), {});
+    std::size_t runs = taken.count;
+    if (batch_ != nullptr) {
+      batch_->add(taken.count);
+      runs = batch_->lingers() ? 0 : batch_->launch();
+    } else if (runs != 0) {
+      run(handle);
+    }
+    polled.runs += runs;
+    polled.idle = runs == 0 && !taken.again;
+  } while (!polled.idle && seam::now() < end);
+  return polled;
 }
 
 // Neither the handle nor the result is copied: reading either whole, just after it was written
 // field by field, stalls the processor.
 [[gnu::always_inline]] inline void Runner::run(RunHandle& handle) noexcept {
-  slot_.begin(handle);
+  slot_.begin(handle, engine_.clock.coarse_now());
   Result result = reconcile(handle);
   runs_.reporter.review(handle, result);
   slot_.end(result);
@@ -71,8 +109,9 @@ Result Runner::reconcile(const RunHandle& handle) noexcept {
   try {
     return runs_.reconciler.reconcile(handle, slot_.context());
   } catch (...) {
-    runs_.reporter.report_error(handle, std::current_exception());
-    return Result::retry();
+    Result result = Result::retry();
+    runs_.reporter.report_error(handle, std::current_exception(), result);
+    return result;
   }
 }
 

@@ -1,16 +1,17 @@
-// Runs the user's code for one key at a time, on the thread that owns this object.
+// Takes keys and runs the user's code for them, on the thread that owns this object.
 #pragma once
 
 #include <cstddef>
 
+#include "controller/batch.hpp"
 #include "controller/reentrancy_guard.hpp"
-#include "controller/runs.hpp"
 
 namespace reconq::detail {
 
 class Runner {
  public:
-  explicit Runner(Runs& runs) noexcept;
+  /// `batch` is null for a plain reconciler.
+  Runner(Runs& runs, Batch* batch) noexcept;
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   ~Runner();
@@ -20,14 +21,25 @@ class Runner {
   /// Runs the keys that are ready now, and returns how many.
   std::size_t run_ready();
 
+  struct Polled {
+    std::size_t runs = 0;
+    /// No key can start now, and the loop's descriptor will say when one can.
+    bool idle = false;
+  };
+  /// Runs at least one key or batch, and more until the steady clock reaches `end`. It may leave a
+  /// batch that lingers.
+  Polled poll(Nanos end) noexcept;
+
  private:
   /// Reconciles a worker's handle, and ends its run whatever the user's code does.
   void run(RunHandle& handle) noexcept;
   Result reconcile(const RunHandle& handle) noexcept;
+  /// False if the worker has gone off duty.
+  bool fill_batch(const Consumer& worker) noexcept;
 
   Runs& runs_;
   Engine& engine_;
-  const bool async_;
+  Batch* const batch_;
   RunGuard inside_;
   RunSlot slot_;
 };

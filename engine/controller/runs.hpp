@@ -19,15 +19,16 @@ class Runs : public std::enable_shared_from_this<Runs> {
   Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions& options,
        std::stop_token shutdown);
 
-  /// Makes room for one async run, waiting for it unless the worker goes off duty.
-  bool reserve(const Consumer& worker) noexcept;
+  /// Takes room for up to `most` runs in flight, and returns how many. With a `worker`, it waits
+  /// for some unless that goes off duty.
+  std::size_t reserve(std::size_t most, const Consumer* worker) noexcept;
+  void unreserve(std::size_t count) noexcept;
   /// Call after a generation of workers has ended.
   void wake_workers() noexcept;
-  bool try_reserve() noexcept;
-  void unreserve() noexcept;
 
-  /// Hands a worker's handle to the async reconciler, in the room that was reserved.
-  void launch(RunHandle& handle) noexcept;
+  /// For a run that ends away from its worker. If true, the reconciler stays until leave_hooks().
+  bool enter_hooks() noexcept;
+  void leave_hooks() noexcept;
 
   /// Waits for hooks in progress. No worker may be left.
   void close() noexcept;
@@ -36,20 +37,19 @@ class Runs : public std::enable_shared_from_this<Runs> {
   Reconciler& reconciler;
   Reporter reporter;
   const std::size_t most_async_runs;
+  const std::size_t batch_size;
+  const Nanos linger;
+  /// One worker at a time fills a batch that may linger, or each would get a share of the keys.
+  std::mutex filling;
   ActiveRuns active_runs;
 
  private:
-  friend class OpenRun;
-
-  /// If true, the reconciler stays until leave_hooks().
-  bool enter_hooks() noexcept;
-  void leave_hooks() noexcept;
-
   std::mutex mutex_;  // Owns the fields below.
   std::condition_variable has_room_;
   std::condition_variable hooks_done_;
   std::size_t room_;
   std::size_t in_hooks_ = 0;
+  bool loop_waits_ = false;  // A poll has found no room.
   bool closed_ = false;
 };
 

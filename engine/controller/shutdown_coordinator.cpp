@@ -53,11 +53,31 @@ void ShutdownCoordinator::bring_forward(Nanos deadline) noexcept {
 void ShutdownCoordinator::drop_owed_runs() noexcept {
   if (report_.complete || std::exchange(dropped_, true)) return;
   workers_stop_.request_stop();
-  report_.dropped_ready = engine_.drop_owed_runs();
+  if (engine_.holds_delays()) return engine_.withhold_ready_keys();
+  report_.dropped_ready += engine_.drop_owed_runs();
+}
+
+void ShutdownCoordinator::hand_over_once() noexcept {
+  const std::lock_guard turn(hand_over_mutex_);
+  if (!engine_.holds_delays()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    drop_owed_runs();
+  }
+  const std::size_t dropped = hand_over_();
+  const std::lock_guard lock(mutex_);
+  report_.dropped_ready += dropped;
+}
+
+bool ShutdownCoordinator::is_in_progress() noexcept {
+  if (engine_.phase() == Phase::open) return false;
+  const std::lock_guard lock(mutex_);
+  return closing_ && !report_.complete;
 }
 
 ShutdownCounts ShutdownCoordinator::finish() {
   const bool settled = engine_.quiescence.wait(Quiet::settled, deadline_);
+  hand_over_once();
   // The stop tokens fire after the report, or a run that waits on one would go unnamed.
   try {
     write_report(settled);
@@ -94,7 +114,7 @@ void ShutdownCoordinator::write_report(bool settled) {
 ShutdownCounts ShutdownCoordinator::finish_elsewhere() {
   const std::lock_guard lock(mutex_);
   if (report_.complete) return report_;
-  if (!deputy_.joinable()) {
+  if (!deputy_.joinable() && !engine_.wakeup.loop) {
     deputy_ = std::thread([this] {
       try {
         finish();
@@ -117,6 +137,7 @@ void ShutdownCoordinator::abort() noexcept {
 
 void ShutdownCoordinator::join() noexcept {
   if (deputy_.joinable()) deputy_.join();
+  hand_over_once();
 }
 
 }  // namespace reconq::detail

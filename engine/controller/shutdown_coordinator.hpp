@@ -6,9 +6,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <mutex>
 #include <stop_token>
 #include <thread>
+#include <utility>
 
 #include <reconq/detail/controller_core.hpp>
 
@@ -18,8 +20,12 @@ namespace reconq::detail {
 
 class ShutdownCoordinator {
  public:
-  ShutdownCoordinator(Engine& engine, Reconciler& reconciler)
-      : engine_(engine), reconciler_(reconciler) {}
+  /// `hand_over` is as hand_over_undone_keys. It is used only if the user has Hooks::on_dropped.
+  ShutdownCoordinator(Engine& engine, Reconciler& reconciler,
+                      std::function<std::size_t()> hand_over)
+      : engine_(engine), reconciler_(reconciler), hand_over_(std::move(hand_over)) {
+    engine.set_holds_delays(reconciler.has_on_dropped());
+  }
 
   /// Workers take no more keys once this fires.
   [[nodiscard]] std::stop_token workers_stop() const noexcept { return workers_stop_.get_token(); }
@@ -35,19 +41,26 @@ class ShutdownCoordinator {
   void begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept;
   /// Drops the ready keys if shutdown has begun, for a drain that turns out to have no workers.
   void give_up_drain() noexcept;
+  /// Whether it has begun, and has no report yet.
+  [[nodiscard]] bool is_in_progress() noexcept;
+  [[nodiscard]] Nanos deadline() const noexcept {
+    return deadline_.load(std::memory_order_seq_cst);
+  }
   /// Waits, and returns the report.
   ShutdownCounts finish();
-  /// For a caller that cannot wait, such as a reconciler: a thread of ours acts at the timeout.
+  /// For a caller that cannot wait, such as a reconciler: a thread of ours acts at the timeout,
+  /// or else the caller's event loop.
   ShutdownCounts finish_elsewhere();
 
   /// For the destructor: stops everything, with no report and no wait for runs.
   void abort() noexcept;
-  /// Call once no reconciler is left.
+  /// Call once no reconciler is left. It hands over the keys if nobody has.
   void join() noexcept;
 
  private:
   void drop_owed_runs() noexcept;
   void bring_forward(Nanos deadline) noexcept;
+  void hand_over_once() noexcept;
   void write_report(bool settled);
 
   Engine& engine_;
@@ -55,6 +68,9 @@ class ShutdownCoordinator {
   std::stop_source workers_stop_;
   std::stop_source runs_stop_;
   Atomic<Nanos> deadline_{kForever};  // The earliest of any caller's.
+
+  std::mutex hand_over_mutex_;  // Comes before the other, which the hook may need.
+  std::function<std::size_t()> hand_over_;
 
   std::mutex mutex_;  // Owns the fields below.
   bool pauses_stand_ = false;

@@ -109,12 +109,17 @@ class Attempt {
     return runs_again;
   }
 
-  /// Without retries there is no backoff, though a delay that the call names still holds.
+  /// Without retries there is no backoff, though a delay that the call names still holds. A
+  /// dispatcher has no outages, so unavailable() is a retry.
   [[nodiscard]] Result pause_for(const Result& failure) const noexcept {
     const Outcome& outcome = ResultAccess::outcome(failure);
-    if (state_.max_retries != 0 || outcome.kind == Outcome::Kind::after) return failure;
-    return ResultAccess::of(
-        {.kind = Outcome::Kind::after, .not_before = outcome.not_before, .jitter = outcome.jitter});
+    const bool backs_off = state_.max_retries != 0 && outcome.kind != Outcome::Kind::after;
+    return ResultAccess::of({.kind = backs_off ? Outcome::Kind::retry : Outcome::Kind::after,
+                             .priority = outcome.priority,
+                             .keeps_failures = outcome.keeps_failures,
+                             .delay = outcome.delay,
+                             .not_before = outcome.not_before,
+                             .jitter = outcome.jitter});
   }
 
   State& state_;

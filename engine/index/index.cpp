@@ -305,7 +305,7 @@ std::span<KeyId> Index::list_live(IndexClient& client, Cursor& cursor, Batch& ou
         std::ranges::nth_element(out, out.begin() + static_cast<std::ptrdiff_t>(count));
         last = out[count] - 1;
       }
-      if (state.live() && id >= cursor && id <= last) out[count++] = id;
+      if ((state.live() || state.is_tenant()) && id >= cursor && id <= last) out[count++] = id;
     });
     if (!place.is_current()) continue;
     cursor = last + 1;

@@ -124,8 +124,8 @@ class Index {
   }
 
   using Batch = std::array<KeyId, tuning::kWalkBatch>;
-  /// Lists the next few live keys, in no set order, and moves the cursor past them. A walk lists
-  /// each key once that stays live throughout, unless it is relocated meanwhile.
+  /// Lists the next few live keys, or tenants, in no set order, and moves the cursor past them. A
+  /// walk lists each key once that stays live throughout, unless it is relocated meanwhile.
   std::span<KeyId> list_live(IndexClient& client, Cursor& cursor, Batch& out) noexcept;
 
   /// Drops the idle keys of one segment, shrinks it, and moves the cursor past it. False if there
@@ -136,6 +136,11 @@ class Index {
   [[nodiscard]] std::int64_t capacity() const noexcept {
     // Relaxed: it is an estimate.
     return lines_.load(std::memory_order_relaxed) * std::int64_t{tuning::kLineSlots};
+  }
+
+  /// Whether the queue holds so little that giving some of it back is no hurry.
+  [[nodiscard]] bool is_small() const noexcept {
+    return records.slabs().bytes_held() + records.mapped_bytes() < tuning::kSmallQueueBytes;
   }
 
   RecordStore records;
@@ -209,9 +214,6 @@ class Index {
   /// For an insert that has passed full lines: whether to rebuild the segment first.
   [[nodiscard]] bool is_due(Segment segment, std::uint32_t hash,
                             std::uint32_t passed) const noexcept;
-  [[nodiscard]] bool is_small() const noexcept {
-    return records.slabs().bytes_held() + records.mapped_bytes() < tuning::kSmallQueueBytes;
-  }
   void make_room(IndexClient& client, Segment full, std::uint32_t hash);
   [[nodiscard]] Cursor end_of(const Directory::Place& place, Cursor cursor) const noexcept;
 

@@ -67,6 +67,10 @@ class KeyState {
   [[nodiscard]] constexpr Priority run_priority() const noexcept {
     return resync() ? Priority::low : priority();
   }
+  /// Those of the adds, and of the failed runs, that its next run will serve.
+  [[nodiscard]] constexpr std::uint16_t reasons() const noexcept {
+    return static_cast<std::uint16_t>(low_ >> kReasonsShift);
+  }
   /// Of a ready key: the one lane entry that has this ticket can start it. 0 if it has no entry.
   [[nodiscard]] constexpr std::uint32_t ticket() const noexcept { return upper_half(low_); }
   [[nodiscard]] constexpr bool ready_with(std::uint32_t entry_ticket) const noexcept {
@@ -86,12 +90,31 @@ class KeyState {
   [[nodiscard]] constexpr bool has_backoff_end() const noexcept {
     return (high_ & kBackoffEnd) != 0;
   }
+  /// KeyErrors has its last error.
+  [[nodiscard]] constexpr bool has_error() const noexcept { return (high_ & kError) != 0; }
+  /// Its last run said that the backend is unavailable, or its run in progress is a probe.
+  [[nodiscard]] constexpr bool met_outage() const noexcept { return (high_ & kOutage) != 0; }
 
   // The steps. None of them gives a ready key a ticket: QueueState::prepare does.
 
   /// That run also serves any debounced adds.
   [[nodiscard]] constexpr KeyState added() const noexcept {
     return awake().clear(kDebouncing).set(kDirty);
+  }
+
+  /// An idle key may have leftovers of its last life.
+  [[nodiscard]] constexpr KeyState cleaned_if_idle() const noexcept {
+    return live() ? *this : without_reasons().with_high(kError | kOutage, 0);
+  }
+  [[nodiscard]] constexpr KeyState with_reasons(std::uint16_t more) const noexcept {
+    return set(std::uint64_t{more} << kReasonsShift);
+  }
+  [[nodiscard]] constexpr KeyState without_reasons() const noexcept { return clear(kReasonsMask); }
+  [[nodiscard]] constexpr KeyState with_error(bool has) const noexcept {
+    return with_high(kError, has ? kError : 0);
+  }
+  [[nodiscard]] constexpr KeyState with_outage(bool met) const noexcept {
+    return with_high(kOutage, met ? kOutage : 0);
   }
 
   /// For a key that is not dirty. The state always changes, so that a timer cannot miss this add.
@@ -143,8 +166,11 @@ class KeyState {
   }
 
   [[nodiscard]] constexpr KeyState failed() const noexcept {
-    return failures() == max_failures ? *this
-                                      : with_high(kFailureMask, failures() + 1).set(kFailed);
+    return failures() == max_failures ? *this : with_failures(failures() + 1);
+  }
+  /// From 1 to max_failures.
+  [[nodiscard]] constexpr KeyState with_failures(std::uint32_t count) const noexcept {
+    return with_high(kFailureMask, count).set(kFailed);
   }
 
   [[nodiscard]] constexpr KeyState forgotten() const noexcept {
@@ -158,7 +184,8 @@ class KeyState {
 
   /// For a key that is ready.
   [[nodiscard]] constexpr KeyState started(bool drop_delay) const noexcept {
-    const KeyState next = with_ticket(0).clear(kDirty | kResync).set(kRunning).as_plain_delay();
+    const KeyState next =
+        with_ticket(0).clear(kDirty | kResync | kReasonsMask).set(kRunning).as_plain_delay();
     return drop_delay ? next.without_delay() : next;
   }
 
@@ -176,7 +203,12 @@ class KeyState {
   }
 
   [[nodiscard]] constexpr KeyState cancelled() const noexcept {
-    return without_awaited_run().without_delay().forgotten().set(running() ? kRunCancelled : 0);
+    return without_awaited_run()
+        .without_delay()
+        .forgotten()
+        .without_reasons()
+        .with_error(false)
+        .set(running() ? kRunCancelled : 0);
   }
 
   /// For a key whose deadline() has come.
@@ -184,9 +216,9 @@ class KeyState {
     return delayed() ? lifted().without_delay().added() : forgotten();
   }
 
-  /// At shutdown, a delay is dropped and a debounce is cut short.
-  [[nodiscard]] constexpr KeyState closed() const noexcept {
-    return debouncing() ? without_delay().added() : without_delay();
+  /// At shutdown, a debounce is cut short.
+  [[nodiscard]] constexpr KeyState without_debounce() const noexcept {
+    return debouncing() ? added() : *this;
   }
 
   [[nodiscard]] constexpr KeyState with_ticket(std::uint32_t next) const noexcept {
@@ -239,7 +271,7 @@ class KeyState {
   [[nodiscard]] constexpr bool is_tenant() const noexcept { return has(kIsTenant); }
 
   /// The ticket's bits, in their other uses. A relocated record has its successor there, a retired
-  /// one has the next that is retired, and a tenant's has the number of keys that refer to it.
+  /// one has the next that is retired, and an interned string's has the number of references to it.
   [[nodiscard]] constexpr std::uint32_t link() const noexcept { return ticket(); }
   [[nodiscard]] constexpr KeyState with_link(std::uint32_t value) const noexcept {
     return with_ticket(value);
@@ -262,24 +294,28 @@ class KeyState {
   static constexpr std::uint64_t kUnpublished = 1U << 13U;
   static constexpr std::uint64_t kRelocated = 1U << 14U;
   static constexpr std::uint64_t kIsTenant = 1U << 15U;
-  // Bits 16 to 31 are unused.
+  static constexpr unsigned kReasonsShift = 16;
+  static constexpr std::uint64_t kReasonsMask = std::uint64_t{UINT16_MAX} << kReasonsShift;
 
   static constexpr std::uint64_t kFailureMask = max_failures;
   static constexpr std::uint64_t kBackoff = kFailureMask + 1;
   static constexpr std::uint64_t kBackoffEnd = kBackoff << 1U;
-  static constexpr std::uint64_t kVersion = kBackoff << 2U;
+  static constexpr std::uint64_t kError = kBackoff << 2U;
+  static constexpr std::uint64_t kOutage = kBackoff << 3U;
+  static constexpr std::uint64_t kVersion = kBackoff << 4U;
   static constexpr unsigned kDeadlineShift = 64 - kTickBits;
   static constexpr std::uint64_t kVersionMask = (std::uint64_t{1} << kDeadlineShift) - kVersion;
-  static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 255);
+  static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 63);
 
   /// The bits that may have any value in that state.
   static constexpr WordPair free_in(Usual usual) noexcept {
     constexpr std::uint64_t kLabels = kPriorityMask | kHasTenant;
     constexpr std::uint64_t kFailures = kFailureMask | kBackoffEnd;
     if (usual == Usual::idle) return {kLabels, 0};
-    if (usual == Usual::delayed) return {kLabels | kFailed, ~kVersionMask};
-    return {kLabels | kFailed | (usual == Usual::ready ? join_halves(UINT32_MAX, 0) : 0),
-            kFailures};
+    if (usual == Usual::running) return {kLabels | kFailed, kFailures};
+    if (usual == Usual::delayed) return {kLabels | kFailed | kReasonsMask, ~kVersionMask};
+    return {kLabels | kFailed | kReasonsMask | join_halves(UINT32_MAX, 0),
+            kFailures | kError | kOutage};
   }
   [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept { return (low_ & mask) != 0; }
   [[nodiscard]] constexpr KeyState set(std::uint64_t mask) const noexcept {

@@ -34,6 +34,13 @@ class Record {
   /// The two words may be from different moments: see AtomicPair.
   [[nodiscard]] KeyState load() const noexcept { return KeyState(pair().load()); }
 
+  /// A state that the key really had, or one that is not in_index().
+  [[nodiscard]] KeyState load_whole() const noexcept {
+    KeyState state = load();
+    while (state.in_index() && !replace(state, state)) state = load();
+    return state;
+  }
+
   /// Each swap follows the last, so a run sees all that was written before the add that it serves.
   [[nodiscard, gnu::always_inline]] bool replace(KeyState before, KeyState after) const noexcept {
     return pair().replace(before.bits(), after.bits());

@@ -60,7 +60,7 @@ Record RecordStore::clone(SlabCache& cache, Record original, bool has_tenant) co
 [[gnu::noinline]] void RecordStore::free(Record record, KeyState state) const noexcept {
   record.store(KeyState());
   if (state.has_tenant()) count_reference(tenant_of(record), -1);
-  if (before_free_) before_free_(record);
+  if (calls_before_free_.load(std::memory_order_relaxed)) before_free_(record);
   destroy_key(record);
   free_block(record);
 }
@@ -86,8 +86,8 @@ void RecordStore::free_block(Record record) const noexcept {
   slabs_.free(record.handle());
 }
 
-void RecordStore::count_reference(Handle tenant, std::int32_t change) const noexcept {
-  const Record record = at(tenant);
+void RecordStore::count_reference(Handle string, std::int32_t change) const noexcept {
+  const Record record = at(string);
   for (;;) {  // Repeats when another thread counted first.
     const KeyState state = record.load();
     const std::uint32_t references = state.link() + static_cast<std::uint32_t>(change);

@@ -35,9 +35,16 @@ class RecordStore {
   std::uint32_t add_field(std::uint32_t bytes) noexcept {
     return std::exchange(key_offset_, key_offset_ + bytes);
   }
-  /// `action` runs on each record before it is freed, though not when the whole store goes.
-  void before_free(std::function<void(Record)> action) noexcept {
+  /// Once it is enabled, `action` runs on each record before it is freed, though not when the whole
+  /// store goes. Set it before the first record is made.
+  void set_before_free(std::function<void(Record)> action) noexcept {
     before_free_ = std::move(action);
+  }
+  void enable_before_free() noexcept {
+    // Relaxed: it matters only for a record that the caller protects, and so frees later.
+    if (!calls_before_free_.load(std::memory_order_relaxed)) {
+      calls_before_free_.store(true, std::memory_order_relaxed);
+    }
   }
 
   [[nodiscard]] SlabAllocator& slabs() const noexcept { return slabs_; }
@@ -127,8 +134,8 @@ class RecordStore {
   }
   void destroy_key(Record record) const noexcept;
 
-  /// Counts one key's reference to a tenant that cannot be evicted meanwhile, or takes it off.
-  void count_reference(Handle tenant, std::int32_t change) const noexcept;
+  /// Counts a reference to an interned string that cannot be evicted meanwhile, or takes one off.
+  void count_reference(Handle string, std::int32_t change) const noexcept;
 
  private:
   using Construct = void (*)(void* place, const void* data);
@@ -189,6 +196,7 @@ class RecordStore {
   mutable Atomic<std::size_t> mapped_bytes_{0};
   std::array<std::byte, XXH3_SECRET_DEFAULT_SIZE> secret_{};  // The seed, spread out for xxHash.
   std::function<void(Record)> before_free_;
+  Atomic<bool> calls_before_free_{false};
 };
 
 /// Owns a record until it is in the index.

@@ -5,6 +5,7 @@
 #include "memory/slab_allocator.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -50,6 +51,8 @@ struct SlabAllocator::Region {
   /// The chunks that have handed out a block since they were last given back.
   Atomic<std::uint64_t> resident_chunks;
   std::array<Atomic<std::uint64_t>, SizeClass::kCount> chunks_with_free;
+  /// For each chunk, 0 or a block of side words. Set with a release, and read with an acquire.
+  std::array<Atomic<Handle>, kRegionChunks> side_words;
   std::array<std::uint8_t, kRegionChunks> classes;  // Written before a chunk's first free bit.
   bool was_trimmed;                                 // The trimmer's own.
   alignas(kCacheLine) std::array<Bitmap, kRegionChunks - 1> bitmaps;
@@ -78,6 +81,14 @@ void SlabAllocator::free(Handle block) noexcept {
   const std::uint32_t grains = size.bytes() / kGrain;
   const std::uint32_t place = block % kChunkGrains / grains % 64;
   give({bit_at(place), block - place * grains}, size);
+}
+
+Atomic<Handle>* SlabAllocator::side_word(Handle block) const noexcept {
+  const Region& region = region_of(block);
+  const Handle words = region.side_words[Region::place_of(block)].load(std::memory_order_acquire);
+  if (words == 0) return nullptr;
+  const std::uint32_t place = block % kChunkGrains / (region.class_of(block).bytes() / kGrain);
+  return reinterpret_cast<Atomic<Handle>*>(address_of(words)) + place;
 }
 
 void SlabAllocator::give(FreeBlocks blocks, SizeClass size) noexcept {
@@ -245,6 +256,11 @@ bool SlabAllocator::trim(Trim& pass) noexcept {
       --pass.chunks_to_keep;
     } else if (take_whole(chunk_at(rest), size)) {
       empty |= rest & -rest;
+      // Relaxed: taking every block of the chunk has ordered this after all users of its words.
+      const Handle words =
+          region.side_words[lowest_bit(rest)].exchange(0, std::memory_order_relaxed);
+      if (words != 0) free(words);
+      pass.freed_blocks |= words != 0;
     }
   }
   if (empty == 0) return true;
@@ -268,6 +284,22 @@ bool SlabAllocator::trim(Trim& pass) noexcept {
     const SizeClass size = region.class_of(chunk_at(empty));
     resident_chunks_.fetch_sub(1, std::memory_order_relaxed);  // See bytes_held().
     give_whole(chunk_at(empty), size, words_in_chunk(size));
+  }
+  return true;
+}
+
+bool SlabCache::make_side_word(Handle block) noexcept {
+  if (slabs_.side_word(block) != nullptr) return true;
+  SlabAllocator::Region& region = slabs_.region_of(block);
+  const std::size_t count = blocks_in_chunk(region.class_of(block));
+  const Handle words = allocate(SizeClass::plain(count * sizeof(Handle)));
+  if (words == 0) return false;
+  std::uninitialized_value_construct_n(reinterpret_cast<Atomic<Handle>*>(slabs_.address_of(words)),
+                                       count);
+  Handle none = 0;
+  if (!region.side_words[SlabAllocator::Region::place_of(block)].compare_exchange_strong(
+          none, words, std::memory_order_release, std::memory_order_acquire)) {
+    slabs_.free(words);
   }
   return true;
 }

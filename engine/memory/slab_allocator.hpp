@@ -67,6 +67,8 @@ class SlabAllocator {
     /// In the chunks of records that the pass has found partly used.
     std::size_t used_bytes = 0;
     std::size_t unused_bytes = 0;
+    /// It has freed side words, whose own chunks it may have passed already.
+    bool freed_blocks = false;
   };
 
   SlabAllocator() = default;
@@ -78,6 +80,11 @@ class SlabAllocator {
   [[nodiscard]] std::byte* address_of(Handle handle) const noexcept { return addresses()[handle]; }
 
   void free(Handle block) noexcept;
+
+  /// A word that is kept for a block in use, outside it. Null until SlabCache::make_side_word has
+  /// been called for some block of its chunk. It begins as 0, and must be 0 when the block is
+  /// freed.
+  [[nodiscard]] Atomic<Handle>* side_word(Handle block) const noexcept;
 
   /// The chunks that are in use, or empty but not yet given back.
   [[nodiscard]] std::size_t bytes_held() const noexcept {
@@ -162,6 +169,9 @@ class SlabCache {
     mark_usable(slabs_.address_of(block), size.bytes(), true);
     return block;
   }
+
+  /// False if there is no memory.
+  bool make_side_word(Handle block) noexcept;
 
   /// Gives all its blocks back.
   void flush() noexcept;

@@ -79,7 +79,7 @@ void add_queue(Families& out, const Labels& labels, const QueueReading& queue) {
 void add_controller(Families& out, const Labels& labels, const QueueReading& queue,
                     const ControllerReading& controller) {
   const RunResults& results = controller.results;
-  const std::uint64_t errors = results.retry + results.give_up;
+  const std::uint64_t errors = results.retry + results.unavailable + results.give_up;
   for (const auto& [result, count] : {std::pair{"success", results.done},
                                       {"error", errors},
                                       {"requeue", 0},

@@ -74,6 +74,7 @@ struct Add {
         return {};
       }
     }
+    restore_error(record, before);
     const Decision decision = engine.transitions.add(record, before, request);
     const KeyState after = engine.prepare(thread, record, before, decision.next);
     const bool only_merges = after == before && before.dirty();
@@ -99,6 +100,7 @@ struct Add {
     }
 
     const KeyState before = KeyState::idle(!tenant.empty());
+    restore_error(record, before);
     const Decision decision = engine.transitions.add(record, before, request);
     const KeyState after = engine.prepare(thread, record, before, decision.next);
     const bool timed = after.deadline() != 0 || after.debouncing();
@@ -110,6 +112,12 @@ struct Add {
     // If this fails, another call has changed the key, which also published it.
     if (timed) static_cast<void>(record.replace(after.as_unpublished(), after));
     return complete({record, before, after}, decision);
+  }
+
+  [[gnu::always_inline]] void restore_error(Record record, KeyState before) const noexcept {
+    // A live key's own error is the later one.
+    if (request.restored == nullptr || (before.live() && before.has_error())) return;
+    engine.set_error(thread, record, shortened(request.restored->last_error));
   }
 
   [[gnu::always_inline]] bool has_my_tenant(Record record, KeyState state) const noexcept {
@@ -210,8 +218,11 @@ template <KeyKind Kind>
   // Field by field: reading at once what the caller has just written in parts stalls the processor.
   const std::string_view tenant(options.tenant.data(), options.tenant.size());
   const AddOptions labels{.priority = options.priority.value_or(Priority::normal),
-                          .tenant = tenant};
-  if (!options.priority) return add_one_now<Kind>(engine, key, options, {.tenant = tenant});
+                          .tenant = tenant,
+                          .reasons = options.reasons};
+  if (!options.priority) {
+    return add_one_now<Kind>(engine, key, options, {.tenant = tenant, .reasons = options.reasons});
+  }
   return add_one_now<Kind>(engine, key, options, labels);
 }
 
@@ -267,6 +278,21 @@ Added QueueCore::add_rate_limited(KeyRef key, const AddOptions& options) {
 }
 
 template <KeyKind Kind>
+Added QueueCore::restore(KeyRef key, const KeyInfo& info) {
+  check(info);
+  Engine& engine = *engine_;
+  const AddOptions labels{
+      .priority = info.priority, .tenant = info.tenant, .reasons = info.reasons};
+  const std::uint32_t hash = engine.index.records.hash<Kind>(key);
+  engine.index.prefetch_line(hash);
+  const Guard guard(engine.threads);
+  const AddRequest request{.options = labels, .now = engine.clock.now(), .restored = &info};
+  const AddResult result = run_add<Kind>(engine, guard.thread, key, hash, request);
+  if (result.pushed) engine.wakeup.consumers.notify();
+  return result.added;
+}
+
+template <KeyKind Kind>
 void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options) {
   check(options);
   if (!options.supersede && !engine_->transitions.debounces()) {
@@ -282,6 +308,7 @@ void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const Add
   template Added QueueCore::add<kind>(KeyRef, const AddOptions&);                 \
   template Added QueueCore::add_after<kind>(KeyRef, Duration, const AddOptions&); \
   template Added QueueCore::add_rate_limited<kind>(KeyRef, const AddOptions&);    \
+  template Added QueueCore::restore<kind>(KeyRef, const KeyInfo&);                \
   template void QueueCore::add_many<kind>(std::span<const KeyRef>, Added*, const AddOptions&)
 
 RECONQ_INSTANTIATE_ADDS(KeyKind::integer);

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cmath>
 
+#include <reconq/stats.hpp>
+
 namespace reconq::detail {
 
 void check(const QueueOptions& options) {
@@ -20,6 +22,7 @@ void check(const QueueOptions& options) {
   require(options.forget_after > Duration(), "QueueOptions::forget_after must be positive");
   require(options.during_backoff <= DuringBackoff::wait,
           "QueueOptions::during_backoff must be run_now or wait");
+  require(options.driver <= Driver::caller, "QueueOptions::driver must be threads or caller");
 
   const auto [quiet, max_wait] = options.debounce;
   require(quiet >= Duration(), "QueueOptions::debounce.quiet must not be negative");
@@ -44,6 +47,15 @@ void check(const QueueOptions& options) {
   require(static_cast<double>(burst) / std::min(per_second, 1e9) <= kCentury,
           "QueueOptions::dispatch_rate.burst must refill within a century at "
           "dispatch_rate.per_second");
+}
+
+void check(const KeyInfo& info) {
+  require(info.state <= KeyPhase::failed, "KeyInfo::state must be a KeyPhase");
+  require(info.failures <= max_failures, "KeyInfo::failures must be at most 4095");
+  require(info.failures != 0 || info.state != KeyPhase::failed,
+          "KeyInfo::failures must be at least 1 in KeyPhase::failed");
+  require(info.priority <= Priority::high, "KeyInfo::priority must be low, normal or high");
+  require(info.tenant.size() <= max_tenant_size, "KeyInfo::tenant must be at most 1024 bytes");
 }
 
 }  // namespace reconq::detail

@@ -1,7 +1,8 @@
-// Both checks throw std::invalid_argument that names the field.
+// Each check throws std::invalid_argument that names the field.
 #pragma once
 
 #include <reconq/add_options.hpp>
+#include <reconq/key_info.hpp>
 #include <reconq/queue_options.hpp>
 
 #include "base/require.hpp"
@@ -9,6 +10,7 @@
 namespace reconq::detail {
 
 void check(const QueueOptions& options);
+void check(const KeyInfo& info);
 
 inline void check(const AddOptions& options) {
   require(options.priority <= Priority::high, "AddOptions::priority must be low, normal or high");

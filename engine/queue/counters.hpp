@@ -29,6 +29,8 @@ enum class Event : std::uint8_t {
   stale_entry,
   superseded,
   timeout,
+  unavailable,
+  dropped_error,
   kCount,
 };
 

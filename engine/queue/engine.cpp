@@ -7,7 +7,8 @@ Engine::Engine(const QueueOptions& options, const KeyType& type)
     : QueueState(options, type),
       spin(options.spin.nanoseconds().count()),
       quiescence(*this),
-      housekeeper(*this, quiescence, options) {}
+      ready_ages(*this),
+      housekeeper(*this, quiescence, ready_ages, options) {}
 
 void Engine::shutdown() noexcept {
   const std::lock_guard lock(shutdown_mutex_);
@@ -17,7 +18,9 @@ void Engine::shutdown() noexcept {
 
   if (threads.totals()[Gauge::delayed] != 0) {
     for_each_key([this](ThreadContext& thread, const Index::Lookup& key) {
-      const auto close = [](KeyState state) { return state.closed(); };
+      const auto close = [holds = holds_delays()](KeyState state) {
+        return (holds ? state : state.without_delay()).without_debounce();
+      };
       const Change change = update(thread, key.record, close);
       if (change.before.delayed()) thread.counters.count(Event::dropped_delay);
       if (change.before.debouncing()) wakeup.consumers.notify();
@@ -34,7 +37,7 @@ void Engine::shutdown() noexcept {
 std::size_t Engine::drop_owed_runs() noexcept {
   std::size_t dropped = 0;
   for_each_key([&](ThreadContext& thread, const Index::Lookup& key) {
-    const auto drop = [](KeyState state) { return state.without_awaited_run(); };
+    const auto drop = [](KeyState state) { return state.without_awaited_run().without_delay(); };
     if (update(thread, key.record, drop).before.dirty()) ++dropped;
   });
   const Guard guard(threads);
@@ -42,9 +45,36 @@ std::size_t Engine::drop_owed_runs() noexcept {
   return dropped;
 }
 
+void Engine::withhold_ready_keys() noexcept {
+  scheduler.set_withheld(true);
+  quiescence.interrupt();
+}
+
+std::size_t Engine::hand_over(const UndoneVisitor& visitor) noexcept {
+  withhold_ready_keys();
+  threads.wait_for_calls();
+  // A run that ends meanwhile is seen either in progress, or with the delay that it has asked for.
+  for_each_key([&](ThreadContext& thread, const Index::Lookup& key) {
+    const KeyState state = key.record.load_whole();
+    if (state.in_play() || state.delayed()) visitor(thread, key.record, state);
+  });
+  set_holds_delays(false);
+  threads.wait_for_calls();
+  const std::size_t dropped = drop_owed_runs();
+  scheduler.set_withheld(false);
+  wakeup.consumers.notify_all();
+  return dropped;
+}
+
+void Engine::update_loop_signal() noexcept {
+  wakeup.watch();
+  seam::full_fence();  // A key is counted before its push, and the push comes before its notify.
+  if (threads.totals()[Gauge::ready] > 0) wakeup.consumers.notify();
+}
+
 [[gnu::noinline]] void Engine::note_withdrawal(Record record) noexcept {
   quiescence.recheck();
-  if (phase() != Phase::open && scheduler.has_limits()) {
+  if (phase() != Phase::open && scheduler.may_hold_back()) {
     // Consumers wait for the keys that a limit holds back. The fence pairs with their own.
     seam::full_fence();
     wakeup.consumers.notify_all();

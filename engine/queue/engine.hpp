@@ -4,11 +4,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 
 #include "queue/housekeeper.hpp"
 #include "queue/queue_state.hpp"
 #include "queue/quiescence.hpp"
+#include "queue/ready_ages.hpp"
 
 namespace reconq::detail {
 
@@ -26,6 +28,15 @@ class Engine : public QueueState {
   void shutdown() noexcept;
   /// After shutdown: withdraws every ready and owed run, and returns how many there were.
   std::size_t drop_owed_runs() noexcept;
+  /// As that, for a queue that holds_delays(), which it drops too. It first shows `visitor` each
+  /// key that has work undone.
+  using UndoneVisitor = std::function<void(ThreadContext&, Record, KeyState)>;
+  std::size_t hand_over(const UndoneVisitor& visitor) noexcept;
+  /// Until then, no key starts, and Quiescence counts none as ready.
+  void withhold_ready_keys() noexcept;
+
+  /// Makes the loop's descriptor say whether a key is ready.
+  void update_loop_signal() noexcept;
   /// Call while pinned, after a run was withdrawn or cancelled. With no record, any may have been.
   void note_withdrawal(Record record) noexcept;
 
@@ -40,6 +51,7 @@ class Engine : public QueueState {
   /// How long a consumer spins before it sleeps.
   const Nanos spin;
   Quiescence quiescence;
+  ReadyAges ready_ages;
   Housekeeper housekeeper;
 
  private:

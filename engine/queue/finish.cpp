@@ -1,5 +1,6 @@
 #include "queue/finish.hpp"
 
+#include <algorithm>
 #include <exception>
 #include <mutex>
 
@@ -22,7 +23,7 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
                                               const Outcome* outcome, RunDelay* delay, bool open,
                                               Change& change) noexcept {
   const Decision decision =
-      engine.transitions.finish(change.record, change.before, outcome, delay, open);
+      engine.transitions.finish(change.record, change.before, run, outcome, delay, open);
   change.after = engine.prepare(thread, change.record, change.before, decision.next);
   // After the swap the key may be evicted, and the commit still reads its record.
   thread.keys.hazards.record.announce(run.record());
@@ -45,10 +46,46 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   return true;
 }
 
+/// Begins, continues or ends an outage. For a run that says unavailable, it returns the outcome
+/// that its key is to have.
+[[gnu::cold, gnu::noinline]] std::optional<Outcome> follow_outage(
+    Engine& engine, ThreadContext& thread, RunId run, const Outcome* outcome,
+    std::exception_ptr& error) noexcept {
+  Scheduler& scheduler = engine.scheduler;
+  if (outcome == nullptr || outcome->kind != Outcome::Kind::unavailable) {
+    scheduler.set_in_outage(false);
+    engine.wakeup.consumers.notify_all();
+    return std::nullopt;
+  }
+  thread.counters.count(Event::unavailable);
+  Outcome again{.kind = Outcome::Kind::after,
+                .priority = outcome->priority,
+                .keeps_failures = true,
+                .was_unavailable = true,
+                .error = outcome->error};
+  const Nanos floor = outcome->not_before.nanoseconds().count();
+  if (run.is_probe()) {
+    scheduler.outage.go_on(floor, error);
+  } else if (engine.index.records.at(run.record()).load().met_outage() && !scheduler.in_outage()) {
+    // The backend has served another key since this one last said so. It waits alone.
+    again.delay = std::chrono::nanoseconds(std::max(scheduler.outage.lone_delay(error), floor));
+  } else if (scheduler.set_in_outage(true)) {
+    scheduler.outage.begin(floor, error);
+  }
+  return again;
+}
+
 /// try_finish with all that it may need around it: a delay, a barrier to tell, and more attempts.
 /// What a custom backoff throws goes to `error`.
 void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outcome* outcome,
                    Finisher finisher, bool open, std::exception_ptr& error) noexcept {
+  const Outcome* const reported = outcome;
+  std::optional<Outcome> in_outage;
+  if (run.is_probe() || (outcome != nullptr && outcome->kind == Outcome::Kind::unavailable))
+      [[unlikely]] {
+    in_outage = follow_outage(engine, thread, run, outcome, error);
+    if (in_outage) outcome = &*in_outage;
+  }
   std::optional<RunDelay> delay;
   if (outcome != nullptr && RunDelay::is_asked_by(*outcome)) {
     delay.emplace(*outcome, engine.clock.now(), engine.limiter,
@@ -61,6 +98,15 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
   const Record record = engine.index.records.at(run.record());
   RunDelay* const asked = delay ? &*delay : nullptr;
   Change change{record, record.load(), {}};
+  if (outcome != nullptr && !change.before.run_cancelled() &&
+      (!outcome->error.empty() || (change.before.has_error() && outcome->succeeds()))) {
+    engine.set_error(thread, record, outcome->error.view());
+  }
+  if (!open && delay && engine.holds_delays()) [[unlikely]] {
+    if (!change.before.run_cancelled()) thread.counters.count(Event::dropped_delay);
+    delay->forbid_zero();
+    open = true;
+  }
   bool done = false;
   if (change.before.is(KeyState::Usual::running) && asked != nullptr && open) {
     change.before = change.before.known_as(KeyState::Usual::running);
@@ -71,7 +117,7 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
     done = try_finish(engine, thread, run, outcome, asked, open, change);
   }
   if (observed) {
-    barriers->ended(engine.id_of(record), Change(change), *outcome);
+    barriers->ended(engine.id_of(record), Change(change), *reported);
     barriers->unlock();
   } else if (barriers != nullptr) {
     barriers->withdrawn(engine.id_of(record));
@@ -102,7 +148,7 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
 /// it.
 [[gnu::always_inline]] inline void finish(Engine& engine, RunId run, const Outcome* outcome,
                                           Finisher finisher) noexcept {
-  if (outcome == nullptr || !RunDelay::is_asked_by(*outcome)) {
+  if (outcome == nullptr || (!RunDelay::is_asked_by(*outcome) && outcome->error.empty())) {
     const Guard guard(engine.threads);
     const Record record = engine.index.records.at(run.record());
     const KeyState state = record.load();

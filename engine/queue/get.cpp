@@ -35,31 +35,58 @@ namespace {
   run.failures = change.before.failures();
   engine.count(thread, change);
   run.id = {change.record.handle(), change.before.run_priority(),
-            engine.timings ? time_start(engine, thread, change.record) : 0};
+            engine.timings ? time_start(engine, thread, change.record) : 0,
+            change.before.reasons()};
 }
 
-/// For a get that has found nothing, while some ready key has no entry.
-[[gnu::cold, gnu::noinline]] Take take_missing_key(Engine& engine, ThreadContext& thread,
-                                                   RunHandle& run) noexcept {
+/// Also starts a probe in an outage, or a ready key for which there was no memory for an entry.
+[[gnu::noinline]] Take take_any_key(Engine& engine, ThreadContext& thread, TicketRange excluded,
+                                    RunHandle& run) noexcept {
+  Scheduler& scheduler = engine.scheduler;
+  const bool probes = scheduler.in_outage();
+  const bool repairs = !probes && excluded.count == 0 && engine.wakeup.missing_entries.pending() &&
+                       !scheduler.paused();
   Change change;
-  const Take result = repair_entries(engine, thread, &change)
-                          ? Take::started
-                          : engine.scheduler.take(thread.scheduler, {}, change);
-  if (result == Take::started) begin_run(engine, thread, change, run);
+  Take result = Take::started;
+  if (probes) {
+    result = scheduler.take_probe(thread.scheduler, excluded, change);
+  } else if (!repairs || !repair_entries(engine, thread, &change)) {
+    result = scheduler.take(thread.scheduler, excluded, change);
+  }
+  if (result != Take::started) return result;
+  begin_run(engine, thread, change, run);
+  if (probes) {
+    run.id.mark_as_probe();
+    // The end of a run looks for that mark only if the key's state is an unusual one.
+    engine.update(thread, change.record, [](KeyState state) { return state.with_outage(true); });
+  }
+  if (scheduler.may_hold_back()) wake_if_drained(engine);
+  return result;
+}
+
+/// For a get that has found no key in the usual way.
+[[gnu::noinline]] Take look_further(Engine& engine, ThreadContext& thread, TicketRange excluded,
+                                    RunHandle& run) noexcept {
+  Wakeup& wakeup = engine.wakeup;
+  const bool watches = wakeup.loop && excluded.count == 0 && !wakeup.consumers.is_watched();
+  if (watches) wakeup.watch();
+  if (!watches && !engine.scheduler.in_outage() && !wakeup.missing_entries.pending()) {
+    return Take::nothing;
+  }
+  const Take result = take_any_key(engine, thread, excluded, run);
+  if (watches && result != Take::nothing) wakeup.consumers.notify();  // There may be more.
   return result;
 }
 
 [[gnu::noinline, gnu::flatten]] Take choose_key(Engine& engine, ThreadContext& thread,
                                                 TicketRange excluded, RunHandle& run) noexcept {
   Change change;
-  Take result = engine.scheduler.take(thread.scheduler, excluded, change);
-  if (result == Take::started) [[likely]] {
-    begin_run(engine, thread, change, run);
-  } else if (result == Take::nothing && excluded.count == 0 &&
-             engine.wakeup.missing_entries.pending() && !engine.scheduler.paused()) {
-    result = take_missing_key(engine, thread, run);
+  const Take result = engine.scheduler.take(thread.scheduler, excluded, change);
+  if (result != Take::started) [[unlikely]] {
+    return result == Take::nothing ? look_further(engine, thread, excluded, run) : result;
   }
-  if (result == Take::started && engine.scheduler.has_limits()) wake_if_drained(engine);
+  begin_run(engine, thread, change, run);
+  if (engine.scheduler.has_limits()) wake_if_drained(engine);
   return result;
 }
 
@@ -73,27 +100,10 @@ namespace {
   return Take::started;
 }
 
-struct Taken {
-  std::size_t count = 0;
-  /// If no key was taken: look again without sleeping.
-  bool again = false;
-};
-
-[[gnu::noinline, gnu::flatten]] Taken take_keys(Engine& engine, std::span<RunHandle> runs,
-                                                Consumer consumer) noexcept {
-  const Guard guard(engine.threads);
-  if (consumer.off_duty()) return {};
-  for (std::size_t count = 0; count < runs.size(); ++count) {
-    const Take result = take_key(engine, guard.thread, {}, runs[count]);
-    if (result != Take::started) return {count, result == Take::again};
-  }
-  return {runs.size()};
-}
-
-/// Whether a limit or a ReadySnapshot holds back some ready key of a closed queue.
+/// Whether a limit, an outage or a ReadySnapshot holds back some ready key of a closed queue.
 bool holds_keys_back(Engine& engine) noexcept {
   if (engine.scheduler.is_in_pass()) return true;
-  if (!engine.scheduler.has_limits()) return false;
+  if (!engine.scheduler.may_hold_back()) return false;
   const Totals totals = engine.threads.totals();
   if (totals[Gauge::ready] > 0) return true;
   if (engine.threads.no_calls() && engine.threads.totals().changes == totals.changes) return false;
@@ -132,6 +142,10 @@ class Waiter {
 
  private:
   [[nodiscard]] bool stopped() const noexcept {
+    if (consumer_.linger_end != kForever &&
+        (engine_.phase() != Phase::open || engine_.clock.now() >= consumer_.linger_end)) {
+      return true;
+    }
     return stop_.stop_requested() || consumer_.off_duty();
   }
 
@@ -177,10 +191,20 @@ class Waiter {
                                 !engine_.scheduler.is_in_pass();
         const bool timed_out = deadline_ != kForever && seam::now() >= deadline_;
         const Nanos next_work = engine_.housekeeper.stand_in();
+        const std::uint32_t outages = engine_.scheduler.outage.count();
+        const bool was_in_outage = engine_.scheduler.in_outage();
         const Taken taken = take();
         if (taken.count != 0) return taken.count;
         if (taken.again) continue;
-        if (timed_out || (was_closed && !holds_keys_back(engine_))) return 0;
+        if (timed_out) return 0;
+        if (was_closed && !holds_keys_back(engine_)) {
+          // An outage that has just ended may have hidden keys from that look.
+          if (engine_.scheduler.outage.count() == outages &&
+              engine_.scheduler.in_outage() == was_in_outage) {
+            return 0;
+          }
+          continue;
+        }
         const Nanos asleep = seam::now();
         wait.sleep(std::min(deadline_, next_work));
         slept_briefly_ = seam::now() - asleep < tuning::kBriefSleep;
@@ -201,8 +225,19 @@ class Waiter {
 
 }  // namespace
 
-std::size_t get(Engine& engine, std::span<RunHandle> runs, Consumer consumer, Duration timeout,
-                const std::stop_token& stop) {
+[[gnu::noinline, gnu::flatten]] Taken take_keys(Engine& engine, std::span<RunHandle> runs,
+                                                const Consumer& consumer) noexcept {
+  const Guard guard(engine.threads);
+  if (consumer.off_duty()) return {};
+  for (std::size_t count = 0; count < runs.size(); ++count) {
+    const Take result = take_key(engine, guard.thread, {}, runs[count]);
+    if (result != Take::started) return {count, result == Take::again};
+  }
+  return {runs.size()};
+}
+
+std::size_t get(Engine& engine, std::span<RunHandle> runs, const Consumer& consumer,
+                Duration timeout, const std::stop_token& stop) {
   if (stop.stop_requested()) return 0;
   keep_house(engine);
   if (const std::size_t count = take_keys(engine, runs, consumer).count; count != 0) return count;
@@ -232,9 +267,7 @@ ReadySnapshot::ReadySnapshot(Engine& engine) noexcept : engine_(engine) {
   repair_entries(engine, guard.thread, nullptr);
   engine.scheduler.begin_pass();
   first_later_ticket_ = engine.threads.ticket_counter.load(std::memory_order_relaxed);
-  for (ThreadContext* thread = engine.threads.first(); thread != nullptr; thread = thread->next) {
-    thread->tickets.discard();
-  }
+  engine.threads.discard_tickets();
 }
 
 ReadySnapshot::~ReadySnapshot() {

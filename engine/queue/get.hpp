@@ -17,6 +17,9 @@ struct Consumer {
   /// waited for, that worker starts no run. Whoever moves it on must wake all consumers.
   const Atomic<std::uint64_t>* current_generation = nullptr;
   std::uint64_t generation = 0;
+  /// For a batch that has a key: the get gives up at this time on the queue's clock, or at
+  /// shutdown.
+  Nanos linger_end = kForever;
 
   [[nodiscard]] bool is_worker() const noexcept { return current_generation != nullptr; }
   [[nodiscard]] bool off_duty() const noexcept {
@@ -26,8 +29,17 @@ struct Consumer {
 };
 
 /// Waits for a key, and starts as many as there are handles for. Returns how many.
-std::size_t get(Engine& engine, std::span<RunHandle> runs, Consumer consumer, Duration timeout,
-                const std::stop_token& stop);
+std::size_t get(Engine& engine, std::span<RunHandle> runs, const Consumer& consumer,
+                Duration timeout, const std::stop_token& stop);
+
+struct Taken {
+  std::size_t count = 0;
+  /// If no key was taken: look again without sleeping.
+  bool again = false;
+};
+
+/// As get, without waiting.
+Taken take_keys(Engine& engine, std::span<RunHandle> runs, const Consumer& consumer) noexcept;
 
 /// Starts the keys that are ready now, once each, for Controller::run_ready. Keys that become ready
 /// meanwhile have later tickets, and are left out.

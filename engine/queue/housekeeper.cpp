@@ -16,14 +16,17 @@ constexpr Nanos kThoroughPeriod = 8 * tuning::kSweepPeriod;
 
 }  // namespace
 
-Housekeeper::Housekeeper(QueueState& state, Quiescence& quiescence, const QueueOptions& options)
+Housekeeper::Housekeeper(QueueState& state, Quiescence& quiescence, ReadyAges& ready_ages,
+                         const QueueOptions& options)
     : state_(state),
       quiescence_(quiescence),
+      ready_ages_(ready_ages),
       on_thread_start_(options.on_thread_start),
       followed_(state.clock.manual()),
       timers_(state),
       sweeper_(state, timers_),
-      last_thorough_round_(state.clock.now()) {
+      last_thorough_round_(state.clock.now()),
+      last_advance_(last_thorough_round_) {
   if (followed_ == nullptr) return;
   state.wakeup.bell.set_has_housekeeper(true);
   followed_->attach(*this);
@@ -89,6 +92,7 @@ void Housekeeper::run() noexcept {
 void Housekeeper::catch_up() noexcept {
   // A call that read the old time may be about to post a timer that is now due.
   state_.threads.wait_for_calls();
+  ready_ages_.mark(std::exchange(last_advance_, state_.clock.now()));
   ring_alarms();
 
   const std::lock_guard lock(mutex_);
@@ -123,6 +127,34 @@ void Housekeeper::run_due() noexcept {
   state_.wakeup.bell.ring();
 }
 
+Nanos Housekeeper::poll(Nanos end) noexcept {
+  LoopFd& loop = *state_.wakeup.loop;
+  loop.forget_time();
+  Nanos next = kForever;
+  if (state_.clock.manual() == nullptr) {
+    ring_alarms();
+    const std::lock_guard lock(mutex_);
+    Nanos now = seam::now();
+    bool more = false;
+    do {
+      plan_round(now);
+      more = turn(now, false, tuning::kTimersPerPollTurn).more;
+      sweeper_.step();
+      more |= sweeper_.in_round();
+      now = seam::now();
+    } while (more && now < end);
+    plan_round(now);
+    // A small queue has its rounds only in the polls that it gets anyway.
+    next = more || sweeper_.in_round()
+               ? now
+               : std::min({state_.clock.scale().start_of(timers_.next_due_work()), next_duty(),
+                           state_.wakeup.next_timeout.due(),
+                           state_.index.is_small() ? kForever : next_round_});
+  }
+  loop.wake_again_by(next);
+  return next;
+}
+
 [[gnu::noinline]] void Housekeeper::stand_in_if_due() noexcept {
   if (!state_.wakeup.bell.unanswered() &&
       seam::now() < stand_in_at_.load(std::memory_order_seq_cst)) {
@@ -150,18 +182,22 @@ Nanos Housekeeper::stand_in_by(std::unique_lock<std::mutex> /*lock*/) noexcept {
 
 void Housekeeper::ring_alarms() noexcept {
   Wakeup& wakeup = state_.wakeup;
-  if (std::min(wakeup.next_token.due(), wakeup.next_timeout.due()) == kForever) return;
+  if (std::min({wakeup.next_token.due(), wakeup.linger_end.due(), wakeup.next_timeout.due()}) ==
+      kForever) {
+    return;
+  }
   const Nanos now = state_.clock.now();
   if (wakeup.next_token.take(now)) wakeup.consumers.notify();
+  if (wakeup.linger_end.take(now)) wakeup.consumers.notify_all();
   if (wakeup.next_timeout.take(now)) {
     const std::lock_guard lock(handler_mutex_);
     if (on_timeout_) on_timeout_(now);
   }
 }
 
-Timers::Turn Housekeeper::turn(Nanos now, bool in_order) noexcept {
+Timers::Turn Housekeeper::turn(Nanos now, bool in_order, std::size_t most) noexcept {
   repair(now);
-  const Timers::Turn done = timers_.turn(state_.clock.scale().floor(now), in_order);
+  const Timers::Turn done = timers_.turn(state_.clock.scale().floor(now), in_order, most);
   quiescence_.recheck();
   return done;
 }
@@ -188,8 +224,10 @@ void Housekeeper::plan_round(Nanos now) noexcept {
     const bool thorough = !busy || now - last_thorough_round_ >= kThoroughPeriod;
     if (thorough) last_thorough_round_ = now;
     sweeper_.begin_round(thorough);
+    ready_ages_.mark(state_.clock.now());
   } else if (next_round_ == kForever && state_.wakeup.activity() != Activity::none) {
     next_round_ = now + tuning::kSweepPeriod;
+    ready_ages_.mark(state_.clock.now());
   }
 }
 
@@ -206,10 +244,14 @@ void Housekeeper::plan_manual_round(Nanos now) noexcept {
 }
 
 Nanos Housekeeper::next_work() const noexcept {
+  return std::min({state_.clock.scale().start_of(timers_.next_work()), next_round_, next_duty()});
+}
+
+Nanos Housekeeper::next_duty() const noexcept {
   const Wakeup& wakeup = state_.wakeup;
   const bool broken = wakeup.missing_entries.raised() || wakeup.missing_timers.raised();
-  return std::min({state_.clock.scale().start_of(timers_.next_work()), next_round_,
-                   wakeup.next_token.due(), broken ? next_repair_ : kForever});
+  return std::min(
+      {wakeup.next_token.due(), wakeup.linger_end.due(), broken ? next_repair_ : kForever});
 }
 
 }  // namespace reconq::detail

@@ -1,9 +1,8 @@
 // The calls that name a key and do not add it: forget, cancel, failures and inspect.
-#include <algorithm>
 #include <optional>
-#include <string>
 
 #include "queue/engine.hpp"
+#include "queue/key_info.hpp"
 
 namespace reconq::detail {
 namespace {
@@ -24,20 +23,12 @@ Change change_key(Engine& engine, ThreadContext& thread, KeyRef key, Step step) 
 
 KeyState unchanged(KeyState state) noexcept { return state; }
 
-KeyPhase phase_of(KeyState state) noexcept {
-  if (state.running()) return KeyPhase::running;
-  if (state.ready()) return KeyPhase::ready;
-  if (state.debouncing()) return KeyPhase::debouncing;
-  if (state.backing_off()) return KeyPhase::backing_off;
-  return state.delayed() ? KeyPhase::delayed : KeyPhase::failed;
-}
-
 }  // namespace
 
 void QueueCore::forget(KeyRef key) {
   const Guard guard(engine_->threads);
   change_key(*engine_, guard.thread, key,
-             [](KeyState state) { return state.forgotten().published(); });
+             [](KeyState state) { return state.forgotten().with_error(false).published(); });
 }
 
 bool QueueCore::cancel(KeyRef key) {
@@ -60,20 +51,7 @@ std::optional<KeyInfo> QueueCore::inspect(KeyRef key) const {
   const Guard guard(engine.threads);
   const auto [record, state, after] = change_key(engine, guard.thread, key, unchanged);
   if (!state.live()) return std::nullopt;
-
-  KeyInfo info{.state = phase_of(state),
-               .run_again = state.running() && state.dirty(),
-               .failures = state.failures(),
-               .priority = state.priority()};
-  if (state.has_tenant()) {
-    info.tenant = engine.scheduler.tenants.name_of(engine.index.records.tenant_of(record));
-  }
-  if (state.delayed() || state.debouncing()) {
-    const Tick due = std::min(state.delayed() ? state.deadline() : kNever,
-                              state.debouncing() ? engine.times.debounce_end(record) : kNever);
-    info.due.emplace(std::chrono::nanoseconds(engine.clock.scale().start_of(due)));
-  }
-  return info;
+  return info_of(engine, guard.thread, record, state);
 }
 
 }  // namespace reconq::detail

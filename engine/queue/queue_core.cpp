@@ -1,4 +1,6 @@
 // The calls of QueueCore that are about the whole queue.
+#include <stdexcept>
+
 #include <reconq/detail/queue_core.hpp>
 
 #include "queue/check_options.hpp"
@@ -60,7 +62,34 @@ Stats QueueCore::stats() const noexcept {
           .cancelled = totals[Event::cancel],
           .exceptions = totals[Event::exception],
           .superseded = totals[Event::superseded],
-          .timeouts = totals[Event::timeout]};
+          .timeouts = totals[Event::timeout],
+          .unavailable = totals[Event::unavailable],
+          .in_outage = engine_->scheduler.in_outage(),
+          .oldest_ready = std::chrono::nanoseconds(
+              totals[Gauge::ready] > 0 ? engine_->ready_ages.oldest() : 0)};
+}
+
+std::optional<Latencies> QueueCore::latencies() const noexcept {
+  if (!engine_->timings) return std::nullopt;
+  Latencies sum;
+  for (const auto* thread = engine_->threads.first(); thread != nullptr; thread = thread->next) {
+    thread->times->waits.add_to(sum.wait);
+    thread->times->runs.add_to(sum.run);
+  }
+  return sum;
+}
+
+int QueueCore::fd() const {
+  if (!engine_->wakeup.loop)
+    throw std::logic_error("reconq: fd: QueueOptions::driver is not caller");
+  return engine_->wakeup.loop->fd();
+}
+
+void QueueCore::poll(Duration budget) {
+  if (!engine_->wakeup.loop)
+    throw std::logic_error("reconq: poll: QueueOptions::driver is not caller");
+  engine_->housekeeper.poll(real_deadline(budget));
+  engine_->update_loop_signal();
 }
 
 QueueReading QueueCore::read() const noexcept {

@@ -15,11 +15,13 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
       timings(options.measure_times ? std::make_unique<Timings>() : nullptr),
       limiter(options.backoff),
       index(slabs, type, random_seed(), options.expected_keys),
+      errors(index.records, random_seed()),
       times(index.records, options),
       transitions(options, clock, times),
+      wakeup(options, index),
       scheduler(index.records, clock, wakeup.consumers, wakeup.next_token, wakeup.missing_entries,
                 options),
-      threads(index, scheduler, options.measure_times),
+      threads(index, errors.index, scheduler, options.measure_times),
       bound_(options.max_keys < kUnbounded
                  ? std::make_unique<KeyBound>(static_cast<std::int64_t>(options.max_keys))
                  : nullptr) {}
@@ -52,7 +54,8 @@ void QueueState::post(ThreadContext& thread, const Timer& timer) noexcept {
   const std::int64_t backlog = inboxes.backlog() - tuning::kGarbageSlack;
   const bool overflows = backlog > 0 && backlog > 2 * index.capacity();
   if (!overflows && inboxes.post(thread.inbox, timer)) [[likely]] {
-    wakeup.note_timer(timer.deadline());
+    // An event loop would otherwise meet a crowd of timers only when the first is due.
+    wakeup.note_timer(backlog > 0 ? 0 : timer.deadline(), clock.scale());
   } else {
     wakeup.missing_timers.raise();
   }

@@ -14,11 +14,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include <reconq/detail/queue_core.hpp>
 
 #include "base/clock.hpp"
 #include "index/index.hpp"
+#include "index/key_errors.hpp"
 #include "queue/run_observer.hpp"
 #include "queue/thread_context.hpp"
 #include "queue/transitions.hpp"
@@ -40,6 +42,14 @@ class QueueState {
 
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(std::memory_order_seq_cst); }
   void set_phase(Phase next) noexcept { phase_.store(next, std::memory_order_seq_cst); }
+
+  /// With this set, a closed queue keeps its delays and fires none, until they are handed over.
+  void set_holds_delays(bool holds) noexcept {
+    holds_delays_.store(holds, std::memory_order_seq_cst);
+  }
+  [[nodiscard]] bool holds_delays() const noexcept {
+    return holds_delays_.load(std::memory_order_seq_cst);  // As the phase.
+  }
 
   /// Whether max_keys keys are live.
   [[nodiscard]] bool is_full() const noexcept { return bound_ && bound_->is_full(); }
@@ -102,8 +112,32 @@ class QueueState {
     return true;
   }
 
+  /// As KeyErrors::set.
+  void set_error(ThreadContext& thread, Record record, std::string_view text) noexcept {
+    if (errors.set(thread.errors, record, text)) thread.counters.count(Event::dropped_error);
+  }
+
   /// Hands a timer to the owner of the wheels.
   void post(ThreadContext& thread, const Timer& timer) noexcept;
+
+  /// While it lives, no record moves, so a walk misses no key.
+  class Walk {
+   public:
+    explicit Walk(QueueState& state) noexcept : state_(state) {
+      state.walks_.fetch_add(1, std::memory_order_seq_cst);  // As the phase.
+      if (state.phase() != Phase::closed) state.threads.wait_for_calls();
+    }
+    Walk(const Walk&) = delete;
+    Walk& operator=(const Walk&) = delete;
+    ~Walk() { state_.walks_.fetch_sub(1, std::memory_order_seq_cst); }
+
+   private:
+    QueueState& state_;
+  };
+  /// Shutdown walks the keys too.
+  [[nodiscard]] bool may_move_records() const noexcept {
+    return phase() == Phase::open && walks_.load(std::memory_order_seq_cst) == 0;
+  }
 
   /// Calls `visitor(id, lookup)` for the next few live keys, each under the hazard pointer.
   template <class Visitor>
@@ -137,6 +171,7 @@ class QueueState {
   Limiter limiter;
   SlabAllocator slabs;
   Index index;
+  KeyErrors errors;
   KeyTimes times;
   const Transitions transitions;
   Wakeup wakeup;
@@ -151,6 +186,8 @@ class QueueState {
   [[gnu::cold]] void report_missing_entry(Record record, KeyState ready) noexcept;
 
   alignas(kCacheLine) Atomic<Phase> phase_{Phase::open};
+  Atomic<bool> holds_delays_{false};
+  Atomic<std::uint32_t> walks_{0};
   const std::unique_ptr<KeyBound> bound_;  // Null if there is no max_keys.
 };
 

@@ -7,9 +7,11 @@ struct Work {
   std::uint64_t entered;
   std::uint64_t left;
 
-  Work(const Totals& totals, Quiet quiet) noexcept
-      : entered(totals.entered(Gauge::ready) + totals.entered(Gauge::running)),
-        left(totals.left(Gauge::ready) + totals.left(Gauge::running)) {
+  Work(const QueueState& state, Quiet quiet) noexcept {
+    const bool withheld = state.scheduler.withheld();
+    const Totals totals = state.threads.totals();
+    entered = totals.entered(Gauge::running) + (withheld ? 0 : totals.entered(Gauge::ready));
+    left = totals.left(Gauge::running) + (withheld ? 0 : totals.left(Gauge::ready));
     if (quiet == Quiet::idle) {
       entered += totals.entered(Gauge::delayed);
       left += totals.left(Gauge::delayed);
@@ -31,10 +33,10 @@ bool Quiescence::wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept {
     const EventCount::Wait wait(events_);
     // Pairs with the fence in wake_if_settled(): this sees its counts, or it sees this Wait.
     seam::full_fence();
-    const Work work(state_.threads.totals(), quiet);
+    const Work work(state_, quiet);
     if (work.may_be_none()) {
       state_.threads.wait_for_calls();
-      reached = work == Work(state_.threads.totals(), quiet);
+      reached = work == Work(state_, quiet);
     }
     // seq_cst: pairs with the write before interrupt().
     const Nanos until = deadline.load(std::memory_order_seq_cst);
@@ -49,7 +51,16 @@ bool Quiescence::wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept {
 void Quiescence::wake_if_settled() noexcept {
   // Of two threads that finish at once, the later to fence sees the counts of both.
   seam::full_fence();
-  if (Work(state_.threads.totals(), Quiet::settled).may_be_none()) events_.notify_all();
+  if (!Work(state_, Quiet::settled).may_be_none()) return;
+  events_.notify_all();
+  if (tells_loop_.load(std::memory_order_seq_cst)) state_.wakeup.loop->signal();
+}
+
+void Quiescence::tell_loop(bool tells) noexcept {
+  // seq_cst: pairs with wake_if_settled() and recheck().
+  if (tells_loop_.exchange(tells, std::memory_order_seq_cst) == tells) return;
+  waiters_.fetch_add(tells ? 1 : UINT32_MAX, std::memory_order_seq_cst);
+  state_.threads.wait_for_calls();
 }
 
 }  // namespace reconq::detail

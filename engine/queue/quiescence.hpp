@@ -28,6 +28,10 @@ class Quiescence {
   /// False once the steady clock reaches `deadline`. Call interrupt() after bringing it forward.
   bool wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept;
 
+  /// While this is on, the loop's descriptor is signalled each time that the queue may have
+  /// settled.
+  void tell_loop(bool tells) noexcept;
+
   void interrupt() noexcept { events_.notify_all(); }
 
   void recheck() noexcept {
@@ -42,6 +46,7 @@ class Quiescence {
 
   QueueState& state_;
   Atomic<std::uint32_t> waiters_{0};
+  Atomic<bool> tells_loop_{false};
   EventCount events_;
 };
 

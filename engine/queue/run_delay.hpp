@@ -15,7 +15,7 @@ namespace reconq::detail {
 class RunDelay {
  public:
   static bool is_asked_by(const Outcome& outcome) noexcept {
-    return outcome.kind == Outcome::Kind::retry || outcome.kind == Outcome::Kind::after;
+    return outcome.kind != Outcome::Kind::done && outcome.kind != Outcome::Kind::give_up;
   }
 
   /// `random` is for the Result's jitter. What a custom backoff throws goes to `error`.
@@ -27,6 +27,9 @@ class RunDelay {
                         is_retry() ? limiter.spread(least) : least);
     }
   }
+
+  /// For a queue that must not run the key again.
+  void forbid_zero() noexcept { floor_ = std::max<Nanos>(floor_, 1); }
 
   [[nodiscard]] bool is_retry() const noexcept { return outcome_.kind == Outcome::Kind::retry; }
   /// Result::not_before, with its jitter, or 0.

@@ -25,6 +25,7 @@ void Sweeper::begin_round(bool thorough) noexcept {
   };
   keys_due_ = has_grown(gone_, totals.left(Gauge::live)) || failed_;
   tenants_due_ |= keys_due_;
+  errors_due_ |= has_grown(dropped_errors_, totals[Event::dropped_error]);
   lanes_due_ = has_grown(stale_entries_, totals[Event::stale_entry]);
   may_relocate_ =
       thorough && has_grown(settled_, totals.left(Gauge::live) + totals.left(Gauge::running));
@@ -51,6 +52,9 @@ void Sweeper::step() noexcept {
     case Stage::tenants:
       more = tenants_due_ && sweep(state_.scheduler.tenants.index, self.tenants);
       break;
+    case Stage::errors:
+      more = (errors_due_ || tenants_due_) && sweep(state_.errors.index, self.errors);
+      break;
     case Stage::lanes:
       more = lanes_due_ && compact_lanes(self);
       break;
@@ -69,12 +73,14 @@ void Sweeper::end_stage(ThreadContext& self) noexcept {
   if (stage_ == Stage::threads) next_thread_ = state_.threads.first();
   if (stage_ == Stage::trim) {
     // Only a thorough round frees the records that other threads have retired, and so their
-    // tenants.
+    // tenants and errors.
+    errors_due_ &= !thorough_ || incomplete_;
     tenants_due_ &= !thorough_ || incomplete_;
     if (thorough_ && !self.inbox.release()) ask_for_another_round();
     if (thorough_) self.slabs.flush();
     trim_ = {.chunks_to_keep = thorough_ ? 0 : tuning::kWarmChunks};
   }
+  if (stage_ == Stage::rest && trim_.freed_blocks) ask_for_another_round();
   const bool fragmented = trim_.unused_bytes > std::max(trim_.used_bytes, tuning::kToleratedGaps);
   if (stage_ == Stage::rest && fragmented && std::exchange(may_relocate_, false)) {
     keys_due_ = relocating_ = true;
@@ -84,7 +90,8 @@ void Sweeper::end_stage(ThreadContext& self) noexcept {
 
 void Sweeper::reclaim(ThreadContext& self) noexcept {
   const bool keys_freed = self.keys.reclaim_all();
-  if (self.tenants.reclaim_all() && keys_freed) return;
+  const bool errors_freed = self.errors.reclaim_all();
+  if (self.tenants.reclaim_all() && errors_freed && keys_freed) return;
   tenants_due_ = true;
   ask_for_another_round();
 }
@@ -104,8 +111,9 @@ bool Sweeper::sweep_keys(ThreadContext& self) noexcept {
   if (!relocating_) return sweep(state_.index, self.keys);
   Index::Cursor swept = cursor_;
   state_.visit(self, cursor_, [&](KeyId id, const Index::Lookup& key) {
-    // Shutdown walks the keys, and must not miss one that moves.
-    if (state_.phase() == Phase::open) relocate(self, id, key);
+    if (state_.may_move_records()) return relocate(self, id, key);
+    settled_ = 0;  // A later round tries again.
+    if (state_.phase() == Phase::open) ask_for_another_round();
   });
   failed_ |= !state_.index.sweep(self.keys, swept);
   return cursor_ != 0;
@@ -125,6 +133,7 @@ void Sweeper::relocate(ThreadContext& self, KeyId id, const Index::Lookup& key) 
   fresh.has_tenant = state.has_tenant();
   const Record copy = fresh.record;
   if (!SlabAllocator::is_in_lower_chunk(copy.handle(), key.record.handle())) return;
+  if (state.has_error() && !state_.errors.copy(self.errors, key.record, copy)) return;
 
   // No timer can fire the copy too soon, since this thread is the one that fires them.
   copy.store(state);
@@ -152,6 +161,7 @@ bool Sweeper::empty_threads(ThreadContext& self) noexcept {
     if (held) {
       self.keys.adopt(other->keys);
       self.tenants.adopt(other->tenants);
+      self.errors.adopt(other->errors);
       other->slabs.flush();
     }
     if (held && other->inbox.release()) {

@@ -22,7 +22,7 @@ class Sweeper {
 
  private:
   /// In the order of a round. From `trim`, it may go back to `keys` once, to relocate.
-  enum class Stage : std::uint8_t { keys, threads, tenants, lanes, trim, rest };
+  enum class Stage : std::uint8_t { keys, threads, tenants, errors, lanes, trim, rest };
 
   // Each does one step of its stage, and returns whether more is left.
   bool sweep(Index& index, IndexClient& client) noexcept;
@@ -47,6 +47,7 @@ class Sweeper {
   // What is still to do.
   bool keys_due_ = false;
   bool tenants_due_ = false;
+  bool errors_due_ = false;
   bool lanes_due_ = false;
   bool may_relocate_ = false;
   bool relocating_ = false;
@@ -62,6 +63,7 @@ class Sweeper {
   // The queue's counts when each kind of work was last done.
   std::uint64_t gone_ = 0;  // Keys that have stopped being live.
   std::uint64_t stale_entries_ = 0;
+  std::uint64_t dropped_errors_ = 0;
   std::uint64_t settled_ = 0;  // Those keys, and runs that have ended.
 };
 

@@ -18,11 +18,12 @@ std::uint64_t unique_seed() noexcept {
 
 }  // namespace
 
-ThreadContext::ThreadContext(Index& key_index, Scheduler& queue_scheduler,
+ThreadContext::ThreadContext(Index& key_index, Index& error_index, Scheduler& queue_scheduler,
                              TicketCounter& ticket_counter, std::uint32_t thread_number,
                              std::uint64_t seed, bool measures_times)
     : tickets(ticket_counter, thread_number),
       slabs(key_index.records.slabs()),
+      errors(slabs, error_index.records, error_index.hazards),
       tenants(slabs, queue_scheduler.tenants.index.records, queue_scheduler.tenants.index.hazards),
       keys(slabs, key_index.records, key_index.hazards),
       scheduler(slabs, tenants, queue_scheduler.lanes(), thread_number),
@@ -31,11 +32,14 @@ ThreadContext::ThreadContext(Index& key_index, Scheduler& queue_scheduler,
       number(thread_number),
       random_seed(seed) {
   key_index.hazards.join(keys.hazards, pin);
+  error_index.hazards.join(errors.hazards, pin);
   queue_scheduler.tenants.index.hazards.join(tenants.hazards, pin);
 }
 
-ThreadContexts::ThreadContexts(Index& keys, Scheduler& scheduler, bool measures_times)
+ThreadContexts::ThreadContexts(Index& keys, Index& errors, Scheduler& scheduler,
+                               bool measures_times)
     : keys_(keys),
+      errors_(errors),
       scheduler_(scheduler),
       seed_(unique_seed()),
       measures_times_(measures_times),
@@ -51,7 +55,7 @@ ThreadContexts::~ThreadContexts() {
 }
 
 ThreadContext& ThreadContexts::make(std::uint32_t thread) {
-  auto* context = new ThreadContext(keys_, scheduler_, ticket_counter, thread,
+  auto* context = new ThreadContext(keys_, errors_, scheduler_, ticket_counter, thread,
                                     random_at(seed_, thread), measures_times_);
   // Relaxed reads: the CAS checks them. seq_cst: pairs with first().
   context->next = first_.load(std::memory_order_relaxed);
@@ -108,6 +112,12 @@ bool ThreadContexts::no_calls() const noexcept {
   bool none = true;
   for_each_call([&](const Pin&, std::uint64_t) { none = false; });
   return none;
+}
+
+void ThreadContexts::discard_tickets() const noexcept {
+  for (ThreadContext* context = first(); context != nullptr; context = context->next) {
+    context->tickets.discard();
+  }
 }
 
 Totals ThreadContexts::totals() const noexcept {

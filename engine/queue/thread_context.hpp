@@ -25,13 +25,15 @@ namespace reconq::detail {
 
 /// For the holder of its Guard alone, except that anyone may read the pin and the counts.
 struct alignas(kCacheLine) ThreadContext {
-  ThreadContext(Index& key_index, Scheduler& queue_scheduler, TicketCounter& ticket_counter,
-                std::uint32_t thread_number, std::uint64_t seed, bool measures_times);
+  ThreadContext(Index& key_index, Index& error_index, Scheduler& queue_scheduler,
+                TicketCounter& ticket_counter, std::uint32_t thread_number, std::uint64_t seed,
+                bool measures_times);
 
   Pin pin;
   Tickets tickets;
   SlabCache slabs;
-  // Freeing a key's record lets go of its tenant, so the tenants' client must go last.
+  // Freeing a key's record lets go of its tenant and its error, so those clients must go last.
+  IndexClient errors;
   IndexClient tenants;
   IndexClient keys;
   SchedulerClient scheduler;
@@ -53,7 +55,7 @@ struct alignas(kCacheLine) ThreadContext {
 
 class ThreadContexts {
  public:
-  ThreadContexts(Index& keys, Scheduler& scheduler, bool measures_times);
+  ThreadContexts(Index& keys, Index& errors, Scheduler& scheduler, bool measures_times);
   ThreadContexts(const ThreadContexts&) = delete;
   ThreadContexts& operator=(const ThreadContexts&) = delete;
   ~ThreadContexts();
@@ -86,6 +88,9 @@ class ThreadContexts {
 
   [[nodiscard]] Totals totals() const noexcept;
 
+  /// Each add that follows gets a ticket that the counter has yet to reach.
+  void discard_tickets() const noexcept;
+
   alignas(kCacheLine) TicketCounter ticket_counter{0};
 
  private:
@@ -101,6 +106,7 @@ class ThreadContexts {
   alignas(kCacheLine) MappedArray<ThreadContext*, tuning::kMaxThreads> by_thread_;  // Not for 0.
   ThreadNumbering numbering_ = &acquire_thread_index;
   Index& keys_;
+  Index& errors_;
   Scheduler& scheduler_;
   const std::uint64_t seed_;  // Random and not 0, so it also tells this queue from all others.
   const bool measures_times_;

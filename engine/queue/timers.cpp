@@ -26,6 +26,7 @@ class Timers::Host final : public WheelHost {
   }
 
   [[gnu::flatten]] void fire(std::span<const Timer> timers) noexcept override {
+    if (state_.phase() != Phase::open && state_.holds_delays()) return;
     const RecordStore& records = state_.index.records;
     for (const Timer& timer : timers) records.at(timer.record()).prefetch();
     state_.scheduler.lanes().yield_to_others(thread.scheduler.cursor, timers.front().priority());
@@ -82,16 +83,16 @@ class Timers::Host final : public WheelHost {
   Tick now_;
 };
 
-Timers::Turn Timers::turn(Tick now, bool in_order) noexcept {
+Timers::Turn Timers::turn(Tick now, bool in_order, std::size_t most) noexcept {
   const Guard guard(state_.threads);
   Host host(*this, guard.thread, now);
 
-  Turn turn = file_posted(host);
+  Turn turn = file_posted(host, most);
   if (size() > tolerated_size_ && !refilling_) {
     tolerated_size_ = 2 * most_valid() + tuning::kGarbageSlack;
     if (size() > tolerated_size_) refill();
   }
-  if (refilling_) refill_some(host);
+  if (refilling_) refill_some(host, most);
   turn.more |= refilling_;
   if (turn.more && in_order) return turn;
 
@@ -103,7 +104,7 @@ Timers::Turn Timers::turn(Tick now, bool in_order) noexcept {
   for (const Priority priority : kHighestFirst) {
     for (Wheels* wheels : {&old_wheels_, &wheels_}) {
       Wheel* wheel = (*wheels)[priority].get();
-      if (wheel != nullptr) behind |= wheel->advance(target, tuning::kTimersPerTurn, host);
+      if (wheel != nullptr) behind |= wheel->advance(target, most, host);
     }
   }
   if (!behind) now_ = std::max(now_, target);
@@ -111,9 +112,9 @@ Timers::Turn Timers::turn(Tick now, bool in_order) noexcept {
   return turn;
 }
 
-Timers::Turn Timers::file_posted(Host& host) noexcept {
+Timers::Turn Timers::file_posted(Host& host, std::size_t most) noexcept {
   std::array<Timer, tuning::pick(256U, 2U)> timers;
-  for (std::size_t filed = 0; filed < tuning::kTimersPerTurn;) {
+  for (std::size_t filed = 0; filed < most;) {
     const std::size_t count = state_.inboxes.take(timers);
     if (count == 0) return {.more = false, .posted = filed != 0};
     for (const Timer& timer : std::span(timers).first(count)) host.insert(timer);
@@ -138,6 +139,12 @@ Tick Timers::next_work() const noexcept {
   return next;
 }
 
+Tick Timers::next_due_work() const noexcept {
+  Tick next = kNever;
+  for (const auto& wheel : wheels_) next = std::min(next, wheel ? wheel->next_due_work() : kNever);
+  return next;
+}
+
 void Timers::refill() noexcept {
   if (!std::exchange(refilling_, true)) std::swap(wheels_, old_wheels_);
   walking_ = true;
@@ -149,8 +156,8 @@ void Timers::refill_if_stale(std::int64_t tolerated) noexcept {
 }
 
 // A deadline that is set after the walk has passed its key is posted as usual, to the new wheels.
-void Timers::refill_some(Host& host) noexcept {
-  for (int step = 0; step < 8 && walking_; ++step) {
+void Timers::refill_some(Host& host, std::size_t most) noexcept {
+  for (std::size_t seen = 0; seen < most && walking_; seen += tuning::kWalkBatch) {
     state_.visit(host.thread, cursor_, [&](KeyId, const Index::Lookup& key) {
       const Handle record = key.record.handle();
       const KeyState state = key.state;
@@ -162,7 +169,7 @@ void Timers::refill_some(Host& host) noexcept {
   }
   if (walking_) return;
   for (std::unique_ptr<Wheel>& wheel : old_wheels_) {
-    if (wheel && !wheel->clear(state_.slabs, 64 * tuning::kTimersPerTurn)) return;
+    if (wheel && !wheel->clear(state_.slabs, 64 * most)) return;
     wheel = nullptr;
   }
   refilling_ = false;

@@ -25,9 +25,9 @@ class Timers {
 
   explicit Timers(QueueState& state) noexcept : state_(state) {}
 
-  /// A bounded amount of work. With `in_order`, nothing fires until all timers are filed, which
-  /// makes deadline order exact.
-  Turn turn(Tick now, bool in_order) noexcept;
+  /// Files, and fires at each priority, about `most` timers. With `in_order`, nothing fires until
+  /// all timers are filed, which makes deadline order exact.
+  Turn turn(Tick now, bool in_order, std::size_t most) noexcept;
 
   /// Begins the walk that refills the wheels, or begins it again.
   void refill() noexcept;
@@ -37,6 +37,8 @@ class Timers {
 
   /// The first tick at which turn() has work, or kNever.
   [[nodiscard]] Tick next_work() const noexcept;
+  /// As Wheel::next_due_work.
+  [[nodiscard]] Tick next_due_work() const noexcept;
 
  private:
   class Host;
@@ -45,8 +47,8 @@ class Timers {
 
   [[nodiscard]] std::int64_t size() const noexcept;
   [[nodiscard]] std::int64_t most_valid() const noexcept;
-  Turn file_posted(Host& host) noexcept;
-  void refill_some(Host& host) noexcept;
+  Turn file_posted(Host& host, std::size_t most) noexcept;
+  void refill_some(Host& host, std::size_t most) noexcept;
 
   QueueState& state_;
   Wheels wheels_;

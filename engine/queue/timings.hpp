@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include <reconq/detail/readings.hpp>
+#include <reconq/latencies.hpp>
 
 #include "base/fast_clock.hpp"
 #include "base/seam.hpp"
@@ -18,11 +19,13 @@
 
 namespace reconq::detail {
 
+/// Each of its buckets lies within one of Prometheus's, and within one of a TimeDistribution's.
 class Histogram {
  public:
   void count(Nanos time) noexcept {
     time = std::max<Nanos>(time, 0);
-    std::size_t bucket = kFirstBuckets[std::bit_width(static_cast<std::uint64_t>(time))];
+    std::size_t bucket =
+        kFirstBuckets[TimeDistribution::bucket_of(static_cast<std::uint64_t>(time))];
     while (time > kLongest[bucket]) ++bucket;
     counts_[bucket].store(counts_[bucket].load(std::memory_order_relaxed) + 1,
                           std::memory_order_relaxed);
@@ -31,29 +34,50 @@ class Histogram {
   }
 
   void add_to(TimeHistogram& total) const noexcept {
+    std::size_t wider = 0;
     for (std::size_t bucket = 0; bucket < counts_.size(); ++bucket) {
-      total.counts[bucket] += counts_[bucket].load(std::memory_order_relaxed);
+      while (wider < kExported.size() && kLongest[bucket] > kExported[wider]) ++wider;
+      total.counts[wider] += counts_[bucket].load(std::memory_order_relaxed);
     }
     total.seconds += sum() / 1e9;
   }
 
+  void add_to(TimeDistribution& total) const noexcept {
+    for (std::size_t bucket = 0; bucket < counts_.size(); ++bucket) {
+      total.counts_[TimeDistribution::bucket_of(static_cast<std::uint64_t>(kLongest[bucket]))] +=
+          counts_[bucket].load(std::memory_order_relaxed);
+    }
+  }
+
  private:
-  /// The longest time in each bucket.
-  static constexpr auto kLongest = [] {
-    std::array<Nanos, kTimeBounds.size() + 1> longest{};
+  /// The longest time in each of Prometheus's buckets but the last.
+  static constexpr auto kExported = [] {
+    std::array<Nanos, kTimeBounds.size()> longest{};
     for (std::size_t bucket = 0; bucket < kTimeBounds.size(); ++bucket) {
       Nanos time = static_cast<Nanos>(kTimeBounds[bucket] * 1e9) + 1;
       while (static_cast<double>(time) / 1e9 > kTimeBounds[bucket]) --time;
       longest[bucket] = time;
     }
-    longest.back() = kForever;
     return longest;
   }();
-  /// Where to begin the search for a time of this many bits.
+  /// The same, of its own buckets.
+  static constexpr auto kLongest = [] {
+    std::array<Nanos, TimeDistribution::kBuckets> own{};
+    for (std::size_t bucket = 0; bucket < own.size(); ++bucket) {
+      own[bucket] = static_cast<Nanos>(TimeDistribution::longest_in(bucket));
+    }
+    std::array<Nanos, own.size() + kExported.size()> both{};
+    std::ranges::merge(own, kExported, both.begin());
+    return both;
+  }();
+  /// Where to begin the search for a time, by its bucket in a TimeDistribution.
   static constexpr auto kFirstBuckets = [] {
-    std::array<std::uint8_t, 64> first{};
-    for (std::size_t bits = 1; bits < first.size(); ++bits) {
-      while (kLongest[first[bits]] < Nanos{1} << (bits - 1)) ++first[bits];
+    std::array<std::uint16_t, TimeDistribution::kBuckets> first{};
+    for (std::size_t bucket = 1; bucket < first.size(); ++bucket) {
+      first[bucket] = first[bucket - 1];
+      while (kLongest[first[bucket]] < static_cast<Nanos>(TimeDistribution::shortest_in(bucket))) {
+        ++first[bucket];
+      }
     }
     return first;
   }();
@@ -64,7 +88,7 @@ class Histogram {
 
   // A double, since the waits of a large backlog overflow 64 bits of nanoseconds.
   Atomic<std::uint64_t> sum_{0};
-  std::array<Atomic<std::uint64_t>, kTimeBounds.size() + 1> counts_{};
+  std::array<Atomic<std::uint64_t>, kLongest.size()> counts_{};
 };
 
 /// One thread's share.

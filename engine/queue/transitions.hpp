@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <reconq/key_info.hpp>
 #include <reconq/queue_options.hpp>
 #include <reconq/result.hpp>
 
@@ -26,6 +27,8 @@ struct AddRequest {
   Limiter::Draw* backoff = nullptr;
   /// Needed only with a delay, a backoff or a debounce.
   Nanos now = 0;
+  /// Only for restore, whose `options` have its labels.
+  const KeyInfo* restored = nullptr;
 
   [[nodiscard]] bool is_at_once() const noexcept { return delay <= 0 && backoff == nullptr; }
   /// An informer's target may pass its options on with a delay or more, which then stands.
@@ -60,13 +63,15 @@ class Transitions {
                                                  const AddRequest& request) const {
     const AddOptions& options = request.options;
     const bool resync = request.is_resync();
-    if (resync && (before.awaited() || before.backing_off())) return {before, true};
+    KeyState state = before.cleaned_if_idle().with_reasons(options.reasons);
+    if (resync && (before.awaited() || before.backing_off())) return {state, true};
 
-    KeyState state = before.lifted();
+    state = state.lifted();
     const Priority asked = options.priority.value_or(Priority::normal);
     if (!state.live() || (options.priority && !resync && asked > state.priority())) {
       state = state.with_priority(asked);
     }
+    if (request.restored != nullptr) return restore(before, state, request);
     if (resync) state = state.as_resync();
     if (options.supersede && state.running()) state = state.superseded();
     if (options.reset_backoff) {
@@ -82,10 +87,16 @@ class Transitions {
 
   /// A null `outcome` leaves the failure count alone. `delay` is for an outcome that asks for one.
   /// A queue that is not `open` takes no new delay.
-  [[nodiscard, gnu::always_inline]] Decision finish(Record record, KeyState state,
+  [[nodiscard, gnu::always_inline]] Decision finish(Record record, KeyState state, RunId run,
                                                     const Outcome* outcome, RunDelay* delay,
                                                     bool open) const noexcept {
+    state = state.with_outage(delay != nullptr && outcome->was_unavailable);
+    if (state.run_superseded() && (state.awaited() || state.delayed())) {
+      state = state.with_reasons(run.reasons());
+    }
     if (outcome == nullptr || state.run_cancelled()) return {ended(state)};
+    state =
+        state.with_error(!outcome->error.empty() || (state.has_error() && !outcome->succeeds()));
     if (outcome->priority) {
       const bool keeps_higher = state.awaited() && !state.resync();
       state = state.with_priority(keeps_higher ? std::max(state.priority(), *outcome->priority)
@@ -94,6 +105,7 @@ class Transitions {
     const bool retries = delay != nullptr && delay->is_retry();
     if (!retries && !outcome->keeps_failures) state = state.forgotten();
     if (delay == nullptr) return {ended(state)};
+    if (retries || outcome->keeps_failures) state = state.with_reasons(run.reasons());
 
     const Nanos left = retries ? backoff_left(record, state, delay->now) : 0;
     const bool counts = retries && left == 0;
@@ -119,6 +131,25 @@ class Transitions {
   }
 
  private:
+  [[nodiscard, gnu::noinline]] Decision restore(KeyState before, KeyState state,
+                                                const AddRequest& request) const noexcept {
+    const KeyInfo& info = *request.restored;
+    if (info.failures > state.failures()) state = state.with_failures(info.failures);
+    if (!info.last_error.empty()) state = state.with_error(true);
+    if (info.state == KeyPhase::failed) {
+      return {before.live() ? state : expiring(state), before.live()};
+    }
+
+    const Nanos due = info.due ? info.due->time_since_epoch().count() : 0;
+    const bool waits = due > request.now;
+    const bool runs_now =
+        !waits || info.state == KeyPhase::running || info.state == KeyPhase::ready;
+    if (runs_now) state = state.added();
+    if (waits) state = state.delayed_until(clock_.scale().deadline(request.now, due - request.now));
+    if (waits && info.state == KeyPhase::backing_off) state = state.as_backoff();
+    return {state, runs_now ? before.dirty() : before.delayed()};
+  }
+
   /// The part of an add that follows its options.
   [[gnu::always_inline]] Decision schedule(Record record, KeyState before, KeyState state,
                                            const AddRequest& request) const {
@@ -159,7 +190,11 @@ class Transitions {
   }
 
   [[nodiscard, gnu::always_inline]] KeyState ended(KeyState state) const noexcept {
-    state = state.ended();
+    return expiring(state.ended());
+  }
+
+  /// A failure count that is all that is left of a key gets a deadline.
+  [[nodiscard, gnu::always_inline]] KeyState expiring(KeyState state) const noexcept {
     if (state.only_failures() && forget_after_ != kForever) [[unlikely]] {
       return state.forgotten_at(clock_.scale().deadline(clock_.now(), forget_after_));
     }

@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <thread>
+
+#include <reconq/queue_options.hpp>
 
 #include "base/bell.hpp"
 #include "base/tuning.hpp"
+#include "index/index.hpp"
 
 namespace reconq::detail {
 
@@ -19,6 +23,12 @@ class Wakeup {
     changed,
   };
 
+  Wakeup(const QueueOptions& options, const Index& index)
+      : loop(options.driver == Driver::caller ? std::make_unique<LoopFd>() : nullptr),
+        consumers(most_woken(), loop.get()),
+        bell(consumers, options.clock == nullptr ? loop.get() : nullptr),
+        index_(index) {}
+
   /// Call after a change of any key's state.
   [[gnu::always_inline]] void note_change() noexcept {
     if (activity() != Activity::changed) [[unlikely]] {
@@ -27,8 +37,15 @@ class Wakeup {
   }
 
   /// Call after posting a timer.
-  void note_timer(Tick deadline) noexcept {
-    if (deadline < next_look_.load(std::memory_order_seq_cst)) bell.ring();
+  void note_timer(Tick deadline, const TickScale& scale) noexcept {
+    if (deadline >= next_look_.load(std::memory_order_seq_cst)) return;
+    bell.ring(bell.loop() == nullptr ? 0 : scale.start_of(deadline));
+  }
+
+  /// Makes the loop's descriptor quiet until the next key. The caller must then look for keys.
+  void watch() noexcept {
+    loop->clear_signal();
+    consumers.watch();
   }
 
   /// The housekeeper promises to look for posted timers at this tick, unasked. It says so after it
@@ -51,14 +68,19 @@ class Wakeup {
     return true;
   }
 
+  /// Null unless the driver is the caller.
+  const std::unique_ptr<LoopFd> loop;
   /// Waking more consumers at once than there are cores only takes the cores from those at work.
-  alignas(kCacheLine) EventCount consumers{most_woken()};
-  alignas(kCacheLine) Bell bell{consumers};
+  alignas(kCacheLine) EventCount consumers;
+  alignas(kCacheLine) Bell bell;
   /// Some key is ready, but a get cannot find it: there was no memory for an entry.
   RepairFlag missing_entries{bell};
   /// Some key's timer is not in the wheel, nor on its way there.
   RepairFlag missing_timers{bell};
+  /// When a key may start that the dispatch rate or an outage holds back.
   Alarm next_token{bell};
+  /// When a batch stops waiting for more keys, unless its get has a timeout for that.
+  Alarm linger_end{bell};
   Alarm next_timeout{bell};
 
  private:
@@ -69,11 +91,13 @@ class Wakeup {
   }
 
   [[gnu::cold, gnu::noinline]] void note_first_change() noexcept {
-    if (activity_.exchange(Activity::changed, std::memory_order_seq_cst) == Activity::none) {
-      bell.ring();
-    }
+    if (activity_.exchange(Activity::changed, std::memory_order_seq_cst) != Activity::none) return;
+    if (bell.loop() == nullptr) return bell.ring();
+    // The little that a small queue could give back is not worth waking a loop.
+    if (!index_.is_small()) bell.ring(seam::now() + tuning::kSweepPeriod);
   }
 
+  const Index& index_;
   alignas(kCacheLine) Atomic<Tick> next_look_{kNever};
   // Every call reads this, and it changes a few times a second.
   alignas(kCacheLine) Atomic<Activity> activity_{Activity::none};

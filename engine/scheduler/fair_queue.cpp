@@ -58,19 +58,23 @@ class FairQueue::Lock {
   return upper_half(word) == entry.ticket ? tenant : nullptr;
 }
 
-Take FairQueue::take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
+Take FairQueue::take(SchedulerClient& client, TicketRange excluded, PrioritySet passed_over,
+                     Change& change) noexcept {
   const Lock lock(lock_, client);
   if (!has_taken_) [[unlikely]] {
     enqueue_earlier_keys(client);
   }
-  if (has_limits() || excluded.count != 0) return choose_within_limits(client, excluded, change);
-  return choose<false>(client, {}, change);
+  if (has_limits() || excluded.count != 0) {
+    return choose_within_limits(client, excluded, passed_over, change);
+  }
+  return choose<false>(client, {}, passed_over, change);
 }
 
 [[gnu::noinline]] Take FairQueue::choose_within_limits(SchedulerClient& client,
                                                        TicketRange excluded,
+                                                       PrioritySet passed_over,
                                                        Change& change) noexcept {
-  return choose<true>(client, excluded, change);
+  return choose<true>(client, excluded, passed_over, change);
 }
 
 // An add that came before the first tenant did not enqueue its queue.
@@ -83,14 +87,15 @@ Take FairQueue::take(SchedulerClient& client, TicketRange excluded, Change& chan
 }
 
 template <bool Limits>
-Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
+Take FairQueue::choose(SchedulerClient& client, TicketRange excluded, PrioritySet passed_over,
+                       Change& change) noexcept {
   const Nanos now = Limits && limiter_.has_rate() ? parts_.clock.now() : 0;
   PrioritySet given_up;
   std::uint32_t budget = tuning::kSkippedPerGet;
   for (;;) {  // Repeats past a turn that starts no key.
     ByPriority<Lane::Front> fronts;
     const PrioritySet all = look_at_rounds<Limits>(fronts, tuning::kLookAhead);
-    PrioritySet able(all.bits() & ~given_up.bits());
+    PrioritySet able(all.bits() & ~(given_up.bits() | passed_over.bits()));
     if (Limits) able = with_room(able);
     if (able.empty() || (Limits && !has_token(now))) {
       return given_up.empty() ? Take::nothing : Take::again;

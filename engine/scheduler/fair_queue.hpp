@@ -63,7 +63,8 @@ class FairQueue {
   [[nodiscard]] PrioritySet waiting() noexcept;
 
   /// A tenant whose first key is `excluded` sits out until end_pass().
-  Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
+  Take take(SchedulerClient& client, TicketRange excluded, PrioritySet passed_over,
+            Change& change) noexcept;
   void end_pass(SchedulerClient& client) noexcept;
   /// Starts this key out of turn, if the limits allow.
   bool take_this(SchedulerClient& client, Record record, KeyState state, Change& change) noexcept;
@@ -112,11 +113,12 @@ class FairQueue {
 
   // Under the lock.
   void enqueue_earlier_keys(SchedulerClient& client) noexcept;
-  Take choose_within_limits(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
+  Take choose_within_limits(SchedulerClient& client, TicketRange excluded, PrioritySet passed_over,
+                            Change& change) noexcept;
   /// Without `Limits`, the compiler leaves out the checks that could not fail.
   template <bool Limits>
   [[gnu::flatten]] Take choose(SchedulerClient& client, TicketRange excluded,
-                               Change& change) noexcept;
+                               PrioritySet passed_over, Change& change) noexcept;
   /// Gives a turn to an unparked tenant, or else to the round's `first`, and takes one off `budget`
   /// for each stale entry.
   template <bool Limits>

@@ -14,6 +14,7 @@ Scheduler::Scheduler(const RecordStore& records, const Clock& clock, EventCount&
       ready_(lanes_),
       round_robin_(options.strict_priority),
       tenants(lanes_, random_seed()),
+      outage(options.outage_backoff, clock, consumers, next_token),
       fair_({lanes_, ready_, records, tenants, starter_, round_robin_, clock, consumers, next_token,
              missing_entries},
             options) {
@@ -28,7 +29,7 @@ Scheduler::Scheduler(const RecordStore& records, const Clock& clock, EventCount&
       fair_.enqueue(client, FairQueue::kNoTenant, priority);
     }
   }
-  mode_.fetch_or(kFair, std::memory_order_seq_cst);
+  set_mode(kFair, true);
 }
 
 [[gnu::noinline, gnu::flatten]] bool Scheduler::push_for_tenant(SchedulerClient& client,
@@ -40,7 +41,7 @@ Scheduler::Scheduler(const RecordStore& records, const Clock& clock, EventCount&
 }
 
 Take Scheduler::take_by_priority(ReadyLanes::Cursor& cursor, TicketRange excluded,
-                                 Change& change) noexcept {
+                                 PrioritySet passed_over, Change& change) noexcept {
   const PrioritySet announced = ready_.priorities();
   if (announced.size() == 1) cursor.expect_only(announced.only());
   PrioritySet waiting;
@@ -50,7 +51,7 @@ Take Scheduler::take_by_priority(ReadyLanes::Cursor& cursor, TicketRange exclude
   });
 
   Take result = Take::nothing;
-  for (PrioritySet able = waiting; !able.empty();) {
+  for (PrioritySet able(waiting.bits() & ~passed_over.bits()); !able.empty();) {
     const Priority priority = round_robin_.next(able);
     std::uint32_t budget = tuning::kSkippedPerGet;
     const Take taken = starter_.start_first(
@@ -65,6 +66,44 @@ Take Scheduler::take_by_priority(ReadyLanes::Cursor& cursor, TicketRange exclude
     able = able.without(priority);
   }
   return result;
+}
+
+Take Scheduler::take_probe(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
+  return outage.probe(change, [&](PrioritySet passed_over) {
+    return take_in(mode() & ~kOutage, client, excluded, passed_over, change);
+  });
+}
+
+void Scheduler::visit_fronts(SchedulerClient& client, Index::Cursor& tenant,
+                             Lane::Filter visitor) noexcept {
+  std::uint32_t skips_left = tuning::kSkippedPerGet;
+  const auto visit = [&](Lane& lane) {
+    while (const Lane::Front front = lane.front(lanes_, 0)) {
+      if (visitor.keeps(visitor.context, front.entry) || skips_left == 0) return;
+      lane.pop(front);
+      --skips_left;
+    }
+  };
+  for (const Priority priority : kHighestFirst) {
+    if (!ready_.priorities().has(priority)) continue;
+    for (std::uint32_t lane = 0; lane < tuning::kLanes; ++lane) visit(ready_.lane(priority, lane));
+  }
+  if ((mode() & kFair) == 0) return;
+
+  const Index::Cursor first = tenant;
+  bool wrapped = false;
+  // An empty segment costs about as much as a few tenants.
+  for (std::size_t seen = 0; seen < tuning::kSampledTenants && (!wrapped || tenant < first);
+       seen += 4) {
+    Index::Batch batch;
+    for (const KeyId id : tenants.index.list_live(client.tenants, tenant, batch)) {
+      ++seen;
+      if (Tenant* found = tenants.protect(client.tenants, lower_half(id))) {
+        for (TenantQueue& queue : found->queues) visit(queue.keys);
+      }
+    }
+    wrapped |= tenant == 0;
+  }
 }
 
 void Scheduler::end_pass(SchedulerClient& client) noexcept {
@@ -110,7 +149,7 @@ bool Scheduler::repair_round(SchedulerClient& client, Record record, KeyState st
 
 bool Scheduler::take_this(SchedulerClient& client, Record record, KeyState state,
                           Change& change) noexcept {
-  if (paused()) return false;
+  if (paused() || in_outage()) return false;
   if (!has_limits()) return starter_.start({record.handle(), state.ticket()}, change);
   return fair_.take_this(client, record, state, change);
 }

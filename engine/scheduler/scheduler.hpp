@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "scheduler/fair_queue.hpp"
+#include "scheduler/outage.hpp"
 
 namespace reconq::detail {
 
@@ -26,11 +27,19 @@ class Scheduler {
   }
 
   /// The caller must then wait for calls, or wake the consumers.
-  void pause() noexcept { mode_.fetch_or(kPaused, std::memory_order_seq_cst); }
-  void resume() noexcept { mode_.fetch_and(~kPaused, std::memory_order_seq_cst); }
-  [[nodiscard]] bool paused() const noexcept { return (mode() & kPaused) != 0; }
+  void pause() noexcept { set_mode(kPaused, true); }
+  void resume() noexcept { set_mode(kPaused, false); }
+  /// A pause of shutdown's own, which resume() does not end.
+  void set_withheld(bool withheld) noexcept { set_mode(kWithheld, withheld); }
+  [[nodiscard]] bool withheld() const noexcept { return (mode() & kWithheld) != 0; }
+  [[nodiscard]] bool paused() const noexcept { return (mode() & (kPaused | kWithheld)) != 0; }
+  /// Returns whether that is a change. The caller must then begin the outage, or wake the
+  /// consumers.
+  bool set_in_outage(bool down) noexcept { return set_mode(kOutage, down); }
+  [[nodiscard]] bool in_outage() const noexcept { return (mode() & kOutage) != 0; }
   [[nodiscard]] bool has_caps() const noexcept { return fair_.has_caps(); }
   [[nodiscard]] bool has_limits() const noexcept { return fair_.has_limits(); }
+  [[nodiscard]] bool may_hold_back() const noexcept { return has_limits() || in_outage(); }
 
   /// Makes the entry of a key that is ready in `state`, and whose record the caller has protected.
   /// False if there is no memory.
@@ -45,12 +54,12 @@ class Scheduler {
            ((mode() & kFair) == 0 || fair_.enqueue(client, FairQueue::kNoTenant, priority));
   }
 
-  /// Starts a key, but none whose ticket is `excluded`.
+  /// Starts a key, but none whose ticket is `excluded`, and none in an outage.
   Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
-    const std::uint32_t now = mode();
-    if (now == 0) return take_by_priority(client.cursor, excluded, change);
-    return (now & kPaused) != 0 ? Take::nothing : fair_.take(client, excluded, change);
+    return take_in(mode(), client, excluded, {}, change);
   }
+  /// As take, in an outage.
+  Take take_probe(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
 
   /// As take, if only one priority is in use and there are no tenants. It may fail for no good
   /// reason.
@@ -70,6 +79,10 @@ class Scheduler {
 
   /// If false, take() would have started nothing.
   bool may_have_keys(SchedulerClient& client) noexcept;
+
+  /// Gives `visitor` the entries of each lane until it keeps one, and drops the others as stale. Of
+  /// very many tenants it visits a sample, which begins at the cursor and moves it on.
+  void visit_fronts(SchedulerClient& client, Index::Cursor& tenant, Lane::Filter visitor) noexcept;
 
   /// Call when the entry of a key that was ready in `before` has gone stale. Each such call does a
   /// share of compacting that lane, so stale entries stay in proportion to the others.
@@ -94,9 +107,21 @@ class Scheduler {
  private:
   static constexpr std::uint32_t kFair = 1;  // For good.
   static constexpr std::uint32_t kPaused = 2;
+  static constexpr std::uint32_t kWithheld = 4;
+  static constexpr std::uint32_t kOutage = 8;
 
   [[nodiscard]] std::uint32_t mode() const noexcept {
     return mode_.load(std::memory_order_seq_cst);
+  }
+  bool set_mode(std::uint32_t bit, bool on) noexcept {
+    const std::uint32_t before = on ? mode_.fetch_or(bit, std::memory_order_seq_cst)
+                                    : mode_.fetch_and(~bit, std::memory_order_seq_cst);
+    return ((before & bit) != 0) != on;
+  }
+  Take take_in(std::uint32_t mode, SchedulerClient& client, TicketRange excluded,
+               PrioritySet passed_over, Change& change) noexcept {
+    if (mode == 0) return take_by_priority(client.cursor, excluded, passed_over, change);
+    return mode == kFair ? fair_.take(client, excluded, passed_over, change) : Take::nothing;
   }
   [[nodiscard]] Handle tenant_of(Record record, KeyState state) const noexcept {
     return state.has_tenant() ? records_.tenant_of(record) : FairQueue::kNoTenant;
@@ -111,7 +136,8 @@ class Scheduler {
     return true;
   }
 
-  Take take_by_priority(ReadyLanes::Cursor& cursor, TicketRange excluded, Change& change) noexcept;
+  Take take_by_priority(ReadyLanes::Cursor& cursor, TicketRange excluded, PrioritySet passed_over,
+                        Change& change) noexcept;
   void begin_taking_turns(SchedulerClient& client) noexcept;
   bool push_for_tenant(SchedulerClient& client, Handle tenant, Priority priority,
                        Entry entry) noexcept;
@@ -127,6 +153,7 @@ class Scheduler {
 
  public:
   Tenants tenants;
+  Outage outage;
 
  private:
   FairQueue fair_;

@@ -1,8 +1,7 @@
 // The tenants, found by name. Lock-free, and any thread may call it.
 //
-// A tenant is a record in an index of its own, and its state counts the keys' records that refer to
-// it. So a tenant goes as an idle key does, once the last of those has gone. A key's record never
-// changes tenant: a key that comes back under another one gets a new record.
+// A tenant is an interned name, and each key's record that has it holds a reference. A key's record
+// never changes tenant: a key that comes back under another one gets a new record.
 #pragma once
 
 #include <cstdint>

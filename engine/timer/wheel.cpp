@@ -72,6 +72,20 @@ Tick Wheel::next_work() const noexcept {
   return next;
 }
 
+Tick Wheel::next_due_work() const noexcept {
+  Tick next = first_start(0);
+  for (unsigned level = 1; level < kLevels; ++level) {
+    const Tick start = first_start(level);
+    if (start >= next + (Tick{1} << (level * kLevelBits)) || start == kNever) continue;
+    const Chunk& chunk = *levels_[level].slots[(start >> (level * kLevelBits)) % kSlots];
+    if (chunk.next != nullptr) next = start - (Tick{1} << (level * kLevelBits));
+    for (const Timer& timer : std::span(chunk.timers).first(chunk.count)) {
+      next = std::min(next, timer.deadline());
+    }
+  }
+  return next;
+}
+
 bool Wheel::clear(SlabAllocator& slabs, std::size_t budget) noexcept {
   for (Level& level : levels_) {
     for (std::size_t slot = 0; slot < kSlots; ++slot) {

@@ -51,6 +51,10 @@ class Wheel {
   /// The first tick at which advance has work, or kNever.
   [[nodiscard]] Tick next_work() const noexcept;
 
+  /// As that, but where only a few timers would cascade, it is the first of their deadlines. That
+  /// takes longer to work out, and spares a wake-up.
+  [[nodiscard]] Tick next_due_work() const noexcept;
+
   /// Frees about `budget` timers, and returns whether the wheel is empty.
   bool clear(SlabAllocator& slabs, std::size_t budget = SIZE_MAX) noexcept;
 

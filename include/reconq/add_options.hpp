@@ -31,16 +31,19 @@ struct AddOptions {
   /// A live key keeps its own priority for its other runs. With a delay, `deadline`,
   /// `reset_backoff` or `supersede`, the add is an ordinary one.
   bool resync = false;
+  /// Bits of your own that say why. The next run to start gets those of all adds since the last.
+  std::uint16_t reasons = 0;
 };
 
 namespace detail {
-/// Whether they set no more than a priority and a tenant.
+/// Whether they set no more than a priority, a tenant and reasons.
 constexpr bool only_labels(const AddOptions& options) noexcept {
   return options.deadline == Deadline::earliest && !options.reset_backoff && !options.supersede &&
          !options.resync;
 }
 constexpr bool is_plain(const AddOptions& options) noexcept {
-  return !options.priority && options.tenant.empty() && only_labels(options);
+  return !options.priority && options.tenant.empty() && options.reasons == 0 &&
+         only_labels(options);
 }
 }  // namespace detail
 

@@ -10,11 +10,13 @@
 
 namespace reconq {
 
+namespace detail {
 template <class Key, class Hash, class Equal>
-class Controller;
+class UserCode;
+}
 
-/// One run of an async reconciler. Its key stays exclusive until the run has been finished and the
-/// reconciler has returned.
+/// One run of an async or a batch reconciler. Its key stays exclusive until the run has been
+/// finished and the reconciler has returned.
 ///
 /// One thread uses it at a time. It may move between threads and finish on any of them, even after
 /// its controller is gone. Finishing it again, or finishing a moved-from run, does nothing.
@@ -46,14 +48,14 @@ class AsyncRun {
   [[nodiscard]] KeyView key() const noexcept { return detail::view_of<Key>(key_); }
   [[nodiscard]] Context& context() const noexcept { return detail::context_of(*run_); }
 
-  void finish(Result result) noexcept { end(result, nullptr); }
+  void finish(const Result& result) noexcept { end(result, nullptr); }
 
   /// Finishes as a reconciler that throws does: a retry that is passed to Hooks::on_error.
   void fail(const std::exception_ptr& error) noexcept { end(Result::retry(), error); }
 
  private:
   template <class, class, class>
-  friend class Controller;
+  friend class detail::UserCode;
 
   AsyncRun(detail::OpenRun& run, detail::KeyHandle<Key> key) noexcept : run_(&run), key_(key) {}
 

@@ -24,7 +24,8 @@ struct BarrierStatus {
 };
 
 /// Follows the keys that were running, ready or debouncing when Controller::barrier was called,
-/// until each has had the run that it was then owed. Later adds do not hold it up.
+/// until each has had the run that it was then owed. A key that stays ready after
+/// Result::unavailable has not had it. Later adds do not hold it up.
 ///
 /// Any thread may call it, outside key code and a custom backoff. Copies share one state, and it
 /// may outlive its controller.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <utility>
 
 #include <reconq/detail/key_traits.hpp>
@@ -47,11 +48,14 @@ class Claim {
   /// Valid until the claim ends, however often it moves.
   [[nodiscard]] KeyView key() const noexcept { return detail::view_of<Key>(key_); }
 
+  /// As Context::reasons.
+  [[nodiscard]] std::uint16_t reasons() const noexcept { return run_.reasons(); }
+
   /// Ends the run and keeps the failure count, like client-go's Done.
   void done() noexcept { end(nullptr); }
 
   /// Ends the run as `result` says.
-  void finish(Result result) noexcept { end(&detail::ResultAccess::outcome(result)); }
+  void finish(const Result& result) noexcept { end(&detail::ResultAccess::outcome(result)); }
 
  private:
   template <class, class, class>

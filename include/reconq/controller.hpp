@@ -9,14 +9,10 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <ranges>
 #include <span>
-#include <stdexcept>
-#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -27,23 +23,13 @@
 #include <reconq/controller_options.hpp>
 #include <reconq/detail/controller_core.hpp>
 #include <reconq/detail/key_traits.hpp>
-#include <reconq/detail/log.hpp>
+#include <reconq/detail/user_code.hpp>
 #include <reconq/duration.hpp>
+#include <reconq/hooks.hpp>
 #include <reconq/queue.hpp>
 #include <reconq/result.hpp>
 
 namespace reconq {
-
-/// Hooks run on the thread that ends the run, while the key is still exclusive. What a hook that
-/// is not set would have been told goes to the log, as does an exception from a hook.
-template <class Key>
-struct Hooks {
-  /// The reconciler threw. The run counts as a retry.
-  std::function<void(detail::KeyView<Key>, std::exception_ptr)> on_error{};
-  /// The run ended with Result::give_up() after `failures` earlier failures, or its own failure
-  /// made them `failures`, which is past ControllerOptions::max_retries.
-  std::function<void(detail::KeyView<Key>, std::uint32_t failures)> on_give_up{};
-};
 
 template <class Key>
 struct ShutdownReport {
@@ -78,6 +64,18 @@ class Controller {
         user_(std::move(reconcile), std::move(hooks)),
         core_(queue_.core_.engine(), user_, options) {}
 
+  /// With a batch reconciler, which takes a std::span<AsyncRun<Key>> of up to batch.max_size runs.
+  /// It may finish each, or move it out to finish later. One that it leaves is a retry, and gets
+  /// the exception if it throws.
+  template <class Reconcile>
+    requires(!std::is_invocable_v<Reconcile&, AsyncRun<Key>> &&
+             std::is_void_v<std::invoke_result_t<Reconcile&, std::span<AsyncRun<Key>>>>)
+  explicit Controller(Reconcile reconcile, const ControllerOptions& options = {},
+                      Hooks<Key> hooks = {}, Hash hash = {}, Equal equal = {})
+      : queue_(detail::Unstarted{}, options.queue, std::move(hash), std::move(equal)),
+        user_(typename UserCode::Batch(std::move(reconcile)), std::move(hooks)),
+        core_(queue_.core_.engine(), user_, options) {}
+
   /// An async run ends by AsyncRun::finish. A Result that is returned would be lost.
   template <class Reconcile>
     requires std::is_invocable_r_v<Result, Reconcile&, AsyncRun<Key>>
@@ -102,20 +100,34 @@ class Controller {
   std::vector<Added> add_many(Keys&& keys, const AddOptions& options = {}) {
     return queue_.add_many(std::forward<Keys>(keys), options);
   }
+  Added restore(KeyView key, const KeyInfo& info) { return queue_.restore(key, info); }
+  std::size_t retry_all() { return queue_.retry_all(); }
   void forget(KeyView key) { queue_.forget(key); }
   bool cancel(KeyView key) { return queue_.cancel(key); }
   [[nodiscard]] std::uint32_t failures(KeyView key) const { return queue_.failures(key); }
   [[nodiscard]] std::optional<KeyInfo> inspect(KeyView key) const { return queue_.inspect(key); }
   [[nodiscard]] Stats stats() const noexcept { return queue_.stats(); }
+  [[nodiscard]] std::optional<Latencies> latencies() const noexcept { return queue_.latencies(); }
+  template <class Visitor>
+  void for_each(Visitor&& visitor) const {
+    queue_.for_each(std::forward<Visitor>(visitor));
+  }
+  [[nodiscard]] int fd() const { return queue_.fd(); }
 
   /// Starts the workers. All of them run at once, even if they block, even on one core.
-  /// Throws std::logic_error if already started, and does nothing after shutdown. If a thread
-  /// cannot start, it throws with no key run, and may be called again.
+  /// Throws std::logic_error if already started or with Driver::caller, and does nothing after
+  /// shutdown. If a thread cannot start, it throws with no key run, and may be called again.
   void start() { core_.start(); }
 
   /// Instead of start(): runs the keys that are ready now, once each, on this thread, as far as
   /// pause, caps and the rate allow. Returns how many ran. Throws std::logic_error after start().
   std::size_t run_ready() { return core_.run_ready(); }
+
+  /// With Driver::caller, instead of start(): call it whenever fd() is readable. It does what
+  /// Queue::poll does and runs ready keys on this thread, until `budget` has passed or none is
+  /// left. Returns how many. Throws std::logic_error with any other driver, or from a reconciler or
+  /// a hook.
+  std::size_t poll(Duration budget) { return core_.poll(budget); }
 
   /// No key is taken once this has returned. Runs go on, even one whose reconciler has yet to be
   /// entered, and so do adds and delays.
@@ -150,6 +162,7 @@ class Controller {
   ///
   /// Concurrent and later callers get the same report; the harsher mode and the earlier timeout
   /// win. From a reconciler it does not wait, and reports what has been dropped so far.
+  /// With Driver::caller, it polls on this thread while it waits.
   /// The destructor does Shutdown::finish_running with no timeout, but waits for no AsyncRun.
   ShutdownReport<Key> shutdown(Shutdown mode, Duration timeout) {
     const detail::ShutdownCounts counts = core_.shutdown(mode, timeout);
@@ -165,77 +178,7 @@ class Controller {
  private:
   friend struct detail::Access;
 
-  class UserCode final : public detail::Reconciler {
-   public:
-    UserCode(std::function<Result(KeyView, Context&)> function, Hooks<Key> hooks)
-        : reconcile_(std::move(function)), hooks_(std::move(hooks)) {
-      if (!reconcile_) throw std::invalid_argument("reconq: Controller: reconcile is empty");
-    }
-
-    UserCode(std::function<void(AsyncRun<Key>)> function, Hooks<Key> hooks)
-        : begin_(std::move(function)), hooks_(std::move(hooks)) {
-      if (!begin_) throw std::invalid_argument("reconq: Controller: reconcile is empty");
-    }
-
-    [[nodiscard]] bool is_async() const noexcept override { return !reconcile_; }
-    Result reconcile(const detail::RunHandle& handle, Context& context) override {
-      return reconcile_(detail::view_of<Key>(Traits::open(handle)), context);
-    }
-    void begin(const detail::RunHandle& handle, detail::OpenRun& run) override {
-      begin_(AsyncRun<Key>(run, Traits::open(handle)));
-    }
-    bool on_error(const detail::RunHandle& handle, std::exception_ptr error) override {
-      if (hooks_.on_error) hooks_.on_error(key_of(handle), std::move(error));
-      return hooks_.on_error != nullptr;
-    }
-    bool on_give_up(const detail::RunHandle& handle, std::uint32_t failures) override {
-      if (hooks_.on_give_up) hooks_.on_give_up(key_of(handle), failures);
-      return hooks_.on_give_up != nullptr;
-    }
-    [[nodiscard]] std::string describe(const detail::RunHandle& handle) const noexcept override {
-      return detail::key_text(key_of(handle));
-    }
-    void on_stuck(const detail::RunHandle& handle) override { stuck_.emplace_back(key_of(handle)); }
-    void clear_stuck() noexcept override { stuck_.clear(); }
-
-    // It wraps the reconciler, so that a controller with no lease pays nothing.
-    void admit_by(const auto& admit, bool started) {
-      if (started || admits_) {
-        throw std::logic_error("reconq: add_controller: it has started, or is under a lease");
-      }
-      if (is_async()) {
-        auto inner = std::make_shared<decltype(begin_)>();
-        decltype(begin_) outer = [admit, inner](AsyncRun<Key> run) {
-          if (const auto refusal = admit(run.key(), run.context())) return run.finish(*refusal);
-          (*inner)(std::move(run));
-        };
-        *inner = std::exchange(begin_, std::move(outer));
-      } else {
-        auto inner = std::make_shared<decltype(reconcile_)>();
-        decltype(reconcile_) outer = [admit, inner](KeyView key, Context& context) {
-          const std::optional<Result> refusal = admit(key, context);
-          return refusal ? *refusal : (*inner)(key, context);
-        };
-        *inner = std::exchange(reconcile_, std::move(outer));
-      }
-      admits_ = true;
-    }
-
-    [[nodiscard]] const std::vector<Key>& stuck() const noexcept { return stuck_; }
-
-   private:
-    using Traits = detail::KeyTraits<Key, Hash, Equal>;
-
-    static KeyView key_of(const detail::RunHandle& handle) noexcept {
-      return detail::view_of<Key>(Traits::open(handle));
-    }
-
-    std::function<Result(KeyView, Context&)> reconcile_;
-    std::function<void(AsyncRun<Key>)> begin_;
-    Hooks<Key> hooks_;
-    std::vector<Key> stuck_;
-    bool admits_ = false;
-  };
+  using UserCode = detail::UserCode<Key, Hash, Equal>;
 
   Queue<Key, Hash, Equal> queue_;
   UserCode user_;

@@ -31,6 +31,10 @@ struct KeyInfo {
   /// The key's own. A run that only a resync asked for waits at low priority, whatever this says.
   Priority priority = Priority::normal;
   std::string tenant{};
+  /// Those that its next run will get.
+  std::uint16_t reasons = 0;
+  /// From Result::because, or an exception's what(). A success clears it, as does `forget`.
+  std::string last_error{};
 };
 
 }  // namespace reconq

@@ -9,7 +9,7 @@
 //    one more run.
 //  * The adds, try_get, try_get_many, forget, cancel, failures and ending a claim are lock-free,
 //    apart from the allocator, futex wakes, the user's own code and running out of memory. get and
-//    shutdown wait. With tenants, caps or a dispatch rate, all gets share a lock.
+//    shutdown wait. With tenants, caps or a dispatch rate, and in an outage, all gets share a lock.
 //  * A call that throws (std::bad_alloc, or from the user's hash, equality or copy) has no effect,
 //  but for add_many.
 //
@@ -38,6 +38,7 @@
 #include <reconq/detail/queue_core.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/key_info.hpp>
+#include <reconq/latencies.hpp>
 #include <reconq/queue_options.hpp>
 #include <reconq/stats.hpp>
 
@@ -95,7 +96,18 @@ class Queue {
     return results;
   }
 
-  /// Clears the failure count, and nothing else.
+  /// Takes back a key as `inspect`, `for_each` or Hooks::on_dropped described it, and counts no
+  /// retry. A key that was running is ready. It merges with a live key as an add does, and the
+  /// higher failure count stands.
+  Added restore(KeyView key, const KeyInfo& info) {
+    return core_.restore<kKind>(traits_.refer(key), info);
+  }
+
+  /// Ends every wait for backoff, and keeps the failure counts. Returns how many keys waited. In an
+  /// outage, it also lets the next run start now.
+  std::size_t retry_all() { return core_.retry_all(); }
+
+  /// Clears the failure count and the last error, and nothing else.
   void forget(KeyView key) { core_.forget(traits_.refer(key)); }
 
   /// Drops the key's ready entry, delay, owed run and failure count. A run in progress goes on and
@@ -150,7 +162,34 @@ class Queue {
     return core_.inspect(traits_.refer(key));
   }
 
+  /// Calls `visitor(KeyView, const KeyInfo&)` once for each key that is live throughout, and at
+  /// most once for any other, in no set order. Other calls go on, and the visitor may make any.
+  template <class Visitor>
+  void for_each(Visitor&& visitor) const {
+    std::vector<std::pair<Key, KeyInfo>> copies;
+    core_.for_each(
+        [&](detail::KeyRef key, KeyInfo&& info) {
+          copies.emplace_back(detail::view_of<Key>(Traits::open(key)), std::move(info));
+        },
+        [&] {
+          for (const auto& [key, info] : copies) visitor(static_cast<KeyView>(key), info);
+          copies.clear();
+        });
+  }
+
   [[nodiscard]] Stats stats() const noexcept { return core_.stats(); }
+
+  /// Nothing without QueueOptions::measure_times.
+  [[nodiscard]] std::optional<Latencies> latencies() const noexcept { return core_.latencies(); }
+
+  /// With Driver::caller: a descriptor that is readable while poll has work or a key is ready. When
+  /// it is, call poll, and then try_get until that gives nothing. The queue owns it, so do not read
+  /// or close it. Both calls throw std::logic_error with any other driver.
+  [[nodiscard]] int fd() const { return core_.fd(); }
+
+  /// Fires due timers and frees memory, for about `budget` at most, in real time. It always does
+  /// some of its work, and fd stays readable while any is left.
+  void poll(Duration budget) { core_.poll(budget); }
 
   /// Refuses adds, drops delays and ends debounces. Ready keys are still handed out, and ending an
   /// open claim may make its owed run ready.

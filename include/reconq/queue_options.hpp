@@ -21,6 +21,12 @@ enum class PendingDelay : std::uint8_t {
 
 enum class ThreadRole : std::uint8_t { housekeeper, worker };
 
+/// Who fires timers, frees memory and, in a controller, runs keys.
+enum class Driver : std::uint8_t {
+  threads,  ///< Threads of reconq's own.
+  caller,   ///< Your event loop, which calls poll() whenever fd() is readable.
+};
+
 /// What an add does to a key that is backing off.
 enum class DuringBackoff : std::uint8_t {
   run_now,  ///< The key runs at once, as in client-go.
@@ -78,8 +84,12 @@ struct QueueOptions {
   bool strict_priority = false;
   RunCaps max_running{};
   DispatchRate dispatch_rate{};
-  /// Times each key's wait and run, and each timer, for the metrics. docs/metrics.md has the cost.
+  /// Times each key's wait and run, and each timer, for `latencies` and the metrics.
   bool measure_times = false;
+  Driver driver = Driver::threads;
+  /// Spaces the runs of an outage: see Result::unavailable.
+  Backoff outage_backoff =
+      Backoff::exponential(std::chrono::milliseconds(10), std::chrono::seconds(1));
 };
 
 }  // namespace reconq

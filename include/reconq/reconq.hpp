@@ -13,6 +13,7 @@
 #include <reconq/enqueue.hpp>
 #include <reconq/informer.hpp>
 #include <reconq/key_info.hpp>
+#include <reconq/latencies.hpp>
 #include <reconq/log.hpp>
 #include <reconq/manager.hpp>
 #include <reconq/manual_clock.hpp>

@@ -1,24 +1,49 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
+#include <string_view>
+#include <utility>
 
 #include <reconq/add_options.hpp>
+#include <reconq/detail/shared_text.hpp>
 #include <reconq/duration.hpp>
 
 namespace reconq {
 
+/// A key keeps at most this many bytes of its last error.
+inline constexpr std::size_t max_error_size = 256;
+
 namespace detail {
+/// Cuts an error to max_error_size, though not inside a UTF-8 character.
+constexpr std::string_view shortened(std::string_view error) noexcept {
+  std::size_t size = std::min(error.size(), max_error_size);
+  while (size < error.size() && size > max_error_size - 3 &&
+         (static_cast<unsigned char>(error[size]) & 0xC0U) == 0x80U) {
+    --size;
+  }
+  return error.substr(0, size);
+}
+
 struct Outcome {
-  enum class Kind : std::uint8_t { done, retry, after, give_up };
+  enum class Kind : std::uint8_t { done, retry, after, unavailable, give_up };
 
   Kind kind = Kind::done;
   std::optional<Priority> priority{};
   bool keeps_failures = false;
+  /// The engine has turned an `unavailable` into this.
+  bool was_unavailable = false;
   Duration delay{};
   Duration not_before{};
   double jitter = 0;
+  SharedText error{};
+
+  [[nodiscard]] constexpr bool succeeds() const noexcept {
+    return (kind == Kind::done || kind == Kind::after) && !keeps_failures;
+  }
 };
 struct ResultAccess;
 }  // namespace detail
@@ -40,6 +65,20 @@ class Result {
     return Result({.kind = Kind::give_up});
   }
 
+  /// The backend is down, which is no failure of this key. The key stays ready, and its queue
+  /// starts one run at a time, spaced by QueueOptions::outage_backoff, until such a run ends in any
+  /// other way. For a dispatcher's call, it is retry().
+  [[nodiscard]] static constexpr Result unavailable() noexcept {
+    return Result({.kind = Kind::unavailable});
+  }
+
+  /// Leaves a copy of `error`, cut to max_error_size, in the key's KeyInfo::last_error.
+  [[nodiscard]] Result because(std::string_view error) const noexcept {
+    Result copy = *this;
+    copy.outcome_.error = detail::SharedText(detail::shortened(error));
+    return copy;
+  }
+
   /// Moves the delay of retry() or after() at random by up to `fraction` (0 to 1) either way.
   [[nodiscard]] constexpr Result with_jitter(double fraction) const {
     const bool in_range = fraction >= 0 && fraction <= 1;
@@ -54,14 +93,16 @@ class Result {
   /// A floor for the delay of retry() or after(), such as a server's Retry-After. It pushes back a
   /// pending delay too. Jitter, of this Result or of a retry's Backoff, raises the floor at random
   /// by up to its fraction, so keys that get the same floor do not come back together.
+  /// With unavailable(), it is a floor for the time until the next run.
   [[nodiscard]] constexpr Result not_before(Duration delay) const noexcept {
     Result copy = *this;
     copy.outcome_.not_before = delay;
     return copy;
   }
 
-  /// Makes done() or after() leave the failure count as it is, so that the next failure goes on
-  /// from there. A count that is all that is left expires after QueueOptions::forget_after.
+  /// Makes done() or after() leave the failure count and the last error as they are, so that the
+  /// next failure goes on from there. after() then also passes this run's reasons on. A count that
+  /// is all that is left expires after QueueOptions::forget_after.
   [[nodiscard]] constexpr Result keeping_failures() const noexcept {
     Result copy = *this;
     copy.outcome_.keeps_failures = outcome_.kind == Kind::done || outcome_.kind == Kind::after;
@@ -84,7 +125,7 @@ class Result {
   friend struct detail::ResultAccess;
   using Kind = detail::Outcome::Kind;
 
-  constexpr explicit Result(detail::Outcome outcome) noexcept : outcome_(outcome) {}
+  constexpr explicit Result(detail::Outcome outcome) noexcept : outcome_(std::move(outcome)) {}
 
   detail::Outcome outcome_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -23,15 +24,22 @@ struct Stats {
   std::size_t running = 0;       ///< Open claims.
   std::size_t tracked_keys = 0;  ///< Live keys: ready, delayed, running or with a failure count.
 
-  std::uint64_t queued = 0;      ///< Adds that returned Added::queued.
-  std::uint64_t merged = 0;      ///< Adds that returned Added::merged.
-  std::uint64_t refused = 0;     ///< Adds that returned Added::full or Added::closed.
-  std::uint64_t runs = 0;        ///< Runs started.
-  std::uint64_t retries = 0;     ///< Failures counted, by Result::retry or add_rate_limited.
-  std::uint64_t cancelled = 0;   ///< Calls to cancel that found a live key.
-  std::uint64_t exceptions = 0;  ///< Exceptions caught from a reconciler or a hook.
-  std::uint64_t superseded = 0;  ///< Runs that an add asked to stop.
-  std::uint64_t timeouts = 0;    ///< Runs that lasted past ControllerOptions::timeout.
+  std::uint64_t queued = 0;       ///< Adds that returned Added::queued.
+  std::uint64_t merged = 0;       ///< Adds that returned Added::merged.
+  std::uint64_t refused = 0;      ///< Adds that returned Added::full or Added::closed.
+  std::uint64_t runs = 0;         ///< Runs started.
+  std::uint64_t retries = 0;      ///< Failures counted, by Result::retry or add_rate_limited.
+  std::uint64_t cancelled = 0;    ///< Calls to cancel that found a live key.
+  std::uint64_t exceptions = 0;   ///< Exceptions caught from a reconciler or a hook.
+  std::uint64_t superseded = 0;   ///< Runs that an add asked to stop.
+  std::uint64_t timeouts = 0;     ///< Runs that lasted past ControllerOptions::timeout.
+  std::uint64_t unavailable = 0;  ///< Runs that ended with Result::unavailable.
+
+  /// The queue starts one run at a time, because of Result::unavailable.
+  bool in_outage = false;
+  /// How long the oldest ready key has been ready. Without QueueOptions::measure_times it is an
+  /// estimate that errs low: see docs/on-call.md.
+  std::chrono::nanoseconds oldest_ready{};
 };
 
 }  // namespace reconq

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,12 +28,16 @@ void finish_run(OpenRun& run, const Result& result, const std::exception_ptr& er
 /// The user's code, as the workers see it.
 class Reconciler {
  public:
-  /// Which of the next two the workers call.
-  [[nodiscard]] virtual bool is_async() const noexcept = 0;
-  virtual Result reconcile(const RunHandle& handle, Context& context) = 0;
-  /// Takes on the duty to call finish_run, even if it throws.
-  virtual void begin(const RunHandle& handle, OpenRun& run) = 0;
+  enum class Kind : std::uint8_t { plain, async, batch };
 
+  /// The workers call reconcile() for a plain one, and begin() for the others.
+  [[nodiscard]] virtual Kind kind() const noexcept = 0;
+  virtual Result reconcile(const RunHandle& handle, Context& context) = 0;
+  /// Takes on the duty to call finish_run for each, even if it throws.
+  virtual void begin(std::span<const RunHandle> handles, std::span<OpenRun* const> runs) = 0;
+
+  [[nodiscard]] virtual bool has_on_dropped() const noexcept = 0;
+  virtual void on_dropped(const RunHandle& handle, const KeyInfo& info) = 0;
   /// Both are false if the user has set no such hook.
   virtual bool on_error(const RunHandle& handle, std::exception_ptr error) = 0;
   virtual bool on_give_up(const RunHandle& handle, std::uint32_t failures) = 0;
@@ -64,6 +69,7 @@ class ControllerCore {
 
   void start();
   std::size_t run_ready();
+  std::size_t poll(Duration budget);
   void pause();
   void resume();
   void set_workers(std::size_t workers);

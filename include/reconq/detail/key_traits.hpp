@@ -95,13 +95,14 @@ class KeyTraits {
     }
   }
 
-  static KeyHandle<Key> open(const RunHandle& run) noexcept {
+  static KeyHandle<Key> open(const RunHandle& run) noexcept { return open(run.key); }
+  static KeyHandle<Key> open(KeyRef stored) noexcept {
     if constexpr (kBytes) {
-      return {static_cast<const char*>(run.key.data), static_cast<std::size_t>(run.key.number)};
+      return {static_cast<const char*>(stored.data), static_cast<std::size_t>(stored.number)};
     } else if constexpr (kIsString<Key>) {
-      return *static_cast<const Key*>(run.key.data);
+      return *static_cast<const Key*>(stored.data);
     } else {
-      return static_cast<const Key*>(run.key.data);
+      return static_cast<const Key*>(stored.data);
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +13,7 @@
 #include <reconq/detail/weak_target.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/key_info.hpp>
+#include <reconq/latencies.hpp>
 #include <reconq/queue_options.hpp>
 #include <reconq/result.hpp>
 #include <reconq/stats.hpp>
@@ -47,14 +49,16 @@ struct KeyType {
   const void* context = nullptr;
 };
 
-/// What the engine needs to end a run. It is one word, which is written and read whole.
+/// What the engine needs to end a run. It is two words, each written and read whole.
 class RunId {
  public:
   RunId() = default;
   /// `timed_at` is 0, or where the engine keeps the time at which the run began.
-  constexpr RunId(std::uint32_t record, Priority started_at, std::uint32_t timed_at) noexcept
+  constexpr RunId(std::uint32_t record, Priority started_at, std::uint32_t timed_at,
+                  std::uint16_t reasons) noexcept
       : bits_(std::uint64_t{timed_at} << 34U | static_cast<std::uint64_t>(started_at) << 32U |
-              record) {}
+              record),
+        reasons_(reasons) {}
 
   [[nodiscard]] constexpr std::uint32_t record() const noexcept {
     return static_cast<std::uint32_t>(bits_);
@@ -65,9 +69,18 @@ class RunId {
   [[nodiscard]] constexpr std::uint32_t timed_at() const noexcept {
     return static_cast<std::uint32_t>(bits_ >> 34U);
   }
+  [[nodiscard]] constexpr std::uint16_t reasons() const noexcept {
+    return static_cast<std::uint16_t>(reasons_);
+  }
+  /// Whether it began during an outage.
+  [[nodiscard]] constexpr bool is_probe() const noexcept { return (reasons_ & kProbe) != 0; }
+  constexpr void mark_as_probe() noexcept { reasons_ |= kProbe; }
 
  private:
+  static constexpr std::uint64_t kProbe = 1U << 16U;
+
   std::uint64_t bits_;
+  std::uint64_t reasons_;
 };
 
 /// A run in progress.
@@ -107,10 +120,17 @@ class QueueCore {
   template <KeyKind Kind>
   void add_many(std::span<const KeyRef> keys, Added* results, const AddOptions& options);
 
+  template <KeyKind Kind>
+  Added restore(KeyRef key, const KeyInfo& info);
+
   void forget(KeyRef key);
   bool cancel(KeyRef key);
   [[nodiscard]] std::uint32_t failures(KeyRef key) const;
   [[nodiscard]] std::optional<KeyInfo> inspect(KeyRef key) const;
+  /// Gives a few live keys to `keep`, which must only copy them, and then calls `flush`.
+  void for_each(const std::function<void(KeyRef, KeyInfo&&)>& keep,
+                const std::function<void()>& flush) const;
+  std::size_t retry_all() noexcept;
 
   bool try_get(RunHandle& run) noexcept;
   std::size_t try_get_many(std::span<RunHandle> runs) noexcept;
@@ -118,7 +138,11 @@ class QueueCore {
 
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] Stats stats() const noexcept;
+  [[nodiscard]] std::optional<Latencies> latencies() const noexcept;
   void shutdown();
+
+  [[nodiscard]] int fd() const;
+  void poll(Duration budget);
 
   /// Lock-free, and costs nothing for each key.
   [[nodiscard]] QueueReading read() const noexcept;

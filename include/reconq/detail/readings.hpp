@@ -47,6 +47,7 @@ struct RunResults {
   std::uint64_t done = 0;
   std::uint64_t retry = 0;
   std::uint64_t after = 0;
+  std::uint64_t unavailable = 0;
   std::uint64_t give_up = 0;
 };
 

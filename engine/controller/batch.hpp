@@ -1,0 +1,60 @@
+// The runs for one call of an async or a batch reconciler: an async one gets batches of one. It is
+// filled, launched and filled again, by one thread at a time.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "controller/open_run.hpp"
+
+namespace reconq::detail {
+
+class Batch {
+ public:
+  explicit Batch(Runs& runs) noexcept;
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch();
+
+  /// For an empty batch: takes what room there is among the runs in flight. False if there is none.
+  /// With a `worker`, it waits for room unless that goes off duty.
+  bool reserve(const Consumer* worker) noexcept;
+
+  /// Where a get is to put the next runs. Then call add().
+  [[nodiscard]] std::span<RunHandle> vacant() const noexcept {
+    return handles_.first(reserved_).subspan(size_);
+  }
+  void add(std::size_t count) noexcept;
+
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  /// Whether it has runs, and should wait for more until linger_end().
+  [[nodiscard]] bool lingers() const noexcept;
+  [[nodiscard]] Nanos linger_end() const noexcept { return linger_end_; }
+
+  /// Calls the reconciler, unless it is empty. Gives the room back, and returns how many runs
+  /// began.
+  std::size_t launch() noexcept;
+  /// Ends its runs without calling the reconciler, for a queue that is closed.
+  void abandon() noexcept;
+
+ private:
+  /// Returns how many of the runs have an OpenRun. The others end as retries.
+  std::size_t open() noexcept;
+
+  Runs& runs_;
+  std::span<RunHandle> handles_;
+  std::span<OpenRun*> open_runs_;  // Each is null, or this batch's own.
+  std::size_t reserved_ = 0;
+  std::size_t size_ = 0;
+  bool urgent_ = false;
+  Nanos linger_end_ = 0;
+
+  // What the spans refer to. With no memory for more, a batch has one run.
+  std::vector<RunHandle> many_handles_;
+  std::vector<OpenRun*> many_open_runs_;
+  RunHandle one_handle_{};
+  OpenRun* one_open_run_ = nullptr;
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,42 @@
+// Drives a controller from the caller's event loop, for Driver::caller. Any thread may call it, and
+// polls take turns under a mutex.
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <optional>
+
+#include "controller/batch.hpp"
+#include "controller/shutdown_coordinator.hpp"
+
+namespace reconq::detail {
+
+class LoopDriver {
+ public:
+  LoopDriver(Runs& runs, ShutdownCoordinator& shutdown) noexcept;
+
+  /// Once shutdown has begun, the poll that finds the queue settled, or the timeout past, ends it.
+  std::size_t poll(Nanos end);
+
+  /// Call once shutdown has begun, so that the loop wakes to end it.
+  void follow_shutdown() noexcept;
+  /// Polls until shutdown has ended, unless another thread is polling.
+  void poll_to_the_end();
+
+  /// For the destructor: ends the runs of a batch that lingers.
+  void close() noexcept;
+
+ private:
+  // Under the mutex.
+  std::size_t poll_locked(Nanos end);
+  /// Returns whether it changed the alarm.
+  bool plan_linger() noexcept;
+
+  Runs& runs_;
+  Engine& engine_;
+  ShutdownCoordinator& shutdown_;
+  std::mutex mutex_;
+  std::optional<Batch> batch_;
+};
+
+}  // namespace reconq::detail

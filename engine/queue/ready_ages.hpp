@@ -1,0 +1,62 @@
+// How long the oldest ready key has been ready. Any thread may ask, and that is lock-free.
+//
+// With measure_times a key's record says so. Otherwise an add must not pay for the clock, so the
+// age comes from its ticket. Housekeeping now and then notes the ticket counter and the time, and a
+// key was ready by the first such mark that is past its ticket. Older marks are kept further apart.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "base/try_lock.hpp"
+#include "queue/queue_state.hpp"
+
+namespace reconq::detail {
+
+class ReadyAges {
+ public:
+  explicit ReadyAges(QueueState& state) noexcept : state_(state) {}
+
+  /// Notes that each key that is ready now was so at this time. One thread at a time may call it.
+  void mark(Nanos time) noexcept;
+
+  Nanos oldest() noexcept;
+
+ private:
+  /// A time, and a number that says what it is the time of. It has one writer at a time.
+  class Stamp {
+   public:
+    struct Value {
+      std::uint64_t id;
+      Nanos time;
+    };
+    void store(Value value) noexcept;
+    /// Nothing if it is empty, or being written.
+    [[nodiscard]] std::optional<Value> load() const noexcept;
+
+   private:
+    Atomic<std::uint64_t> id_{0};
+    Atomic<Nanos> time_{0};
+  };
+
+  /// The ticket counter, as if it never wrapped.
+  [[nodiscard]] std::uint64_t tickets_so_far() const noexcept;
+  [[nodiscard]] Nanos ready_by(std::uint32_t ticket, Nanos now) const noexcept;
+
+  /// Level L has the last few marks whose numbers are odd multiples of 2^L.
+  static constexpr std::uint32_t kLevels = tuning::pick(12U, 2U);
+  static constexpr std::uint32_t kLevelMarks = tuning::pick(8U, 2U);
+
+  QueueState& state_;
+  std::array<Stamp, std::size_t{kLevels} * kLevelMarks> marks_;
+  Atomic<std::uint64_t> tickets_at_mark_{0};
+  std::uint64_t marks_made_ = 0;
+
+  /// The oldest entry of the last call. It stays known when its tenant is not in the next sample.
+  Stamp last_oldest_;
+  TryLock writing_last_oldest_;
+  Atomic<Index::Cursor> next_tenant_{0};
+};
+
+}  // namespace reconq::detail

@@ -1,0 +1,109 @@
+// Holds a queue to one run at a time while its backend is down. Such a run is a probe.
+//
+// `next_probe_` is when the next may start, or kForever while one is in flight and when there is no
+// outage. Gets take a lock, and the one that starts a probe sets it to kForever. That makes the end
+// of the probe the only writer of the other fields, until it sets the time again or ends the
+// outage. The run that begins an outage has the same right, from setting the scheduler's mode. So
+// the end of a run takes no lock. The time is seq_cst, as is the mode: see EventCount.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+
+#include "base/bell.hpp"
+#include "base/by_priority.hpp"
+#include "base/clock.hpp"
+#include "base/try_lock.hpp"
+#include "scheduler/start.hpp"
+#include "timer/limiter.hpp"
+
+namespace reconq::detail {
+
+class Outage {
+ public:
+  Outage(const Backoff& backoff, const Clock& clock, EventCount& consumers, Alarm& alarm)
+      : backoff_(backoff), clock_(clock), consumers_(consumers), alarm_(alarm) {}
+
+  /// If it is time for a probe, starts one with `take(priorities_to_pass_over)`.
+  Take probe(Change& change, auto take) noexcept {
+    for (unsigned turn = 0; !lock_.try_lock(); ++turn) seam::relax(turn);
+    const std::lock_guard lock(lock_, std::adopt_lock);
+    const Nanos due = next_probe_.load(std::memory_order_seq_cst);
+    if (due == kForever) return Take::nothing;
+    // The alarm comes first, since a ManualClock may look at it just once.
+    if (clock_.now() < due) alarm_.set(due);
+    const Nanos now = clock_.now();
+    if (now < due) return Take::nothing;
+
+    // Priorities take turns, or one key that always says unavailable could be every probe.
+    Take result = take(tried_);
+    if (result == Take::nothing && !tried_.empty()) result = take(tried_ = {});
+    if (result != Take::started) return result;
+    tried_ = tried_.with(change.before.run_priority());
+    began_ = now;
+    next_probe_.store(kForever, std::memory_order_seq_cst);
+    return result;
+  }
+
+  /// For the run that begins an outage. `floor` is the least time until the first probe. What a
+  /// custom backoff throws goes to `error`.
+  void begin(Nanos floor, std::exception_ptr& error) noexcept {
+    count_.fetch_add(1, std::memory_order_seq_cst);
+    failures_ = 0;
+    tried_ = {};
+    began_ = clock_.now();
+    lone_failures_.store(0, std::memory_order_relaxed);
+    go_on(floor, error);
+  }
+
+  /// Likewise, for a probe that has found the backend still down.
+  void go_on(Nanos floor, std::exception_ptr& error) noexcept {
+    const Nanos now = clock_.now();
+    failures_ = std::min(failures_ + 1, max_failures);
+    const Nanos due = std::max(saturating_add(began_, backoff_.delay(failures_, now, &error)),
+                               saturating_add(now, std::max<Nanos>(floor, 0)));
+    next_probe_.store(std::min(due, kForever - 1), std::memory_order_seq_cst);
+    consumers_.notify();  // Its get sets the alarm.
+  }
+
+  /// How many there have been. Each is counted after the mode is set, and before its first probe.
+  [[nodiscard]] std::uint32_t count() const noexcept {
+    return count_.load(std::memory_order_seq_cst);
+  }
+
+  /// Lets the next probe start now, unless one is in flight.
+  void hurry() noexcept {
+    Nanos due = next_probe_.load(std::memory_order_seq_cst);
+    if (due != kForever && next_probe_.compare_exchange_strong(due, 0, std::memory_order_seq_cst,
+                                                               std::memory_order_seq_cst)) {
+      consumers_.notify();
+    }
+  }
+
+  /// How long a key waits that still says unavailable after another has ended the outage.
+  Nanos lone_delay(std::exception_ptr& error) noexcept {
+    // Relaxed, and not one step: a lost count only shortens a delay.
+    const std::uint32_t failures =
+        std::min(lone_failures_.load(std::memory_order_relaxed) + 1, max_failures);
+    lone_failures_.store(failures, std::memory_order_relaxed);
+    return backoff_.delay(failures, clock_.now(), &error);
+  }
+
+ private:
+  Limiter backoff_;
+  const Clock& clock_;
+  EventCount& consumers_;
+  Alarm& alarm_;
+  TryLock lock_;
+  Atomic<Nanos> next_probe_{kForever};
+  Atomic<std::uint32_t> count_{0};
+  Atomic<std::uint32_t> lone_failures_{0};
+
+  Nanos began_ = 0;  // The last probe, or the outage.
+  std::uint32_t failures_ = 0;
+  PrioritySet tried_;
+};
+
+}  // namespace reconq::detail
