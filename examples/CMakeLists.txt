@@ -16,7 +16,6 @@ endif()
 foreach(example api_dispatcher federated_worker operated_controller periodic_sync)
   reconq_example(${example} ${example}.cpp)
 endforeach()
-add_subdirectory(mirror)
 
 find_package(simdjson QUIET)
 find_package(ZLIB QUIET)
