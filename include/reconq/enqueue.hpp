@@ -22,11 +22,14 @@
 namespace reconq {
 
 namespace detail::cache {
-template <template <class> class Shape, class Key, class Object, class Target, class Map>
+template <template <class> class Shape, class Key, class Object, class Target, class Map,
+          class TargetKey>
 Registration add_enqueuer(Informer<Key, Object>& informer, Target& target, Map map,
-                          EnqueueOptions<Key, Object> options) {
-  const auto enqueuer = std::make_shared<Enqueuer<Key, Object, Target, Map, Shape>>(
-      Access::core(informer), target, std::move(map), options.name, std::move(options.predicates));
+                          EnqueueOptions<Key, Object, TargetKey> options) {
+  using Made = Enqueuer<Key, Object, Target, Map, Shape>;
+  const auto enqueuer = std::make_shared<Made>(
+      Access::core(informer), target, std::move(map), options.name, std::move(options.predicates),
+      tenant_function_for<typename Made::Kept>(std::move(options.tenant)), options.reasons);
   const auto on = [enqueuer](const auto& event) { enqueuer->on(event); };
   return Access::add_handler(
       informer, {.on_add = on, .on_update = on, .on_delete = on, .delivery = Delivery::direct},
@@ -38,9 +41,11 @@ Registration add_enqueuer(Informer<Key, Object>& informer, Target& target, Map m
 }  // namespace detail::cache
 
 /// Adds the key of each object that changes. A create or a delete starts that key's backoff afresh.
-template <class Key, class Object, class Target>
+template <class Key, class Object, class Target,
+          class TargetKey = detail::cache::TargetKeyOf<Key, Object, Target, detail::cache::OwnKey,
+                                                       detail::cache::AtMostOne>>
 Registration enqueue_key(Informer<Key, Object>& informer, Target& target,
-                         EnqueueOptions<Key, Object> options = {}) {
+                         EnqueueOptions<Key, Object, TargetKey> options = {}) {
   return detail::cache::add_enqueuer<detail::cache::AtMostOne>(
       informer, target, detail::cache::OwnKey{}, std::move(options));
 }
@@ -48,18 +53,22 @@ Registration enqueue_key(Informer<Key, Object>& informer, Target& target,
 /// Adds the owner of each object that changes, and its former owner, and leaves their failure
 /// counts alone. `owner_of` takes the object, or its key and the object, and returns a key of the
 /// target's, or an optional one.
-template <class Key, class Object, class Target, class Function>
+template <class Key, class Object, class Target, class Function,
+          class TargetKey =
+              detail::cache::TargetKeyOf<Key, Object, Target, Function, detail::cache::AtMostOne>>
 Registration enqueue_owner(Informer<Key, Object>& informer, Target& target, Function owner_of,
-                           EnqueueOptions<Key, Object> options = {}) {
+                           EnqueueOptions<Key, Object, TargetKey> options = {}) {
   return detail::cache::add_enqueuer<detail::cache::AtMostOne>(
       informer, target, std::move(owner_of), std::move(options));
 }
 
 /// As enqueue_owner, but `keys_of` may return a range of keys. Each distinct key, over the old
 /// object and the new, is added once.
-template <class Key, class Object, class Target, class Function>
+template <class Key, class Object, class Target, class Function,
+          class TargetKey =
+              detail::cache::TargetKeyOf<Key, Object, Target, Function, detail::cache::AnyNumber>>
 Registration enqueue_mapped(Informer<Key, Object>& informer, Target& target, Function keys_of,
-                            EnqueueOptions<Key, Object> options = {}) {
+                            EnqueueOptions<Key, Object, TargetKey> options = {}) {
   return detail::cache::add_enqueuer<detail::cache::AnyNumber>(informer, target, std::move(keys_of),
                                                                std::move(options));
 }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <reconq/detail/tenant_function.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/handler.hpp>
 #include <reconq/stats.hpp>
@@ -43,7 +45,9 @@ template <class Field>
   return {std::move(field)};
 }
 
-template <class Key, class Object>
+/// `TargetKey` is the type of the keys that are added, as in AddRefused. Only `tenant` needs it,
+/// and options that are written in braces in the call get the right one.
+template <class Key, class Object, class TargetKey = Key>
 struct EnqueueOptions {
   /// These three are as in HandlerOptions.
   std::string name{};
@@ -51,6 +55,12 @@ struct EnqueueOptions {
   Duration resync_period{};
   /// An event that the filter lets through must pass all of these.
   std::vector<Predicate<Key, Object>> predicates{};
+  /// A function from the key that is added to its tenant. A std::string key comes as a string_view.
+  /// It returns a string or a view, which is copied at once. If it throws, or the tenant is longer
+  /// than max_tenant_size, that is reported and the key is added with no tenant.
+  detail::cache::TenantFunction<TargetKey> tenant{};
+  /// The AddOptions::reasons of each add, initial adds and resyncs too.
+  std::uint16_t reasons = 0;
 };
 
 /// What InformerOptions::on_error gets when a target refuses a key. `TargetKey` is the Queue's or

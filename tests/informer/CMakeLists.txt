@@ -1,5 +1,6 @@
 reconq_test_objects(informer_objects
   deadlock_test.cpp
+  enqueue_tenant_test.cpp
   enqueue_test.cpp
   error_test.cpp
   handler_test.cpp

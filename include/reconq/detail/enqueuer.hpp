@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <unordered_set>
@@ -20,6 +22,7 @@
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
 #include <reconq/detail/kept_keys.hpp>
+#include <reconq/detail/tenant_function.hpp>
 #include <reconq/detail/weak_target.hpp>
 #include <reconq/enqueue_options.hpp>
 #include <reconq/handler.hpp>
@@ -42,6 +45,32 @@ template <class Key, class Object, template <class> class Shape>
 struct Mapping<Key, Object, OwnKey, Shape> {
   using Value = Key;
 };
+
+/// The key in an AddRefused.
+template <class Target, class Value>
+using RefusedKey = decltype(refused_key<Value>(std::declval<Target*>()));
+
+/// The key that is kept for a full target, and that a tenant function takes. It is the target's own
+/// key type where it can be, since a Value may refer to its object.
+template <class Target, class Value>
+using OwnedKey =
+    std::conditional_t<CanAdd<Target, RefusedKey<Target, Value>>, RefusedKey<Target, Value>, Value>;
+
+template <class Key, class Object, class Target, class Map, template <class> class Shape>
+using TargetKeyOf = OwnedKey<Target, typename Mapping<Key, Object, Map, Shape>::Value>;
+
+/// Options for another type of key are of use as long as they have no tenant function.
+template <class Wanted, class Given>
+TenantFunction<Wanted> tenant_function_for(TenantFunction<Given> tenant) {
+  if constexpr (std::is_same_v<Wanted, Given>) {
+    return tenant;
+  } else {
+    if (!tenant) return {};
+    throw std::invalid_argument(
+        "reconq: EnqueueOptions::tenant must take the target's key: name that type as the third "
+        "argument of EnqueueOptions");
+  }
+}
 
 /// Calls `visit` with the first of each set of equal values, in order. With no hash, it finds only
 /// the repeats of the first few values, since finding all would take quadratic time.
@@ -69,14 +98,19 @@ void each_distinct(const std::vector<Value>& values, const HashFunction<Value>& 
 template <class Key, class Object, class Target, class Map, template <class> class Shape>
 class Enqueuer final : public Overflow {
  public:
+  using Kept = TargetKeyOf<Key, Object, Target, Map, Shape>;
+
   Enqueuer(Core& core, Target& target, Map map, std::string name,
-           std::vector<Predicate<Key, Object>> predicates)
+           std::vector<Predicate<Key, Object>> predicates, TenantFunction<Kept> tenant_of,
+           std::uint16_t reasons)
       : core_(core),
         target_(target),
         weak_target_(weak_target_of(std::addressof(target))),
         map_(std::move(map)),
         name_(std::move(name)),
         predicates_(std::move(predicates)),
+        tenant_of_(std::move(tenant_of)),
+        reasons_(reasons),
         hash_(hash_for<Value>(std::addressof(target))),
         kept_(hash_for<Kept>(std::addressof(target))) {}
 
@@ -108,9 +142,7 @@ class Enqueuer final : public Overflow {
 
  private:
   using Value = typename Mapping<Key, Object, Map, Shape>::Value;
-  using Refused = decltype(refused_key<Value>(std::declval<Target*>()));
-  // The target's own key type where it can be, since a Value may refer to its object.
-  using Kept = std::conditional_t<CanAdd<Target, Refused>, Refused, Value>;
+  using Refused = RefusedKey<Target, Value>;
 
   static constexpr AddOptions kUnchanged{.priority = Priority::low, .resync = true};
   static constexpr AddOptions kUpdated{.priority = Priority::normal};
@@ -153,7 +185,7 @@ class Enqueuer final : public Overflow {
 
   void add(KeyView<Key> key, const auto& value, const AddOptions& options) {
     guarded(raw_key<Key>(key), [&] {
-      const Added added = add_to_target(value, options);
+      const Added added = add_to_target(raw_key<Key>(key), value, options);
       if (added != Added::full && added != Added::closed) return;
       if (added == Added::full) {
         kept_.keep(Kept(value), options);
@@ -174,8 +206,9 @@ class Enqueuer final : public Overflow {
     Progress progress;
     Added added = Added::queued;
     for (limit = std::min(limit, kept_.size()); limit != 0 && added != Added::closed; --limit) {
-      const bool returned = guarded(
-          std::nullopt, [&] { added = add_to_target(kept_.front().key, kept_.front().options); });
+      const bool returned = guarded(std::nullopt, [&] {
+        added = add_to_target(std::nullopt, kept_.front().key, kept_.front().options);
+      });
       if (returned && (added == Added::queued || added == Added::merged)) {
         kept_.pop_front();
         ++progress.added;
@@ -190,10 +223,25 @@ class Enqueuer final : public Overflow {
     return progress;
   }
 
-  Added add_to_target(const auto& value, const AddOptions& options) const {
+  /// `cause` is the key of the event's object, for an error. A kept key has none.
+  Added add_to_target(std::optional<RawKey> cause, const auto& value, AddOptions options) {
+    options.reasons = reasons_;
+    // A key whose tenant cannot be found still needs its run.
+    if (tenant_of_ && guarded(cause, [&] { find_tenant(value); })) options.tenant = tenant_;
     Added added = Added::closed;
     weak_target_->use([&] { added = target_.add(value, options); });
     return added;
+  }
+
+  void find_tenant(const auto& value) {
+    if constexpr (std::is_convertible_v<decltype(value), KeyView<Kept>>) {
+      tenant_of_.write(value, tenant_);
+    } else {
+      tenant_of_.write(Kept(value), tenant_);
+    }
+    if (tenant_.size() > max_tenant_size) {
+      throw std::invalid_argument("reconq: EnqueueOptions::tenant must return at most 1024 bytes");
+    }
   }
 
   /// Calls `step`. If that throws, reports it and returns false.
@@ -213,6 +261,9 @@ class Enqueuer final : public Overflow {
   Map map_;
   std::string name_;
   std::vector<Predicate<Key, Object>> predicates_;
+  TenantFunction<Kept> tenant_of_;
+  std::string tenant_;  // That of the add in progress. A member, so that its memory is reused.
+  std::uint16_t reasons_;
   HashFunction<Value> hash_;
   KeptKeys<Kept> kept_;
   std::atomic<std::size_t> kept_count_{0};  // A statistic. Relaxed, since it publishes nothing.
