@@ -72,6 +72,12 @@ void add_queue(Families& out, const Labels& labels, const QueueReading& queue) {
               labels, stats.merged);
   out.counter({"reconq_refused_adds_total", "Adds to a queue that was full or shut down."}, labels,
               stats.refused);
+  out.gauge({"reconq_oldest_ready_seconds", "How long the oldest ready key has been ready."},
+            labels, std::chrono::duration<double>(stats.oldest_ready).count());
+  out.gauge({"reconq_in_outage", "1 while the queue is in an outage, and otherwise 0."}, labels,
+            stats.in_outage ? 1.0 : 0.0);
+  out.counter({"reconq_unavailable_runs_total", "Runs that found their backend unavailable."},
+              labels, stats.unavailable);
   out.gauge({"reconq_held_bytes", "Memory in the queue's slabs."}, labels, queue.bytes);
   if (queue.times) add_times(out, labels, *queue.times);
 }

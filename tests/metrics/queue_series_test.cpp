@@ -64,6 +64,44 @@ TEST_F(QueueSeries, RetriesCountFailuresAndNotHealthyDelays) {
   EXPECT_EQ(value("workqueue_retries_total"), 2);
 }
 
+TEST_F(QueueSeries, TheOldestReadyKeyIsInSecondsWithOrWithoutMeasuredTimes) {
+  Queue<int> untimed({.clock = &clock});
+  metrics.add("untimed", untimed);
+  const auto expect_age = [&](double seconds) {
+    EXPECT_EQ(value("reconq_oldest_ready_seconds"), seconds);
+    EXPECT_EQ(Scrape(metrics)[R"(reconq_oldest_ready_seconds{name="untimed"})"], seconds);
+  };
+  expect_age(0);
+  for (const int key : {1, 2}) {
+    queue.add(key);
+    untimed.add(key);
+    clock.advance(1250ms);
+  }
+  for (const double seconds : {2.5, 1.25}) {
+    expect_age(seconds);
+    take(queue).done();
+    take(untimed).done();
+  }
+  expect_age(0);
+}
+
+TEST_F(QueueSeries, AnOutageShowsUntilAProbeSucceedsAndCountsNoRetry) {
+  EXPECT_EQ(value("reconq_in_outage"), 0);
+  EXPECT_EQ(value("reconq_unavailable_runs_total"), 0);
+  queue.add(1);
+  for (const int runs : {1, 2}) {
+    take(queue).finish(Result::unavailable());
+    EXPECT_EQ(value("reconq_in_outage"), 1);
+    EXPECT_EQ(value("reconq_unavailable_runs_total"), runs);
+    clock.advance(2s);
+  }
+  take(queue).done();
+  EXPECT_EQ(value("reconq_in_outage"), 0);
+  EXPECT_EQ(value("reconq_unavailable_runs_total"), 2);
+  EXPECT_EQ(value("workqueue_retries_total"), 0);
+  EXPECT_NE(metrics.text().find("# TYPE reconq_unavailable_runs_total counter"), std::string::npos);
+}
+
 TEST_F(QueueSeries, AWaitRunsFromReadyAndLeavesOutTheDelay) {
   queue.add_after(1, 1h);
   clock.advance(1h);
