@@ -80,6 +80,7 @@ TEST(Options, EachIsRead) {
 
 TEST(Options, BadValuesAreRefusedByName) {
   expect_refused("--workers", {"0", "-1", "4097", "1.5", "0x10", "two", "18446744073709551617"});
+  expect_refused("--batch", {"0", "-1", "65537", "1.5", "all"});
   expect_refused("--copies", {"0", "-1", "1000001", "1e3", "1,000"});
   expect_refused("--fail-first", {"-1", "4294967296"});
   expect_refused("--fail-rate", {"1", "1.5", "-0.1", "nan", "inf", "5%", "0,05"});
@@ -138,6 +139,13 @@ TEST(Options, SchedulingOptionsMustAgree) {
               "--debounce-max-wait must not be shorter than --debounce, which is 1.00 s");
   }
   EXPECT_EQ(refusal({"-", "--debounce", "1s", "--debounce-max-wait", "1s"}), "accepted");
+}
+
+TEST(Options, BatchesAreOffUnlessAskedForAndMustFitInMemory) {
+  EXPECT_EQ(parse({"-"}).options.batch, 0);
+  EXPECT_EQ(parse({"-", "--batch=65536", "--workers=64"}).options.batch, 65536);
+  EXPECT_EQ(refusal({"-", "--batch=65536", "--workers=65"}),
+            "--batch times --workers must be at most 4,194,304, not 4,259,840");
 }
 
 TEST(Options, DurationsInEachUnit) {

@@ -77,6 +77,19 @@ TEST(Summary, AsText) {
             "peak memory  12.0 MiB (0.5 MiB of it for checking the queue)\n");
 }
 
+TEST(Summary, BatchesAreReportedAndOneThatIsTooLargeIsAFault) {
+  Summary summary = example();
+  summary.batches = {.max_size = 64, .count = 80, .largest = 64};
+  EXPECT_TRUE(
+      contains(as_text(summary), "batches      80 (mean size 37.5, largest 64, limit 64)\n"));
+  EXPECT_TRUE(contains(as_json(summary),
+                       R"("batches":{"count":80,"mean_size":37.500,"largest":64,"max_size":64})"));
+  EXPECT_EQ(exit_status(summary), 0);
+  summary.batches = {.max_size = 64, .count = 80, .largest = 65};
+  EXPECT_EQ(exit_status(summary), kExitQueueFault);
+  EXPECT_EQ(broken_promises(summary).at(0), "a batch was larger than --batch: 65 keys");
+}
+
 TEST(Summary, AsJson) {
   EXPECT_EQ(as_json(example()),
             R"({"events":1234000,"keys":1000,"reconciles":3000,"retries":20,"lost":0,)"
@@ -85,8 +98,8 @@ TEST(Summary, AsJson) {
             R"("waits":2900,"wait_p50_ns":950,"wait_p90_ns":12340,"wait_p99_ns":5000000,)"
             R"("wait_p999_ns":250000000,"wait_max_ns":90000000000,"rate_lag_ns":3000000,)"
             R"("peak_memory_bytes":12582912,"ledger_bytes":524288,"interrupted":false,)"
-            R"("stalled":false,"tenant_by_namespace":false,"namespaces":0,"worst_namespaces":[],)"
-            R"("other_namespaces":null,"no_namespace":null})"
+            R"("stalled":false,"batches":null,"tenant_by_namespace":false,"namespaces":0,)"
+            R"("worst_namespaces":[],"other_namespaces":null,"no_namespace":null})"
             "\n");
 }
 

@@ -1,4 +1,4 @@
-// The built program, with tenants and debounce.
+// The built program, with tenants, debounce and batches.
 #include <gtest/gtest.h>
 #include <simdjson.h>
 
@@ -128,6 +128,40 @@ TEST(Scheduling, OddAndOverlongNamesAreTenantsToo) {
   EXPECT_TRUE(contains(exit.out, "  '" + std::string(63, 'n') + "...'\n"));
   EXPECT_TRUE(
       std::ranges::all_of(exit.out, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); }));
+}
+
+TEST(Batch, EachKeyHasItsOwnResultAndTheBatchesAreCounted) {
+  const SoundReplay summary(
+      {"-", "--batch=8", "--workers=1", "--work=1ms", "--fail-first=2", "--backoff-base=0"},
+      keys_in("shop", 100));
+  EXPECT_EQ(summary.whole("/reconciles"), 300);
+  EXPECT_EQ(summary.whole("/retries"), 200);
+  EXPECT_EQ(summary.whole("/batches/max_size"), 8);
+  EXPECT_LE(summary.whole("/batches/largest"), 8);
+  EXPECT_GE(summary.whole("/batches/count") * summary.whole("/batches/largest"), 300);
+}
+
+TEST(Batch, OfOneKeyIsOneCallForEachRun) {
+  const Exit exit = run_program({"-", "--batch=1"}, keys_in("shop", 20));
+  EXPECT_EQ(exit.status, 0);
+  EXPECT_TRUE(contains(exit.out, "batches      20 (mean size 1.0, largest 1, limit 1)\n"));
+  EXPECT_TRUE(contains(run_program({"-", "--batch=4"}).out, "batches      0 (mean size 0.0,"));
+}
+
+TEST(Batch, TheCapCountsEachKeyOfABatch) {
+  const SoundReplay summary(
+      {"-", "--batch=16", "--work=1ms", "--tenant-by-namespace", "--tenant-cap=3"},
+      keys_in("shop", 60));
+  EXPECT_LE(summary.whole("/batches/largest"), 3);
+}
+
+TEST(Batch, NoKeyIsLostWithEveryOptionAtOnce) {
+  const SoundReplay summary({sample_path("pods.jsonl.gz"), "--batch=32", "--copies=10",
+                             "--workers=8", "--fail-rate=0.1", "--backoff-cap=2ms",
+                             "--tenant-by-namespace", "--tenant-cap=20", "--debounce=1ms"});
+  EXPECT_EQ(summary.whole("/keys"), 1057 * 10);
+  EXPECT_GT(summary.whole("/retries"), 0);
+  EXPECT_GT(summary.whole("/batches/largest"), 1);
 }
 
 }  // namespace

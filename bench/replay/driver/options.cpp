@@ -23,6 +23,9 @@ Examples:
   reconq-replay pods.jsonl.gz --work 5ms --tenant-by-namespace --debounce 20ms
   kubectl get pods -A -w -o json | reconq-replay - --work 20ms --workers 8)";
 
+// Each worker sets aside memory for a full batch, whatever the input holds.
+constexpr std::size_t kMostRunsInBatches = std::size_t{1} << 22;
+
 // CLI11 splits the command line, but values are converted here: its own conversions take NaN for a
 // number, 010 for eight and, in some versions, -1 for the largest count.
 class Parser {
@@ -69,14 +72,17 @@ class Parser {
       }
       options_.backoff_base = options_.backoff_cap;
     }
+    check_batch();
     check_scheduling();
     return {.options = options_};
   }
 
  private:
   void add_load_options() {
-    add_whole("--workers", options_.workers, 1, 4096, "Keys that run at once (default 4)");
-    add_duration("--work", options_.work, "How long each run sleeps (default 0)");
+    add_whole("--workers", options_.workers, 1, 4096,
+              "Keys or batches that run at once (default 4)");
+    add_whole("--batch", options_.batch, 1, 65'536, "Reconcile up to N keys a call (default: off)");
+    add_duration("--work", options_.work, "How long each run or batch sleeps (default 0)");
     add("--rate", "EVENTS_PER_SECOND", "Pace of adds, over all copies (default: no limit)",
         "a number of events a second from 0.001 to 1e9", [this](const std::string& text) {
           options_.rate = parse_real(text).value_or(0);
@@ -111,6 +117,13 @@ class Parser {
                  "A key runs once it is quiet this long (default 0)");
     add_duration("--debounce-max-wait", options_.debounce_max_wait,
                  "Or after this long (default: 10 times --debounce)");
+  }
+
+  void check_batch() const {
+    if (options_.batch * options_.workers > kMostRunsInBatches) {
+      throw UsageError("--batch times --workers must be at most " + grouped(kMostRunsInBatches) +
+                       ", not " + grouped(options_.batch * options_.workers));
+    }
   }
 
   void check_scheduling() const {

@@ -14,6 +14,7 @@ struct Options {
   std::string path{};
   Format format = Format::detect;
   std::size_t workers = 4;
+  std::size_t batch = 0;  ///< The most keys in a batch; 0 means a plain reconciler.
   std::size_t copies = 1;
   std::chrono::nanoseconds work{};
   std::uint32_t fail_first = 0;

@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "driver/failures.hpp"
 #include "driver/interrupt.hpp"
@@ -37,6 +38,7 @@ ControllerOptions controller_options(const Options& options) {
   result.queue.backoff = Backoff::exponential(options.backoff_base, options.backoff_cap);
   result.queue.debounce = {.quiet = options.debounce, .max_wait = options.debounce_max_wait};
   if (options.tenant_cap != 0) result.queue.max_running.tenant = options.tenant_cap;
+  if (options.batch != 0) result.batch.max_size = options.batch;
   result.queue.on_thread_start = [](ThreadRole role, std::size_t /*index*/) {
     if (role == ThreadRole::worker) sleep_precisely();
   };
@@ -48,8 +50,17 @@ ControllerOptions controller_options(const Options& options) {
 Replay::Replay(Options options)
     : ledger_(options.copies, options.workers, options.tenant_cap),
       options_(std::move(options)),
-      controller_(std::bind_front(&Replay::reconcile, this), controller_options(options_)) {
+      batches_(options_.batch),
+      controller_(make_controller()) {
   if (options_.rate > 0) pacer_.emplace(options_.rate);
+}
+
+Controller<std::string> Replay::make_controller() {
+  const ControllerOptions options = controller_options(options_);
+  if (options_.batch == 0) {
+    return Controller<std::string>(std::bind_front(&Replay::reconcile, this), options);
+  }
+  return Controller<std::string>(std::bind_front(&Replay::reconcile_batch, this), options);
 }
 
 Summary Replay::run(FileSource& input) {
@@ -75,6 +86,7 @@ Summary Replay::run(FileSource& input) {
   controller_.shutdown(Shutdown::finish_running, Watchdog::kGrace);
   summary.audit = ledger_.audit(options_.show_namespaces);
   summary.peak_memory_bytes = peak_memory_bytes();
+  if (options_.batch != 0) summary.batches = batches_.summary();
   if (pacer_) summary.rate_lag = pacer_->max_lag();
   return summary;
 }
@@ -139,13 +151,34 @@ bool Replay::drain(Console& console) {
 Result Replay::reconcile(std::string_view key, const Context& context) {
   const std::optional<Ledger::Run> run = ledger_.begin_run(key);
   if (!run) return Result::give_up();
-  if (options_.work.count() > 0) {
-    const std::stop_token stop = context.stop_token();
-    sleep_until(Clock::now() + options_.work, [&] { return stop.stop_requested(); });
+  work(context);
+  return end_run(*run, context);
+}
+
+// All runs begin before any ends, so that the ledger sees a key that is in the batch twice, and a
+// tenant that has more keys in it than its cap.
+void Replay::reconcile_batch(std::span<AsyncRun<std::string>> batch) {
+  batches_.record(batch.size());
+  std::vector<std::optional<Ledger::Run>> runs;
+  runs.reserve(batch.size());
+  for (const AsyncRun<std::string>& run : batch) runs.push_back(ledger_.begin_run(run.key()));
+  work(batch.front().context());
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    const std::optional<Ledger::Run>& run = runs[i];
+    batch[i].finish(run ? end_run(*run, batch[i].context()) : Result::give_up());
   }
-  const bool fails = run_fails(options_, run->identity, run->number);
+}
+
+void Replay::work(const Context& context) const {
+  if (options_.work.count() == 0) return;
+  const std::stop_token stop = context.stop_token();
+  sleep_until(Clock::now() + options_.work, [&] { return stop.stop_requested(); });
+}
+
+Result Replay::end_run(const Ledger::Run& run, const Context& context) {
+  const bool fails = run_fails(options_, run.identity, run.number);
   if (fails) raise_to(longest_streak_, context.failures() + 1);
-  ledger_.end_run(*run, !fails);
+  ledger_.end_run(run, !fails);
   return fails ? Result::retry() : Result::done();
 }
 

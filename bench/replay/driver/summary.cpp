@@ -24,6 +24,25 @@ std::string wait_line(const Waits& waits) {
          show(waits.p99_ns) + ", p99.9 " + show(waits.p999_ns) + ", max " + show(waits.max_ns);
 }
 
+double mean_size(const Batches& batches, const Counts& counts) {
+  if (batches.count == 0) return 0;
+  return static_cast<double>(counts.begun + counts.unknown) / static_cast<double>(batches.count);
+}
+
+std::string batches_line(const Batches& batches, const Counts& counts) {
+  return grouped(batches.count) + " (mean size " + fixed(mean_size(batches, counts), 1) +
+         ", largest " + grouped(batches.largest) + ", limit " + grouped(batches.max_size) + ")";
+}
+
+std::string batches_json(const Batches& batches, const Counts& counts) {
+  JsonObject json;
+  json.whole("count", batches.count);
+  json.member("mean_size", fixed(mean_size(batches, counts), 3));
+  json.whole("largest", batches.largest);
+  json.whole("max_size", batches.max_size);
+  return json.text();
+}
+
 }  // namespace
 
 std::string as_text(const Summary& summary) {
@@ -36,6 +55,7 @@ std::string as_text(const Summary& summary) {
   row("events", grouped(counts.events) + (summary.interrupted ? " (interrupted)" : ""));
   row("keys", grouped(counts.keys));
   row("reconciles", grouped(counts.begun));
+  if (summary.batches) row("batches", batches_line(*summary.batches, counts));
   row("retries", grouped(counts.failed));
   row("lost", grouped(summary.audit.lost));
   row("overlapped", grouped(counts.overlapped));
@@ -85,6 +105,7 @@ std::string as_json(const Summary& summary) {
   json.whole("ledger_bytes", summary.audit.ledger_bytes);
   json.flag("interrupted", summary.interrupted);
   json.flag("stalled", summary.stalled);
+  json.member("batches", summary.batches ? batches_json(*summary.batches, counts) : "null");
   json.flag("tenant_by_namespace", summary.tenant_by_namespace);
   add_namespaces(json, summary.audit.namespaces);
   return json.text() + '\n';
@@ -107,6 +128,10 @@ std::vector<std::string> broken_promises(const Summary& summary) {
   if (audit.counts.over_cap != 0) {
     found.push_back("runs that began while their tenant was at its cap: " +
                     grouped(audit.counts.over_cap));
+  }
+  if (summary.batches && summary.batches->largest > summary.batches->max_size) {
+    found.push_back("a batch was larger than --batch: " + grouped(summary.batches->largest) +
+                    " keys");
   }
   if (summary.stalled) found.emplace_back("the queue stalled: it reported work, but ran none");
   return found;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/batch_tally.hpp"
 #include "driver/ledger.hpp"
 
 namespace reconq::replay {
@@ -21,6 +22,7 @@ struct Summary {
   std::uint64_t peak_memory_bytes = 0;
   bool interrupted = false;
   bool stalled = false;
+  std::optional<Batches> batches{};  ///< Only with --batch.
 };
 
 [[nodiscard]] std::string as_text(const Summary& summary);
