@@ -29,7 +29,7 @@ Registration add_enqueuer(Informer<Key, Object>& informer, Target& target, Map m
   using Made = Enqueuer<Key, Object, Target, Map, Shape>;
   const auto enqueuer = std::make_shared<Made>(
       Access::core(informer), target, std::move(map), options.name, std::move(options.predicates),
-      tenant_function_for<typename Made::Kept>(std::move(options.tenant)), options.reasons);
+      tenant_function_for<typename Made::Kept>(options.tenant), options.reasons);
   const auto on = [enqueuer](const auto& event) { enqueuer->on(event); };
   return Access::add_handler(
       informer, {.on_add = on, .on_update = on, .on_delete = on, .delivery = Delivery::direct},

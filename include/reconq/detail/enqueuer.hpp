@@ -61,7 +61,7 @@ using TargetKeyOf = OwnedKey<Target, typename Mapping<Key, Object, Map, Shape>::
 
 /// Options for another type of key are of use as long as they have no tenant function.
 template <class Wanted, class Given>
-TenantFunction<Wanted> tenant_function_for(TenantFunction<Given> tenant) {
+TenantFunction<Wanted> tenant_function_for(const TenantFunction<Given>& tenant) {
   if constexpr (std::is_same_v<Wanted, Given>) {
     return tenant;
   } else {
