@@ -67,6 +67,7 @@ reconq_test_objects(contract_objects
   queue/timing_test.cpp
   queue/trace_test.cpp
   timer/delay_test.cpp
+  controller/batch_test.cpp
   controller/controller_test.cpp
   controller/scheduling_test.cpp)
 target_compile_definitions(contract_objects PRIVATE
@@ -80,11 +81,14 @@ reconq_test_program(contract-tests-tiny LABEL contract PREFIX tiny.
 reconq_test_objects(safety_objects
   queue/claim_test.cpp
   queue/concurrent_test.cpp
+  queue/event_loop_test.cpp
   queue/held_back_test.cpp
   timer/backoff_test.cpp
   controller/async_test.cpp
   controller/barrier_test.cpp
+  controller/batch_workers_test.cpp
   controller/concurrent_test.cpp
+  controller/event_loop_test.cpp
   controller/interplay_test.cpp
   controller/operation_test.cpp
   controller/scheduling_options_test.cpp
@@ -103,6 +107,7 @@ reconq_test_objects(resource_objects
   queue/memory_test.cpp
   support/heap_count.cpp
   controller/guest_test.cpp
+  controller/loop_cost_test.cpp
   controller/memory_test.cpp)
 target_compile_definitions(resource_objects PRIVATE RECONQ_HAS_SEAM=0)
 target_link_libraries(resource_objects PUBLIC TBB::tbb)
