@@ -1,6 +1,5 @@
 #include "base/loop_fd.hpp"
 
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -65,12 +64,6 @@ void LoopFd::set_timer() const noexcept {
                           .it_value = timespec_of(due == kForever ? 0 : std::max<Nanos>(due, 1))};
     timerfd_settime(timer_.number, TFD_TIMER_ABSTIME, &when, nullptr);
   } while (due_.load(std::memory_order_seq_cst) != due);
-}
-
-void LoopFd::wait(Nanos deadline) const noexcept {
-  pollfd readable{.fd = fd(), .events = POLLIN, .revents = 0};
-  const timespec timeout = timespec_of(std::max<Nanos>(deadline - seam::now(), 0));
-  ppoll(&readable, 1, deadline == kForever ? nullptr : &timeout, nullptr);
 }
 
 }  // namespace reconq::detail

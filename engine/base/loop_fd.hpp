@@ -32,9 +32,6 @@ class LoopFd {
     if (!wake_by(time)) set_timer();
   }
 
-  /// Sleeps until it is readable or the steady clock reaches `deadline`. May return early.
-  void wait(Nanos deadline) const noexcept;
-
  private:
   struct Descriptor {
     explicit Descriptor(int opened);

@@ -12,6 +12,8 @@ namespace reconq {
 
 std::stop_token Context::stop_token() const noexcept { return slot_.token(); }
 
+std::uint16_t Context::reasons() const noexcept { return slot_.reasons(); }
+
 StopCause Context::stop_cause() const noexcept { return slot_.cause(); }
 
 namespace detail {
@@ -33,7 +35,7 @@ void RunSlot::end_watched() noexcept {
   expires_.store(kForever, std::memory_order_relaxed);
   watched_.store(false, std::memory_order_relaxed);
   timed_out_ = false;
-  if (std::exchange(signal_, nullptr) != nullptr) unwatch(active_runs_.engine_, id_);
+  if (std::exchange(signal_, nullptr) != nullptr) unwatch(active_runs_.engine_, id());
 }
 
 void RunSlot::add_results_to(RunResults& total) const noexcept {
@@ -56,7 +58,7 @@ void RunSlot::make_signal() noexcept {
   if (signal_ != nullptr) return;
   try {
     auto signal = std::make_shared<StopSignal>();
-    const bool superseded = watch(active_runs_.engine_, id_, signal);
+    const bool superseded = watch(active_runs_.engine_, id(), signal);
     signal_ = std::move(signal);
     watched_.store(true, std::memory_order_relaxed);
     // Nobody has the token yet, so this runs no callback.
@@ -205,8 +207,8 @@ std::unordered_map<Handle, std::uint16_t> ActiveRuns::reasons_by_record() {
   for (const RunSlot* slot = slots_.front(); slot != nullptr; slot = slot->next) {
     // Acquire: pairs with begin().
     if (slot->began_.load(std::memory_order_acquire) == kForever) continue;
-    const std::uint64_t run = slot->record_and_reasons_.load(std::memory_order_relaxed);
-    reasons[upper_half(run)] |= static_cast<std::uint16_t>(run);
+    const RunId run = slot->id();
+    reasons[run.record()] |= run.reasons();
   }
   return reasons;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -37,6 +38,7 @@ class RunSlot : public Links<RunSlot> {
 
   std::stop_token token() noexcept;
   StopCause cause() noexcept;
+  [[nodiscard]] std::uint16_t reasons() const noexcept { return id().reasons(); }
   /// As the functions of these names in permit.hpp.
   static void keep_permit(Context& context, std::shared_ptr<void> permit) noexcept;
   static std::stop_source interrupt(Context& context) noexcept;
@@ -44,6 +46,9 @@ class RunSlot : public Links<RunSlot> {
  private:
   friend class ActiveRuns;
 
+  [[nodiscard]] RunId id() const noexcept {
+    return std::bit_cast<RunId>(id_.load(std::memory_order_relaxed));
+  }
   void begin_timed() noexcept;
   void end_watched() noexcept;
   void add_results_to(RunResults& total) const noexcept;
@@ -56,8 +61,7 @@ class RunSlot : public Links<RunSlot> {
 
   ActiveRuns& active_runs_;
   Context context_;
-  RunId id_{};
-  Atomic<std::uint64_t> record_and_reasons_{0};  // Relaxed: the store of began_ publishes it.
+  Atomic<std::uint64_t> id_{0};  // A RunId. Relaxed: the stores of began_ and expires_ publish it.
   std::shared_ptr<void> permit_;
   bool in_order_ = false;  // It and all later slots are in the order in which they began.
   Nanos in_order_since_ = 0;
@@ -112,11 +116,8 @@ class ActiveRuns {
 };
 
 void RunSlot::begin(const RunHandle& handle, Nanos coarse_now) noexcept {
-  id_ = handle.id;
+  id_.store(std::bit_cast<std::uint64_t>(handle.id), std::memory_order_relaxed);
   context_.failures_ = handle.failures;
-  context_.reasons_ = handle.id.reasons();
-  record_and_reasons_.store(join_halves(handle.id.record(), handle.id.reasons()),
-                            std::memory_order_relaxed);
   if (active_runs_.timeout_ != kForever) return begin_timed();
   began_.store(coarse_now, std::memory_order_release);
 }

@@ -12,6 +12,14 @@ bool Barrier::wait(Duration timeout) const { return state_->wait(detail::real_de
 BarrierStatus Barrier::status() const { return state_->status(); }
 
 namespace detail {
+namespace {
+
+/// A run that shutdown withholds for Hooks::on_dropped will never start.
+KeyState without_withheld_run(const Engine& engine, KeyState state) noexcept {
+  return engine.scheduler.withheld() ? state.without_awaited_run() : state;
+}
+
+}  // namespace
 
 void Barriers::ended(KeyId id, const Change& change, const Outcome& outcome) noexcept {
   for (BarrierState* next = open_.front(); next != nullptr;) {
@@ -95,8 +103,9 @@ void BarrierState::cover(Engine& engine) {
     const std::size_t sorted = keys_.size();
     try {
       engine.visit(guard.thread, cursor, [&](KeyId id, const Index::Lookup& key) {
-        if (!key.state.in_play()) return;
-        const bool two = key.state.running() && key.state.awaited();
+        const KeyState state = without_withheld_run(engine, key.state);
+        if (!state.in_play()) return;
+        const bool two = state.running() && state.awaited();
         keys_.push_back({id, static_cast<std::uint8_t>(two ? 2 : 1)});
       });
     } catch (...) {
@@ -124,7 +133,7 @@ void BarrierState::ended(KeyId id, const Change& change, const Outcome& outcome)
   const bool cancelled = change.before.run_cancelled();
   using Kind = Outcome::Kind;
   const bool last = key->runs_left == 1 && !cancelled && outcome.kind != Kind::unavailable;
-  if (!last && change.after.awaited()) {
+  if (!last && without_withheld_run(*all_->engine_, change.after).awaited()) {
     key->runs_left = 1;
     return;
   }
@@ -143,7 +152,9 @@ void BarrierState::count(Key& key, std::size_t& tally) noexcept {
 void BarrierState::count_withdrawals(ThreadContext& thread, KeyId first, KeyId last) noexcept {
   for (auto key = std::ranges::lower_bound(keys_, first, {}, &Key::id);
        key != keys_.end() && key->id <= last; ++key) {
-    if (key->runs_left != 0 && !all_->engine_->index.find(thread.keys, key->id).state.in_play()) {
+    if (key->runs_left == 0) continue;
+    const KeyState state = all_->engine_->index.find(thread.keys, key->id).state;
+    if (!without_withheld_run(*all_->engine_, state).in_play()) {
       count(*key, status_.dropped);
     }
   }

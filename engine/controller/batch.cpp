@@ -25,9 +25,12 @@ Batch::~Batch() {
   for (const OpenRun* run : open_runs_) delete run;
 }
 
-bool Batch::reserve(const Consumer* worker) noexcept {
-  reserved_ = runs_.reserve(handles_.size(), worker);
-  return reserved_ != 0;
+bool Batch::reserve(const Consumer* worker, Nanos deadline) noexcept {
+  if (reserved_ < handles_.size()) {
+    reserved_ +=
+        runs_.reserve(handles_.size() - reserved_, size_ == reserved_ ? worker : nullptr, deadline);
+  }
+  return size_ < reserved_;
 }
 
 void Batch::add(std::size_t count) noexcept {
@@ -42,7 +45,8 @@ void Batch::add(std::size_t count) noexcept {
 }
 
 bool Batch::lingers() const noexcept {
-  return runs_.linger != 0 && !empty() && size_ < reserved_ && !urgent_ &&
+  return runs_.linger != 0 && !empty() &&
+         size_ < std::min(handles_.size(), runs_.most_async_runs) && !urgent_ &&
          runs_.engine.phase() == Phase::open && runs_.engine.clock.now() < linger_end_;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -17,9 +18,9 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
   ~Batch();
 
-  /// For an empty batch: takes what room there is among the runs in flight. False if there is none.
-  /// With a `worker`, it waits for room unless that goes off duty.
-  bool reserve(const Consumer* worker) noexcept;
+  /// Takes what room it still lacks among the runs in flight, as Runs::reserve does. Returns
+  /// whether it now has room for another run.
+  bool reserve(const Consumer* worker = nullptr, Nanos deadline = kForever) noexcept;
 
   /// Where a get is to put the next runs. Then call add().
   [[nodiscard]] std::span<RunHandle> vacant() const noexcept {
@@ -29,8 +30,10 @@ class Batch {
 
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   /// Whether it has runs, and should wait for more until linger_end().
-  [[nodiscard]] bool lingers() const noexcept;
+  [[nodiscard]] bool lingers() noexcept;
   [[nodiscard]] Nanos linger_end() const noexcept { return linger_end_; }
+  /// Wakeup::urgent_adds, as lingers() last saw it.
+  [[nodiscard]] std::uint32_t urgent_adds() const noexcept { return urgent_adds_; }
 
   /// Calls the reconciler, unless it is empty. Gives the room back, and returns how many runs
   /// began.
@@ -48,6 +51,7 @@ class Batch {
   std::size_t reserved_ = 0;
   std::size_t size_ = 0;
   bool urgent_ = false;
+  std::uint32_t urgent_adds_ = 0;
   Nanos linger_end_ = 0;
 
   // What the spans refer to. With no memory for more, a batch has one run.

@@ -105,6 +105,8 @@ class ControllerCore::Impl {
   void set_workers(std::size_t workers) {
     require(workers >= 1 && workers <= pool_.most_workers(),
             "Controller::set_workers: workers must be from 1 to max_workers, or to 4096");
+    require(!loop_ || workers == 1,
+            "Controller::set_workers: workers must be 1 with Driver::caller");
     {
       const std::lock_guard lock(start_mutex_);
       if (shutdown_.workers_stop().stop_requested()) return;

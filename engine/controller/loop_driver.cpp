@@ -1,5 +1,6 @@
 #include "controller/loop_driver.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "controller/runner.hpp"
@@ -12,24 +13,33 @@ LoopDriver::LoopDriver(Runs& runs, ShutdownCoordinator& shutdown) noexcept
 }
 
 std::size_t LoopDriver::poll(Nanos end) {
-  const std::lock_guard lock(mutex_);
-  return poll_locked(end);
+  std::unique_lock lock(mutex_);
+  const std::size_t runs = poll_locked(end);
+  lock.unlock();
+  // This may be the loop's last poll, so a caller of shutdown must take over.
+  if (engine_.phase() != Phase::open) engine_.wakeup.consumers.notify_sleepers();
+  return runs;
 }
 
 std::size_t LoopDriver::poll_locked(Nanos end) {
   LoopFd& loop = *engine_.wakeup.loop;
+  if (shutdown_.has_report()) engine_.quiescence.tell_loop(false);
   // Half of the budget, so that neither a crowd of timers nor one of keys holds up the other.
-  engine_.housekeeper.poll(std::midpoint(seam::now(), end));
+  next_work_ = engine_.housekeeper.poll(std::midpoint(seam::now(), end));
   loop.clear_signal();
-  const Runner::Polled polled = Runner(runs_, batch_ ? &*batch_ : nullptr).poll(end);
+  // The notify whose signal that was may have yet to end the watch, and must not.
+  if (engine_.wakeup.consumers.is_watched()) engine_.wakeup.consumers.watch();
+  const Runner::Polled polled =
+      Runner(runs_, batch_ ? &*batch_ : nullptr).poll(end, shutdown_.workers_stop());
   if (!polled.idle) engine_.update_loop_signal();
-  if (plan_linger()) engine_.housekeeper.poll(0);
+  if (plan_linger()) next_work_ = engine_.housekeeper.poll(0);
 
   if (shutdown_.is_in_progress()) {
     const Atomic<Nanos> no_wait(0);
     if (seam::now() >= shutdown_.deadline() || engine_.quiescence.wait(Quiet::settled, no_wait)) {
       engine_.quiescence.tell_loop(false);
       shutdown_.finish();
+      engine_.wakeup.consumers.notify_sleepers();
     } else {
       loop.wake_by(shutdown_.deadline());
     }
@@ -55,10 +65,15 @@ void LoopDriver::follow_shutdown() noexcept {
 }
 
 void LoopDriver::poll_to_the_end() {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  while (lock && shutdown_.is_in_progress()) {
-    poll_locked(shutdown_.deadline());
-    if (shutdown_.is_in_progress()) engine_.wakeup.loop->wait(shutdown_.deadline());
+  // It sleeps as a consumer does, since the loop may take the descriptor's signal.
+  while (seam::now() < shutdown_.deadline()) {
+    const EventCount::Wait wait(engine_.wakeup.consumers);
+    if (!shutdown_.is_in_progress()) return;
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (lock) poll_locked(shutdown_.deadline());
+    const Nanos next = std::min(lock ? next_work_ : kForever, shutdown_.deadline());
+    if (lock) lock.unlock();
+    if (shutdown_.is_in_progress()) wait.sleep(next);
   }
 }
 

@@ -20,7 +20,7 @@ class LoopDriver {
 
   /// Call once shutdown has begun, so that the loop wakes to end it.
   void follow_shutdown() noexcept;
-  /// Polls until shutdown has ended, unless another thread is polling.
+  /// Polls until shutdown has ended or its timeout has passed. The loop may be polling too.
   void poll_to_the_end();
 
   /// For the destructor: ends the runs of a batch that lingers.
@@ -36,6 +36,7 @@ class LoopDriver {
   Engine& engine_;
   ShutdownCoordinator& shutdown_;
   std::mutex mutex_;
+  Nanos next_work_ = kForever;  // Of housekeeping.
   std::optional<Batch> batch_;
 };
 

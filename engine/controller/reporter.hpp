@@ -44,12 +44,10 @@ class Reporter {
     if (!call_hook(handle, "Hooks::on_error threw", hook)) log(handle, "the run failed", error);
   }
 
-  /// `info()` describes the key.
-  void report_dropped(const RunHandle& key, const auto& info) const noexcept {
-    call_hook(key, "Hooks::on_dropped threw, or had no memory", [&] {
-      reconciler_.on_dropped(key, info());
-      return true;
-    });
+  /// Call it while handling an exception that kept a key from Hooks::on_dropped, or came from that.
+  void report_lost_key(std::string_view key) const noexcept {
+    engine_.count_event(Event::exception);
+    log_exception(source(), key, "Hooks::on_dropped failed", std::current_exception());
   }
 
   /// Turns a retry past the limit into a give-up, and reports a give-up.
@@ -95,15 +93,17 @@ class Reporter {
     }
   }
 
+  [[nodiscard]] std::string_view source() const noexcept {
+    const std::lock_guard lock(name_mutex_);
+    return name_.empty() ? "controller" : std::string_view(name_);
+  }
+
   /// `error` may be null.
   void log(const RunHandle& handle, std::string_view what,
            const std::exception_ptr& error) const noexcept {
-    std::unique_lock lock(name_mutex_);
-    const std::string_view source = name_.empty() ? "controller" : std::string_view(name_);
-    lock.unlock();
     const std::string key = reconciler_.describe(handle);
-    if (error) return log_exception(source, key, what, error);
-    detail::log(LogLevel::error, source, key, what);
+    if (error) return log_exception(source(), key, what, error);
+    detail::log(LogLevel::error, source(), key, what);
   }
 
   Engine& engine_;

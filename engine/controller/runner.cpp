@@ -40,17 +40,23 @@ bool Runner::fill_batch(const Consumer& worker) noexcept {
   if (runs_.linger != 0) filling.lock();
   if (!batch_->reserve(&worker)) return false;
   batch_->add(get(engine_, batch_->vacant(), worker, std::chrono::nanoseconds::max(), {}));
+  const bool manual = engine_.clock.manual() != nullptr;
   while (batch_->lingers() && !worker.off_duty()) {
     Consumer lingering = worker;
     lingering.linger_end = batch_->linger_end();
-    Nanos timeout = kForever;
-    if (engine_.clock.manual() != nullptr) {
+    lingering.urgent_adds = batch_->urgent_adds();
+    // A ManualClock cannot end a wait for room.
+    if (!batch_->reserve(manual ? nullptr : &worker, lingering.linger_end)) break;
+    if (manual) {
       engine_.wakeup.linger_end.take(kForever);
       engine_.wakeup.linger_end.set(lingering.linger_end);
-    } else {
-      timeout = lingering.linger_end - seam::now();
     }
-    batch_->add(get(engine_, batch_->vacant(), lingering, std::chrono::nanoseconds(timeout), {}));
+    const std::chrono::nanoseconds timeout(manual ? kForever : lingering.linger_end - seam::now());
+    batch_->add(get(engine_, batch_->vacant(), lingering, timeout, {}));
+  }
+  // Room may have come back while it waited for its first key.
+  if (!batch_->empty() && batch_->vacant().empty() && batch_->reserve()) {
+    batch_->add(take_keys(engine_, batch_->vacant(), worker).count);
   }
   return !batch_->empty();
 }
@@ -64,7 +70,7 @@ std::size_t Runner::run_ready() {
     for (; ready.start(handle); ++runs) run(handle);
     return runs;
   }
-  while (batch_->reserve(nullptr)) {
+  while (batch_->reserve()) {
     while (!batch_->vacant().empty() && ready.start(batch_->vacant().front())) batch_->add(1);
     const std::size_t launched = batch_->launch();
     if (launched == 0) break;
@@ -73,15 +79,15 @@ std::size_t Runner::run_ready() {
   return runs;
 }
 
-Runner::Polled Runner::poll(Nanos end) noexcept {
+Runner::Polled Runner::poll(Nanos end, const std::stop_token& stop) noexcept {
   RunHandle handle{};
   const HeldRun held(engine_, {&handle, batch_ == nullptr ? 1U : 0U}, true);
   Polled polled;
   do {
-    if (batch_ != nullptr && batch_->empty() && !batch_->reserve(nullptr))
-      return {polled.runs, true};
-    const Taken taken =
-        take_keys(engine_, batch_ != nullptr ? batch_->vacant() : std::span(&handle, 1), {});
+    Taken taken;
+    if (!stop.stop_requested() && (batch_ == nullptr || batch_->reserve())) {
+      taken = take_keys(engine_, batch_ != nullptr ? batch_->vacant() : std::span(&handle, 1), {});
+    }
     std::size_t runs = taken.count;
     if (batch_ != nullptr) {
       batch_->add(taken.count);
@@ -90,7 +96,7 @@ Runner::Polled Runner::poll(Nanos end) noexcept {
       run(handle);
     }
     polled.runs += runs;
-    polled.idle = runs == 0 && !taken.again;
+    polled.idle = taken.count == 0 && runs == 0 && !taken.again;
   } while (!polled.idle && seam::now() < end);
   return polled;
 }

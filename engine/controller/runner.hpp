@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <stop_token>
 
 #include "controller/batch.hpp"
 #include "controller/reentrancy_guard.hpp"
@@ -27,8 +28,8 @@ class Runner {
     bool idle = false;
   };
   /// Runs at least one key or batch, and more until the steady clock reaches `end`. It may leave a
-  /// batch that lingers.
-  Polled poll(Nanos end) noexcept;
+  /// batch that lingers. It takes no key once `stop` has fired.
+  Polled poll(Nanos end, const std::stop_token& stop) noexcept;
 
  private:
   /// Reconciles a worker's handle, and ends its run whatever the user's code does.

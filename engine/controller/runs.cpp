@@ -1,6 +1,7 @@
 #include "controller/runs.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace reconq::detail {
@@ -26,12 +27,19 @@ Runs::Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions
       linger(options.batch.linger.nanoseconds().count()),
       active_runs(shared_engine, options.timeout, std::move(shutdown)),
       room_(most_async_runs) {
+  engine.wakeup.has_lingering_batches = linger != 0;
   if (options.max_retries) engine.times.keep_backoff_ends(engine.index.records);
 }
 
-std::size_t Runs::reserve(std::size_t most, const Consumer* worker) noexcept {
+std::size_t Runs::reserve(std::size_t most, const Consumer* worker, Nanos deadline) noexcept {
   std::unique_lock lock(mutex_);
-  if (worker != nullptr) has_room_.wait(lock, [&] { return room_ != 0 || worker->off_duty(); });
+  const auto goes_on = [&] { return room_ != 0 || worker == nullptr || worker->off_duty(); };
+  if (deadline == kForever) {
+    has_room_.wait(lock, goes_on);
+  } else {
+    has_room_.wait_until(
+        lock, std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline)), goes_on);
+  }
   loop_waits_ = room_ == 0 && engine.wakeup.loop != nullptr;
   const std::size_t taken = std::min(most, room_);
   room_ -= taken;
@@ -46,7 +54,7 @@ void Runs::unreserve(std::size_t count) noexcept {
   } else {
     has_room_.notify_all();
   }
-  if (std::exchange(loop_waits_, false)) engine.wakeup.loop->signal();
+  if (std::exchange(loop_waits_, false)) engine.wakeup.signal_loop();
 }
 
 void Runs::wake_workers() noexcept {

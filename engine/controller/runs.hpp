@@ -20,8 +20,8 @@ class Runs : public std::enable_shared_from_this<Runs> {
        std::stop_token shutdown);
 
   /// Takes room for up to `most` runs in flight, and returns how many. With a `worker`, it waits
-  /// for some unless that goes off duty.
-  std::size_t reserve(std::size_t most, const Consumer* worker) noexcept;
+  /// for some until that goes off duty, or the steady clock reaches `deadline`.
+  std::size_t reserve(std::size_t most, const Consumer* worker, Nanos deadline) noexcept;
   void unreserve(std::size_t count) noexcept;
   /// Call after a generation of workers has ended.
   void wake_workers() noexcept;

@@ -69,6 +69,12 @@ void ShutdownCoordinator::hand_over_once() noexcept {
   report_.dropped_ready += dropped;
 }
 
+bool ShutdownCoordinator::has_report() noexcept {
+  if (engine_.phase() == Phase::open) return false;
+  const std::lock_guard lock(mutex_);
+  return report_.complete;
+}
+
 bool ShutdownCoordinator::is_in_progress() noexcept {
   if (engine_.phase() == Phase::open) return false;
   const std::lock_guard lock(mutex_);

@@ -43,6 +43,7 @@ class ShutdownCoordinator {
   void give_up_drain() noexcept;
   /// Whether it has begun, and has no report yet.
   [[nodiscard]] bool is_in_progress() noexcept;
+  [[nodiscard]] bool has_report() noexcept;
   [[nodiscard]] Nanos deadline() const noexcept {
     return deadline_.load(std::memory_order_seq_cst);
   }

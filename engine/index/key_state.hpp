@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <reconq/add_options.hpp>
 #include <reconq/stats.hpp>
@@ -77,7 +78,14 @@ class KeyState {
     return ready() && ticket() == entry_ticket;
   }
   /// Of a running key: where its StopSignal is kept, or 0. It shares the ticket's bits.
-  [[nodiscard]] constexpr std::uint32_t stop_signal() const noexcept { return ticket(); }
+  [[nodiscard]] constexpr std::uint32_t stop_signal() const noexcept {
+    return ticket() % 2 == 0 ? ticket() : 0;
+  }
+  /// Until it has a signal, whose handle is even, those bits have the reasons of the run.
+  [[nodiscard]] constexpr std::optional<std::uint16_t> run_reasons() const noexcept {
+    if (ticket() % 2 == 0) return std::nullopt;
+    return static_cast<std::uint16_t>(ticket() >> kReasonsShift);
+  }
 
   // Its failures and its deadline, in the high word.
 
@@ -102,8 +110,9 @@ class KeyState {
     return awake().clear(kDebouncing).set(kDirty);
   }
 
-  /// An idle key may have leftovers of its last life.
+  /// A key that has become idle must leave nothing to its next life.
   [[nodiscard]] constexpr KeyState cleaned_if_idle() const noexcept {
+    if (reasons() == 0 && (high_ & (kError | kOutage)) == 0) return *this;
     return live() ? *this : without_reasons().with_high(kError | kOutage, 0);
   }
   [[nodiscard]] constexpr KeyState with_reasons(std::uint16_t more) const noexcept {
@@ -184,18 +193,20 @@ class KeyState {
 
   /// For a key that is ready.
   [[nodiscard]] constexpr KeyState started(bool drop_delay) const noexcept {
-    const KeyState next =
-        with_ticket(0).clear(kDirty | kResync | kReasonsMask).set(kRunning).as_plain_delay();
+    const KeyState next = with_run_reasons(reasons())
+                              .clear(kDirty | kResync | kReasonsMask)
+                              .set(kRunning)
+                              .as_plain_delay();
     return drop_delay ? next.without_delay() : next;
   }
 
   /// For a key that is running. The caller takes over its stop_signal().
   [[nodiscard]] constexpr KeyState superseded() const noexcept {
-    return with_stop_signal(0).set(kRunCancelled | kRunSuperseded);
+    return (stop_signal() != 0 ? with_stop_signal(0) : *this).set(kRunCancelled | kRunSuperseded);
   }
 
   [[nodiscard]] constexpr KeyState ended() const noexcept {
-    return clear(kRunning | kRunCancelled | kRunSuperseded | kUrgent);
+    return with_ticket(0).clear(kRunning | kRunCancelled | kRunSuperseded | kUrgent);
   }
 
   [[nodiscard]] constexpr KeyState without_awaited_run() const noexcept {
@@ -203,17 +214,15 @@ class KeyState {
   }
 
   [[nodiscard]] constexpr KeyState cancelled() const noexcept {
-    return without_awaited_run()
-        .without_delay()
-        .forgotten()
-        .without_reasons()
-        .with_error(false)
-        .set(running() ? kRunCancelled : 0);
+    const KeyState next =
+        without_awaited_run().without_delay().forgotten().without_reasons().with_error(false);
+    if (!running()) return next.cleaned_if_idle();
+    return (run_reasons() ? next.with_run_reasons(0) : next).set(kRunCancelled);
   }
 
   /// For a key whose deadline() has come.
   [[nodiscard]] constexpr KeyState fired() const noexcept {
-    return delayed() ? lifted().without_delay().added() : forgotten();
+    return delayed() ? lifted().without_delay().added() : forgotten().cleaned_if_idle();
   }
 
   /// At shutdown, a debounce is cut short.
@@ -224,21 +233,30 @@ class KeyState {
   [[nodiscard]] constexpr KeyState with_ticket(std::uint32_t next) const noexcept {
     return KeyState({join_halves(next, lower_half(low_)), high_});
   }
+  [[nodiscard]] constexpr KeyState with_run_reasons(std::uint16_t of_run) const noexcept {
+    return with_ticket(std::uint32_t{of_run} << kReasonsShift | 1U);
+  }
   [[nodiscard]] constexpr KeyState with_stop_signal(std::uint32_t handle) const noexcept {
     return with_ticket(handle);
   }
 
   /// Most swaps begin from a key that is doing just one thing, or nothing. Callers test for that
   /// first.
-  enum class Usual : std::uint8_t { idle = 0, ready = 1, running = 2, delayed = 4 };
+  enum class Usual : std::uint8_t {
+    idle = 0,
+    ready = 1,
+    running = 2,
+    delayed = 4,
+    ready_with_reasons = kActivities + 1
+  };
   [[nodiscard]] constexpr bool is(Usual usual) const noexcept {
-    const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual);
+    const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual) % kActivities;
     return (((low_ & ~free_in(usual).low) ^ fixed) | (high_ & ~free_in(usual).high)) == 0;
   }
   /// The same state, if it is(usual), but built so that the compiler sees which bits are clear. An
   /// inlined step then shrinks to the few instructions that this state needs.
   [[nodiscard]] constexpr KeyState known_as(Usual usual) const noexcept {
-    const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual);
+    const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual) % kActivities;
     return KeyState({(low_ & free_in(usual).low) | fixed, high_ & free_in(usual).high});
   }
 
@@ -311,10 +329,11 @@ class KeyState {
   static constexpr WordPair free_in(Usual usual) noexcept {
     constexpr std::uint64_t kLabels = kPriorityMask | kHasTenant;
     constexpr std::uint64_t kFailures = kFailureMask | kBackoffEnd;
+    constexpr std::uint64_t kTicket = join_halves(UINT32_MAX, 0);
     if (usual == Usual::idle) return {kLabels, 0};
-    if (usual == Usual::running) return {kLabels | kFailed, kFailures};
+    if (usual == Usual::running) return {kLabels | kFailed | kTicket, kFailures};
     if (usual == Usual::delayed) return {kLabels | kFailed | kReasonsMask, ~kVersionMask};
-    return {kLabels | kFailed | kReasonsMask | join_halves(UINT32_MAX, 0),
+    return {kLabels | kFailed | kTicket | (usual == Usual::ready ? 0 : kReasonsMask),
             kFailures | kError | kOutage};
   }
   [[nodiscard]] constexpr bool has(std::uint64_t mask) const noexcept { return (low_ & mask) != 0; }

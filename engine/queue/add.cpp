@@ -26,7 +26,7 @@ struct AddResult {
 
 /// One add of one key. All that can throw comes before the swap or the insert at which it takes
 /// effect.
-template <KeyKind Kind>
+template <KeyKind Kind, bool Restores = false>
 struct Add {
   Engine& engine;
   ThreadContext& thread;
@@ -54,7 +54,8 @@ struct Add {
     using Usual = KeyState::Usual;
     const auto if_found = [this](Record record, KeyState state) RECONQ_INLINE {
       if (state.is(Usual::idle)) return change(record, state.known_as(Usual::idle));
-      return state.is(Usual::ready) ? change(record, state.known_as(Usual::ready)) : AddResult();
+      if (!state.is(Usual::ready_with_reasons)) return AddResult();
+      return change(record, state.known_as(Usual::ready_with_reasons));
     };
     const auto if_absent = [this](Index::Vacancy vacancy) RECONQ_INLINE { return insert(vacancy); };
     if (engine.phase() != Phase::open) [[unlikely]] {
@@ -75,7 +76,7 @@ struct Add {
       }
     }
     restore_error(record, before);
-    const Decision decision = engine.transitions.add(record, before, request);
+    const Decision decision = engine.transitions.add<Restores>(record, before, request);
     const KeyState after = engine.prepare(thread, record, before, decision.next);
     const bool only_merges = after == before && before.dirty();
     if (!(only_merges ? record.confirm(before) : record.replace(before, after))) [[unlikely]] {
@@ -101,7 +102,7 @@ struct Add {
 
     const KeyState before = KeyState::idle(!tenant.empty());
     restore_error(record, before);
-    const Decision decision = engine.transitions.add(record, before, request);
+    const Decision decision = engine.transitions.add<Restores>(record, before, request);
     const KeyState after = engine.prepare(thread, record, before, decision.next);
     const bool timed = after.deadline() != 0 || after.debouncing();
     record.store(timed ? after.as_unpublished() : after);
@@ -116,7 +117,7 @@ struct Add {
 
   [[gnu::always_inline]] void restore_error(Record record, KeyState before) const noexcept {
     // A live key's own error is the later one.
-    if (request.restored == nullptr || (before.live() && before.has_error())) return;
+    if (!Restores || before.has_error() || request.restored->last_error.empty()) return;
     engine.set_error(thread, record, shortened(request.restored->last_error));
   }
 
@@ -144,6 +145,9 @@ struct Add {
     if (after.run_superseded() && !before.run_superseded()) {
       thread.counters.count(Event::superseded);
       result.stop_signal = before.stop_signal();
+    }
+    if (before.running() && after.dirty() && after.priority() == Priority::high) {
+      engine.wakeup.note_urgent_add();
     }
     if (before.in_play() && !after.in_play()) engine.note_withdrawal(record);
     return result;
@@ -217,13 +221,14 @@ template <KeyKind Kind>
   check(options);
   // Field by field: reading at once what the caller has just written in parts stalls the processor.
   const std::string_view tenant(options.tenant.data(), options.tenant.size());
-  const AddOptions labels{.priority = options.priority.value_or(Priority::normal),
-                          .tenant = tenant,
-                          .reasons = options.reasons};
-  if (!options.priority) {
-    return add_one_now<Kind>(engine, key, options, {.tenant = tenant, .reasons = options.reasons});
+  const Priority priority = options.priority.value_or(Priority::normal);
+  if (options.reasons != 0) {
+    const std::optional<Priority> asked = options.priority ? std::optional(priority) : std::nullopt;
+    return add_one_now<Kind>(engine, key, options,
+                             {.priority = asked, .tenant = tenant, .reasons = options.reasons});
   }
-  return add_one_now<Kind>(engine, key, options, labels);
+  if (!options.priority) return add_one_now<Kind>(engine, key, options, {.tenant = tenant});
+  return add_one_now<Kind>(engine, key, options, {.priority = priority, .tenant = tenant});
 }
 
 /// Overlaps the cache misses of up to kBatch keys, and wakes consumers once.
@@ -287,7 +292,7 @@ Added QueueCore::restore(KeyRef key, const KeyInfo& info) {
   engine.index.prefetch_line(hash);
   const Guard guard(engine.threads);
   const AddRequest request{.options = labels, .now = engine.clock.now(), .restored = &info};
-  const AddResult result = run_add<Kind>(engine, guard.thread, key, hash, request);
+  const AddResult result = Add<Kind, true>{engine, guard.thread, key, hash, request}.run();
   if (result.pushed) engine.wakeup.consumers.notify();
   return result.added;
 }

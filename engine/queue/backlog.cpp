@@ -8,19 +8,12 @@ void QueueCore::for_each(const std::function<void(KeyRef, KeyInfo&&)>& keep,
                          const std::function<void()>& flush) const {
   Engine& engine = *engine_;
   const QueueState::Walk walk(engine);
-  Index::Cursor cursor = 0;
-  do {
-    {
-      const Guard guard(engine.threads);
-      engine.visit(guard.thread, cursor, [&](KeyId, const Index::Lookup& key) {
-        const KeyState state = key.record.load_whole();
-        if (!state.live()) return;
-        keep(engine.index.records.key_of(key.record),
-             info_of(engine, guard.thread, key.record, state));
-      });
-    }
-    flush();
-  } while (cursor != 0);
+  const auto copy = [&](ThreadContext& thread, const Index::Lookup& key) {
+    const KeyState state = key.record.load_whole();
+    if (!state.live()) return;
+    keep(engine.index.records.key_of(key.record), info_of(engine, thread, key.record, state));
+  };
+  engine.for_each_key(copy, flush);
 }
 
 std::size_t QueueCore::retry_all() noexcept {
@@ -29,10 +22,11 @@ std::size_t QueueCore::retry_all() noexcept {
   std::size_t ended = 0;
   engine.for_each_key([&](ThreadContext& thread, const Index::Lookup& key) {
     if (engine.phase() != Phase::open) return;
-    const auto end_backoff = [](KeyState state) {
-      return state.backing_off() ? state.fired() : state;
+    const auto waits = [](KeyState state) {
+      return state.backing_off() || (state.met_outage() && state.delayed() && !state.in_play());
     };
-    if (!engine.update(thread, key.record, end_backoff).before.backing_off()) return;
+    const auto end_wait = [&](KeyState state) { return waits(state) ? state.fired() : state; };
+    if (!waits(engine.update(thread, key.record, end_wait).before)) return;
     ++ended;
     engine.wakeup.consumers.notify();
   });

@@ -40,7 +40,11 @@ class GaugeSet {
  public:
   static constexpr std::size_t kCount = 7;
 
-  static std::size_t of(KeyState state) noexcept { return kByActivity[state.activity()]; }
+  [[gnu::always_inline]] static std::size_t of(KeyState state) noexcept {
+    // Failures matter only to a key that has nothing else, and the rest is often known.
+    const unsigned work = state.activity() & ~KeyState().failed().activity();
+    return kByActivity[__builtin_constant_p(work) != 0 && work != 0 ? work : state.activity()];
+  }
   static constexpr bool has(std::size_t set, Gauge gauge) noexcept {
     if (gauge == Gauge::live) return set != 0;
     if (gauge == Gauge::delayed) return set != 0 && set % 2 == 0;

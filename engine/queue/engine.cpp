@@ -48,16 +48,18 @@ std::size_t Engine::drop_owed_runs() noexcept {
 void Engine::withhold_ready_keys() noexcept {
   scheduler.set_withheld(true);
   quiescence.interrupt();
+  wakeup.consumers.notify_sleepers();
+  const Guard guard(threads);
+  note_withdrawal({});
 }
 
-std::size_t Engine::hand_over(const UndoneVisitor& visitor) noexcept {
+std::size_t Engine::hand_over(const std::function<void(ThreadContext&, Record)>& keep,
+                              const std::function<void()>& flush) noexcept {
   withhold_ready_keys();
   threads.wait_for_calls();
   // A run that ends meanwhile is seen either in progress, or with the delay that it has asked for.
-  for_each_key([&](ThreadContext& thread, const Index::Lookup& key) {
-    const KeyState state = key.record.load_whole();
-    if (state.in_play() || state.delayed()) visitor(thread, key.record, state);
-  });
+  for_each_key([&](ThreadContext& thread, const Index::Lookup& key) { keep(thread, key.record); },
+               flush);
   set_holds_delays(false);
   threads.wait_for_calls();
   const std::size_t dropped = drop_owed_runs();

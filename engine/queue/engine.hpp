@@ -28,10 +28,10 @@ class Engine : public QueueState {
   void shutdown() noexcept;
   /// After shutdown: withdraws every ready and owed run, and returns how many there were.
   std::size_t drop_owed_runs() noexcept;
-  /// As that, for a queue that holds_delays(), which it drops too. It first shows `visitor` each
-  /// key that has work undone.
-  using UndoneVisitor = std::function<void(ThreadContext&, Record, KeyState)>;
-  std::size_t hand_over(const UndoneVisitor& visitor) noexcept;
+  /// As that, for a queue that holds_delays(), which it drops too. It first gives `keep` the
+  /// records of a few live keys at a time, and then calls `flush` outside any call.
+  std::size_t hand_over(const std::function<void(ThreadContext&, Record)>& keep,
+                        const std::function<void()>& flush) noexcept;
   /// Until then, no key starts, and Quiescence counts none as ready.
   void withhold_ready_keys() noexcept;
 

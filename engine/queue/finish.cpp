@@ -12,18 +12,18 @@ namespace {
 enum class Finisher : std::uint8_t { worker, other_thread, claim };
 
 [[gnu::noinline, gnu::flatten]] void time_end(Engine& engine, ThreadContext& thread,
-                                              std::uint32_t place) noexcept {
+                                              RunId run) noexcept {
   const Nanos now = engine.clock.now(thread.times->clock);
-  thread.times->runs.count(now - engine.timings->open_runs.remove(place));
+  thread.times->runs.count(now - engine.timings->open_runs.remove(run.timed_at(), run.record()));
 }
 
 /// Every run ends here. A null outcome leaves the failure count alone. False if the key's state is
 /// not `change.before`.
 [[gnu::always_inline]] inline bool try_finish(Engine& engine, ThreadContext& thread, RunId run,
-                                              const Outcome* outcome, RunDelay* delay, bool open,
-                                              Change& change) noexcept {
+                                              const Outcome* outcome, bool has_text,
+                                              RunDelay* delay, bool open, Change& change) noexcept {
   const Decision decision =
-      engine.transitions.finish(change.record, change.before, run, outcome, delay, open);
+      engine.transitions.finish(change.record, change.before, run, outcome, has_text, delay, open);
   change.after = engine.prepare(thread, change.record, change.before, decision.next);
   // After the swap the key may be evicted, and the commit still reads its record.
   thread.keys.hazards.record.announce(run.record());
@@ -31,7 +31,7 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
     return false;
   }
   // These come first, so that whoever sees the run end sees them too.
-  if (run.timed_at() != 0) time_end(engine, thread, run.timed_at());
+  if (run.timed_at() != 0) time_end(engine, thread, run);
   if (decision.counted_failure) thread.counters.count(Event::retry);
   if (delay != nullptr && !open && !change.before.run_cancelled()) {
     thread.counters.count(Event::dropped_delay);
@@ -46,85 +46,101 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   return true;
 }
 
-/// Begins, continues or ends an outage. For a run that says unavailable, it returns the outcome
-/// that its key is to have.
-[[gnu::cold, gnu::noinline]] std::optional<Outcome> follow_outage(
-    Engine& engine, ThreadContext& thread, RunId run, const Outcome* outcome,
-    std::exception_ptr& error) noexcept {
-  Scheduler& scheduler = engine.scheduler;
-  if (outcome == nullptr || outcome->kind != Outcome::Kind::unavailable) {
-    scheduler.set_in_outage(false);
-    engine.wakeup.consumers.notify_all();
-    return std::nullopt;
-  }
-  thread.counters.count(Event::unavailable);
-  Outcome again{.kind = Outcome::Kind::after,
-                .priority = outcome->priority,
-                .keeps_failures = true,
-                .was_unavailable = true,
-                .error = outcome->error};
-  const Nanos floor = outcome->not_before.nanoseconds().count();
-  if (run.is_probe()) {
-    scheduler.outage.go_on(floor, error);
-  } else if (engine.index.records.at(run.record()).load().met_outage() && !scheduler.in_outage()) {
-    // The backend has served another key since this one last said so. It waits alone.
-    again.delay = std::chrono::nanoseconds(std::max(scheduler.outage.lone_delay(error), floor));
-  } else if (scheduler.set_in_outage(true)) {
-    scheduler.outage.begin(floor, error);
-  }
-  return again;
-}
+/// The end of a run that may need more than try_finish: a delay, an error's text, an outage to
+/// follow, a barrier to tell, or more attempts. It is pinned.
+struct Finish {
+  Engine& engine;
+  ThreadContext& thread;
+  RunId run;
+  /// As the user gave it.
+  const Outcome* reported;
+  Finisher finisher;
+  bool open;
+  /// What a custom backoff throws.
+  std::exception_ptr& error;
 
-/// try_finish with all that it may need around it: a delay, a barrier to tell, and more attempts.
-/// What a custom backoff throws goes to `error`.
-void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outcome* outcome,
-                   Finisher finisher, bool open, std::exception_ptr& error) noexcept {
-  const Outcome* const reported = outcome;
-  std::optional<Outcome> in_outage;
-  if (run.is_probe() || (outcome != nullptr && outcome->kind == Outcome::Kind::unavailable))
-      [[unlikely]] {
-    in_outage = follow_outage(engine, thread, run, outcome, error);
-    if (in_outage) outcome = &*in_outage;
+  void go() const noexcept {
+    const bool unavailable = reported != nullptr && reported->kind == Outcome::Kind::unavailable;
+    if (unavailable || run.is_probe()) [[unlikely]] {
+      return follow_outage(*this, unavailable);
+    }
+    with(reported, false);
   }
-  std::optional<RunDelay> delay;
-  if (outcome != nullptr && RunDelay::is_asked_by(*outcome)) {
-    delay.emplace(*outcome, engine.clock.now(), engine.limiter,
-                  outcome->jitter == 0 ? 0 : random_at(thread.random_seed, thread.random_draws++),
-                  error);
+
+  /// Begins, continues or ends an outage.
+  [[gnu::cold, gnu::noinline]] static void follow_outage(Finish finish, bool unavailable) noexcept {
+    auto& [engine, thread, run, reported, finisher, open, error] = finish;
+    Scheduler& scheduler = engine.scheduler;
+    if (!unavailable) {
+      scheduler.set_in_outage(false);
+      engine.wakeup.consumers.notify_all();
+      return finish.with(reported, false);
+    }
+    thread.counters.count(Event::unavailable);
+    Outcome again{.kind = Outcome::Kind::after,
+                  .priority = reported->priority,
+                  .keeps_failures = true,
+                  .error = reported->error};
+    const Nanos floor = reported->not_before.nanoseconds().count();
+    if (run.is_probe()) {
+      scheduler.outage.go_on(floor, error);
+    } else if (engine.index.records.at(run.record()).load().met_outage() &&
+               !scheduler.in_outage()) {
+      // The backend has served another key since this one last said so. It waits alone.
+      again.delay = std::chrono::nanoseconds(std::max(scheduler.outage.lone_delay(error), floor));
+    } else if (scheduler.set_in_outage(true)) {
+      scheduler.outage.begin(floor, error);
+    }
+    finish.with(&again, true);
   }
-  RunObserver* barriers = engine.observer.load(std::memory_order_seq_cst);
-  const bool observed = barriers != nullptr && finisher != Finisher::claim;
-  if (observed) barriers->lock();
-  const Record record = engine.index.records.at(run.record());
-  RunDelay* const asked = delay ? &*delay : nullptr;
-  Change change{record, record.load(), {}};
-  if (outcome != nullptr && !change.before.run_cancelled() &&
-      (!outcome->error.empty() || (change.before.has_error() && outcome->succeeds()))) {
-    engine.set_error(thread, record, outcome->error.view());
+
+  void with(const Outcome* outcome, bool for_outage) const noexcept {
+    if (outcome == nullptr || !RunDelay::is_asked_by(*outcome)) return with_delay(outcome, nullptr);
+    RunDelay delay(*outcome, engine.clock.now(), engine.limiter,
+                   outcome->jitter == 0 ? 0 : random_at(thread.random_seed, thread.random_draws++),
+                   error);
+    delay.for_outage = for_outage;
+    with_delay(outcome, &delay);
   }
-  if (!open && delay && engine.holds_delays()) [[unlikely]] {
-    if (!change.before.run_cancelled()) thread.counters.count(Event::dropped_delay);
-    delay->forbid_zero();
-    open = true;
+
+  void with_delay(const Outcome* outcome, RunDelay* delay) const noexcept {
+    RunObserver* barriers = engine.observer.load(std::memory_order_seq_cst);
+    const bool observed = barriers != nullptr && finisher != Finisher::claim;
+    if (observed) barriers->lock();
+    const Change change = swap(outcome, delay);
+    if (observed) {
+      barriers->ended(engine.id_of(change.record), Change(change), *reported);
+      barriers->unlock();
+    } else if (barriers != nullptr) {
+      barriers->withdrawn(engine.id_of(change.record));
+    }
+    // Still pinned, since the queue may be destroyed as soon as this call ends.
+    if (finisher != Finisher::worker) engine.quiescence.recheck();
   }
-  bool done = false;
-  if (change.before.is(KeyState::Usual::running) && asked != nullptr && open) {
-    change.before = change.before.known_as(KeyState::Usual::running);
-    done = try_finish(engine, thread, run, outcome, asked, true, change);
+
+  Change swap(const Outcome* outcome, RunDelay* delay) const noexcept {
+    const Record record = engine.index.records.at(run.record());
+    const KeyState state = record.load();
+    const bool has_text = outcome != nullptr && !outcome->error.empty();
+    Change change{record, state.known_as(KeyState::Usual::running), {}};
+    if (delay != nullptr && open && !has_text && state.is(KeyState::Usual::running) &&
+        try_finish(engine, thread, run, outcome, false, delay, true, change)) [[likely]] {
+      return change;
+    }
+
+    if (outcome != nullptr && !state.run_cancelled() &&
+        (has_text || (state.has_error() && outcome->succeeds()))) {
+      engine.set_error(thread, record, outcome->error.view());
+    }
+    const bool holds = !open && delay != nullptr && engine.holds_delays();
+    if (holds) delay->forbid_zero();
+    if (holds && !state.run_cancelled()) thread.counters.count(Event::dropped_delay);
+    do {  // Repeats when an add or a timer changed the key.
+      change.before = record.load();
+    } while (!try_finish(engine, thread, run, outcome, has_text, delay, open || holds, change));
+    return change;
   }
-  while (!done) {  // Repeats when an add or a timer changed the key.
-    change.before = record.load();
-    done = try_finish(engine, thread, run, outcome, asked, open, change);
-  }
-  if (observed) {
-    barriers->ended(engine.id_of(record), Change(change), *reported);
-    barriers->unlock();
-  } else if (barriers != nullptr) {
-    barriers->withdrawn(engine.id_of(record));
-  }
-  // Still pinned, since the queue may be destroyed as soon as this call ends.
-  if (finisher != Finisher::worker) engine.quiescence.recheck();
-}
+};
 
 [[gnu::noinline, gnu::flatten]] void finish_any(Engine& engine, RunId run, const Outcome* outcome,
                                                 Finisher finisher) noexcept {
@@ -134,7 +150,7 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
     const Guard guard(engine.threads);
     phase = engine.phase();
     if (phase != Phase::orphaned) [[likely]] {
-      finish_pinned(engine, guard.thread, run, outcome, finisher, phase == Phase::open, error);
+      Finish{engine, guard.thread, run, outcome, finisher, phase == Phase::open, error}.go();
     }
   }
   if (phase == Phase::orphaned) [[unlikely]] {
@@ -155,7 +171,7 @@ void finish_pinned(Engine& engine, ThreadContext& thread, RunId run, const Outco
     Change change{record, state.known_as(KeyState::Usual::running), {}};
     if (state.is(KeyState::Usual::running) && engine.phase() == Phase::open &&
         engine.observer.load(std::memory_order_seq_cst) == nullptr &&
-        try_finish(engine, guard.thread, run, outcome, nullptr, true, change)) [[likely]] {
+        try_finish(engine, guard.thread, run, outcome, false, nullptr, true, change)) [[likely]] {
       if (finisher != Finisher::worker) engine.quiescence.recheck();
       return;
     }
@@ -206,7 +222,7 @@ bool watch(Engine& engine, RunId run, const StopSignal::Shared& signal) {
 
 void unwatch(Engine& engine, RunId run) noexcept {
   const Guard guard(engine.threads);
-  const auto detach = [](KeyState state) { return state.with_stop_signal(0); };
+  const auto detach = [run](KeyState state) { return state.with_run_reasons(run.reasons()); };
   const Change change = engine.update(guard.thread, engine.index.records.at(run.record()), detach);
   if (const Handle block = change.before.stop_signal(); block != 0) {
     StopSignal::take_from_block(engine.slabs, block);

@@ -13,9 +13,9 @@ namespace {
   }
 }
 
-/// Returns the run's place in OpenRuns.
-[[gnu::noinline, gnu::flatten]] std::uint32_t time_start(Engine& engine, ThreadContext& thread,
-                                                         Record record) noexcept {
+/// Returns the run's number in OpenRuns.
+[[gnu::noinline, gnu::flatten]] std::uint8_t time_start(Engine& engine, ThreadContext& thread,
+                                                        Record record) noexcept {
   const Nanos now = engine.clock.now(thread.times->clock);
   thread.times->waits.count(now - engine.times.ready_at(record));
   return engine.timings->open_runs.add(thread.number, record.handle(), now);
@@ -34,9 +34,8 @@ namespace {
   run.key = engine.index.records.key_of(change.record);
   run.failures = change.before.failures();
   engine.count(thread, change);
-  run.id = {change.record.handle(), change.before.run_priority(),
-            engine.timings ? time_start(engine, thread, change.record) : 0,
-            change.before.reasons()};
+  run.id = {change.record.handle(), change.before.reasons(), change.before.run_priority(),
+            engine.timings ? time_start(engine, thread, change.record) : std::uint8_t{0}};
 }
 
 /// Also starts a probe in an outage, or a ready key for which there was no memory for an entry.
@@ -143,10 +142,12 @@ class Waiter {
  private:
   [[nodiscard]] bool stopped() const noexcept {
     if (consumer_.linger_end != kForever &&
-        (engine_.phase() != Phase::open || engine_.clock.now() >= consumer_.linger_end)) {
+        (engine_.phase() != Phase::open || engine_.clock.now() >= consumer_.linger_end ||
+         engine_.wakeup.urgent_adds.load(std::memory_order_seq_cst) != consumer_.urgent_adds)) {
       return true;
     }
-    return stop_.stop_requested() || consumer_.off_duty();
+    return stop_.stop_requested() || consumer_.off_duty() ||
+           (!consumer_.is_worker() && engine_.scheduler.withheld());
   }
 
   /// Ask before a look at the lanes: once closed, that look sees every accepted add.

@@ -20,6 +20,8 @@ struct Consumer {
   /// For a batch that has a key: the get gives up at this time on the queue's clock, or at
   /// shutdown.
   Nanos linger_end = kForever;
+  /// Or once Wakeup::urgent_adds has moved on from this.
+  std::uint32_t urgent_adds = 0;
 
   [[nodiscard]] bool is_worker() const noexcept { return current_generation != nullptr; }
   [[nodiscard]] bool off_duty() const noexcept {

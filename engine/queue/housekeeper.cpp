@@ -133,6 +133,7 @@ Nanos Housekeeper::poll(Nanos end) noexcept {
   Nanos next = kForever;
   if (state_.clock.manual() == nullptr) {
     ring_alarms();
+    if (!state_.wakeup.consumers.is_watched()) ready_ages_.mark_if_due();  // A key has come.
     const std::lock_guard lock(mutex_);
     Nanos now = seam::now();
     bool more = false;

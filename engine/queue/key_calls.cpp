@@ -27,8 +27,9 @@ KeyState unchanged(KeyState state) noexcept { return state; }
 
 void QueueCore::forget(KeyRef key) {
   const Guard guard(engine_->threads);
-  change_key(*engine_, guard.thread, key,
-             [](KeyState state) { return state.forgotten().with_error(false).published(); });
+  change_key(*engine_, guard.thread, key, [](KeyState state) {
+    return state.forgotten().with_error(false).cleaned_if_idle().published();
+  });
 }
 
 bool QueueCore::cancel(KeyRef key) {

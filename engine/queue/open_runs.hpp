@@ -16,34 +16,21 @@ namespace reconq::detail {
 
 class OpenRuns {
  public:
-  /// Returns the run's place, or 0. `key` is any number that differs between runs in flight.
-  std::uint32_t add(std::uint32_t thread, std::uint32_t key, Nanos began) noexcept {
-    const std::uint32_t own = thread * kLine;
-    if (own != 0 && own < kStarts[0] && places_[own].load(std::memory_order_relaxed) == 0) {
-      places_[own].store(static_cast<std::uint64_t>(began) + 1, std::memory_order_relaxed);
-      return own;
+  /// Returns a number for remove(), or 0. `key` is any number that differs between runs in flight.
+  std::uint8_t add(std::uint32_t thread, std::uint32_t key, Nanos began) noexcept {
+    const std::uint64_t value = static_cast<std::uint64_t>(began) + 1;
+    if (thread != 0 && thread < kOwners && at(thread, key).load(std::memory_order_relaxed) == 0) {
+      at(thread, key).store(value, std::memory_order_relaxed);
+      return static_cast<std::uint8_t>(thread);
     }
-    const std::uint32_t hash = key * 0x9e3779b1U >> 8U;
-    for (std::uint32_t table = 0; table < kTables; ++table) {
-      if (!is_used(table)) used_.fetch_or(1U << table, std::memory_order_relaxed);
-      for (std::uint32_t probe = 0; probe < kProbes; ++probe) {
-        const std::uint32_t place = kStarts[table] + ((hash + probe) & (kSizes[table] - 1));
-        std::uint64_t free = 0;
-        if (places_[place].load(std::memory_order_relaxed) == 0 &&
-            places_[place].compare_exchange_strong(free, static_cast<std::uint64_t>(began) + 1,
-                                                   std::memory_order_relaxed,
-                                                   std::memory_order_relaxed)) {
-          return place;
-        }
-      }
-    }
-    return 0;
+    return add_to_tables(key, value);
   }
 
   /// Returns when the run began.
-  Nanos remove(std::uint32_t place) noexcept {
-    const std::uint64_t seen = places_[place].load(std::memory_order_relaxed);
-    places_[place].store(0, std::memory_order_relaxed);
+  Nanos remove(std::uint8_t number, std::uint32_t key) noexcept {
+    Atomic<std::uint64_t>& place = at(number, key);
+    const std::uint64_t seen = place.load(std::memory_order_relaxed);
+    place.store(0, std::memory_order_relaxed);
     return static_cast<Nanos>(seen - 1);
   }
 
@@ -60,13 +47,39 @@ class OpenRuns {
 
  private:
   static constexpr std::uint32_t kLine = kCacheLine / sizeof(std::uint64_t);
-  static constexpr std::uint32_t kOwned = 64 * kLine;
+  static constexpr std::uint32_t kOwners = 64;
+  static constexpr std::uint32_t kOwned = kOwners * kLine;
   static constexpr std::uint32_t kTables = 3;
   static constexpr std::uint32_t kProbes = 16;
   static constexpr std::array<std::uint32_t, kTables> kSizes{256, 8192, 131'072};
   static constexpr std::array<std::uint32_t, kTables + 1> kStarts{
       kOwned, kOwned + kSizes[0], kOwned + kSizes[0] + kSizes[1],
       kOwned + kSizes[0] + kSizes[1] + kSizes[2]};
+
+  /// The first numbers are threads. Each other one is a table, and a distance from the key's place.
+  [[nodiscard]] Atomic<std::uint64_t>& at(std::uint32_t number, std::uint32_t key) const noexcept {
+    if (number < kOwners) [[likely]] {
+      return places_[std::size_t{number} * kLine];
+    }
+    const std::uint32_t table = (number - kOwners) / kProbes;
+    const std::uint32_t hash = key * 0x9e3779b1U >> 8U;
+    return places_[kStarts[table] + ((hash + number % kProbes) & (kSizes[table] - 1))];
+  }
+
+  [[gnu::noinline]] std::uint8_t add_to_tables(std::uint32_t key, std::uint64_t value) noexcept {
+    for (std::uint32_t number = kOwners; number < kOwners + kTables * kProbes; ++number) {
+      const std::uint32_t table = (number - kOwners) / kProbes;
+      if (!is_used(table)) used_.fetch_or(1U << table, std::memory_order_relaxed);
+      std::uint64_t free = 0;
+      if (at(number, key).load(std::memory_order_relaxed) == 0 &&
+          at(number, key)
+              .compare_exchange_strong(free, value, std::memory_order_relaxed,
+                                       std::memory_order_relaxed)) {
+        return static_cast<std::uint8_t>(number);
+      }
+    }
+    return 0;
+  }
 
   [[nodiscard]] bool is_used(std::uint32_t table) const noexcept {
     return (used_.load(std::memory_order_relaxed) >> table & 1U) != 0;

@@ -148,15 +148,23 @@ class QueueState {
     }
   }
 
-  /// Calls `visitor(thread, lookup)` for each live key. Each few keys are a call of their own.
-  template <class Visitor>
-  void for_each_key(Visitor visitor) {
+  /// Calls `visitor(thread, lookup)` for each live key. Each few keys are a call of their own,
+  /// after which it calls `between()`.
+  template <class Visitor, class Between>
+  void for_each_key(Visitor visitor, const Between& between) {
     Index::Cursor cursor = 0;
     do {
-      const Guard guard(threads);
-      visit(guard.thread, cursor,
-            [&](KeyId, const Index::Lookup& found) { visitor(guard.thread, found); });
+      {
+        const Guard guard(threads);
+        visit(guard.thread, cursor,
+              [&](KeyId, const Index::Lookup& found) { visitor(guard.thread, found); });
+      }
+      between();
     } while (cursor != 0);
+  }
+  template <class Visitor>
+  void for_each_key(Visitor visitor) {
+    for_each_key(visitor, [] {});
   }
 
   [[nodiscard]] KeyId id_of(Record record) const noexcept {

@@ -53,7 +53,7 @@ void Quiescence::wake_if_settled() noexcept {
   seam::full_fence();
   if (!Work(state_, Quiet::settled).may_be_none()) return;
   events_.notify_all();
-  if (tells_loop_.load(std::memory_order_seq_cst)) state_.wakeup.loop->signal();
+  if (tells_loop_.load(std::memory_order_seq_cst)) state_.wakeup.signal_loop();
 }
 
 void Quiescence::tell_loop(bool tells) noexcept {

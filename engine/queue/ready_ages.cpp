@@ -26,8 +26,19 @@ std::uint64_t ReadyAges::tickets_so_far() const noexcept {
          (state_.threads.ticket_counter.load(std::memory_order_relaxed) - lower_half(known));
 }
 
+void ReadyAges::mark_if_due() noexcept {
+  // Each mark wastes tickets, which would otherwise come round too soon.
+  constexpr Nanos kSpacing = 20'000'000;
+  if (state_.wakeup.bell.loop() == nullptr) return;
+  const Nanos now = seam::now();
+  if (now < next_mark_.load(std::memory_order_relaxed)) return;
+  next_mark_.store(now + kSpacing, std::memory_order_relaxed);
+  mark(now);
+}
+
 void ReadyAges::mark(Nanos time) noexcept {
-  if (state_.timings) return;
+  const std::unique_lock lock(marking_, std::try_to_lock);
+  if (!lock || state_.timings) return;
   const std::uint64_t tickets = tickets_so_far();
   state_.threads.discard_tickets();
   if (tickets == tickets_at_mark_.load(std::memory_order_relaxed)) return;
@@ -50,6 +61,7 @@ Nanos ReadyAges::ready_by(std::uint32_t ticket, Nanos now) const noexcept {
 }
 
 Nanos ReadyAges::oldest() noexcept {
+  mark_if_due();
   const Guard guard(state_.threads);
   ThreadContext& thread = guard.thread;
   const Nanos now = state_.clock.now();

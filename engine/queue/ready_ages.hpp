@@ -18,8 +18,11 @@ class ReadyAges {
  public:
   explicit ReadyAges(QueueState& state) noexcept : state_(state) {}
 
-  /// Notes that each key that is ready now was so at this time. One thread at a time may call it.
+  /// Notes that each key that is ready now was so at this time. It does nothing while another
+  /// thread does so.
   void mark(Nanos time) noexcept;
+  /// As that, unless the last mark is recent. For an event loop, which has no steady rounds.
+  void mark_if_due() noexcept;
 
   Nanos oldest() noexcept;
 
@@ -45,13 +48,15 @@ class ReadyAges {
   [[nodiscard]] Nanos ready_by(std::uint32_t ticket, Nanos now) const noexcept;
 
   /// Level L has the last few marks whose numbers are odd multiples of 2^L.
-  static constexpr std::uint32_t kLevels = tuning::pick(12U, 2U);
+  static constexpr std::uint32_t kLevels = tuning::pick(20U, 2U);
   static constexpr std::uint32_t kLevelMarks = tuning::pick(8U, 2U);
 
   QueueState& state_;
   std::array<Stamp, std::size_t{kLevels} * kLevelMarks> marks_;
   Atomic<std::uint64_t> tickets_at_mark_{0};
+  TryLock marking_;
   std::uint64_t marks_made_ = 0;
+  Atomic<Nanos> next_mark_{0};  // Relaxed: it only spaces the marks.
 
   /// The oldest entry of the last call. It stays known when its tenant is not in the next sample.
   Stamp last_oldest_;

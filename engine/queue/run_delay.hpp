@@ -43,6 +43,8 @@ class RunDelay {
   }
 
   const Nanos now;
+  /// The outcome stands in for Result::unavailable.
+  bool for_outage = false;
 
  private:
   const Outcome& outcome_;

@@ -24,8 +24,10 @@ class Histogram {
  public:
   void count(Nanos time) noexcept {
     time = std::max<Nanos>(time, 0);
-    std::size_t bucket =
-        kFirstBuckets[TimeDistribution::bucket_of(static_cast<std::uint64_t>(time))];
+    std::size_t bucket = 0;
+    if (time >= kShortTimes) {
+      bucket = kFirstBuckets[TimeDistribution::bucket_of(static_cast<std::uint64_t>(time))];
+    }
     while (time > kLongest[bucket]) ++bucket;
     counts_[bucket].store(counts_[bucket].load(std::memory_order_relaxed) + 1,
                           std::memory_order_relaxed);
@@ -50,6 +52,7 @@ class Histogram {
   }
 
  private:
+  static constexpr Nanos kShortTimes = 8;
   /// The longest time in each of Prometheus's buckets but the last.
   static constexpr auto kExported = [] {
     std::array<Nanos, kTimeBounds.size()> longest{};

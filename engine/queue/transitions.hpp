@@ -59,11 +59,12 @@ class Transitions {
   [[nodiscard]] bool debounces() const noexcept { return quiet_ != 0; }
 
   /// Throws what a custom backoff throws.
+  template <bool Restores>
   [[nodiscard, gnu::always_inline]] Decision add(Record record, const KeyState before,
                                                  const AddRequest& request) const {
     const AddOptions& options = request.options;
     const bool resync = request.is_resync();
-    KeyState state = before.cleaned_if_idle().with_reasons(options.reasons);
+    KeyState state = before.with_reasons(options.reasons);
     if (resync && (before.awaited() || before.backing_off())) return {state, true};
 
     state = state.lifted();
@@ -71,7 +72,7 @@ class Transitions {
     if (!state.live() || (options.priority && !resync && asked > state.priority())) {
       state = state.with_priority(asked);
     }
-    if (request.restored != nullptr) return restore(before, state, request);
+    if constexpr (Restores) return restore(before, state, request);
     if (resync) state = state.as_resync();
     if (options.supersede && state.running()) state = state.superseded();
     if (options.reset_backoff) {
@@ -86,17 +87,16 @@ class Transitions {
   }
 
   /// A null `outcome` leaves the failure count alone. `delay` is for an outcome that asks for one.
-  /// A queue that is not `open` takes no new delay.
+  /// `has_text` is whether it has an error. A queue that is not `open` takes no new delay.
   [[nodiscard, gnu::always_inline]] Decision finish(Record record, KeyState state, RunId run,
-                                                    const Outcome* outcome, RunDelay* delay,
-                                                    bool open) const noexcept {
-    state = state.with_outage(delay != nullptr && outcome->was_unavailable);
+                                                    const Outcome* outcome, bool has_text,
+                                                    RunDelay* delay, bool open) const noexcept {
+    state = state.with_outage(delay != nullptr && delay->for_outage);
     if (state.run_superseded() && (state.awaited() || state.delayed())) {
-      state = state.with_reasons(run.reasons());
+      state = state.with_reasons(state.run_reasons().value_or(run.reasons()));
     }
     if (outcome == nullptr || state.run_cancelled()) return {ended(state)};
-    state =
-        state.with_error(!outcome->error.empty() || (state.has_error() && !outcome->succeeds()));
+    state = state.with_error(has_text || (state.has_error() && !outcome->succeeds()));
     if (outcome->priority) {
       const bool keeps_higher = state.awaited() && !state.resync();
       state = state.with_priority(keeps_higher ? std::max(state.priority(), *outcome->priority)
@@ -190,7 +190,7 @@ class Transitions {
   }
 
   [[nodiscard, gnu::always_inline]] KeyState ended(KeyState state) const noexcept {
-    return expiring(state.ended());
+    return expiring(state.ended().cleaned_if_idle());
   }
 
   /// A failure count that is all that is left of a key gets a deadline.

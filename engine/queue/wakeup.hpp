@@ -36,6 +36,13 @@ class Wakeup {
     }
   }
 
+  /// Call after an add of high priority has found its key running, perhaps in a batch that lingers.
+  void note_urgent_add() noexcept {
+    if (!has_lingering_batches) return;
+    urgent_adds.fetch_add(1, std::memory_order_seq_cst);
+    consumers.notify_all();
+  }
+
   /// Call after posting a timer.
   void note_timer(Tick deadline, const TickScale& scale) noexcept {
     if (deadline >= next_look_.load(std::memory_order_seq_cst)) return;
@@ -46,6 +53,13 @@ class Wakeup {
   void watch() noexcept {
     loop->clear_signal();
     consumers.watch();
+    if (activity() != Activity::none) plan_round_of_loop();
+  }
+
+  /// For work of the loop's that is not a key. It also wakes a thread that stands in for the loop.
+  void signal_loop() noexcept {
+    loop->signal();
+    consumers.notify_sleepers();
   }
 
   /// The housekeeper promises to look for posted timers at this tick, unasked. It says so after it
@@ -82,6 +96,9 @@ class Wakeup {
   /// When a batch stops waiting for more keys, unless its get has a timeout for that.
   Alarm linger_end{bell};
   Alarm next_timeout{bell};
+  /// Set before the queue is shared.
+  bool has_lingering_batches = false;
+  Atomic<std::uint32_t> urgent_adds{0};
 
  private:
   /// At least two, so that one frozen consumer keeps no other asleep.
@@ -93,8 +110,12 @@ class Wakeup {
   [[gnu::cold, gnu::noinline]] void note_first_change() noexcept {
     if (activity_.exchange(Activity::changed, std::memory_order_seq_cst) != Activity::none) return;
     if (bell.loop() == nullptr) return bell.ring();
-    // The little that a small queue could give back is not worth waking a loop.
-    if (!index_.is_small()) bell.ring(seam::now() + tuning::kSweepPeriod);
+    plan_round_of_loop();
+  }
+
+  /// The little that a small queue could give back is not worth waking a loop.
+  void plan_round_of_loop() noexcept {
+    if (bell.loop() != nullptr && !index_.is_small()) bell.ring(seam::now() + tuning::kSweepPeriod);
   }
 
   const Index& index_;

@@ -45,11 +45,11 @@ class AsyncCall {
   [[nodiscard]] Context& context() const noexcept { return detail::dispatch::context_of(*call_); }
 
   /// May run the call's callback.
-  void finish(Result result) noexcept { end(result, nullptr); }
+  void finish(const Result& result) noexcept { end(result, nullptr); }
 
   /// Finishes with `result`, and with `error` for the outcome. By default it is as if execute had
   /// thrown. done() is no failure, and counts as give_up().
-  void fail(std::exception_ptr error, Result result = Result::retry()) noexcept {
+  void fail(std::exception_ptr error, const Result& result = Result::retry()) noexcept {
     const bool done = detail::ResultAccess::outcome(result).kind == detail::Outcome::Kind::done;
     end(done ? Result::give_up() : result, std::move(error));
   }

@@ -42,7 +42,9 @@ class AsyncRun {
   AsyncRun& operator=(const AsyncRun&) = delete;
 
   /// A run that was not finished is a retry.
-  ~AsyncRun() { finish(Result::retry()); }
+  ~AsyncRun() {
+    if (run_ != nullptr) finish(Result::retry());
+  }
 
   /// Both are valid until the run is finished, however often it moves.
   [[nodiscard]] KeyView key() const noexcept { return detail::view_of<Key>(key_); }

@@ -29,7 +29,7 @@ class Claim {
   /// A claim that this one still holds ends as a retry.
   Claim& operator=(Claim&& other) noexcept {
     if (this != &other) {
-      finish(Result::retry());
+      end(&kDropped);
       engine_ = std::exchange(other.engine_, nullptr);
       run_ = other.run_;
       key_ = other.key_;
@@ -42,7 +42,7 @@ class Claim {
 
   /// A claim that has not ended is a retry, so an exception loses no key.
   ~Claim() {
-    if (engine_ != nullptr) finish(Result::retry());
+    if (engine_ != nullptr) end(&kDropped);
   }
 
   /// Valid until the claim ends, however often it moves.
@@ -60,6 +60,8 @@ class Claim {
  private:
   template <class, class, class>
   friend class Queue;
+
+  static constexpr detail::Outcome kDropped{.kind = detail::Outcome::Kind::retry};
 
   Claim(detail::Engine& engine, detail::RunId run, detail::KeyHandle<Key> key) noexcept
       : engine_(&engine), run_(run), key_(key) {}

@@ -23,7 +23,7 @@ class Context {
   [[nodiscard]] std::uint32_t failures() const noexcept { return failures_; }
 
   /// The AddOptions::reasons of the adds that this run serves, and of the failed runs before it.
-  [[nodiscard]] std::uint16_t reasons() const noexcept { return reasons_; }
+  [[nodiscard]] std::uint16_t reasons() const noexcept;
 
   /// Fires when this run should end. Its callbacks may add keys and finish runs, but must not
   /// wait for the controller or advance its clock. One that blocks holds up the add or the shutdown
@@ -39,7 +39,6 @@ class Context {
 
   detail::RunSlot& slot_;
   std::uint32_t failures_ = 0;
-  std::uint16_t reasons_ = 0;
 };
 
 }  // namespace reconq

@@ -34,8 +34,6 @@ struct Outcome {
   Kind kind = Kind::done;
   std::optional<Priority> priority{};
   bool keeps_failures = false;
-  /// The engine has turned an `unavailable` into this.
-  bool was_unavailable = false;
   Duration delay{};
   Duration not_before{};
   double jitter = 0;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -37,7 +38,10 @@ class Reconciler {
   virtual void begin(std::span<const RunHandle> handles, std::span<OpenRun* const> runs) = 0;
 
   [[nodiscard]] virtual bool has_on_dropped() const noexcept = 0;
-  virtual void on_dropped(const RunHandle& handle, const KeyInfo& info) = 0;
+  /// Copies a key for the next. Calls of these two do not overlap.
+  virtual void keep_dropped(const RunHandle& handle, KeyInfo&& info) = 0;
+  /// Gives the hook each of those. `if_it_throws` gets the key's text, inside the catch block.
+  virtual void tell_dropped(const std::function<void(std::string_view)>& if_it_throws) noexcept = 0;
   /// Both are false if the user has set no such hook.
   virtual bool on_error(const RunHandle& handle, std::exception_ptr error) = 0;
   virtual bool on_give_up(const RunHandle& handle, std::uint32_t failures) = 0;

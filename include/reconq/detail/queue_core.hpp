@@ -49,38 +49,36 @@ struct KeyType {
   const void* context = nullptr;
 };
 
-/// What the engine needs to end a run. It is two words, each written and read whole.
+/// What the engine needs to end a run. It is one word, which is written and read whole.
 class RunId {
  public:
   RunId() = default;
-  /// `timed_at` is 0, or where the engine keeps the time at which the run began.
-  constexpr RunId(std::uint32_t record, Priority started_at, std::uint32_t timed_at,
-                  std::uint16_t reasons) noexcept
-      : bits_(std::uint64_t{timed_at} << 34U | static_cast<std::uint64_t>(started_at) << 32U |
-              record),
-        reasons_(reasons) {}
+  /// `timed_at` is 0, or says where the engine keeps the time at which the run began.
+  constexpr RunId(std::uint32_t record, std::uint16_t reasons, Priority started_at,
+                  std::uint8_t timed_at) noexcept
+      : bits_(std::uint64_t{timed_at} << 56U | static_cast<std::uint64_t>(started_at) << 48U |
+              std::uint64_t{reasons} << 32U | record) {}
 
   [[nodiscard]] constexpr std::uint32_t record() const noexcept {
     return static_cast<std::uint32_t>(bits_);
   }
-  [[nodiscard]] constexpr Priority priority() const noexcept {
-    return static_cast<Priority>(bits_ >> 32U & 3U);
-  }
-  [[nodiscard]] constexpr std::uint32_t timed_at() const noexcept {
-    return static_cast<std::uint32_t>(bits_ >> 34U);
-  }
   [[nodiscard]] constexpr std::uint16_t reasons() const noexcept {
-    return static_cast<std::uint16_t>(reasons_);
+    return static_cast<std::uint16_t>(bits_ >> 32U);
+  }
+  [[nodiscard]] constexpr Priority priority() const noexcept {
+    return static_cast<Priority>(bits_ >> 48U & 3U);
+  }
+  [[nodiscard]] constexpr std::uint8_t timed_at() const noexcept {
+    return static_cast<std::uint8_t>(bits_ >> 56U);
   }
   /// Whether it began during an outage.
-  [[nodiscard]] constexpr bool is_probe() const noexcept { return (reasons_ & kProbe) != 0; }
-  constexpr void mark_as_probe() noexcept { reasons_ |= kProbe; }
+  [[nodiscard]] constexpr bool is_probe() const noexcept { return (bits_ & kProbe) != 0; }
+  constexpr void mark_as_probe() noexcept { bits_ |= kProbe; }
 
  private:
-  static constexpr std::uint64_t kProbe = 1U << 16U;
+  static constexpr std::uint64_t kProbe = std::uint64_t{1} << 50U;
 
   std::uint64_t bits_;
-  std::uint64_t reasons_;
 };
 
 /// A run in progress.

@@ -10,6 +10,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -73,8 +74,18 @@ class UserCode final : public Reconciler {
   [[nodiscard]] bool has_on_dropped() const noexcept override {
     return hooks_.on_dropped != nullptr;
   }
-  void on_dropped(const RunHandle& handle, const KeyInfo& info) override {
-    hooks_.on_dropped(key_of(handle), info);
+  void keep_dropped(const RunHandle& handle, KeyInfo&& info) override {
+    dropped_.emplace_back(key_of(handle), std::move(info));
+  }
+  void tell_dropped(const std::function<void(std::string_view)>& if_it_throws) noexcept override {
+    for (const auto& [key, info] : dropped_) {
+      try {
+        hooks_.on_dropped(key, info);
+      } catch (...) {
+        if_it_throws(key_text(key));
+      }
+    }
+    dropped_.clear();
   }
   [[nodiscard]] std::string describe(const RunHandle& handle) const noexcept override {
     return key_text(key_of(handle));
@@ -153,6 +164,7 @@ class UserCode final : public Reconciler {
   Batch batch_;
   Hooks<Key> hooks_;
   std::vector<Key> stuck_;
+  std::vector<std::pair<Key, KeyInfo>> dropped_;
   bool admits_ = false;
 };
 
