@@ -79,18 +79,27 @@ reconq_test_program(contract-tests-tiny LABEL contract PREFIX tiny.
 
 # Threads, lifetimes and arithmetic at its limits: where a sanitizer sees more than an assertion.
 reconq_test_objects(safety_objects
+  queue/backlog_test.cpp
   queue/claim_test.cpp
   queue/concurrent_test.cpp
   queue/event_loop_test.cpp
   queue/held_back_test.cpp
+  queue/last_error_test.cpp
+  queue/outage_test.cpp
+  queue/reasons_test.cpp
+  queue/restore_test.cpp
+  queue/waiting_time_test.cpp
   timer/backoff_test.cpp
   controller/async_test.cpp
   controller/barrier_test.cpp
   controller/batch_workers_test.cpp
   controller/concurrent_test.cpp
+  controller/diagnosis_test.cpp
   controller/event_loop_test.cpp
   controller/interplay_test.cpp
   controller/operation_test.cpp
+  controller/outage_test.cpp
+  controller/restart_test.cpp
   controller/scheduling_options_test.cpp
   controller/shutdown_test.cpp
   controller/stop_test.cpp
@@ -103,6 +112,7 @@ set_source_files_properties(support/heap_count.cpp PROPERTIES SKIP_UNITY_BUILD_I
 
 # Memory, threads and allocations, on the system's allocator as in a user's program.
 reconq_test_objects(resource_objects
+  queue/backlog_cost_test.cpp
   queue/cost_test.cpp
   queue/memory_test.cpp
   support/heap_count.cpp

@@ -41,6 +41,17 @@ TEST_F(DispatcherRetry, WithNoRetriesTheNextCallStillHonoursANamedDelay) {
   }
 }
 
+TEST_F(DispatcherRetry, UnavailableIsARetryAndHoldsUpNoOtherObject) {
+  subject.add(1, failing("a", Result::unavailable().because("down")), as("a"));
+  EXPECT_EQ(subject.run_ready(), 1U);
+  subject.add(2, patch("b"));
+  subject.add(3, patch("c"));
+  EXPECT_EQ(subject.run_ready(), 2U);
+  EXPECT_TRUE(starts_after(subject, 10ms));
+  EXPECT_TRUE(starts_after(subject, 20ms));
+  EXPECT_EQ(outcomes.take(), Lines{"a failed 3"});
+}
+
 TEST_F(DispatcherRetry, ACallBacksOffUntilItsRetriesAreSpent) {
   subject.add(1, Bind{&server, [](Context&) -> Result { boom(); }}, as("bind"));
   subject.run_ready();

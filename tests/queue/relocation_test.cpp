@@ -208,6 +208,61 @@ TEST(Relocation, KeepsAFailureCountAndItsExpiry) {
   EXPECT_EQ(test::gauges(queue), test::Gauges{});
 }
 
+/// Gives each survivor reasons and an error, which it shares with some others.
+void give_errors(Survivors<int>& survivors) {
+  for (int id = 0; id < survivors.keys; id += Survivors<int>::kSpacing) {
+    KeyInfo info = survivors.queue.inspect(id).value();
+    info.reasons = static_cast<std::uint16_t>(id);
+    info.last_error = std::to_string(id % 5);
+    survivors.queue.restore(id, info);
+  }
+}
+
+void expect_errors(const Survivors<int>& survivors) {
+  for (int id = 0; id < survivors.keys; id += Survivors<int>::kSpacing) {
+    const KeyInfo info = survivors.queue.inspect(id).value();
+    ASSERT_EQ(info.reasons, id);
+    ASSERT_EQ(info.last_error, std::to_string(id % 5));
+  }
+}
+
+TEST(Relocation, KeepsAKeysReasonsAndError) {
+  Survivors<int> survivors{std::identity()};
+  give_errors(survivors);
+  survivors.expect_most_to_move();
+  survivors.clock.advance(1s);
+  expect_errors(survivors);
+  survivors.expect_each_to_run_once_on_time();
+}
+
+TEST(Relocation, WaitsForTheEndOfAForEach) {
+  Survivors<int> survivors{std::identity()};
+  std::multiset<int> visited;
+  survivors.queue.for_each([&](int key, const KeyInfo& /*info*/) {
+    visited.insert(key);
+    survivors.clock.advance(1s);
+  });
+  EXPECT_EQ(visited.size(), survivors.records.size());
+  EXPECT_EQ(survivors.moved(), 0U);
+  survivors.expect_a_move_that_changes_nothing();
+}
+
+TEST(Relocation, LosesNoErrorWhereverMemoryRunsOut) {
+  bool ran_out = true;
+  for (std::uint64_t healthy = 0; ran_out && !HasFailure(); ++healthy) {
+    SCOPED_TRACE(healthy);
+    Survivors<int> survivors(std::identity(), false, 512);
+    give_errors(survivors);
+    const std::uint64_t before = seam::allocations();
+    seam::fail_allocations_after(healthy);
+    survivors.clock.advance(1s);
+    seam::fail_allocations(false);
+    ran_out = seam::allocations() - before > healthy;
+    EXPECT_TRUE(ran_out || survivors.moved() != 0);
+    expect_errors(survivors);
+  }
+}
+
 TEST(Relocation, LosesNoDelayWhereverMemoryRunsOut) {
   bool ran_out = true;
   for (std::uint64_t healthy = 0; ran_out && !HasFailure(); ++healthy) {
