@@ -17,6 +17,11 @@ foreach(example api_dispatcher federated_worker operated_controller periodic_syn
   reconq_example(${example} ${example}.cpp)
 endforeach()
 
+if(RECONQ_ASIO_INCLUDE_DIR)
+  reconq_example(route_controller route_controller.cpp)
+  target_include_directories(route_controller SYSTEM PRIVATE ${RECONQ_ASIO_INCLUDE_DIR})
+endif()
+
 find_package(simdjson QUIET)
 find_package(ZLIB QUIET)
 if(simdjson_FOUND AND ZLIB_FOUND)

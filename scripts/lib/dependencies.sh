@@ -23,6 +23,7 @@ needs_of() {
     tests)
       echo "header gtest/gtest.h libgtest-dev"
       echo "header gmock/gmock.h libgmock-dev"
+      echo "header asio.hpp libasio-dev"
       echo "command git git"
       echo "header prometheus/exposer.h prometheus-cpp-dev"
       echo "header microhttpd.h libmicrohttpd-dev"
