@@ -44,9 +44,17 @@ void Batch::add(std::size_t count) noexcept {
   size_ += count;
 }
 
-bool Batch::lingers() const noexcept {
-  return runs_.linger != 0 && !empty() &&
-         size_ < std::min(handles_.size(), runs_.most_async_runs) && !urgent_ &&
+bool Batch::lingers() noexcept {
+  if (runs_.linger == 0 || empty()) return false;
+  // seq_cst: pairs with Wakeup::note_urgent_add.
+  const std::uint32_t adds = runs_.engine.wakeup.urgent_adds.load(std::memory_order_seq_cst);
+  if (std::exchange(urgent_adds_, adds) != adds) {
+    urgent_ |= std::ranges::any_of(handles_.first(size_), [this](const RunHandle& run) {
+      const KeyState state = runs_.engine.index.records.at(run.id.record()).load();
+      return state.dirty() && state.run_priority() == Priority::high;
+    });
+  }
+  return size_ < std::min(handles_.size(), runs_.most_async_runs) && !urgent_ &&
          runs_.engine.phase() == Phase::open && runs_.engine.clock.now() < linger_end_;
 }
 

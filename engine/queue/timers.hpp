@@ -27,7 +27,7 @@ class Timers {
 
   /// Files, and fires at each priority, about `most` timers. With `in_order`, nothing fires until
   /// all timers are filed, which makes deadline order exact.
-  Turn turn(Tick now, bool in_order, std::size_t most) noexcept;
+  Turn turn(Tick now, bool in_order, std::size_t most = tuning::kTimersPerTurn) noexcept;
 
   /// Begins the walk that refills the wheels, or begins it again.
   void refill() noexcept;

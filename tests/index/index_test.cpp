@@ -225,7 +225,8 @@ TEST(Index, ExpectedKeysSavesRebuildsAndCostsNoSlabsUntilTheyCome) {
 TEST(Index, ARecordIsNotFreedWhileAThreadInACallHasFoundIt) {
   TestIndex table;
   std::set<Handle> freed;
-  table.index.records.before_free([&](Record record) { freed.insert(record.handle()); });
+  table.index.records.enable_before_free();
+  table.index.records.set_before_free([&](Record record) { freed.insert(record.handle()); });
   table.add_range(0, 100);
   ASSERT_TRUE(table.other.pin.try_enter());
   const Record found = table.find(7, table.other).record;

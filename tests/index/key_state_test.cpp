@@ -16,8 +16,12 @@ constexpr std::uint32_t kTicket = 9;
 /// The states one step away, by the steps that keep every awaited run. They are combined as
 /// Transitions does.
 std::vector<KeyState> keeping_steps(KeyState state) {
-  std::vector<KeyState> next{state.lifted().added(), state.forgotten(), state.lifted(),
-                             state.as_urgent(),      state.closed(),    state.as_plain_delay()};
+  std::vector<KeyState> next{state.lifted().added(),
+                             state.forgotten(),
+                             state.lifted(),
+                             state.as_urgent(),
+                             state.without_delay().without_debounce(),
+                             state.as_plain_delay()};
   next.push_back(state.with_priority(Priority::low));
   next.push_back(state.with_priority(Priority::high));
   // Each debounce raises a version in bits 14 to 21, so only the first is followed.
