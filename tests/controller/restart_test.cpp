@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -292,6 +293,34 @@ TEST(OnDropped, AShutdownFromAReconcilerStillHandsOver) {
   controller.shutdown(Shutdown::drain, kPatience);
   std::ranges::sort(dropped);
   EXPECT_EQ(dropped, (Ints{1, 2}));
+}
+
+TEST(OnDropped, AKeyInABatchThatLingersIsHandedOverWithItsReasons) {
+  for (const auto timeout : {0s, kPatience}) {
+    ManualClock clock;
+    Ints reasons;
+    Controller<int> controller(
+        [](std::span<AsyncRun<int>>) {}, {.queue = {.clock = &clock}, .batch = {.linger = 1h}},
+        {.on_dropped = [&](int, const KeyInfo& undone) { reasons.push_back(undone.reasons); }});
+    controller.add(1, {.reasons = 5});
+    controller.start();
+    await([&] { return controller.stats().running == 1; });
+    controller.shutdown(Shutdown::finish_running, timeout);
+    EXPECT_EQ(reasons, Ints{5});
+  }
+}
+
+TEST(OnDropped, AHookThatBlocksHoldsUpNoOtherThread) {
+  ManualClock clock;
+  Counter calls;
+  Controller<int> controller(always_done, {.queue = {.clock = &clock}},
+                             {.on_dropped = [&](int, const KeyInfo&) {
+                               std::jthread([&] { clock.advance(1s); }).join();
+                               calls.bump();
+                             }});
+  controller.add_after(1, 1ms);
+  controller.shutdown(Shutdown::drain, kPatience);
+  EXPECT_EQ(calls.value(), 1);
 }
 
 TEST(OnDropped, ShuttingDownTheQueueFirstLosesNoDelay) {

@@ -235,6 +235,16 @@ TEST_F(OutagePace, AKeyThatSaysItAgainAfterTheOutageIsDelayedAlone) {
   }
 }
 
+TEST_F(OutagePace, RetryAllEndsTheDelayOfAKeyThatWaitsAlone) {
+  take(queue_).finish(Result::unavailable());
+  take_in_time(queue_, clock_).finish(Result::done());
+  run_next(queue_, 3);
+  take(queue_).finish(Result::unavailable().not_before(1h));
+  EXPECT_EQ(info(queue_, 0).due, clock_.now() + 1h);
+  EXPECT_EQ(queue_.retry_all(), 1U);
+  EXPECT_EQ(drain(queue_), Ints{0});
+}
+
 TEST_F(OutagePace, TheFirstProbeIsTheNextKeyAndThenPrioritiesTakeTurns) {
   take(queue_).finish(Result::unavailable());
   queue_.add(10, kLow);
@@ -301,6 +311,16 @@ TEST(OutageOptions, AProbeObeysTheRateAndTheCaps) {
   EXPECT_FALSE(capped.try_get());
   in_flight.finish(Result::done());
   EXPECT_EQ(drain(capped), Ints{2});
+}
+
+TEST(OutageOptions, AHighKeyIsNotEveryProbeUnderStrictPriorityAndASlowRate) {
+  ManualClock clock;
+  Queue<int> queue(
+      {.clock = &clock, .strict_priority = true, .dispatch_rate = {.per_second = 0.5}});
+  queue.add(0, kHigh);
+  queue.add(1, kLow);
+  for (int run = 0; run < 2; ++run) take_in_time(queue, clock).finish(Result::unavailable());
+  EXPECT_EQ(take_in_time(queue, clock).key(), 1);
 }
 
 TEST(OutageOptions, TheKeyKeepsItsPlaceUnderMaxKeys) {

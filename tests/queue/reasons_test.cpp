@@ -108,6 +108,16 @@ TEST_P(Reasons, CancelClearsThoseOfTheKeyAndOfItsRun) {
   EXPECT_EQ(next().reasons(), 4);
 }
 
+TEST_P(Reasons, CancelClearsThoseOfASupersededRun) {
+  queue_.add(0, labels(0, 1));
+  Claim<int> first = next();
+  queue_.add(0, {.supersede = true, .reasons = 2});
+  queue_.cancel(0);
+  queue_.add(0, labels(0, 4));
+  first.finish(Result::retry());
+  EXPECT_EQ(next().reasons(), 4);
+}
+
 TEST_P(Reasons, AResyncThatMergesIntoABackoffContributes) {
   queue_.add_rate_limited(0, labels(0, 1));
   EXPECT_EQ(queue_.add(0, {.resync = true, .reasons = 2}), Added::merged);
