@@ -85,7 +85,7 @@ struct Finish {
     if (run.is_probe()) {
       scheduler.outage.go_on(floor, error);
     } else if (engine.index.records.at(run.record()).load().met_outage() &&
-               !scheduler.in_outage()) {
+               !scheduler.in_outage() && scheduler.outage.may_wait_alone(run.record())) {
       // The backend has served another key since this one last said so. It waits alone.
       again.delay = std::chrono::nanoseconds(std::max(scheduler.outage.lone_delay(error), floor));
     } else if (scheduler.set_in_outage(true)) {

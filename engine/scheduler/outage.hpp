@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <exception>
 #include <mutex>
@@ -39,7 +40,10 @@ class Outage {
 
     // Priorities take turns, or one key that always says unavailable could be every probe.
     Take result = take(tried_);
-    if (result == Take::nothing && !tried_.empty()) result = take(tried_ = {});
+    if (result == Take::nothing && !tried_.empty()) {
+      result = take(PrioritySet());
+      if (result == Take::started) tried_ = {};
+    }
     if (result != Take::started) return result;
     tried_ = tried_.with(change.before.run_priority());
     began_ = now;
@@ -55,6 +59,7 @@ class Outage {
     tried_ = {};
     began_ = clock_.now();
     lone_failures_.store(0, std::memory_order_relaxed);
+    for (Atomic<Handle>& key : lone_keys_) key.store(0, std::memory_order_relaxed);
     go_on(floor, error);
   }
 
@@ -82,7 +87,17 @@ class Outage {
     }
   }
 
-  /// How long a key waits that still says unavailable after another has ended the outage.
+  /// For a key that still says unavailable after another has ended the outage. A few such keys wait
+  /// alone. More mean that the backend is down again.
+  bool may_wait_alone(Handle key) noexcept {
+    return std::ranges::any_of(lone_keys_, [key](Atomic<Handle>& place) {
+      Handle seen = 0;  // Relaxed: it publishes nothing.
+      return place.compare_exchange_strong(seen, key, std::memory_order_relaxed,
+                                           std::memory_order_relaxed) ||
+             seen == key;
+    });
+  }
+  /// How long such a key waits.
   Nanos lone_delay(std::exception_ptr& error) noexcept {
     // Relaxed, and not one step: a lost count only shortens a delay.
     const std::uint32_t failures =
@@ -100,6 +115,7 @@ class Outage {
   Atomic<Nanos> next_probe_{kForever};
   Atomic<std::uint32_t> count_{0};
   Atomic<std::uint32_t> lone_failures_{0};
+  std::array<Atomic<Handle>, 8> lone_keys_{};
 
   Nanos began_ = 0;  // The last probe, or the outage.
   std::uint32_t failures_ = 0;

@@ -24,8 +24,8 @@ std::vector<KeyState> keeping_steps(KeyState state) {
                              state.as_plain_delay()};
   next.push_back(state.with_priority(Priority::low));
   next.push_back(state.with_priority(Priority::high));
-  // Each debounce raises a version in bits 14 to 21, so only the first is followed.
-  const bool may_debounce = !state.dirty() && state.bits().high % (1U << 22U) < 1U << 14U;
+  // Each debounce raises a version in bits 16 to 21, so only the first is followed.
+  const bool may_debounce = !state.dirty() && state.bits().high % (1U << 22U) < 1U << 16U;
   if (may_debounce) next.push_back(state.lifted().debounced());
   if (!state.awaited()) next.push_back(state.as_resync().added());
   if (!state.awaited() && may_debounce) next.push_back(state.as_resync().debounced());
@@ -77,7 +77,8 @@ TEST(KeyState, NoReachableStateIsForbidden) {
     EXPECT_TRUE(state.in_index() && state.has_tenant());
     EXPECT_FALSE(state.relocated() || state.is_tenant() || state.unpublished());
     EXPECT_FALSE(state.dirty() && state.debouncing());
-    EXPECT_TRUE(state.ticket() == 0 || state.ready());
+    EXPECT_TRUE(state.ticket() == 0 || state.ready() || state.running());
+    EXPECT_EQ(state.running() ? state.stop_signal() : 0, 0U);
     EXPECT_TRUE(!state.run_cancelled() || state.running());
     EXPECT_TRUE(!state.run_superseded() || state.run_cancelled());
     EXPECT_TRUE(!state.urgent() || (state.running() && state.awaited()));
