@@ -39,9 +39,9 @@ LoopFd::LoopFd()
 
 [[gnu::noinline]] void LoopFd::signal() const noexcept { eventfd_write(event_.number, 1); }
 
-void LoopFd::clear_signal() const noexcept {
+bool LoopFd::clear_signal() const noexcept {
   eventfd_t signals = 0;
-  eventfd_read(event_.number, &signals);
+  return eventfd_read(event_.number, &signals) == 0;
 }
 
 [[gnu::noinline]] bool LoopFd::bring_forward(Nanos time) noexcept {

@@ -19,7 +19,8 @@ class LoopFd {
   [[nodiscard]] int fd() const noexcept { return epoll_.number; }
 
   void signal() const noexcept;
-  void clear_signal() const noexcept;
+  /// Returns whether there was one.
+  [[nodiscard]] bool clear_signal() const noexcept;
 
   /// Makes it readable from this time on. The earlier time wins: false if that is not this one.
   bool wake_by(Nanos time) noexcept {

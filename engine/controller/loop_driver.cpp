@@ -26,9 +26,9 @@ std::size_t LoopDriver::poll_locked(Nanos end) {
   if (shutdown_.has_report()) engine_.quiescence.tell_loop(false);
   // Half of the budget, so that neither a crowd of timers nor one of keys holds up the other.
   next_work_ = engine_.housekeeper.poll(std::midpoint(seam::now(), end));
-  loop.clear_signal();
-  // The notify whose signal that was may have yet to end the watch, and must not.
-  if (engine_.wakeup.consumers.is_watched()) engine_.wakeup.consumers.watch();
+  // The notify whose signal this clears may have yet to end the watch, and must not.
+  if (loop.clear_signal() && engine_.wakeup.consumers.is_watched())
+    engine_.wakeup.consumers.watch();
   const Runner::Polled polled =
       Runner(runs_, batch_ ? &*batch_ : nullptr).poll(end, shutdown_.workers_stop());
   if (!polled.idle) engine_.update_loop_signal();

@@ -51,7 +51,7 @@ class Wakeup {
 
   /// Makes the loop's descriptor quiet until the next key. The caller must then look for keys.
   void watch() noexcept {
-    loop->clear_signal();
+    static_cast<void>(loop->clear_signal());
     consumers.watch();
     if (activity() != Activity::none) plan_round_of_loop();
   }
