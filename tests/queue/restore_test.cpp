@@ -174,10 +174,9 @@ TEST(RestoredKey, ABadFieldIsNamedAndALongErrorIsCut) {
   const auto restoring = [&](const KeyInfo& saved) {
     return [&, saved] { queue.restore(1, saved); };
   };
-  // NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): as read from a damaged file.
+  // As if read from a damaged file.
   EXPECT_TRUE(rejects("state", restoring({.state = static_cast<KeyPhase>(6)})));
   EXPECT_TRUE(rejects("priority", restoring({.priority = static_cast<Priority>(3)})));
-  // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
   EXPECT_TRUE(rejects("failures", restoring({.failures = max_failures + 1})));
   EXPECT_TRUE(rejects("failures", restoring({.state = KeyPhase::failed})));
   EXPECT_TRUE(rejects("tenant", restoring({.tenant = std::string(max_tenant_size + 1, 't')})));

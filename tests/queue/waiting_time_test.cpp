@@ -199,7 +199,7 @@ TEST_F(Percentiles, EachTimeFromANanosecondToAYearIsWithinSevenPercent) {
 }
 
 TEST_F(Percentiles, TheyMatchThoseOfTheSortedTimes) {
-  std::mt19937_64 random(16);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same times in each run.
+  std::mt19937_64 random(16);
   std::vector<std::chrono::nanoseconds> waits;
   for (int run = 0; run < 1000; ++run) {
     const auto scale = random() % 24;
