@@ -79,9 +79,10 @@ TEST_P(ControllerOutage, AsyncRunsAreHeldToOneProbeAndThenAllStart) {
   Mailbox mailbox;
   Controller<int> controller(mailbox.reconciler(), {.workers = 2, .queue = options()});
   fill(controller.queue(), 4);
-  controller.start();
+  // No worker yet, since a get that overlaps the start of an outage may still start a plain run.
+  controller.run_ready();
   for (AsyncRun<int>& run : mailbox.collect(4)) run.finish(Result::unavailable());
-  await([&] { return controller.stats().running == 0; });
+  controller.start();
   clock_.advance(10ms);
   AsyncRun<int> probe = mailbox.only();
   clock_.advance(1h);
@@ -156,9 +157,9 @@ TEST(ProbeTimeout, ItStopsAProbeThatHangsAndTheOutageGoesOn) {
   Mailbox mailbox;
   Controller<int> controller(mailbox.reconciler(), {.queue = {.clock = &clock}, .timeout = 5s});
   controller.add_many(Ints{1, 2});
-  controller.start();
+  controller.run_ready();
   for (AsyncRun<int>& run : mailbox.collect(2)) run.finish(Result::unavailable());
-  await_others_asleep();
+  controller.start();
   clock.advance(10ms);
   AsyncRun<int> probe = mailbox.only();
   clock.advance(5s);

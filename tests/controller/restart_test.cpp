@@ -111,6 +111,7 @@ TEST_P(Restart, ADrainHandsOverOnlyWhatItDoesNotRun) {
 }
 
 TEST_P(Restart, ARunThatEndsDuringTheShutdownLeavesItsKeyAsItAsks) {
+  const CapturedLog log;  // For the give-up.
   Controller<int> controller(mailbox_.reconciler(), settings(), hooks());
   Runs runs;
   for (int key = 0; key < 4; ++key) runs.push_back(start(controller, key));
