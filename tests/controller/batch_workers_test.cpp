@@ -171,6 +171,40 @@ TEST_F(BatchWorkers, BatchesAreFullAgainOnceThereIsRoom) {
   EXPECT_EQ(mailbox.finish_next(), (Ints{3, 4, 5}));
 }
 
+// Two runs are open and key 2 has the last place, so its batch lingers for room.
+class BatchShortOfRoom : public BatchWorkers {
+ protected:
+  BatchShortOfRoom() {
+    options.queue.clock = nullptr;
+    options.batch.linger = 1h;
+    options.max_async_runs = 3;
+    start().add_many(keys_from(0, 3));
+    open = mailbox.next();
+    open.back().finish(Result::done());
+    add_to_linger(2);
+  }
+
+  Runs open;
+};
+
+TEST_F(BatchShortOfRoom, FillsUpAsRunsFinish) {
+  subject->add_many(keys_from(3, 2));
+  finish_all(open);
+  EXPECT_EQ(mailbox.finish_next(), (Ints{2, 3, 4}));
+}
+
+TEST_F(BatchShortOfRoom, StartsWhenItsKeyIsRaised) {
+  subject->add(2, kHigh);
+  ASSERT_FALSE(mailbox.stays_empty());
+  EXPECT_EQ(mailbox.finish_next(), Ints{2});
+}
+
+TEST_F(BatchShortOfRoom, StartsWhenADrainBegins) {
+  subject->begin_shutdown(Shutdown::drain, kPatience);
+  ASSERT_FALSE(mailbox.stays_empty());
+  EXPECT_EQ(mailbox.finish_next(), Ints{2});
+}
+
 TEST_F(BatchWorkers, SetWorkersChangesHowManyBatchesRunAtOnce) {
   std::latch all_inside(3);
   options.max_workers = 3;

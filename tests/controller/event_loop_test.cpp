@@ -185,6 +185,21 @@ TEST_F(ControllerFd, AHighAddOfAKeyThatLingersEndsTheLinger) {
   EXPECT_EQ(gauges(*subject), Gauges{});
 }
 
+TEST_F(ControllerFd, ABatchThatIsShortOfRoomLingersWithoutSpinning) {
+  options.batch = {.max_size = 3, .linger = 1s};
+  options.max_async_runs = 3;
+  BatchMailbox calls;
+  make(calls.reconciler()).add_many(keys_from(0, 6));
+  EXPECT_EQ(serve(), 3U);
+  for (AsyncRun<int>& run : calls.next()) {
+    EXPECT_TRUE(rests());
+    run.finish(Result::done());
+  }
+  EXPECT_EQ(serve(), 3U);
+  EXPECT_EQ(calls.finish_next(), (Ints{3, 4, 5}));
+  subject.reset();
+}
+
 TEST_F(ControllerFd, ALingeringBatchRunsDuringAPause) {
   options.batch.linger = 1s;
   make(note_batches(batches)).add(1);
