@@ -25,10 +25,9 @@ Batch::~Batch() {
   for (const OpenRun* run : open_runs_) delete run;
 }
 
-bool Batch::reserve(const Consumer* worker, Nanos deadline) noexcept {
+bool Batch::reserve(const Consumer* worker) noexcept {
   if (reserved_ < handles_.size()) {
-    reserved_ +=
-        runs_.reserve(handles_.size() - reserved_, size_ == reserved_ ? worker : nullptr, deadline);
+    reserved_ += runs_.reserve(handles_.size() - reserved_, size_ == reserved_ ? worker : nullptr);
   }
   return size_ < reserved_;
 }

@@ -20,7 +20,7 @@ class Batch {
 
   /// Takes what room it still lacks among the runs in flight, as Runs::reserve does. Returns
   /// whether it now has room for another run.
-  bool reserve(const Consumer* worker = nullptr, Nanos deadline = kForever) noexcept;
+  bool reserve(const Consumer* worker = nullptr) noexcept;
 
   /// Where a get is to put the next runs. Then call add().
   [[nodiscard]] std::span<RunHandle> vacant() const noexcept {

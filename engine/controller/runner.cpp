@@ -45,11 +45,17 @@ bool Runner::fill_batch(const Consumer& worker) noexcept {
     Consumer lingering = worker;
     lingering.linger_end = batch_->linger_end();
     lingering.urgent_adds = batch_->urgent_adds();
-    // A ManualClock cannot end a wait for room.
-    if (!batch_->reserve(manual ? nullptr : &worker, lingering.linger_end)) break;
     if (manual) {
       engine_.wakeup.linger_end.take(kForever);
       engine_.wakeup.linger_end.set(lingering.linger_end);
+    }
+    if (!batch_->reserve()) {
+      // It waits for room as a consumer, since all that ends a linger wakes those.
+      const EventCount::Wait wait(engine_.wakeup.consumers);
+      if (!batch_->reserve() && batch_->lingers() && !worker.off_duty()) {
+        wait.sleep(manual ? kForever : lingering.linger_end);
+      }
+      continue;
     }
     const std::chrono::nanoseconds timeout(manual ? kForever : lingering.linger_end - seam::now());
     batch_->add(get(engine_, batch_->vacant(), lingering, timeout, {}));

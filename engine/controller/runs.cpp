@@ -1,7 +1,6 @@
 #include "controller/runs.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 namespace reconq::detail {
@@ -31,16 +30,10 @@ Runs::Runs(Engine& shared_engine, Reconciler& user_code, const ControllerOptions
   if (options.max_retries) engine.times.keep_backoff_ends(engine.index.records);
 }
 
-std::size_t Runs::reserve(std::size_t most, const Consumer* worker, Nanos deadline) noexcept {
+std::size_t Runs::reserve(std::size_t most, const Consumer* worker) noexcept {
   std::unique_lock lock(mutex_);
-  const auto goes_on = [&] { return room_ != 0 || worker == nullptr || worker->off_duty(); };
-  if (deadline == kForever) {
-    has_room_.wait(lock, goes_on);
-  } else {
-    has_room_.wait_until(
-        lock, std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline)), goes_on);
-  }
-  loop_waits_ = room_ == 0 && engine.wakeup.loop != nullptr;
+  if (worker != nullptr) has_room_.wait(lock, [&] { return room_ != 0 || worker->off_duty(); });
+  ran_out_ = room_ == 0 && worker == nullptr;
   const std::size_t taken = std::min(most, room_);
   room_ -= taken;
   return taken;
@@ -54,7 +47,9 @@ void Runs::unreserve(std::size_t count) noexcept {
   } else {
     has_room_.notify_all();
   }
-  if (std::exchange(loop_waits_, false)) engine.wakeup.signal_loop();
+  if (!std::exchange(ran_out_, false)) return;
+  if (engine.wakeup.loop != nullptr) return engine.wakeup.signal_loop();
+  if (linger != 0) engine.wakeup.consumers.notify_sleepers();
 }
 
 void Runs::wake_workers() noexcept {

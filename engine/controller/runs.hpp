@@ -20,8 +20,8 @@ class Runs : public std::enable_shared_from_this<Runs> {
        std::stop_token shutdown);
 
   /// Takes room for up to `most` runs in flight, and returns how many. With a `worker`, it waits
-  /// for some until that goes off duty, or the steady clock reaches `deadline`.
-  std::size_t reserve(std::size_t most, const Consumer* worker, Nanos deadline) noexcept;
+  /// for some until that goes off duty.
+  std::size_t reserve(std::size_t most, const Consumer* worker) noexcept;
   void unreserve(std::size_t count) noexcept;
   /// Call after a generation of workers has ended.
   void wake_workers() noexcept;
@@ -49,7 +49,7 @@ class Runs : public std::enable_shared_from_this<Runs> {
   std::condition_variable hooks_done_;
   std::size_t room_;
   std::size_t in_hooks_ = 0;
-  bool loop_waits_ = false;  // A poll has found no room.
+  bool ran_out_ = false;  // A poll, or a batch that lingers, has found no room.
   bool closed_ = false;
 };
 

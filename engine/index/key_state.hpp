@@ -259,6 +259,13 @@ class KeyState {
     const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual) % kActivities;
     return KeyState({(low_ & free_in(usual).low) | fixed, high_ & free_in(usual).high});
   }
+  /// Likewise, for the two sides of a start.
+  [[nodiscard]] constexpr KeyState known_ready() const noexcept {
+    return clear(kRunning | kDebouncing).set(kDirty);
+  }
+  [[nodiscard]] constexpr KeyState known_running() const noexcept {
+    return clear(kDebouncing).set(kRunning);
+  }
 
   // The life of the record that holds this state. These read the low word alone.
 

@@ -40,28 +40,18 @@ class GaugeSet {
  public:
   static constexpr std::size_t kCount = 7;
 
-  [[gnu::always_inline]] static std::size_t of(KeyState state) noexcept {
-    // Failures matter only to a key that has nothing else, and the rest is often known.
-    const unsigned work = state.activity() & ~KeyState().failed().activity();
-    return kByActivity[__builtin_constant_p(work) != 0 && work != 0 ? work : state.activity()];
+  /// A debounce counts as a delay.
+  [[gnu::always_inline]] static constexpr std::size_t of(KeyState state) noexcept {
+    const std::size_t waits = state.delayed() || state.debouncing() ? 1 : 0;
+    if (state.running()) return 5 + waits;
+    if (state.dirty()) return 3 + waits;
+    return state.live() ? 1 + waits : 0;
   }
   static constexpr bool has(std::size_t set, Gauge gauge) noexcept {
     if (gauge == Gauge::live) return set != 0;
     if (gauge == Gauge::delayed) return set != 0 && set % 2 == 0;
     return (set + 1) / 2 == (gauge == Gauge::ready ? 2 : 3);
   }
-
- private:
-  static constexpr auto kByActivity = [] {
-    std::array<std::uint8_t, KeyState::kActivities> sets{};
-    for (std::uint64_t activity = 1; activity < sets.size(); ++activity) {
-      const KeyState state(WordPair{activity, 0});
-      const int run = state.running() ? 4 : state.ready() ? 2 : 0;
-      // A debounce counts as a delay.
-      sets[activity] = static_cast<std::uint8_t>(1 + run + (state.delayed() || state.debouncing()));
-    }
-    return sets;
-  }();
 };
 
 template <class Number>

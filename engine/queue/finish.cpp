@@ -160,11 +160,13 @@ struct Finish {
   }
 }
 
-/// First tries try_finish on a key that is only running. Knowing that, the compiler drops most of
-/// it.
-[[gnu::always_inline]] inline void finish(Engine& engine, RunId run, const Outcome* outcome,
-                                          Finisher finisher) noexcept {
-  if (outcome == nullptr || (!RunDelay::is_asked_by(*outcome) && outcome->error.empty())) {
+/// For an outcome with no delay and no text. It first tries try_finish on a key that is only
+/// running. Knowing that, the compiler drops most of it.
+template <Finisher By>
+[[gnu::noinline, gnu::flatten]] void finish_simply(Engine& engine, RunId run,
+                                                   const Outcome* outcome) noexcept {
+  if (By != Finisher::claim && outcome == nullptr) __builtin_unreachable();
+  {
     const Guard guard(engine.threads);
     const Record record = engine.index.records.at(run.record());
     const KeyState state = record.load();
@@ -172,25 +174,34 @@ struct Finish {
     if (state.is(KeyState::Usual::running) && engine.phase() == Phase::open &&
         engine.observer.load(std::memory_order_seq_cst) == nullptr &&
         try_finish(engine, guard.thread, run, outcome, false, nullptr, true, change)) [[likely]] {
-      if (finisher != Finisher::worker) engine.quiescence.recheck();
+      if (By != Finisher::worker) engine.quiescence.recheck();
       return;
     }
   }
-  finish_any(engine, run, outcome, finisher);
+  finish_any(engine, run, outcome, By);
+}
+
+template <Finisher By>
+[[gnu::always_inline]] inline void finish(Engine& engine, RunId run,
+                                          const Outcome* outcome) noexcept {
+  if (outcome != nullptr && (RunDelay::is_asked_by(*outcome) || !outcome->error.empty())) {
+    return finish_any(engine, run, outcome, By);
+  }
+  finish_simply<By>(engine, run, outcome);
 }
 
 }  // namespace
 
-[[gnu::flatten]] void finish_claim(Engine& engine, RunId run, const Outcome* outcome) noexcept {
-  finish(engine, run, outcome, Finisher::claim);
+void finish_claim(Engine& engine, RunId run, const Outcome* outcome) noexcept {
+  finish<Finisher::claim>(engine, run, outcome);
 }
 
-[[gnu::flatten]] void finish_on_worker(Engine& engine, RunId run, const Outcome& outcome) noexcept {
-  finish(engine, run, &outcome, Finisher::worker);
+void finish_on_worker(Engine& engine, RunId run, const Outcome& outcome) noexcept {
+  finish<Finisher::worker>(engine, run, &outcome);
 }
 
 void finish_elsewhere(Engine& engine, RunId run, const Outcome& outcome) noexcept {
-  finish(engine, run, &outcome, Finisher::other_thread);
+  finish<Finisher::other_thread>(engine, run, &outcome);
 }
 
 std::optional<std::uint32_t> give_up_past(Engine& engine, RunId run, std::uint32_t limit) noexcept {

@@ -31,6 +31,9 @@ namespace {
 /// Counts a run that the scheduler has started, and fills in its handle.
 [[gnu::always_inline]] inline void begin_run(Engine& engine, ThreadContext& thread, Change change,
                                              RunHandle& run) noexcept {
+  // These show the compiler what the counts need not test.
+  change.before = change.before.known_ready();
+  change.after = change.after.known_running();
   run.key = engine.index.records.key_of(change.record);
   run.failures = change.before.failures();
   engine.count(thread, change);
