@@ -139,6 +139,17 @@ TEST_P(QueueOutage, SeveralSuchKeysStarveNoOtherAndDoNotSpin) {
   EXPECT_LE(wasted_, 60);
 }
 
+TEST_P(QueueOutage, TooManySuchKeysToWaitAloneStillStarveNoOther) {
+  constexpr int kBadKeys = 12;
+  fill(queue_, kBadKeys);
+  int served = 0;
+  for (int key = kBadKeys; key < kBadKeys + 20; ++key) {
+    queue_.add(key, labels(key));
+    served += serve(500ms, kBadKeys);
+  }
+  EXPECT_EQ(served + serve(40s, kBadKeys), 20);
+}
+
 TEST_P(QueueOutage, ASecondOutageStartsFromTheShortestBackoff) {
   fill(queue_, 10);
   serve(3s, 10);
