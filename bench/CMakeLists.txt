@@ -32,6 +32,7 @@ if(NOT RECONQ_SANITIZE)
 endif()
 
 add_subdirectory(compare)
+add_subdirectory(controller)
 add_subdirectory(dispatch)
 add_subdirectory(informer)
 add_subdirectory(sharing)
