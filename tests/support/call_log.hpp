@@ -51,6 +51,7 @@ class CallLog {
       out << std::array{" low", " normal", " high"}[static_cast<std::size_t>(*add.priority)];
     }
     if (add.tenant != 0) out << " tenant " << add.tenant;
+    if (add.reasons != 0) out << " reasons " << add.reasons;
     out << std::array{"", " replace", " latest"}[static_cast<std::size_t>(add.deadline)]
         << (add.reset_backoff ? " reset_backoff" : "") << (add.supersede ? " supersede" : "")
         << (add.resync ? " resync" : "") << '\n';

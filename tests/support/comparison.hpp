@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -61,7 +63,11 @@ class Comparison {
 
   void step() {
     // The mix drifts, so that the queue fills and empties.
-    if (step_ % 200 == 0) consumer_share_ = 10 + below(70);
+    if (step_ % 200 == 0) {
+      consumer_share_ = 10 + below(70);
+      backend_down_ = scenario_.has_outages(step_) && one_in(4);
+      reads_stats_often_ = !one_in(3);
+    }
     if (step_ == extent_.shutdown_step) {
       log_.note("shutdown", 0);
       queue_->shutdown();
@@ -72,16 +78,20 @@ class Comparison {
     } else {
       produce(below(keys_));
     }
-    compare();
+    compare_keys();
+    // stats() drops stale entries from the fronts of the lanes, and gets must meet those too.
+    if (reads_stats_often_ || step_ % 50 == 0) compare_stats();
+    if (step_ % 100 == 99) compare_list();
   }
 
   // A key that has lost its place in a lane still counts as ready, so only a get can show that.
   void drain() {
     Millis wait = Millis{1} << 31;
-    for (std::size_t round = 0; round < 2 * keys_ + 2; ++round) {
+    for (std::size_t round = 0; round < 2 * keys_ + 3; ++round) {
       for (const std::size_t id : std::exchange(held_, {})) end_with_done(id);
       advance(std::exchange(wait, 1'000));
-      compare();
+      compare_keys();
+      compare_stats();
       if (model_.stats().ready == 0) return;
       take(Get::at_once, true, keys_);
     }
@@ -89,6 +99,7 @@ class Comparison {
 
   void advance(Millis step) {
     log_.note("advance", 0, step);
+    times_left_.push_back(model_.now());
     clock_.advance(ms(step));
     model_.advance(step);
   }
@@ -96,7 +107,9 @@ class Comparison {
   void produce(std::size_t id) {
     const std::size_t choice = below(100);
     const Add add = scenario_.random_add(id, step_);
-    if (choice < 25) {
+    if (scenario_.restores(step_) && one_in(10)) {
+      restore(id, add);
+    } else if (choice < 25) {
       const Add now = scenario_.maybe_resync(add, step_);
       log_.note("add", id, 0, 0, now);
       same("add", queue_->add(id, real(now)), model_.add_after(id, 0, now));
@@ -121,9 +134,30 @@ class Comparison {
       for (std::size_t each = 0; each < keys_; ++each) {
         if (!one_in(5)) cancel(each);
       }
+    } else if (choice < 81) {
+      log_.note("retry_all", 0);
+      same("retry_all", queue_->retry_all(), model_.retry_all());
     } else {
       advance(one_in(10) ? 1'000 + scenario_.span() : scenario_.span() / 2);
     }
+  }
+
+  void restore(std::size_t id, const Add& labels) {
+    const ReferenceQueue::Info info = scenario_.random_info(labels, model_.now(), step_);
+    KeyInfo given{.state = info.state,
+                  .run_again = info.run_again,
+                  .failures = info.failures,
+                  .priority = info.priority,
+                  .tenant = tenant_name(info.tenant),
+                  .reasons = info.reasons,
+                  .last_error = error_text(info.error).given};
+    if (info.due != ReferenceQueue::kNever) given.due = origin_ + ms(info.due);
+    constexpr std::array kNames{"restore running",     "restore ready",   "restore debouncing",
+                                "restore backing off", "restore delayed", "restore failed"};
+    log_.note(kNames.at(static_cast<std::size_t>(info.state)), id,
+              given.due ? info.due - model_.now() : 0, 0,
+              {.priority = info.priority, .tenant = info.tenant, .reasons = info.reasons});
+    same("restore", queue_->restore(id, given), model_.restore(id, info));
   }
 
   void add_many(const Add& add) {
@@ -180,6 +214,7 @@ class Comparison {
       log_.note(batch ? "get_many" : "get", id);
       const std::string broken = model_.start(id);
       if (!broken.empty()) differ("key " + std::to_string(id) + ' ' + broken);
+      same("a claim's reasons", queue_->run_reasons(id), model_.run_reasons(id));
       held_.push_back(id);
     }
     if (ids.size() < limit) {
@@ -195,7 +230,8 @@ class Comparison {
   }
 
   void end(std::size_t id) {
-    const std::size_t choice = below(10);
+    const bool unavailable = backend_down_ || (scenario_.has_outages(step_) && one_in(12));
+    const std::size_t choice = unavailable ? 9 : below(10);
     if (choice < 3) return end_with_done(id);
     if (choice < 4) {
       log_.note("drop", id);
@@ -208,10 +244,16 @@ class Comparison {
     Result result = Result::retry();
     const char* name = "finish retry";
     bool gives_up = false;
-    if (choice < 7) {
-      name = "finish done or give_up";
-      ending.kind = End::clear;
+    if (unavailable) {
+      name = "finish unavailable";
+      ending.kind = End::unavailable;
+      // A far floor would leave little but one outage to compare.
+      ending.not_before %= 40;
+      result = Result::unavailable();
+    } else if (choice < 7) {
       gives_up = one_in(2);
+      name = gives_up ? "finish give_up" : "finish done";
+      ending.kind = gives_up ? End::give_up : End::clear;
       result = (gives_up ? Result::give_up() : Result::done()).with_jitter(0.5);
     } else if (choice < 9) {
       name = "finish after";
@@ -226,17 +268,56 @@ class Comparison {
       result = result.keeping_failures();
       ending.keeps_failures = !gives_up;
     }
+    ending.error = scenario_.random_error(step_);
+    if (ending.error != 0) {
+      log_.note("because", id);
+      result = result.because(error_text(ending.error).given);
+    }
     ending.priority = scenario_.result_priority(step_);
     if (ending.priority) result = result.with_priority(*ending.priority);
     log_.note(name, id, ending.delay, ending.not_before, {.priority = ending.priority});
     queue_->finish(id, result.not_before(ms(ending.not_before)));
+    ending.chose_outage = unavailable && queue_->stats().in_outage;
     model_.finish(id, ending);
   }
 
-  void compare() {
+  void compare_keys() {
+    same("size", queue_->size(), model_.stats().ready);
+    for (const std::size_t id : {log_.last_key(), below(keys_)})
+      compare_key(id, queue_->inspect(id));
+  }
+
+  void compare_list() {
+    const std::multimap<std::size_t, KeyInfo> listed = queue_->list();
+    for (std::size_t id = 0; id < keys_; ++id) {
+      if (listed.count(id) > 1) differ("for_each visits key " + std::to_string(id) + " twice");
+      const auto found = listed.find(id);
+      compare_key(id, found == listed.end() ? std::nullopt : std::optional(found->second));
+    }
+  }
+
+  void compare_age(std::chrono::nanoseconds actual) {
+    const ReferenceQueue::Ages since = model_.oldest_ready();
+    const auto complain = [&](const char* how, Millis time) {
+      differ("oldest_ready is " + std::to_string(actual.count()) + " ns, " + how + ' ' +
+             std::to_string(model_.now() - time) + " ms");
+    };
+    // The tiny build remembers this many advances, and each of its calls looks at only a few
+    // tenants and stale entries.
+    constexpr std::size_t kAdvances = 4;
+    const bool known = scenario_.measures_times() || times_left_.size() <= kAdvances ||
+                       since.in_line > times_left_[times_left_.size() - kAdvances - 1];
+    const std::chrono::nanoseconds least = ms(known ? model_.now() - since.in_line : 0);
+    for (std::size_t calls = 0; actual < least && calls < keys_ + kMostTenants; ++calls) {
+      actual = queue_->stats().oldest_ready;
+    }
+    if (actual < least) complain("below", known ? since.in_line : model_.now());
+    if (actual > ms(model_.now() - since.ready)) complain("above", since.ready);
+  }
+
+  void compare_stats() {
     const Stats actual = queue_->stats();
     const Stats expected = model_.stats();
-    same("size", queue_->size(), expected.ready);
     same("stats().ready", actual.ready, expected.ready);
     same("stats().delayed", actual.delayed, expected.delayed);
     same("stats().running", actual.running, expected.running);
@@ -246,8 +327,9 @@ class Comparison {
     same("stats().runs", actual.runs, expected.runs);
     same("stats().superseded", actual.superseded, expected.superseded);
     same("exceptions and timeouts", actual.exceptions + actual.timeouts, std::uint64_t{0});
-    compare_key(log_.last_key());
-    compare_key(below(keys_));
+    same("stats().unavailable", actual.unavailable, expected.unavailable);
+    same("stats().in_outage", actual.in_outage, expected.in_outage);
+    compare_age(actual.oldest_ready);
     // The contract does not say what becomes of failure counts after shutdown.
     if (model_.closed()) return;
     same("stats().tracked_keys", actual.tracked_keys, expected.tracked_keys);
@@ -255,9 +337,8 @@ class Comparison {
     same("stats().cancelled", actual.cancelled, expected.cancelled);
   }
 
-  void compare_key(std::size_t id) try {
+  void compare_key(std::size_t id, const std::optional<KeyInfo>& actual) try {
     if (model_.closed() && !model_.busy(id)) return;
-    const std::optional<KeyInfo> actual = queue_->inspect(id);
     const std::optional<ReferenceQueue::Info> expected = model_.inspect(id);
     same("being live", actual.has_value(), expected.has_value());
     if (!model_.closed()) same("failures", queue_->failures(id), model_.failures(id));
@@ -268,6 +349,11 @@ class Comparison {
          model_.closed() ? queue_->failures(id) : expected->failures);
     same("priority", actual->priority, expected->priority);
     if (actual->tenant != tenant_name(expected->tenant)) differ("the tenant is " + actual->tenant);
+    same("reasons", actual->reasons, expected->reasons);
+    if (actual->last_error != error_text(expected->error).kept) {
+      differ("the last error is \"" + actual->last_error + "\", not number " +
+             std::to_string(expected->error));
+    }
     same("having a deadline", actual->due.has_value(), expected->due != ReferenceQueue::kNever);
     if (actual->due) same("due", (*actual->due - origin_).count(), expected->due * 1'000'000);
   } catch (const std::runtime_error& error) {
@@ -284,7 +370,10 @@ class Comparison {
   std::unique_ptr<NumberedQueue> queue_;
   NumberedQueue::Ids held_;
   CallLog log_;
+  std::vector<Millis> times_left_;  // The time before each advance.
   std::size_t consumer_share_ = 0;
+  bool backend_down_ = false;
+  bool reads_stats_often_ = true;
   int step_ = 0;
 };
 

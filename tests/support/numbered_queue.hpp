@@ -38,17 +38,21 @@ class NumberedQueue {
   virtual Added add_after(std::size_t id, Duration delay, const AddOptions& options) = 0;
   virtual Added add_rate_limited(std::size_t id, const AddOptions& options) = 0;
   virtual std::vector<Added> add_many(const Ids& ids, const AddOptions& options) = 0;
+  virtual Added restore(std::size_t id, const KeyInfo& info) = 0;
+  virtual std::size_t retry_all() = 0;
   virtual void forget(std::size_t id) = 0;
   virtual bool cancel(std::size_t id) = 0;
   /// These hold the claims they get.
   virtual Ids get_one(Get how) = 0;
   virtual Ids get_many(std::size_t limit, Get how) = 0;
+  [[nodiscard]] virtual std::uint16_t run_reasons(std::size_t id) const = 0;
   virtual void done(std::size_t id) = 0;
   virtual void finish(std::size_t id, Result result) = 0;
   virtual void drop(std::size_t id) = 0;
   virtual void shutdown() = 0;
   [[nodiscard]] virtual std::uint32_t failures(std::size_t id) const = 0;
   [[nodiscard]] virtual std::optional<KeyInfo> inspect(std::size_t id) const = 0;
+  [[nodiscard]] virtual std::multimap<std::size_t, KeyInfo> list() const = 0;
   [[nodiscard]] virtual std::size_t size() const = 0;
   [[nodiscard]] virtual Stats stats() const = 0;
 };
@@ -89,6 +93,10 @@ class NumberedQueueOf final : public NumberedQueue {
     for (const std::size_t id : ids) keys.push_back(Kind::key(id));
     return queue_.add_many(keys, options);
   }
+  Added restore(std::size_t id, const KeyInfo& info) override {
+    return queue_.restore(Kind::key(id), info);
+  }
+  std::size_t retry_all() override { return queue_.retry_all(); }
   void forget(std::size_t id) override { queue_.forget(Kind::key(id)); }
   bool cancel(std::size_t id) override { return queue_.cancel(Kind::key(id)); }
 
@@ -110,6 +118,9 @@ class NumberedQueueOf final : public NumberedQueue {
     return ids;
   }
 
+  [[nodiscard]] std::uint16_t run_reasons(std::size_t id) const override {
+    return held_.at(id).reasons();
+  }
   void done(std::size_t id) override { release(id).done(); }
   void finish(std::size_t id, Result result) override { release(id).finish(result); }
   void drop(std::size_t id) override { release(id); }
@@ -120,6 +131,11 @@ class NumberedQueueOf final : public NumberedQueue {
   }
   [[nodiscard]] std::optional<KeyInfo> inspect(std::size_t id) const override {
     return queue_.inspect(Kind::key(id));
+  }
+  [[nodiscard]] std::multimap<std::size_t, KeyInfo> list() const override {
+    std::multimap<std::size_t, KeyInfo> all;
+    queue_.for_each([&](const auto& key, const KeyInfo& info) { all.emplace(Kind::id(key), info); });
+    return all;
   }
   [[nodiscard]] std::size_t size() const override { return queue_.size(); }
   [[nodiscard]] Stats stats() const override { return queue_.stats(); }

@@ -59,13 +59,19 @@ class ReferenceOrder {
            std::ranges::any_of(ready_, [&](std::size_t id) { return !capped(keys_[id]); });
   }
 
-  /// Returns the rule that the start of this ready key breaks, or nothing.
-  std::string start(std::size_t id, Time now) {
+  /// Returns the rule that the start of this ready key breaks, or nothing. `after_failed_probe` says
+  /// that the priorities take turns instead.
+  std::string start(std::size_t id, Time now, bool after_failed_probe) {
     const Key& key = keys_[id];
     if (!has_token(now)) return "exceeds the dispatch rate";
     if (capped(key)) return "exceeds a cap";
     std::string broken = check_line(key);
-    if (broken.empty()) broken = options_.strict ? check_strict(key) : check_weights(key);
+    if (!after_failed_probe) probes_missed_ = {};
+    if (broken.empty() && after_failed_probe) {
+      broken = check_probe(key);
+    } else if (broken.empty()) {
+      broken = options_.strict ? check_strict(key) : check_weights(key);
+    }
 
     leave(id);
     full_at_ = std::max(full_at_, now) + options_.interval;
@@ -147,8 +153,8 @@ class ReferenceOrder {
     return {};
   }
 
-  std::string check_weights(const Key& key) {
-    // A priority is followed for as long as it has a key waiting and no cap interferes.
+  /// A priority is followed for as long as it has a key waiting and no cap interferes.
+  [[nodiscard]] ByLevel<bool> levels_that_waited() const {
     ByLevel<bool> waited{};
     for (const std::size_t id : ready_) {
       const Key& other = keys_[id];
@@ -157,6 +163,23 @@ class ReferenceOrder {
         waited[other.level] = true;
       }
     }
+    return waited;
+  }
+
+  /// The other two priorities may each have the end of one round and the start of the next.
+  std::string check_probe(const Key& key) {
+    passed_by_ = {};
+    shares_ = {};
+    const ByLevel<bool> waited = levels_that_waited();
+    for (std::size_t level = kLow; level <= kHigh; ++level) {
+      probes_missed_[level] = waited[level] && level != key.level ? probes_missed_[level] + 1 : 0;
+      if (probes_missed_[level] > 4) return "is the fifth probe while another priority waits";
+    }
+    return {};
+  }
+
+  std::string check_weights(const Key& key) {
+    const ByLevel<bool> waited = levels_that_waited();
     const Tenant& tenant = tenants_[key.tenant];
     // A tenant that has been at its cap may pass its turn to one of its lower priorities.
     const bool own_choice = tenant.last_at_cap > tenant.last_start[key.level];
@@ -202,6 +225,7 @@ class ReferenceOrder {
   ByLevel<ByLevel<int>> passed_by_{};  // For each priority, the others' turns since its own last.
   ByLevel<bool> contenders_{};
   ByLevel<int> shares_{};
+  ByLevel<int> probes_missed_{};
 };
 
 }  // namespace reconq::test

@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <reconq/add_options.hpp>
@@ -17,6 +18,7 @@
 #include <reconq/stats.hpp>
 
 #include "support/reference_order.hpp"
+#include "support/reference_outage.hpp"
 
 namespace reconq::test {
 
@@ -48,10 +50,11 @@ class ReferenceQueue {
     bool reset_backoff = false;
     bool supersede = false;
     bool resync = false;
+    std::uint16_t reasons = 0;
   };
 
-  /// How a run ends: `keep` is Claim::done, and `clear` is Result::done or Result::give_up.
-  enum class End : std::uint8_t { keep, clear, retry, after };
+  /// How a run ends: `keep` is Claim::done, and `clear` is Result::done.
+  enum class End : std::uint8_t { keep, clear, give_up, retry, after, unavailable };
 
   struct Ending {
     End kind = End::keep;
@@ -59,6 +62,12 @@ class ReferenceQueue {
     Millis not_before = 0;
     std::optional<Priority> priority{};
     bool keeps_failures = false;
+    /// Errors are numbered from 1, and 0 is none.
+    std::size_t error = 0;
+    /// For End::unavailable: the real queue has chosen an outage, if it had the choice.
+    bool chose_outage = false;
+    /// This is what an outage has made of End::unavailable.
+    bool for_outage = false;
   };
 
   /// KeyInfo, in the model's units.
@@ -69,8 +78,17 @@ class ReferenceQueue {
     std::uint32_t failures;
     Priority priority;
     std::size_t tenant;
+    std::uint16_t reasons = 0;
+    std::size_t error = 0;
 
     friend bool operator==(const Info&, const Info&) = default;
+  };
+
+  /// When the oldest ready key became ready, and the earliest time at which a ready key took its
+  /// place in line. They differ after a key is raised. Both are now if no key is ready.
+  struct Ages {
+    Millis ready;
+    Millis in_line;
   };
 
   /// Rises and falls, and is sometimes zero, so that every order of two deadlines comes up.
@@ -105,7 +123,41 @@ class ReferenceQueue {
     return count(back_off(id, delay, add.deadline));
   }
 
-  void forget(std::size_t id) { keys_[id].failures = 0; }
+  Added restore(std::size_t id, const Info& info) {
+    Key& key = keys_[id];
+    if (const auto refusal = refuse(key)) return *refusal;
+    const bool was_live = key.live();
+    admit(id, {.priority = info.priority, .tenant = info.tenant, .reasons = info.reasons});
+    if (key.failures == 0) key.backoff_end = 0;
+    key.failures = std::max(key.failures, info.failures);
+    if (key.error == 0) key.error = info.error;
+    if (info.state == KeyPhase::failed) {
+      if (!was_live) plan_to_forget(key);
+      return count(was_live ? Added::merged : Added::queued);
+    }
+    if (info.due == kNever || info.due <= now_) return count(wake(id, order_.stamp()));
+    const Added delayed = set_delay(key, info.due - now_, Deadline::earliest);
+    if (info.state == KeyPhase::backing_off) key.backing_off = true;
+    return count(info.state <= KeyPhase::ready ? wake(id, order_.stamp()) : delayed);
+  }
+
+  std::size_t retry_all() {
+    outage_.hurry();
+    const ReferenceOrder::Stamp stamp = order_.stamp();
+    std::size_t ended = 0;
+    for (std::size_t id = 0; id < keys_.size(); ++id) {
+      const Key& key = keys_[id];
+      if (!key.backing_off && !key.waits_alone()) continue;
+      fire(id, key.due, stamp);
+      ++ended;
+    }
+    return ended;
+  }
+
+  void forget(std::size_t id) {
+    keys_[id].failures = 0;
+    keys_[id].error = 0;
+  }
 
   bool cancel(std::size_t id) {
     Key& key = keys_[id];
@@ -114,7 +166,8 @@ class ReferenceQueue {
     key.ready = key.owed = key.skips_wait = key.only_resync = false;
     key.drop_delay();
     key.quiet_at = kNever;
-    key.failures = 0;
+    forget(id);
+    key.reasons = key.run_reasons = 0;
     key.result_ignored = key.running;
     ++counters_.cancelled;
     return true;
@@ -127,21 +180,28 @@ class ReferenceQueue {
     key.ready = key.backing_off = key.only_resync = false;
     key.running = true;
     if (options_.run_clears_delay) key.drop_delay();
+    key.run_reasons = std::exchange(key.reasons, 0);
     ++counters_.runs;
-    return order_.start(id, std::chrono::milliseconds(now_));
+    const bool held_back = outage_.holds_back(now_);
+    key.probe = outage_.start_run(now_);
+    const std::string broken =
+        order_.start(id, std::chrono::milliseconds(now_), outage_.has_failed_probe());
+    return held_back ? "starts while an outage holds it back" : broken;
   }
 
-  void finish(std::size_t id, const Ending& ending) {
+  void finish(std::size_t id, const Ending& reported) {
     Key& key = keys_[id];
     order_.end(id);
+    const Ending ending = follow_outage(key, reported);
+    key.was_unavailable = ending.for_outage;
+    if (key.superseded && (key.owed || key.next_due() != kNever)) key.reasons |= key.run_reasons;
     if (!key.result_ignored && ending.kind != End::keep) apply(id, ending);
     key.running = key.result_ignored = key.superseded = key.skips_wait = false;
     if (key.owed) {
       key.owed = false;
       wake(id, order_.stamp());
     }
-    // Only the end of a run can leave a key with nothing but a failure count.
-    if (options_.forget_after != kNever) key.forget_at = round_up(now_ + options_.forget_after);
+    plan_to_forget(key);
   }
 
   void advance(Millis step) {
@@ -192,17 +252,32 @@ class ReferenceQueue {
   [[nodiscard]] bool busy(std::size_t id) const { return keys_[id].busy(); }
   [[nodiscard]] std::uint32_t failures(std::size_t id) const { return keys_[id].failures; }
   [[nodiscard]] bool any_may_start() const {
-    return order_.any_may_start(std::chrono::milliseconds(now_));
+    return !outage_.holds_back(now_) && order_.any_may_start(std::chrono::milliseconds(now_));
+  }
+  [[nodiscard]] Millis now() const { return now_; }
+  /// Those of the key's run in progress.
+  [[nodiscard]] std::uint16_t run_reasons(std::size_t id) const { return keys_[id].run_reasons; }
+
+  [[nodiscard]] Ages oldest_ready() const {
+    Ages oldest{now_, now_};
+    for (const Key& key : keys_) {
+      if (!key.ready) continue;
+      oldest = {std::min(oldest.ready, key.since.ready),
+                std::min(oldest.in_line, key.since.in_line)};
+    }
+    return oldest;
   }
 
   [[nodiscard]] std::optional<Info> inspect(std::size_t id) const {
     const Key& key = keys_[id];
     if (!key.live()) return std::nullopt;
-    return Info{key.phase(), key.owed, key.next_due(), key.failures, key.priority, key.tenant};
+    return Info{key.phase(),  key.owed,   key.next_due(), key.failures,
+                key.priority, key.tenant, key.reasons,    key.error};
   }
 
   [[nodiscard]] Stats stats() const {
     Stats stats = counters_;
+    stats.in_outage = outage_.active();
     for (const Key& key : keys_) {
       stats.ready += key.ready ? 1U : 0U;
       stats.delayed += key.next_due() != kNever ? 1U : 0U;
@@ -223,8 +298,14 @@ class ReferenceQueue {
     bool skips_wait = false;   // An add with reset_backoff waits for this run to end.
     bool only_resync =
         false;  // Nothing else has asked for the run that is ready, owed or debouncing.
+    bool probe = false;
+    bool was_unavailable = false;  // Its last run said so.
     Priority priority = Priority::normal;
+    std::uint16_t reasons = 0;
+    std::uint16_t run_reasons = 0;
     std::uint32_t failures = 0;
+    std::size_t error = 0;
+    Ages since{};
     std::size_t tenant = 0;
     Millis due = kNever;
     Millis quiet_at = kNever;  // The end of the debounce.
@@ -237,6 +318,10 @@ class ReferenceQueue {
     [[nodiscard]] Millis next_due() const { return std::min(due, quiet_at); }
     [[nodiscard]] bool busy() const { return ready || running || next_due() != kNever; }
     [[nodiscard]] bool live() const { return busy() || failures > 0; }
+    [[nodiscard]] bool waits_alone() const {
+      const bool in_play = ready || owed || debouncing() || (running && !result_ignored);
+      return (was_unavailable || (running && probe)) && due != kNever && !in_play;
+    }
     [[nodiscard]] KeyPhase phase() const {
       if (running) return KeyPhase::running;
       if (ready) return KeyPhase::ready;
@@ -279,10 +364,38 @@ class ReferenceQueue {
     return added;
   }
 
-  static void label_if_new(Key& key, const Add& add) {
-    if (key.live()) return;
-    key.priority = add.priority.value_or(Priority::normal);
-    key.tenant = add.tenant;
+  static void label(Key& key, const Add& add) {
+    if (!key.live())
+      key = {.priority = add.priority.value_or(Priority::normal), .tenant = add.tenant};
+    key.reasons |= add.reasons;
+  }
+
+  /// For the calls that can leave a key with nothing but a failure count.
+  void plan_to_forget(Key& key) const {
+    if (options_.forget_after != kNever) key.forget_at = round_up(now_ + options_.forget_after);
+  }
+
+  void join(std::size_t id, ReferenceOrder::Stamp stamp) {
+    Key& key = keys_[id];
+    key.since.in_line = now_;
+    order_.join(id, key.waits_at(), key.tenant, stamp);
+  }
+
+  /// Returns what the ending means for the key.
+  Ending follow_outage(const Key& key, const Ending& ending) {
+    if (ending.kind != End::unavailable) {
+      if (key.probe) outage_.end();
+      return ending;
+    }
+    ++counters_.unavailable;
+    const bool may_wait_alone =
+        key.was_unavailable && !(ending.chose_outage && outage_.has_had_many_wait_alone());
+    return {.kind = End::after,
+            .delay = outage_.report(key.probe, may_wait_alone, ending.not_before, now_),
+            .priority = ending.priority,
+            .keeps_failures = true,
+            .error = ending.error,
+            .for_outage = true};
   }
 
   /// Makes the key wait at its own priority, which becomes at least `priority`.
@@ -291,13 +404,13 @@ class ReferenceQueue {
     const Priority before = key.waits_at();
     key.only_resync = false;
     key.priority = std::max(key.priority, priority);
-    if (key.ready && key.priority != before) order_.join(id, key.priority, key.tenant, stamp);
+    if (key.ready && key.priority != before) join(id, stamp);
   }
 
   Added resync(std::size_t id, const Add& add) {
     Key& key = keys_[id];
+    label(key, add);
     if (key.ready || key.owed || key.debouncing() || key.backing_off) return Added::merged;
-    label_if_new(key, add);
     key.only_resync = true;
     return add_now(id, Deadline::earliest);
   }
@@ -313,7 +426,7 @@ class ReferenceQueue {
   /// What every add but a resync does, unless it is refused, and even if it merges.
   void admit(std::size_t id, const Add& add) {
     Key& key = keys_[id];
-    label_if_new(key, add);
+    label(key, add);
     raise(id, add.priority.value_or(Priority::low), order_.stamp());
     if (add.reset_backoff) key.failures = 0;
     if (add.supersede && key.running && !key.superseded) {
@@ -390,7 +503,12 @@ class ReferenceQueue {
     const Millis delay = ending.kind == End::retry ? fail(key, ending.not_before)
                                                    : std::max(ending.delay, ending.not_before);
     if (ending.kind != End::retry && !ending.keeps_failures) key.failures = 0;
-    if (ending.kind == End::clear || closed_) return;
+    const bool again = ending.kind == End::retry || ending.kind == End::after;
+    const bool succeeds =
+        (ending.kind == End::clear || ending.kind == End::after) && !ending.keeps_failures;
+    if (succeeds || ending.error != 0) key.error = ending.error;
+    if (again && !succeeds) key.reasons |= key.run_reasons;
+    if (!again || closed_) return;
 
     if (ending.not_before > 0 && key.due != kNever) {
       key.move_delay(std::max(key.due, round_up(now_ + ending.not_before)));
@@ -418,7 +536,8 @@ class ReferenceQueue {
       key.owed = true;
     } else {
       key.ready = true;
-      order_.join(id, key.waits_at(), key.tenant, stamp);
+      key.since.ready = now_;
+      join(id, stamp);
     }
     return Added::queued;
   }
@@ -426,6 +545,7 @@ class ReferenceQueue {
   Options options_;
   std::vector<Key> keys_;
   ReferenceOrder order_;
+  ReferenceOutage outage_;
   Stats counters_;
   Millis now_ = 0;
   bool closed_ = false;

@@ -39,13 +39,35 @@ inline const std::string& tenant_name(std::size_t tenant) {
   return names.at(tenant);
 }
 
+struct ErrorText {
+  std::string given;
+  std::string kept;
+};
+
+inline constexpr std::size_t kMostErrors = 6;
+
+/// No error, then short ones, and those at the limit of size.
+inline const ErrorText& error_text(std::size_t error) {
+  static const std::string most(max_error_size, 'e');
+  static const std::array<ErrorText, kMostErrors + 1> texts{
+      {{"", ""},
+       {"refused", "refused"},
+       {"a", "a"},
+       {std::string("a\0", 2), std::string("a\0", 2)},
+       {most, most},
+       {most + " and more", most},
+       {most.substr(2) + "\xe2\x82\xac", most.substr(2)}}};
+  return texts.at(error);
+}
+
 inline AddOptions real(const ReferenceQueue::Add& add) {
   return {.priority = add.priority,
           .tenant = tenant_name(add.tenant),
           .deadline = add.deadline,
           .reset_backoff = add.reset_backoff,
           .supersede = add.supersede,
-          .resync = add.resync};
+          .resync = add.resync,
+          .reasons = add.reasons};
 }
 
 /// Which of the scheduling features a comparison uses.
@@ -70,9 +92,13 @@ class Scenario {
       : choices_(choices),
         mix_(extent.mix),
         options_(random_options(extent)),
-        first_use_(random_first_use(extent.steps)) {}
+        first_use_(random_first_use(extent.steps)),
+        measures_times_(mix_ != Mix::none && one_in(3)) {}
 
   [[nodiscard]] const ReferenceQueue::Options& model_options() const { return options_; }
+  [[nodiscard]] bool measures_times() const { return measures_times_; }
+  [[nodiscard]] bool restores(int step) const { return step >= first_use_.restore; }
+  [[nodiscard]] bool has_outages(int step) const { return step >= first_use_.outage; }
 
   QueueOptions queue_options(ManualClock& clock) {
     QueueOptions options{
@@ -86,7 +112,9 @@ class Scenario {
         .debounce = {.quiet = ms(options_.quiet), .max_wait = ms(options_.max_wait)},
         .strict_priority = options_.order.strict,
         .max_running = options_.order.caps,
-        .measure_times = mix_ != Mix::none && one_in(3)};
+        .measure_times = measures_times_,
+        .outage_backoff =
+            Backoff::custom([](std::uint32_t n) { return ms(ReferenceOutage::backoff(n)); })};
     if (options_.order.interval.count() != 0) {
       options.dispatch_rate = {
           .per_second = static_cast<double>(std::chrono::seconds(1) / options_.order.interval),
@@ -116,13 +144,35 @@ class Scenario {
     }
     add.reset_backoff = step >= first_use_.reset_backoff && one_in(6);
     add.supersede = step >= first_use_.supersede && one_in(6);
+    if (step >= first_use_.reasons && one_in(2)) {
+      add.reasons = static_cast<std::uint16_t>(1U << below(16));
+    }
     return add;
   }
 
   /// For an add with no delay: sometimes makes it a resync.
   Add maybe_resync(const Add& add, int step) {
     if (step < first_use_.resync || !one_in(2)) return add;
-    return {.priority = add.priority, .tenant = add.tenant, .resync = true};
+    return {.priority = add.priority, .tenant = add.tenant, .resync = true, .reasons = add.reasons};
+  }
+
+  std::size_t random_error(int step) {
+    return step >= first_use_.error && one_in(2) ? 1 + below(kMostErrors) : 0;
+  }
+
+  /// Any that restore accepts, even one that no queue would give.
+  ReferenceQueue::Info random_info(const Add& labels, Millis now, int step) {
+    const auto state = static_cast<KeyPhase>(below(6));
+    const std::size_t failures = one_in(20) ? max_failures : below(4);
+    return {.state = state,
+            .run_again = state == KeyPhase::running && one_in(2),
+            .due = one_in(4) ? ReferenceQueue::kNever : now + delay(),
+            .failures = static_cast<std::uint32_t>(
+                failures == 0 && state == KeyPhase::failed ? 1 : failures),
+            .priority = labels.priority.value_or(Priority::normal),
+            .tenant = labels.tenant,
+            .reasons = labels.reasons,
+            .error = random_error(step)};
   }
 
   std::optional<Priority> result_priority(int step) {
@@ -139,7 +189,7 @@ class Scenario {
         << options_.quiet << " to " << options_.max_wait << ", strict " << order.strict << ", caps "
         << order.caps.low << ' ' << order.caps.normal << ' ' << order.caps.high << ", tenant cap "
         << order.caps.tenant << ", a token each " << order.interval.count() << " ns, burst "
-        << order.burst;
+        << order.burst << ", measure_times " << measures_times_;
     return out.str();
   }
 
@@ -153,6 +203,10 @@ class Scenario {
     int reset_backoff;
     int supersede;
     int resync;
+    int reasons;
+    int error;
+    int restore;
+    int outage;
   };
 
   std::size_t below(std::size_t bound) { return choices_.below(bound); }
@@ -210,13 +264,18 @@ class Scenario {
             .deadline = first(draw_feature()),
             .reset_backoff = first(draw_feature()),
             .supersede = first(draw_feature()),
-            .resync = first(priorities || draw_feature())};
+            .resync = first(priorities || draw_feature()),
+            .reasons = first(draw_feature() || draw_feature()),
+            .error = first(draw_feature() || draw_feature()),
+            .restore = first(draw_feature()),
+            .outage = first((priorities || draw_feature()) && one_in(2))};
   }
 
   Choices& choices_;
   Mix mix_;
   ReferenceQueue::Options options_;
   FirstUse first_use_;
+  bool measures_times_;
 };
 
 }  // namespace reconq::test
