@@ -62,11 +62,11 @@ include(${tests}/internals.cmake)
 list(TRANSFORM internals_sources PREPEND ${tests}/)
 list(TRANSFORM vector_sources PREPEND ${tests}/)
 
-# memory_test is left out, since resident memory would include the emulator's, and
-# bounded_work_test, which makes a Controller.
+# backlog_cost_test and memory_test are left out, since resident memory would include the
+# emulator's, and bounded_work_test, which makes a Controller.
 file(GLOB contract CONFIGURE_DEPENDS ${tests}/queue/*_test.cpp ${tests}/timer/*_test.cpp)
 list(REMOVE_ITEM contract ${internals_sources})
-list(FILTER contract EXCLUDE REGEX "/(bounded_work|cost|memory|model)_test.cpp$")
+list(FILTER contract EXCLUDE REGEX "/(backlog_cost|bounded_work|cost|memory|model)_test.cpp$")
 test_objects(contract_objects ${contract} ${tests}/support/trace_player.cpp)
 target_precompile_headers(contract_objects PRIVATE ${tests}/support/helpers.hpp)
 
