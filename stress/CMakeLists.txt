@@ -20,7 +20,7 @@ endfunction()
 
 reconq_stress_objects(stress_driver driver.cpp)
 reconq_stress_objects(stress_objects
-  controls.cpp ledger.cpp main.cpp plan.cpp producer.cpp round.cpp subject.cpp)
+  controls.cpp ledger.cpp main.cpp parked_keys.cpp plan.cpp producer.cpp round.cpp subject.cpp)
 reconq_stress_program(reconq-stress stress_objects reconq::reconq)
 reconq_stress_program(reconq-stress-tiny stress_objects reconq_tiny)
 

@@ -56,8 +56,8 @@ void WatchedBarrier::await() const {
 std::vector<WatchedBarrier> operate(Controls& controls, const Plan& plan, std::uint64_t seed,
                                     bool closing, const std::stop_token& stop) {
   const ControllerOptions& options = plan.options;
-  const std::size_t most_workers =
-      options.max_workers != 0 ? options.max_workers : options.workers + 3;
+  std::size_t most_workers = options.max_workers != 0 ? options.max_workers : options.workers + 3;
+  if (plan.has_loop()) most_workers = 1;
   std::vector<WatchedBarrier> barriers;
   Random random(seed);
   do {

@@ -15,6 +15,10 @@ std::uint64_t letter_for(Id key, std::uint32_t number) { return std::uint64_t{ke
 
 }  // namespace
 
+std::string error_text(Id key, std::uint32_t run) {
+  return "error " + std::to_string(key % 50) + std::string(run % 2 == 0 ? 0 : 200, '!');
+}
+
 void check_consistent(Id key, const KeyInfo& info) {
   const bool waits = info.state == KeyPhase::debouncing || info.state == KeyPhase::backing_off ||
                      info.state == KeyPhase::delayed;
@@ -27,6 +31,10 @@ void check_consistent(Id key, const KeyInfo& info) {
   }
   if (std::ranges::find(kTenants, info.tenant) == kTenants.end()) {
     fail_key(key, "has a tenant that no add named");
+  }
+  const std::string& error = info.last_error;
+  if (!error.empty() && error != error_text(key, 0) && error != error_text(key, 1)) {
+    fail_key(key, "has an error that it was not given: " + error);
   }
 }
 
@@ -41,6 +49,14 @@ Ledger::Ledger(const Plan& plan, std::uint64_t seed)
 
 std::uint32_t Ledger::tickets_left(std::size_t producer) const {
   return tickets_ - producers_[producer].drawn;
+}
+
+std::uint16_t Ledger::reason_of(std::size_t producer) const {
+  return plan_.reasons ? static_cast<std::uint16_t>(1U << (5 * producer)) : 0;
+}
+
+bool Ledger::has_reason_of(std::size_t producer, std::uint16_t reasons) const {
+  return (reasons & reason_of(producer)) == reason_of(producer);
 }
 
 Ledger::Channel& Ledger::channel(std::size_t producer, Id key) {
@@ -89,10 +105,10 @@ void Ledger::read_letter(std::size_t producer, std::uint32_t number, Id key) con
   }
 }
 
-void Ledger::read_hot(Id key) {
+void Ledger::read_hot(Id key, std::uint16_t reasons) {
   for (std::size_t producer = 0; producer < kProducers; ++producer) {
     Channel& line = hot_[key].channels[producer];
-    line.seen.set(line.begun.get());
+    if (has_reason_of(producer, reasons)) line.seen.set(line.begun.get());
     // An add that has returned by now may have come after this run was claimed, so its letter is
     // not safe to read until the next run.
     if (line.readable != 0 && key < kSteady) read_letter(producer, line.readable, key);
@@ -100,27 +116,38 @@ void Ledger::read_hot(Id key) {
   }
 }
 
-void Ledger::read_fresh(Id key) {
+void Ledger::read_fresh(Id key, std::uint16_t reasons) {
   const Id index = key - kHot;
   FreshKey& fresh = fresh_[index];
-  fresh.channel.seen.set(fresh.channel.begun.get());
-  read_letter(index / tickets_, (index % tickets_) + 1, key);
+  const std::size_t producer = index / tickets_;
+  if (has_reason_of(producer, reasons)) fresh.channel.seen.set(fresh.channel.begun.get());
+  if (reasons != 0 && reasons != reason_of(producer)) fail_key(key, "has another key's reasons");
+  read_letter(producer, (index % tickets_) + 1, key);
   const TimePoint not_before = fresh.intent.not_before;
   if (not_before != TimePoint{} && std::chrono::steady_clock::now() < not_before) {
     fail_key(key, "ran before its delay had passed");
   }
 }
 
-void Ledger::choose_result(Run& run, Runs& runs) const {
+void Ledger::choose_result(Run& run, Runs& runs, std::uint16_t reasons) const {
   Random& random = run.random;
   Result result = random.one_in(8) ? Result::give_up() : Result::done();
-  const bool again = random.one_in(8);
+  const bool unavailable =
+      run.backend != Backend::State::up || (plan_.outages && random.one_in(200));
+  const bool again = unavailable || random.one_in(8);
   runs.wants_another.set(again);
-  if (again) {
-    ++runs.requeues;
+  runs.requeues += again ? 1 : 0;
+  runs.reasons_passed_on = 0;
+  if (unavailable) {
+    result = Result::unavailable();
+    runs.reasons_passed_on = reasons;
+  } else if (again) {
     const std::chrono::microseconds delay(random.one_in(2) ? 0 : random.below(2'000));
     const bool retry = random.one_in(2);
-    if (retry) runs.has_failed.set(true);
+    if (retry) {
+      runs.has_failed.set(true);
+      runs.reasons_passed_on = reasons;
+    }
     result = retry ? Result::retry() : Result::after(delay).with_jitter(0.5);
     run.drop = retry && random.one_in(3);
     if (!run.drop && random.one_in(4)) result = result.not_before(delay);
@@ -130,10 +157,11 @@ void Ledger::choose_result(Run& run, Runs& runs) const {
   if (plan_.result_priorities && !run.label && !run.drop && random.one_in(2)) {
     result = result.with_priority(static_cast<Priority>(random.below(3)));
   }
-  run.result = result;
+  runs.left_error = plan_.errors && again && !run.drop;
+  run.result = runs.left_error ? result.because(error_text(run.key, run.number)) : result;
 }
 
-Ledger::Run Ledger::begin_run(Id key) {
+Ledger::Run Ledger::begin_run(Id key, std::uint16_t reasons) {
   if (key >= key_count()) fail_key(key, "ran, but was never added");
   Runs& runs = runs_of(key);
   if (runs.inside.get()) fail_key(key, "has two runs at once");
@@ -141,16 +169,23 @@ Ledger::Run Ledger::begin_run(Id key) {
 
   Run run{.key = key, .number = ++runs.count, .may_be_superseded = plan_.adds.supersede};
   run.random = Random(seed_ ^ letter_for(key, run.number));
+  bool cancellable = key >= kSteady;
   if (key >= kHot) {
     const Intent& intent = fresh_[key - kHot].intent;
     run.label = intent.label;
     run.may_be_superseded = intent.supersedes;
+    cancellable = intent.cancels;
+    run.follows_error = runs.wants_another.get() && runs.left_error && !cancellable && !intent.supersedes;
   }
-  choose_result(run, runs);
+  if (runs.wants_another.get() && !cancellable && (runs.reasons_passed_on & ~reasons) != 0) {
+    fail_key(key, "lacks the reasons of the run that failed before");
+  }
+  if (plan_.outages) run.backend = backend_.begin_run();
+  choose_result(run, runs, reasons);
   if (key < kHot) {
-    read_hot(key);
+    read_hot(key, reasons);
   } else {
-    read_fresh(key);
+    read_fresh(key, reasons);
   }
   in_flight_.enter(run.label);
   return run;
@@ -158,6 +193,7 @@ Ledger::Run Ledger::begin_run(Id key) {
 
 void Ledger::before_own_add(Run& run) {
   ++runs_of(run.key).requeues;
+  runs_of(run.key).left_error = false;
   run.may_be_superseded = true;
 }
 
@@ -168,6 +204,7 @@ void Ledger::end_run(Run& run) {
   Runs& runs = runs_of(run.key);
   if (runs.count != run.number) fail_key(run.key, "has two runs at once");
   runs.inside.set(false);
+  if (plan_.outages) backend_.end_run(run.backend);
 }
 
 void Ledger::on_give_up(Id key, std::uint32_t failures) {
@@ -179,6 +216,33 @@ void Ledger::on_give_up(Id key, std::uint32_t failures) {
   }
   --runs.requeues;
   runs.wants_another.set(false);
+}
+
+void Ledger::on_dropped(Id key, const KeyInfo& info) {
+  check_consistent(key, info);
+  if (info.state == KeyPhase::failed) fail_key(key, "was handed over with only a failure count");
+  if (!handed_over_.emplace(key, info).second) fail_key(key, "was handed over twice");
+}
+
+const KeyInfo* Ledger::handed_over(Id key) const {
+  const auto found = handed_over_.find(key);
+  return found == handed_over_.end() ? nullptr : &found->second;
+}
+
+void Ledger::check_hand_over() const {
+  for (const Id key : owed(Due::all)) {
+    const KeyInfo* info = handed_over(key);
+    if (info == nullptr) fail_key(key, "was left undone, and not handed over");
+    const auto check = [&](std::size_t producer, const Channel& line) {
+      if (line.seen.get() < line.accepted && !has_reason_of(producer, info->reasons)) {
+        fail_key(key, "was handed over without the reason of an add");
+      }
+    };
+    if (key >= kHot) check((key - kHot) / tickets_, fresh_[key - kHot].channel);
+    for (std::size_t producer = 0; producer < kProducers && key < kHot; ++producer) {
+      check(producer, hot_[key].channels[producer]);
+    }
+  }
 }
 
 std::vector<Id> Ledger::owed(Due due) const {
@@ -212,6 +276,12 @@ std::vector<Id> Ledger::owed(Due due) const {
 std::uint64_t Ledger::audit() const {
   std::uint64_t total = 0;
   const auto check = [&](Id key, const Runs& runs, std::uint32_t queued) {
+    // The ledger knows of no add of a parked key.
+    const KeyInfo* left = handed_over(key);
+    if (left != nullptr && left->state != KeyPhase::running && queued != 0 &&
+        runs.count == queued + runs.requeues) {
+      fail_key(key, "was handed over with nothing undone");
+    }
     if (runs.count > queued + runs.requeues) fail_key(key, "ran more often than it was asked to");
     total += runs.count;
   };

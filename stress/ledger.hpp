@@ -9,13 +9,16 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <reconq/key_info.hpp>
 #include <reconq/result.hpp>
 #include <reconq/stats.hpp>
 
+#include "backend.hpp"
 #include "common.hpp"
 #include "in_flight.hpp"
 #include "plan.hpp"
@@ -31,6 +34,9 @@ inline constexpr std::size_t kProducers = 4;
 /// random. The rest are fresh: each belongs to one producer, which uses it for one turn.
 inline constexpr Id kSteady = 24;
 inline constexpr Id kHot = 32;
+
+/// Many keys share each text. A key has two, which its runs give in turn.
+std::string error_text(Id key, std::uint32_t run);
 
 /// Fails unless `info` could be true of a key at one moment.
 void check_consistent(Id key, const KeyInfo& info);
@@ -52,6 +58,7 @@ class Ledger {
     TimePoint not_before{};
     /// An add may supersede its run.
     bool supersedes = false;
+    bool cancels = false;
   };
 
   /// One run, from its start to just before its end.
@@ -65,6 +72,9 @@ class Ledger {
     /// The key's, if that cannot have changed.
     std::optional<Label> label{};
     bool may_be_superseded = false;
+    /// The key must have the error of the run before.
+    bool follows_error = false;
+    Backend::State backend = Backend::State::up;
     /// For the subject's own choices.
     Random random{0};
   };
@@ -76,6 +86,10 @@ class Ledger {
 
   [[nodiscard]] Id key_count() const { return kHot + static_cast<Id>(fresh_.size()); }
 
+  [[nodiscard]] Backend& backend() { return backend_; }
+  /// The bit that all adds of this producer have, if the plan has reasons.
+  [[nodiscard]] std::uint16_t reason_of(std::size_t producer) const;
+
   // A producer's calls. One thread at a time may act as each producer.
   [[nodiscard]] std::uint32_t tickets_left(std::size_t producer) const;
   Ticket before_add(std::size_t producer, Id key);
@@ -85,13 +99,20 @@ class Ledger {
   void after_cancel(Id key);
 
   // A run's calls, while its key is exclusive.
-  [[nodiscard]] Run begin_run(Id key);
+  [[nodiscard]] Run begin_run(Id key, std::uint16_t reasons);
   /// The run adds its own key, which also supersedes it.
   void before_own_add(Run& run);
   void end_run(Run& run);
   void on_give_up(Id key, std::uint32_t failures);
 
+  /// For Hooks::on_dropped.
+  void on_dropped(Id key, const KeyInfo& info);
+
   // For when no producer is active.
+  /// Null if the key was not.
+  [[nodiscard]] const KeyInfo* handed_over(Id key) const;
+  /// After shutdown: each key that is owed a run must have been handed over, with its reasons.
+  void check_hand_over() const;
   /// The keys that have yet to see an accepted add, or to get the retry that they asked for.
   [[nodiscard]] std::vector<Id> owed(Due due) const;
   /// Checks that no key ran more often than it was asked to, and returns the number of runs.
@@ -103,7 +124,7 @@ class Ledger {
   struct Channel {
     Unordered<std::uint32_t> begun;     // Set before the add.
     Unordered<std::uint32_t> returned;  // Set after an undelayed add is accepted.
-    Unordered<std::uint32_t> seen;      // `begun`, as the latest run found it.
+    Unordered<std::uint32_t> seen;      // `begun`, as the latest run with its reason found it.
     std::uint32_t readable = 0;         // The runs': `returned`, as the previous run found it.
     std::uint32_t accepted = 0;         // The producer's.
     std::uint32_t queued = 0;           // The producer's: a count of Added::queued.
@@ -116,6 +137,8 @@ class Ledger {
     Unordered<bool> has_failed;
     std::uint32_t count = 0;
     std::uint32_t requeues = 0;
+    std::uint16_t reasons_passed_on = 0;
+    bool left_error = false;
   };
 
   struct HotKey {
@@ -137,15 +160,18 @@ class Ledger {
 
   Channel& channel(std::size_t producer, Id key);
   Runs& runs_of(Id key);
-  void choose_result(Run& run, Runs& runs) const;
+  void choose_result(Run& run, Runs& runs, std::uint16_t reasons) const;
   void read_letter(std::size_t producer, std::uint32_t number, Id key) const;
-  void read_hot(Id key);
-  void read_fresh(Id key);
+  [[nodiscard]] bool has_reason_of(std::size_t producer, std::uint16_t reasons) const;
+  void read_hot(Id key, std::uint16_t reasons);
+  void read_fresh(Id key, std::uint16_t reasons);
 
   const Plan& plan_;
   std::uint32_t tickets_;
   std::uint64_t seed_;
   InFlight in_flight_;
+  Backend backend_;
+  std::map<Id, KeyInfo> handed_over_;
   std::array<Producer, kProducers> producers_;
   std::array<HotKey, kHot> hot_;
   std::vector<FreshKey> fresh_;  // One for each ticket that could be drawn.

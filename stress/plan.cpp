@@ -63,10 +63,16 @@ void draw_controller(Random& random, Features& features, Plan& plan) {
   if (plan.async && !random.one_in(4)) {
     options.max_async_runs = 1 + random.below(random.one_in(2) ? 4 : 64);
   }
+  plan.batch = plan.async && random.one_in(2);
+  if (plan.batch) {
+    options.batch = {.max_size = 1 + random.below(random.one_in(2) ? 4 : 64),
+                     .linger = microseconds(random.one_in(3) ? 0 : random.below(300))};
+  }
+  plan.hands_over = features.next() || features.next();
   if (features.next()) options.timeout = microseconds(100 + random.below(2'000));
   if (features.next()) options.max_retries = random.below(3);
   plan.operated = features.next() || features.next();
-  if (plan.operated && random.one_in(2)) options.max_workers = options.workers + 2;
+  if (plan.operated && !plan.has_loop() && random.one_in(2)) options.max_workers = options.workers + 2;
 }
 
 }  // namespace
@@ -78,6 +84,10 @@ Plan draw_plan(Random& random, bool controller, ManualClock* clock) {
   plan.options.workers = random.one_in(6) ? 1 : std::thread::hardware_concurrency() + 2;
   plan.options.queue = draw_plain_options(random, clock);
   draw_scheduling(random, features, plan.options.queue);
+  if (features.next() && random.one_in(2)) {
+    plan.options.queue.driver = Driver::caller;
+    plan.options.workers = 1;
+  }
   if (controller) draw_controller(random, features, plan);
 
   const bool tenant_cap = plan.options.queue.max_running.tenant != RunCaps{}.tenant;
@@ -88,10 +98,15 @@ Plan draw_plan(Random& random, bool controller, ManualClock* clock) {
                .supersede = features.next()};
   plan.first_wave = random.one_in(3) ? 1 + random.below(2) : 0;
   plan.result_priorities = features.next();
-  plan.inspects = features.next();
+  plan.errors = features.next();
+  plan.inspects = features.next() || plan.errors;
+  plan.reasons = features.next();
+  plan.outages = features.next() && random.one_in(2);
+  plan.options.queue.outage_backoff = Backoff::exponential(20us, 200us);
+  plan.walks = features.next();
 
   // Rounds with features are mostly short, so that a brief run meets many combinations.
-  const bool slow = plan.async || plan.options.queue.dispatch_rate.burst > 1;
+  const bool slow = plan.async || plan.outages || plan.options.queue.dispatch_rate.burst > 1;
   const bool brief = !features.none() && (slow || !random.one_in(6));
   plan.waves = 2 + random.below(brief ? 6 : 20);
   plan.longest_wave = brief ? 500 : 5'000;
@@ -126,7 +141,14 @@ std::string Plan::describe() const {
   note(adds.supersede, "supersede");
   note(result_priorities, "with_priority");
   note(inspects, "inspect");
-  note(async, "async");
+  note(reasons, "reasons");
+  note(errors, "errors");
+  note(outages, "outages");
+  note(walks, "walks");
+  note(has_loop(), "event loop");
+  note(async, batch ? "batches" : "async");
+  note(options.batch.linger != Duration{}, "linger");
+  note(hands_over, "on_dropped");
   note(has_timeout(), "timeout");
   note(options.max_retries.has_value(), "max_retries");
   note(operated, "operated");

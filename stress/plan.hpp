@@ -33,12 +33,24 @@ struct Plan {
   std::uint32_t tickets = 0;
   /// Runs and producers call inspect.
   bool inspects = false;
+  bool reasons = false;
+  /// Runs that ask for another give Result::because.
+  bool errors = false;
+  /// Some runs say unavailable, and in some waves all do.
+  bool outages = false;
+  /// A thread calls for_each and retry_all while producers add.
+  bool walks = false;
 
   // For a controller.
   bool async = false;
+  /// Such a plan is `async` too.
+  bool batch = false;
+  /// It has Hooks::on_dropped.
+  bool hands_over = false;
   /// A thread pauses it, sets its workers and takes barriers while producers add.
   bool operated = false;
 
+  [[nodiscard]] bool has_loop() const { return options.queue.driver == Driver::caller; }
   [[nodiscard]] bool has_timeout() const;
   [[nodiscard]] std::string describe() const;
 };

@@ -53,7 +53,7 @@ class Producer {
   }
 
   AddOptions options_for(const Label& label) {
-    AddOptions options{.tenant = kTenants.at(label.tenant)};
+    AddOptions options{.tenant = kTenants.at(label.tenant), .reasons = ledger_.reason_of(index_)};
     if (label.priority != Priority::normal || (wave_.adds.priority && random_.one_in(2))) {
       options.priority = label.priority;
     }
@@ -127,7 +127,7 @@ class Producer {
     } else if (choice == 7 || choice == 8) {
       add_twice(label, options, choice == 7);
     } else {
-      const Ledger::Ticket ticket = ledger_.before_fresh_add(index_, {.label = label});
+      const Ledger::Ticket ticket = ledger_.before_fresh_add(index_, {.label = label, .cancels = choice < 7});
       add(ticket, options);
       if (choice < 7) cancel(ticket.key);
     }
@@ -139,7 +139,7 @@ class Producer {
     const AddOptions second = options_for(moves ? any_label() : label);
     const Ledger::Ticket ticket = ledger_.before_fresh_add(
         index_,
-        {.label = moves ? std::nullopt : std::optional(label), .supersedes = second.supersede});
+        {.label = moves ? std::nullopt : std::optional(label), .supersedes = second.supersede, .cancels = cancel_between});
     add(ticket, options);
     if (cancel_between) cancel(ticket.key);
     add(ledger_.before_add(index_, ticket.key), second);

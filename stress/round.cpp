@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -14,6 +15,7 @@
 #include "common.hpp"
 #include "controls.hpp"
 #include "ledger.hpp"
+#include "parked_keys.hpp"
 #include "plan.hpp"
 #include "producer.hpp"
 #include "subject.hpp"
@@ -37,6 +39,9 @@ class Round {
     current_round = "round " + std::to_string(number) + ": " + plan_.describe();
     if (random_.one_in(3)) plan_.options.queue.max_keys = ledger_.key_count();
     subject_ = make_subject(static_cast<KeyKind>(number % 3), plan_, ledger_);
+    if (plan_.walks || plan_.hands_over) {
+      parked_.emplace(*subject_, ledger_, real_time_ ? steady_clock::now() : clock_.now());
+    }
     if (!real_time_) {
       ticker_ = std::jthread([this, own = random_.next()](const std::stop_token& stop) {
         for (Random random(own); !stop.stop_requested(); std::this_thread::sleep_for(50us)) {
@@ -89,15 +94,66 @@ class Round {
     });
   }
 
+  std::jthread start_walker() {
+    if (!plan_.walks) return {};
+    return std::jthread([this, seed = random_.next()](const std::stop_token& stop) {
+      Random random(seed);
+      do {
+        parked_->check_walk();
+        subject_->retry_all();
+        std::this_thread::sleep_for(microseconds(random.below(1'000)));
+      } while (!stop.stop_requested());
+    });
+  }
+
+  void await(const std::string& what, const auto& reached) const {
+    for (const TimePoint deadline = steady_clock::now() + kPatience; !reached();) {
+      if (steady_clock::now() > deadline) fail_with_gauges(what);
+      std::this_thread::sleep_for(50us);
+    }
+  }
+
+  /// Waits until each run that has started by now has ended.
+  void await_runs_in_flight() {
+    // A walk waits for the calls in progress, such as a get that has yet to count its run.
+    subject_->for_each([](Id, const KeyInfo&) {});
+    await("runs are in flight all the time", [&] {
+      const std::uint64_t ended = ledger_.backend().runs_ended();
+      return subject_->stats().running == 0 && subject_->stats().runs == ended;
+    });
+  }
+
+  /// Takes the backend down, and returns once nothing but probes can run.
+  void begin_outage() {
+    ledger_.backend().set(Backend::State::down);
+    await_runs_in_flight();
+    // A key that has met an outage before may wait alone, so this takes a new one.
+    const Ledger::Ticket ticket = ledger_.before_fresh_add(0, {});
+    ledger_.after_add(ticket, subject_->add(ticket.key, {.reasons = ledger_.reason_of(0)}), false);
+    await("no outage begins", [&] { return subject_->stats().in_outage; });
+    await_runs_in_flight();
+    ledger_.backend().set(Backend::State::probed);
+  }
+
+  void end_outage() {
+    const std::uint64_t ended = ledger_.backend().runs_ended();
+    await("the probes have stopped", [&] { return ledger_.backend().runs_ended() > ended + 2; });
+    ledger_.backend().set(Backend::State::up);
+  }
+
   void await_barriers() {
     for (const WatchedBarrier& barrier : barriers_) barrier.await();
     barriers_.clear();
   }
 
   void play_wave() {
+    const bool down = plan_.outages && ledger_.tickets_left(0) != 0 && random_.one_in(2);
+    if (down) begin_outage();
     {
       const std::jthread operating = start_operator(false);
-      start_wave().clear();
+      const std::jthread walking = start_walker();
+      const std::vector<std::jthread> producers = start_wave();
+      if (down) end_outage();
     }
     if (plan_.operated && random_.one_in(2)) {
       // With the producers done, this barrier covers every add that had no delay.
@@ -136,6 +192,7 @@ class Round {
   }
 
   void end_calmly() {
+    if (parked_) parked_->cancel();
     subject_->run_dry();
     require_no_more_owed_than(0, Ledger::Due::all);
     // Claim::done keeps a failure count, and only hot keys end that way.
@@ -153,6 +210,7 @@ class Round {
     await_barriers();
     if (mode == Shutdown::drain && dropped != 0) fail("a drain dropped ready keys");
     require_no_more_owed_than(dropped, Ledger::Due::undelayed);
+    check_hand_over();
     // A key whose retry was dropped may keep its failure count.
     for (Id key = 0; key < ledger_.key_count(); ++key) subject_->forget(key);
   }
@@ -166,7 +224,14 @@ class Round {
     ticker_ = {};
     subject_.reset();
     await_barriers();
+    check_hand_over();
     return ledger_.audit();
+  }
+
+  void check_hand_over() const {
+    if (!plan_.hands_over) return;
+    ledger_.check_hand_over();
+    parked_->check_handed_over();
   }
 
   std::uint64_t check_at_rest() {
@@ -193,6 +258,7 @@ class Round {
   Plan plan_;
   Ledger ledger_;
   std::unique_ptr<Subject> subject_;
+  std::optional<ParkedKeys> parked_;
   std::vector<WatchedBarrier> barriers_;
   std::uint32_t waves_started_ = 0;
   std::jthread ticker_;

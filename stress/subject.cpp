@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@
 #include <reconq/controller.hpp>
 #include <reconq/queue.hpp>
 
+#include "event_loop.hpp"
 #include "finishers.hpp"
 
 namespace reconq::stress {
@@ -68,6 +70,14 @@ void check_running(const Ledger::Run& run, const std::optional<KeyInfo>& info) {
       (info->priority != run.label->priority || info->tenant != kTenants.at(run.label->tenant))) {
     fail("a key has a priority or a tenant that it was not given");
   }
+  if (run.follows_error && info->last_error != error_text(run.key, run.number - 1)) {
+    fail("a key lacks the error of its last run");
+  }
+}
+
+/// Mostly too short for all that a poll has to do.
+Duration poll_budget(Random& random) {
+  return std::chrono::microseconds(random.one_in(4) ? 0 : random.below(200));
 }
 
 void await_stop(const Context& context) {
@@ -97,6 +107,11 @@ class Producing : public Subject {
     for (const Id id : ids) keys.push_back(Kind::key(id));
     return queue().add_many(keys, options);
   }
+  Added restore(Id key, const KeyInfo& info) final { return queue().restore(Kind::key(key), info); }
+  void retry_all() final { queue().retry_all(); }
+  void for_each(const std::function<void(Id, const KeyInfo&)>& visitor) final {
+    queue().for_each([&](const auto& key, const KeyInfo& info) { visitor(Kind::id(key), info); });
+  }
   void forget(Id key) final { queue().forget(Kind::key(key)); }
   bool cancel(Id key) final { return queue().cancel(Kind::key(key)); }
   std::optional<KeyInfo> inspect(Id key) final { return queue().inspect(Kind::key(key)); }
@@ -112,6 +127,13 @@ class QueueSubject final : public Producing<Kind> {
  public:
   QueueSubject(const Plan& plan, Ledger& ledger)
       : plan_(plan), ledger_(ledger), queue_(plan.options.queue) {
+    if (plan.has_loop()) {
+      loop_.emplace(queue_.fd(), [this, random = Random(0)]() mutable {
+        queue_.poll(poll_budget(random));
+        while (auto claim = queue_.try_get()) run(*claim);
+      });
+      return;
+    }
     for (std::size_t index = 0; index < plan.options.workers; ++index) {
       consumers_.emplace_back([this, index](const std::stop_token& stop) { consume(index, stop); });
     }
@@ -121,6 +143,7 @@ class QueueSubject final : public Producing<Kind> {
 
   void run_dry() override {
     consumers_.clear();
+    loop_.reset();
     // The gauges are not exact while a timer fires, so the end takes a whole wait with no key too.
     for (bool empty = false;;) {
       if (auto claim = queue_.get_for(2ms)) {
@@ -138,6 +161,10 @@ class QueueSubject final : public Producing<Kind> {
     queue_.shutdown();
     // Not stopped: the shutdown alone must wake them, and they must leave no ready key behind.
     for (std::jthread& consumer : consumers_) consumer.join();
+    if (loop_) {
+      loop_.reset();
+      while (auto claim = queue_.get()) run(*claim);
+    }
     return 0;
   }
 
@@ -156,14 +183,17 @@ class QueueSubject final : public Producing<Kind> {
 
   void run(Claim<typename Kind::Key>& claim) {
     const Id key = Kind::id(claim.key());
-    end(std::move(claim), ledger_.begin_run(key));
+    const Ledger::Run begun = ledger_.begin_run(key, claim.reasons());
+    end(std::move(claim), begun);
   }
 
   // All begin before any ends, so that the ledger sees them in flight together.
   void run_batch(Claims& claims) {
     std::vector<Ledger::Run> runs;
     runs.reserve(claims.size());
-    for (const auto& claim : claims) runs.push_back(ledger_.begin_run(Kind::id(claim.key())));
+    for (const auto& claim : claims) {
+runs.push_back(ledger_.begin_run(Kind::id(claim.key()), claim.reasons()));
+}
     for (std::size_t i = 0; i < claims.size(); ++i) end(std::move(claims[i]), runs[i]);
   }
 
@@ -195,6 +225,7 @@ class QueueSubject final : public Producing<Kind> {
   Ledger& ledger_;
   QueueOf<Kind> queue_;
   std::vector<std::jthread> consumers_;
+  std::optional<EventLoop> loop_;
 };
 
 template <class Kind>
@@ -207,7 +238,12 @@ class ControllerSubject final : public Producing<Kind>, private Controls {
   ControllerSubject(const Plan& plan, Ledger& ledger)
       : plan_(plan), ledger_(ledger), controller_(make_controller()) {
     if (plan.async) finishers_.emplace();
-    controller_.start();
+    if (plan.has_loop()) {
+      loop_.emplace(controller_.fd(),
+                    [this, random = Random(0)]() mutable { controller_.poll(poll_budget(random)); });
+    } else {
+      controller_.start();
+    }
   }
 
   ~ControllerSubject() override { closing_.set(true); }
@@ -239,9 +275,18 @@ class ControllerSubject final : public Producing<Kind>, private Controls {
   [[nodiscard]] std::uint64_t runs_started() const override { return controller_.stats().runs; }
 
   Made make_controller() {
-    const Hooks<Key> hooks{.on_give_up = [this](KeyView key, std::uint32_t failures) {
+    Hooks<Key> hooks{.on_give_up = [this](KeyView key, std::uint32_t failures) {
       ledger_.on_give_up(Kind::id(key), failures);
     }};
+    if (plan_.hands_over) {
+      hooks.on_dropped = [this](KeyView key, const KeyInfo& info) {
+        ledger_.on_dropped(Kind::id(key), info);
+      };
+    }
+    if (plan_.batch) {
+      return Made([this](std::span<AsyncRun<Key>> batch) { reconcile_batch(batch); }, plan_.options,
+                  hooks);
+    }
     if (plan_.async) {
       return Made([this](AsyncRun<Key> async) { reconcile_async(std::move(async)); }, plan_.options,
                   hooks);
@@ -255,7 +300,28 @@ class ControllerSubject final : public Producing<Kind>, private Controls {
   }
 
   void reconcile_async(AsyncRun<Key> async) {
-    Ledger::Run run = begin(async.key(), async.context());
+    const Ledger::Run run = begin(async.key(), async.context());
+    pass_on(std::move(async), run);
+  }
+
+  // All begin before any ends, so that the ledger sees them in flight together.
+  void reconcile_batch(std::span<AsyncRun<Key>> batch) {
+    if (batch.empty() || batch.size() > plan_.options.batch.max_size) {
+      fail("a batch has " + std::to_string(batch.size()) + " runs");
+    }
+    std::vector<Ledger::Run> runs;
+    runs.reserve(batch.size());
+    for (const AsyncRun<Key>& async : batch) runs.push_back(begin(async.key(), async.context()));
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      if (runs[i].random.one_in(3)) {
+        pass_on(std::move(batch[i]), runs[i]);
+      } else if (const Result result = end(runs[i], batch[i].context()); !runs[i].drop) {
+        batch[i].finish(result);
+      }
+    }
+  }
+
+  void pass_on(AsyncRun<Key> async, Ledger::Run run) {
     const bool at_once = run.random.one_in(4);
     Finishers::Job job([this, run, held = std::move(async)]() mutable {
       AsyncRun<Key> own = std::move(held);
@@ -272,7 +338,7 @@ class ControllerSubject final : public Producing<Kind>, private Controls {
 
   /// On a worker.
   Ledger::Run begin(KeyView key, const Context& context) {
-    Ledger::Run run = ledger_.begin_run(Kind::id(key));
+    Ledger::Run run = ledger_.begin_run(Kind::id(key), context.reasons());
     if (plan_.inspects && run.random.one_in(8)) check_running(run, controller_.inspect(key));
     if (plan_.adds.supersede && run.random.one_in(64)) {
       ledger_.before_own_add(run);
@@ -283,7 +349,8 @@ class ControllerSubject final : public Producing<Kind>, private Controls {
 
   /// On any thread, and perhaps after the controller is gone.
   Result end(Ledger::Run& run, const Context& context) {
-    if (plan_.has_timeout() && run.random.one_in(1'000)) await_stop(context);
+    // On an event loop, only a poll fires a timeout.
+    if (plan_.has_timeout() && !plan_.has_loop() && run.random.one_in(1'000)) await_stop(context);
     if ((plan_.has_timeout() || plan_.adds.supersede) && run.random.one_in(2)) {
       const std::stop_callback on_stop(context.stop_token(), [&] { check_cause(run, context); });
       ledger_.end_run(run);
@@ -309,6 +376,7 @@ class ControllerSubject final : public Producing<Kind>, private Controls {
   Unordered<bool> closing_;
   std::optional<Finishers> finishers_;  // Before the controller, so that runs can outlive it.
   Made controller_;
+  std::optional<EventLoop> loop_;
 };
 
 template <template <class> class Made>

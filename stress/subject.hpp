@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -28,6 +29,9 @@ class Subject {
   virtual Added add_after(Id key, Duration delay, const AddOptions& options) = 0;
   virtual Added add_rate_limited(Id key, const AddOptions& options) = 0;
   virtual std::vector<Added> add_many(const std::vector<Id>& keys, const AddOptions& options) = 0;
+  virtual Added restore(Id key, const KeyInfo& info) = 0;
+  virtual void retry_all() = 0;
+  virtual void for_each(const std::function<void(Id, const KeyInfo&)>& visitor) = 0;
   virtual void forget(Id key) = 0;
   virtual bool cancel(Id key) = 0;
   [[nodiscard]] virtual std::optional<KeyInfo> inspect(Id key) = 0;
