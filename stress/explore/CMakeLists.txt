@@ -26,12 +26,12 @@ foreach(target explore_engine explore_subject)
 endforeach()
 
 add_library(explore_machine OBJECT
-  machine/arena.cpp machine/atomics.cpp machine/compiler_hooks.cpp machine/fiber.cpp
-  machine/heap_hooks.cpp machine/kernel.cpp machine/machine.cpp machine/pthreads.cpp
-  machine/report.cpp machine/shadow.cpp machine/threads.cpp)
+  machine/arena.cpp machine/atomics.cpp machine/compiler_hooks.cpp machine/descriptors.cpp
+  machine/fiber.cpp machine/heap_hooks.cpp machine/kernel.cpp machine/machine.cpp
+  machine/pthreads.cpp machine/report.cpp machine/shadow.cpp machine/threads.cpp)
 add_library(explore_host OBJECT
-  bounded_search.cpp cases.cpp generate.cpp history.cpp main.cpp parts.cpp play.cpp rest.cpp
-  script.cpp stage.cpp trial.cpp)
+  bounded_search.cpp cases.cpp generate.cpp hand_over.cpp history.cpp main.cpp parts.cpp play.cpp
+  rest.cpp script.cpp stage.cpp trial.cpp)
 foreach(target explore_machine explore_host)
   reconq_own_target(${target})
   target_include_directories(${target} PRIVATE ${includes})
@@ -45,10 +45,12 @@ add_executable(reconq-explore $<TARGET_OBJECTS:explore_engine> $<TARGET_OBJECTS:
   $<TARGET_OBJECTS:explore_machine> $<TARGET_OBJECTS:explore_host>)
 set_target_properties(reconq-explore PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(wrapped
-  clock_gettime getrandom madvise memcmp memcpy memmove memset mmap munmap nanosleep
+  clock_gettime close epoll_create1 epoll_ctl eventfd eventfd_read eventfd_write getrandom
+  madvise memcmp memcpy memmove memset mmap munmap nanosleep
   pthread_cond_broadcast pthread_cond_clockwait pthread_cond_signal pthread_cond_wait
   pthread_create pthread_join pthread_key_create pthread_mutex_lock pthread_mutex_trylock
-  pthread_mutex_unlock pthread_self pthread_setname_np pthread_setspecific sched_yield syscall)
+  pthread_mutex_unlock pthread_self pthread_setname_np pthread_setspecific sched_yield syscall
+  timerfd_create timerfd_settime)
 list(TRANSFORM wrapped PREPEND "LINKER:--wrap=")
 # --wrap reaches only static code, and a replay needs the same addresses in each run.
 target_link_options(reconq-explore PRIVATE ${wrapped} -static-libstdc++ -no-pie)

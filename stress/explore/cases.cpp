@@ -210,6 +210,95 @@ constexpr auto kCases = std::to_array<Case>({
     {"resize", 0, 1, "manual controller ; ; add 0, set_workers 1, add 1, set_workers 2"},
     {"drain", 0, 0, "manual controller ; ; add 0-1 | drain"},
     {"abort", 0, 0, "manual controller ; ; add 0-2 | abort | drain"},
+
+    // Reasons.
+    {"reason-start", 1, 2,
+     "manual ; add 0 r1 ; failures 0 > add 0 r2, add 0 r1 | failures 0 > try_get, finish"},
+    {"reason-retry", 1, 2,
+     "manual ; add 0 r1 ; try_get > retry, try_get | failures 0 > add 0 r2, add 0 r3"},
+    {"reason-supersede", 0, 1,
+     "manual ; add 0 r1 ; try_get > retry | failures 0 > add 0 r2 supersede, cancel 0, add 0 r3"},
+
+    // Errors, restores and walks.
+    {"error-read", 1, 1,
+     "manual ; restore 0 0 e1 ; try_get > retry e2, tick 4 x2 | failures 0 > inspect 0"},
+    {"error-clear", 0, 1,
+     "manual ; restore 0-1 0 e1 ; try_get > requeue 9, tick 4 | try_get > retry e1, inspect 0-1"},
+    {"error-restore", 1, 1, "manual ; add 0 ; try_get > retry e1 | failures 0 > restore 0 9"},
+    {"error-restores", 0, 1,
+     "manual ; add 0 ; try_get > retry e1 | failures 0 > restore 0 9 e2 | restore 0 5 e1"},
+    {"error-evict", 0, 1,
+     "manual ; restore 0 9 e1, cancel 0 ; failures 0 > restore 0 9, restore 1 9 e1 | "
+     "failures 0 > tick 4 x2"},
+    {"error-relocate", 0, 1,
+     "manual ; restore 0-6 9 e1, cancel 1-5 ; failures 0 > inspect 6, forget 6, restore 6 8 e2 | "
+     "failures 0 > tick 4"},
+    {"restore-relocate", 0, 1,
+     "manual ; add_after 0-6 9, cancel 1-5 ; failures 0 > restore 6 9 e1, restore 0 9 e2 | "
+     "failures 0 > tick 4"},
+    {"list-relocate", 0, 1,
+     "manual ; restore 0-6 9 e1, cancel 1-5 ; failures 0 > for_each | failures 0 > tick 4"},
+    {"list-split", 0, 1,
+     "manual ; add 0-3 ; failures 0 > for_each | failures 0 > cancel 0, add 4-8, add 0"},
+    {"retry-all", 0, 1,
+     "manual ; add_rate_limited 0-1, add 2 ; failures 0 > retry_all | try_get > retry, tick 7 | "
+     "get"},
+
+    // Outages.
+    {"outage-begin", 1, 1,
+     "manual ; add 0-2 ; try_get > unavailable, tick 2 | try_get > unavailable | get, finish"},
+    {"outage-probe", 1, 2,
+     "manual ; add 0-2, try_get, unavailable, tick 2 ; failures 0 > try_get | failures 0 > "
+     "try_get"},
+    {"outage-alarm", 0, 1,
+     "; add 0-1, try_get, unavailable ; get, unavailable, get, finish | tick 2 | serve"},
+    {"outage-end", 1, 1,
+     "manual ; add 0-2, try_get, unavailable, tick 2 ; try_get > finish | get_many 1 | get_many 1"},
+    {"outage-goes-on", 1, 2,
+     "manual ; add 0-1, try_get, unavailable, tick 2 ; try_get > unavailable, tick 2 | get"},
+    {"outage-alone", 0, 1,
+     "manual ; add 0-1, try_get, unavailable, tick 2 ; try_get > finish, add 1 | get, unavailable"},
+    {"outage-hurry", 0, 1,
+     "manual ; add 0-1 a ; try_get > unavailable, retry_all | retry_all | get, finish"},
+    {"outage-close", 0, 1,
+     "manual ; add 0-2, try_get, unavailable, tick 2 ; try_get > finish | shutdown | serve"},
+    {"outage-closed", 0, 1,
+     "manual ; add 0-2 ; try_get > unavailable, tick 2, try_get, finish | shutdown, serve"},
+    {"outage-workers", 0, 0, "controller down ; ; add 0-2 r1, barrier | add 0 r2, drain"},
+
+    // Hooks::on_dropped.
+    {"hand-over", 0, 0, "manual controller hook ; ; add 0-2 r1, add_after 3 1 r2 | abort | drain"},
+    {"hand-over-timer", 0, 0,
+     "controller hook failing ; add_after 0-1 1 r1 ; tick 1, add 0 r2 | drain"},
+    {"hand-over-running", 0, 0, "manual controller hook failing ; ; add 0-1 r1, abandon"},
+    {"hand-over-outage", 0, 0, "controller hook down ; ; add 0-2 r1, drain | add 0 r2"},
+    {"hand-over-batch", 0, 0,
+     "manual controller hook batch failing ; add 0 r1 ; add 1 r2 | abandon"},
+
+    // Batches.
+    {"linger", 0, 1, "manual controller batch ; ; add 0, add 1 | tick 2"},
+    {"linger-ends", 0, 0, "controller batch ; ; add 0-3 | add 4 high | tick 1, add 0, drain"},
+    {"linger-resize", 0, 0,
+     "manual controller batch ; add 0 ; set_workers 1, add 1 | tick 2, add 2"},
+    {"batch-moved", 0, 0,
+     "manual controller batch moved failing ; ; add 0 r1, add 1 high | add 0 r2"},
+
+    // Event loops.
+    {"loop-add", 1, 2, "manual loop ; ; add 0, sweep > add 0, add 1 | failures 0 > poll 1"},
+    {"loop-two-adds", 0, 1,
+     "manual loop ; ; failures 0 > add 0 | failures 0 > add 1, later, add 2 | poll 0, poll 1"},
+    {"loop-timers", 1, 2, "loop ; ; failures 0 > add_after 0 3 | failures 0 > add_after 1 1"},
+    {"loop-poll-timer", 1, 1, "loop ; add_after 0 5 ; failures 0 > add_after 1 1 | poll 1"},
+    {"loop-cap", 0, 1, "manual loop capped ; add 0-1 ; try_get > finish | failures 0 > poll 1"},
+    {"loop-outage", 0, 1, "loop ; add 0-1 ; try_get > unavailable | failures 0 > poll 1"},
+    {"loop-sleeper", 0, 1, "loop ; ; get, finish | add_after 0 1, add 1 | poll 1"},
+    {"loop-controller", 1, 2,
+     "manual loop controller ; ; failures 0 > add 0, later, add 1 | failures 0 > poll 1"},
+    {"loop-budget", 0, 1,
+     "loop controller failing ; add 0 ; failures 0 > add 1-2 | poll 0, poll 0"},
+    {"loop-linger", 0, 0, "loop controller batch moved ; ; add 0, tick 1, add 1 | poll 1, poll 1"},
+    {"loop-shutdown", 0, 0,
+     "loop controller hook failing ; add 0 r1 ; add 1 r2, drain | poll 1, poll 0"},
 });
 
 }  // namespace
@@ -258,6 +347,11 @@ std::vector<FreezeCase> freeze_cases() {
   all.push_back({"manual ; ; get_many 1 | serve | serve | later, add_many 0-3, add 4"});
   all.push_back({"; add 0-5, sweep, add_after 0-1 1 ; add_after 2 1" + others, true});
   all.push_back({"; add 0-2 a, cancel 0-1 ; add_after 3 1 b" + others, true});
+  all.push_back({"; restore 0-1 0 e1 ; try_get > retry e2, restore 2 1 e1, inspect 1" + others +
+                 ", restore 46-47 1 e2"});
+  all.push_back({"; add_rate_limited 0-1 ; for_each, retry_all" + others});
+  all.push_back({"; restore 0 0 e1 ; failures 0 > inspect 0 | try_get > later, retry e2"});
+  all.push_back({"manual loop ; ; add 0, sweep > add 0 | failures 0 > later, add 1"});
   return all;
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 class Generator {
  public:
-  explicit Generator(std::uint64_t seed) : random_(seed) {}
+  explicit Generator(std::uint64_t seed) : random_(seed), extras_(~seed) {}
 
   std::string script() {
     std::string text = controller_ ? pick({"controller ", "controller failing "}) : "";
@@ -21,6 +21,7 @@ class Generator {
         if (random_.one_in(8)) text += option;
       }
     }
+    if (loop_) text += "loop ";
     text += "; " + calls(random_.below(6), false) + " ; ";
     const unsigned threads = 2 + random_.below(controller_ ? 2 : 3);
     for (unsigned thread = 0; thread < threads; ++thread) {
@@ -50,6 +51,9 @@ class Generator {
 
   std::string options(bool at_once) {
     std::string text;
+    // A cancel cannot clear the reasons of a superseded run that has a stop token.
+    const bool has_reasons = notes_ && !(controller_ && scheduled_);
+    if (has_reasons && extras_.one_in(2)) text += " r" + std::to_string(1 + extras_.below(3));
     if (!scheduled_) return text;
     if (random_.one_in(3)) text += pick({" low", " high", " high"});
     if (tenants_ && random_.one_in(2)) text += pick({" a", " b"});
@@ -78,7 +82,23 @@ class Generator {
   }
 
   std::string end() {
-    return pick({"done", "finish", "finish", "retry", "requeue 0", "requeue 2"});
+    std::string text = pick({"done", "finish", "finish", "retry", "requeue 0", "requeue 2"});
+    if (outages_ && extras_.one_in(2)) text = "unavailable";
+    return text == "done" ? text : text + error();
+  }
+
+  std::string error() {
+    return notes_ && extras_.one_in(2) ? " e" + std::to_string(1 + extras_.below(2)) : "";
+  }
+
+  std::string extra_call(bool racing) {
+    const unsigned draw = extras_.below(loop_ && racing ? 8 : 4);
+    if (draw == 0) return "for_each";
+    if (draw == 1) return "retry_all";
+    if (draw >= 4) return "poll " + std::to_string(draw % 2);
+    const std::string text = "restore " + std::to_string(extras_.below(2));
+    const std::string due = " " + std::to_string(extras_.below(6));
+    return text + due + error();
   }
 
   std::string rare() {
@@ -109,7 +129,10 @@ class Generator {
 
   std::string calls(unsigned count, bool racing) {
     std::string text;
-    for (unsigned i = 0; i < count; ++i) text += (i == 0 ? "" : ", ") + call(racing);
+    for (unsigned i = 0; i < count; ++i) {
+      text += (i == 0 ? "" : ", ") + call(racing);
+      if ((notes_ || loop_) && extras_.one_in(5)) text += ", " + extra_call(racing);
+    }
     return text;
   }
 
@@ -118,6 +141,11 @@ class Generator {
   bool scheduled_ = random_.one_in(2);
   bool tenants_ = random_.one_in(2);
   bool starving_ = !controller_ && random_.one_in(4);
+  stress::Random extras_;
+  /// Reasons, errors, restores and walks.
+  bool notes_ = !starving_ && extras_.one_in(4);
+  bool outages_ = !starving_ && !controller_ && extras_.one_in(6);
+  bool loop_ = !starving_ && !controller_ && extras_.one_in(8);
   bool paused_ = false;
   unsigned respawns_ = 0;
 };

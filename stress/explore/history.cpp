@@ -15,31 +15,75 @@ constexpr bool closes(Verb verb) { return verb == Verb::shutdown || verb == Verb
 
 struct State {
   ReferenceQueue model;
-  VectorClock adds{};  // All that the callers of the adds so far had written.
+  VectorClock adds{};            // All that the callers of the adds so far had written.
+  bool was_unavailable = false;  // Its last run said so.
 };
 
-ReferenceQueue::Ending ending_of(const Op& op) {
+/// The model has one key, and so cannot tell whether one that says unavailable `waits_alone`.
+ReferenceQueue::Ending ending_of(const Op& op, bool waits_alone) {
   using End = ReferenceQueue::End;
   if (op.verb == Verb::done) return {End::keep};
-  if (op.verb == Verb::finish) return {End::clear};
-  return {op.verb == Verb::retry ? End::retry : End::after, op.number};
+  if (op.verb == Verb::finish) return {.kind = End::clear, .error = op.error};
+  return {.kind = op.verb == Verb::retry ? End::retry : End::after,
+          .delay = waits_alone ? ScriptOptions::kOutageBackoff : op.number,
+          .keeps_failures = op.verb == Verb::unavailable,
+          .error = op.error,
+          .for_outage = op.verb == Verb::unavailable};
+}
+
+bool precedes(const Event& first, const Event& second, bool stale_loads) {
+  if (first.end.order > second.begin.order) return false;
+  return !stale_loads || first.end.round < second.begin.round ||
+         second.begin.clock.covers(first.end.clock);
+}
+
+bool writes_error(const Op& op) {
+  return op.error != 0 || op.verb == Verb::finish || op.verb == Verb::requeue;
+}
+
+/// An error is written before its key's state is, and read after it. So a reader may find that of
+/// a writer that it overlaps. So it may if the writer overlapped another, or the voiding of its
+/// run.
+bool may_find_error(const std::vector<const Event*>& events, const Event& reader,
+                    bool stale_loads) {
+  const auto overlap = [&](const Event& one, const Event& other) {
+    return &one != &other && !precedes(one, other, stale_loads) &&
+           !precedes(other, one, stale_loads);
+  };
+  return std::ranges::any_of(events, [&](const Event* writer) {
+    if (!writes_error(writer->op) || writer->op.error != reader.info->error) return false;
+    const auto disturbs = [&](const Event* other) {
+      const Op& op = other->op;
+      return (writes_error(op) || op.options.supersede) && overlap(*writer, *other);
+    };
+    return overlap(*writer, reader) ||
+           (precedes(*writer, reader, stale_loads) && std::ranges::any_of(events, disturbs));
+  });
 }
 
 /// An add that finds a debounce past its limit may move its end from one past time to another.
-bool same_info(const Event& event, std::optional<ReferenceQueue::Info> expected) {
+bool same_info(const Event& event, std::optional<ReferenceQueue::Info> expected, bool any_error) {
+  if (any_error && expected) expected->error = event.info->error;
   const auto overdue = [&](const auto& info) { return info && info->due <= event.end.time; };
   if (overdue(event.info) && overdue(expected)) expected->due = event.info->due;
   return event.info == expected;
 }
 
+/// What a race leaves open about one event.
+struct Leeway {
+  bool waits_alone = false;
+  bool any_error = false;
+};
+
 /// Whether the model, which has the one key, gives the event's answer.
-bool apply(State& state, const Event& event) {
+bool apply(State& state, const Event& event, Leeway leeway) {
   ReferenceQueue& model = state.model;
   const Op& op = event.op;
   const std::optional<ReferenceQueue::Info> info = model.inspect(0);
   if (is_add(op.verb)) {
     if (event.added == Added::full) return !info;
     state.adds.join(event.begin.clock);
+    if (op.verb == Verb::restore) return event.added == model.restore(0, restored_by(op));
     return event.added == (op.verb == Verb::add_rate_limited
                                ? model.add_rate_limited(0, op.options)
                                : model.add_after(0, op.number, op.options));
@@ -47,24 +91,21 @@ bool apply(State& state, const Event& event) {
   if (is_get(op.verb)) {
     if (!info || info->state != KeyPhase::ready) return false;
     model.start(0);
+    if (event.reasons != model.run_reasons(0)) return false;
     return !event.end.explored || event.end.clock.covers(state.adds);
   }
-  if (is_end(op.verb)) model.finish(0, ending_of(op));
+  if (is_end(op.verb)) state.was_unavailable = op.verb == Verb::unavailable;
+  if (is_end(op.verb)) model.finish(0, ending_of(op, leeway.waits_alone));
+  if (op.verb == Verb::retry_all && !model.closed()) model.retry_all();
   if (op.verb == Verb::forget) model.forget(0);
   if (closes(op.verb)) model.shutdown();
   if (op.verb == Verb::cancel) return event.was_live == model.cancel(0);
   if (op.verb == Verb::failures) return event.failures == model.failures(0);
-  if (op.verb == Verb::inspect) return same_info(event, info);
+  if (op.verb == Verb::inspect) return same_info(event, info, leeway.any_error);
   if (op.verb == Verb::serve) return model.closed() && (!info || info->state != KeyPhase::ready);
   if (op.verb == Verb::sweep) return !info || info->state != KeyPhase::ready;
   if (op.verb == Verb::wait_settled) return !info || info->state > KeyPhase::ready;
   return op.verb != Verb::wait_idle || !model.busy(0);
-}
-
-bool precedes(const Event& first, const Event& second, bool stale_loads) {
-  if (first.end.order > second.begin.order) return false;
-  return !stale_loads || first.end.round < second.begin.round ||
-         second.begin.clock.covers(first.end.clock);
 }
 
 class Search {
@@ -74,6 +115,7 @@ class Search {
     std::ranges::sort(left_, {}, [](const Event* event) { return event->end.order; });
     for (const Event* event : left_) {
       if (closes(event->op.verb)) closing_from_ = std::min(closing_from_, event->begin.order);
+      if (event->info && may_find_error(left_, *event, stale_loads)) any_error_.push_back(event);
     }
   }
 
@@ -88,7 +130,12 @@ class Search {
         continue;
       }
       left_.erase(left_.begin() + at);
-      if (completes_after(state, *event)) return true;
+      const bool any_error = std::ranges::count(any_error_, event) != 0;
+      if (completes_after(state, *event, {.any_error = any_error})) return true;
+      if (event->op.verb == Verb::unavailable && state.was_unavailable &&
+          completes_after(state, *event, {.waits_alone = true})) {
+        return true;
+      }
       left_.insert(left_.begin() + at, event);
     }
     // A debounce fires apart from a delay that ends at the same time, so it names no deadline.
@@ -104,17 +151,18 @@ class Search {
 
  private:
   // NOLINTNEXTLINE(misc-no-recursion)
-  bool completes_after(const State& state, const Event& event) {
+  bool completes_after(const State& state, const Event& event, Leeway leeway) {
     const Verb verb = event.op.verb;
     const bool closed = state.model.closed();
-    const bool reads_clock = is_add(verb) || verb == Verb::retry || verb == Verb::requeue;
-    const bool may_see_closed = is_end(verb) && !closed && closing_from_ < event.end.order;
+    const bool reads_clock = is_add(verb) || sets_timer(verb);
+    const bool may_see_closed =
+        (is_end(verb) || verb == Verb::retry_all) && !closed && closing_from_ < event.end.order;
     for (Millis now = reads_clock ? event.begin.time : event.end.time; now <= event.end.time;
          ++now) {
       for (int sees_closed = 0; sees_closed <= (may_see_closed ? 1 : 0); ++sees_closed) {
         State next = state;
         next.model.assume(now, closed || sees_closed != 0);
-        if (!apply(next, event)) continue;
+        if (!apply(next, event, leeway)) continue;
         next.model.assume(now, closed || closes(verb));
         if (completes(next)) return true;
       }
@@ -123,6 +171,7 @@ class Search {
   }
 
   std::vector<const Event*> left_;  // By their ends.
+  std::vector<const Event*> any_error_;
   bool stale_loads_;
   std::uint64_t closing_from_ = UINT64_MAX;
 };
@@ -135,12 +184,14 @@ std::string describe(const Event& event) {
   text << "\n  " << event.begin.order << " to " << event.end.order << ", " << event.begin.time
        << " to " << event.end.time << " ms: T" << event.thread << ' ' << name_of(event.op.verb);
   if (is_add(event.op.verb)) text << " = " << kAdded.at(static_cast<std::size_t>(event.added));
+  if (is_get(event.op.verb)) text << " = reasons " << event.reasons;
   if (event.op.verb == Verb::cancel) text << " = " << std::boolalpha << event.was_live;
   if (event.op.verb == Verb::failures) text << " = " << event.failures;
   if (const auto& info = event.info) {
     text << " = " << kPhases.at(static_cast<std::size_t>(info->state))
          << (info->run_again ? ", owed" : "") << ", failures " << info->failures << ", priority "
-         << static_cast<int>(info->priority) << ", tenant " << info->tenant;
+         << static_cast<int>(info->priority) << ", tenant " << info->tenant << ", reasons "
+         << info->reasons << ", error " << info->error;
     if (info->due != ReferenceQueue::kNever) text << ", due " << info->due;
   }
   return text.str();
@@ -176,7 +227,7 @@ bool ends_during(const History& history, const Event& empty_get, int key) {
 bool may_pass_over(const Script& script, const History& history, const Event& empty_get, int key,
                    bool stale_loads) {
   const ScriptOptions& options = script.options;
-  if (options.cap() != 0 || options.rate || options.debounce) return true;
+  if (options.cap() != 0 || options.rate || options.debounce || script.has_outages) return true;
   return std::ranges::any_of(history, [&](const Event& other) {
     const Verb verb = other.op.verb;
     if (!other.op.names(key) || other.begin.order > empty_get.end.order) return false;

@@ -19,7 +19,7 @@ struct Stamp {
   bool explored = false;  ///< Otherwise the machine does not follow happens-before.
 };
 
-/// One call's part in one key. Shutdown and the waits name no key, and so concern all. So does a
+/// One call's part in one key. Shutdown, retry_all and the waits name no key, and so concern all. So does a
 /// get that gave up with no timeout or stop, which is recorded as `serve`, and a try_get that
 /// found nothing, which is recorded as `sweep`.
 struct Event {
@@ -31,6 +31,7 @@ struct Event {
   Added added = Added::queued;
   bool was_live = false;
   std::uint32_t failures = 0;
+  std::uint16_t reasons = 0;  ///< Of the run that a get began.
   std::optional<ReferenceQueue::Info> info{};
 };
 

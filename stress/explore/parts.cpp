@@ -18,9 +18,9 @@ namespace {
 /// Seeded schedules of one script, each of which learns from those before how long it may be.
 void run_seeded(Trial trial, const Script& script, unsigned count, stress::Random& random,
                 Tally& tally) {
-  // Neither a controller nor a thread that is out of memory is lock-free.
+  // A controller, an outage, a poll and a thread that is out of memory are not lock-free.
   const bool may_freeze =
-      trial.name == "random" && !script.options.controller && !script.uses(Verb::starve);
+      trial.name == "random" && !script.options.controller && !script.has_outages && !script.options.loop && !script.uses(Verb::starve);
   std::uint64_t length = 50;
   for (unsigned i = 0; i < count; ++i) {
     trial.seed = {random.below(UINT32_MAX), length};

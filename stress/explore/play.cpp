@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machine/atomics.hpp"
+#include "machine/descriptors.hpp"
 #include "machine/machine.hpp"
 #include "machine/report.hpp"
 #include "stage.hpp"
@@ -37,7 +38,9 @@ class Performance {
     exploring = false;
     wind_up();
 
-    if (stage_.script.uses(Verb::abort)) {
+    if (stage_.script.options.hook) {
+      check_hand_over(stage_.script, stage_.history, stage_.handed_over);
+    } else if (stage_.script.uses(Verb::abort)) {
       check_accounts();
     } else {
       check_linearizable(stage_.script, stage_.history, stale_loads() != 0);
@@ -50,6 +53,7 @@ class Performance {
   void settle() {
     for (int rests = 0; rests < kMaxRests; ++rests) {
       stage_.rest();
+      if (stage_.answer_descriptor()) continue;
       if (const std::optional<ThreadId> frozen = frozen_thread()) {
         watch_frozen(*frozen);
       } else {
@@ -71,8 +75,9 @@ class Performance {
 
   static bool pass_time() {
     let_stores_settle();
-    if (next_deadline() == kForever) return false;
-    advance_time(next_deadline() - now());
+    const Nanos next = std::min(next_deadline(), loop_deadline());
+    if (next == kForever) return false;
+    advance_time(next - now());
     return true;
   }
 
@@ -92,10 +97,10 @@ class Performance {
       const Stats before = stage_.stats();
       if (before.ready + before.running + before.delayed == 0) return;
       end_claims();
-      if (options.manual && (options.rate || before.delayed != 0)) {
+      if (options.manual && (options.rate || options.batch || stage_.script.has_outages || before.delayed != 0)) {
         stage_.perform(stage_.main, {.verb = Verb::tick, .number = kLongTime});
       }
-      if (!options.controller) stage_.perform(stage_.main, {Verb::sweep});
+      if (!options.controller && !options.loop) stage_.perform(stage_.main, {Verb::sweep});
       settle();
       if (before.running == 0 && stage_.stats().runs == before.runs) {
         fail("lost key: at rest, no get finds " + std::to_string(before.ready) + " ready keys");
@@ -144,7 +149,7 @@ bool play(const Script& script, std::uint64_t variant, Chooser& chooser,
 }
 
 ThreadId thread_of(const Script& script, std::size_t line) {
-  const unsigned own_threads =
+  const unsigned own_threads = script.options.loop ? 0U :
       (script.options.manual ? 0U : 1U) + (script.options.controller ? 2U : 0U);
   return kMainThread + 1 + own_threads + static_cast<ThreadId>(line);
 }

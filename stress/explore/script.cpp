@@ -25,7 +25,8 @@ ScriptOptions parse_options(const std::string& text) {
       {"timed", &options.timed},     {"bounded", &options.bounded},
       {"strict", &options.strict},   {"capped", &options.capped},
       {"rate", &options.rate},       {"controller", &options.controller},
-      {"failing", &options.failing}, {"paired", &options.paired}};
+      {"failing", &options.failing}, {"paired", &options.paired},
+{"down", &options.down}, {"batch", &options.batch}, {"moved", &options.moved}, {"hook", &options.hook}, {"loop", &options.loop}};
   std::istringstream words(text);
   for (std::string word; words >> word;) {
     if (!flags.contains(word)) throw std::invalid_argument("unknown option: " + word);
@@ -47,6 +48,8 @@ void modify(ReferenceQueue::Add& add, const std::string& word) {
     add.supersede = true;
   } else if (word == "resync") {
     add.resync = true;
+  } else if (word.size() == 2 && word[0] == 'r' && word[1] >= '1' && word[1] <= '9') {
+    add.reasons |= static_cast<std::uint16_t>(1U << static_cast<unsigned>(word[1] - '1'));
   } else {
     throw std::invalid_argument("unknown option of an add: " + word);
   }
@@ -71,6 +74,8 @@ void parse_call(const std::string& text, std::vector<Op>& ops) {
   while (words >> word) {
     if (word.starts_with('x')) {
       times = std::stoi(word.substr(1));
+    } else if (word == "e1" || word == "e2") {
+      op.error = word == "e1" ? 1 : 2;
     } else {
       modify(op.options, word);
     }
@@ -118,6 +123,7 @@ Script::Script(std::string source) : text(std::move(source)) {
       throw std::invalid_argument(std::string(name_of(op.verb)) + " needs a controller");
     }
   }
+  has_outages = options.down || uses(Verb::unavailable);
   keys.assign(named.begin(), named.end());
 }
 

@@ -2,7 +2,8 @@
 // with commas between them. What a thread does before ">" is part of the setup, and gives it a
 // context.
 //
-// A call is a verb of kVerbs, its numbers, and options of an add. "3-6" in place of a key repeats
+// A call is a verb of kVerbs, its numbers, and options of an add. Among those, "r1" to "r9" are
+// reasons. "e1" and "e2" are errors, for a restore or the end of a run. "3-6" in place of a key repeats
 // the call for each key, or makes them one batch, and "x3" repeats it.
 #pragma once
 
@@ -25,10 +26,11 @@ inline constexpr std::size_t kMaxActors = 5;
 
 // clang-format off
 enum class Verb : std::uint8_t {
-  add, add_after, add_rate_limited, add_many, forget, cancel, failures, inspect, stats,
-  try_get, try_get_many, get, get_for, get_many, done, finish, retry, requeue,
-  serve, sweep, stop, shutdown, tick, destroy, respawn, later, starve, feed,
-  wait_settled, wait_idle, barrier, pause, resume, set_workers, drain, abort,
+  add, add_after, add_rate_limited, restore, add_many, forget, cancel, failures, inspect, stats,
+  try_get, try_get_many, get, get_for, get_many, done, finish, retry, unavailable, requeue,
+  serve, sweep, poll, stop, shutdown, for_each, retry_all, tick, destroy,
+  respawn, later, starve, feed,
+  wait_settled, wait_idle, barrier, pause, resume, set_workers, drain, abort, abandon,
 };
 // clang-format on
 
@@ -42,6 +44,7 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"add", true},
     {"add_after", true, true},  // Times are in milliseconds.
     {"add_rate_limited", true},
+    {"restore", true, true},  // As backing off until this time, after one failure.
     {"add_many", true},
     {"forget", true},
     {"cancel", true},
@@ -53,14 +56,18 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"get"},
     {"get_for", false, true},
     {"get_many", false, true},
-    {"done"},  // These four end the thread's oldest claim, if it has one.
+    {"done"},  // These five end the thread's oldest claim, if it has one.
     {"finish"},
     {"retry"},
+    {"unavailable"},
     {"requeue", false, true},
     {"serve"},  // Gets and finishes keys until the get gives up.
     {"sweep"},  // The same with try_get.
+    {"poll", false, true},  // One turn of the event loop, with this budget. On a queue it sweeps too.
     {"stop"},   // Fires the stop token that each `get` has, and no other verb.
     {"shutdown"},
+    {"for_each"},
+    {"retry_all"},
     {"tick", false, true},
     {"destroy"},  // The other threads may only end claims.
     {"respawn"},  // The thread exits, and a new one goes on.
@@ -75,6 +82,7 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"set_workers", false, true},
     {"drain"},
     {"abort"},  // Shutdown::finish_running.
+    {"abandon"},  // The same, with no time for runs to end.
 });
 
 constexpr std::string_view name_of(Verb verb) {
@@ -85,7 +93,7 @@ constexpr bool is_get(Verb verb) { return verb >= Verb::try_get && verb <= Verb:
 constexpr bool is_blocking_get(Verb verb) { return verb >= Verb::get && verb <= Verb::get_many; }
 constexpr bool sets_timer(Verb verb) {
   return verb == Verb::add_after || verb == Verb::add_rate_limited || verb == Verb::retry ||
-         verb == Verb::requeue;
+         verb == Verb::requeue || verb == Verb::restore || verb == Verb::unavailable;
 }
 constexpr bool is_end(Verb verb) { return verb >= Verb::done && verb <= Verb::requeue; }
 
@@ -95,14 +103,30 @@ struct Op {
   int keys = 0;  ///< How many it names, from `key` on.
   int number = 0;
   ReferenceQueue::Add options{};
+  std::size_t error = 0;
 
   [[nodiscard]] bool names(int other) const { return other >= key && other < key + keys; }
 };
+
+/// What a `restore` gives the queue.
+inline ReferenceQueue::Info restored_by(const Op& op) {
+  return {.state = KeyPhase::backing_off,
+          .run_again = false,
+          .due = op.number,
+          .failures = 1,
+          .priority = op.options.priority.value_or(Priority::normal),
+          .tenant = op.options.tenant,
+          .reasons = op.options.reasons,
+          .error = op.error};
+}
 
 struct ScriptOptions {
   static constexpr Millis kQuiet = 2;
   static constexpr Millis kMaxWait = 3;
   static constexpr std::size_t kBound = 2;
+  static constexpr Millis kOutageBackoff = 2;
+  static constexpr std::size_t kBatchSize = 3;
+  static constexpr Millis kLinger = 2;
 
   bool manual = false;  ///< A ManualClock. Otherwise there is a housekeeping thread.
   bool clear = false;
@@ -116,6 +140,13 @@ struct ScriptOptions {
   bool rate = false;
   bool controller = false;  ///< With two workers.
   bool failing = false;     ///< The controller's first run of each key is a retry.
+  bool down = false;        ///< That run says unavailable.
+  bool batch = false;       ///< The controller has a batch reconciler, which lingers.
+  bool moved = false;       ///< The last run of each batch ends on a new thread.
+  bool hook = false;        ///< The controller has Hooks::on_dropped.
+  /// Driver::caller, so there are no workers and no housekeeping thread. At each rest, the main
+  /// thread polls while the descriptor is readable.
+  bool loop = false;
 
   /// 0 if there is none.
   [[nodiscard]] std::uint32_t cap() const {
@@ -143,6 +174,7 @@ struct Script {
   /// Whether gets share a lock.
   bool by_tenant = false;
   bool by_priority = false;
+  bool has_outages = false;
 };
 
 }  // namespace reconq::explore

@@ -6,13 +6,12 @@
 #include <utility>
 
 #include "machine/atomics.hpp"
+#include "machine/descriptors.hpp"
 #include "machine/mode.hpp"
 #include "machine/report.hpp"
 
 namespace reconq::explore {
 namespace {
-
-constexpr Nanos kMillisecond = 1'000'000;
 
 template <class Call>
 decltype(auto) as_guest(Call call) {
@@ -29,7 +28,7 @@ Op on_key(Op op, int key) {
 }  // namespace
 
 Stage::Stage(const Script& source, KeyKind kind) : script(source), actors(source.actors.size()) {
-  subject_ = as_guest([&] { return make_subject(kind, script.options, reconcile_); });
+  subject_ = as_guest([&] { return make_subject(kind, script.options, *this); });
 }
 
 Stage::~Stage() {
@@ -69,6 +68,11 @@ std::size_t Stage::open_claims() const {
   return count;
 }
 
+std::uint64_t Stage::runs_seen() const {
+  return static_cast<std::uint64_t>(
+      std::ranges::count_if(history, [](const Event& event) { return is_get(event.op.verb); }));
+}
+
 Stamp Stage::stamp() {
   ++views[current].clock.of[current];
   last_stamp_ = {last_stamp_.order + 1, last_stamp_.round, time(), views[current].clock, exploring};
@@ -79,7 +83,7 @@ Event& Stage::record(const Op& op, const Stamp& begin) {
   return history.emplace_back(Event{.op = op, .thread = current, .begin = begin, .end = stamp()});
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): one level.
+// NOLINTNEXTLINE(misc-no-recursion): two levels.
 std::size_t Stage::perform(Actor& actor, const Op& op) {
   if (op.verb == Verb::serve || op.verb == Verb::sweep) {
     std::size_t runs = 0;
@@ -107,6 +111,7 @@ std::size_t Stage::perform(Actor& actor, const Op& op) {
     taken = get(actor, op, begin);
   } else if (is_end(op.verb)) {
     actor.claims.pop_front();
+    count_end(op.verb);
     as_guest([&] { subject_->end(op, actor.holder); });
     record(*actor.call, begin);
   } else if (op.verb == Verb::forget) {
@@ -120,12 +125,15 @@ std::size_t Stage::perform(Actor& actor, const Op& op) {
     record(op, begin).failures = failures;
   } else if (op.verb == Verb::inspect) {
     inspect(op.key);
+  } else if (op.verb == Verb::for_each) {
+    list(begin);
   } else if (op.verb == Verb::stats) {
     static_cast<void>(stats());
   } else {
     control(op, begin);
   }
   actor.call.reset();
+  if (op.verb == Verb::poll && !script.options.controller) perform(actor, {Verb::sweep});
   return taken;
 }
 
@@ -169,13 +177,14 @@ void Stage::check_full(int key, const Stamp& begin) const {
 }
 
 std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
-  std::array<int, kMaxKeys> keys{};
+  std::array<Run, kMaxKeys> runs{};
   const Nanos began = now();
-  const std::size_t count = as_guest([&] { return subject_->get(op, actor.holder, keys); });
-  for (const int key : std::span(keys).first(count)) {
-    actor.claims.push_back(key);
-    record(on_key(op, key), begin);
+  const std::size_t count = as_guest([&] { return subject_->get(op, actor.holder, runs); });
+  for (const Run& run : std::span(runs).first(count)) {
+    actor.claims.push_back(run.key);
+    record(on_key(op, run.key), begin).reasons = run.reasons;
   }
+  count_probes(count);
   if (script.options.cap() != 0 && !script.by_priority && open_claims() > script.options.cap())
     fail("more runs are open than the cap allows");
   const bool excused = !is_blocking_get(op.verb) || (op.verb == Verb::get && stopping_) ||
@@ -185,8 +194,29 @@ std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
   return count;
 }
 
+void Stage::count_probes(std::size_t started) {
+  if (probes_ && (*probes_ += started) > 1) fail("two probes are in flight");
+}
+
+void Stage::count_end(Verb end) {
+  if (end != Verb::unavailable) probes_.reset();
+  if (probes_) probes_ = 0;
+}
+
+// A key that for_each leaves out must have been absent at some moment, as for inspect.
+void Stage::list(const Stamp& begin) {
+  std::array<Listed, kMaxKeys> keys{};
+  as_guest([&] { subject_->for_each(keys); });
+  for (const int key : script.keys) {
+    const Listed& listed = keys.at(static_cast<std::size_t>(key));
+    if (listed.visits > 1) fail("for_each visited key " + std::to_string(key) + " twice");
+    Event& event = record(on_key({Verb::inspect}, key), begin);
+    if (listed.visits == 1) event.info = listed.info;
+  }
+}
+
 void Stage::control(const Op& op, const Stamp& begin) {
-  const bool closes = op.verb == Verb::shutdown || op.verb == Verb::drain || op.verb == Verb::abort;
+  const bool closes = op.verb == Verb::shutdown || op.verb >= Verb::drain;
   closing_ |= closes;
   stopping_ |= op.verb == Verb::stop;
   if (op.verb == Verb::tick && !script.options.manual)
@@ -206,7 +236,9 @@ void Stage::control(const Op& op, const Stamp& begin) {
   if (op.verb == Verb::tick) advanced_time_ += op.number;
   if (op.verb == Verb::pause) runs_at_pause = stats().runs;
   if (op.verb == Verb::barrier) check_barrier(begin);
-  if (closes || op.verb == Verb::wait_settled || op.verb == Verb::wait_idle) record(op, begin);
+  if (closes || op.verb == Verb::retry_all || op.verb == Verb::wait_settled ||
+      op.verb == Verb::wait_idle)
+    record(op, begin);
   if (op.verb == Verb::drain) record({Verb::wait_idle}, begin);
 }
 
@@ -229,28 +261,54 @@ void Stage::check_barrier(const Stamp& begin) const {
   }
 }
 
-bool Stage::reconcile(int key) {
+void Stage::reconcile(std::span<Run> runs) {
   const AsHost host;
-  if (Event* last = ending_[current]) last->end = stamp();
-  record(on_key({Verb::get}, key), free_since_[current]);
+  if (runs.empty() || runs.size() > ScriptOptions::kBatchSize) fail("a batch has the wrong size");
+  for (Event* event : std::exchange(ending_[current], {})) event->end = stamp();
+  for (const Run& run : runs) {
+    record(on_key({Verb::get}, run.key), free_since_[current]).reasons = run.reasons;
+  }
+  count_probes(runs.size());
   step();
-  const bool succeeds = !script.options.failing || has_run_.test(static_cast<std::size_t>(key));
-  has_run_.set(static_cast<std::size_t>(key));
   free_since_[current] = stamp();
   free_since_[current].time = settled_time();
-  ending_[current] =
-      &record(on_key({succeeds ? Verb::finish : Verb::retry}, key), free_since_[current]);
-  return succeeds;
+  for (Run& run : runs) {
+    const auto key = static_cast<std::size_t>(run.key);
+    if (!has_run_.test(key) && script.options.failing) run.end = Verb::retry;
+    if (!has_run_.test(key) && script.options.down) run.end = Verb::unavailable;
+    has_run_.set(key);
+    count_end(run.end);
+    const bool moves = script.options.moved && &run == &runs.back();
+    (moves ? ending_elsewhere_ : ending_[current])
+        .push_back(&record(on_key({run.end}, run.key), free_since_[current]));
+  }
+}
+
+void Stage::on_dropped(int key, const ReferenceQueue::Info& info) {
+  const AsHost host;
+  if (closed) fail("a key was handed over after shutdown had returned");
+  handed_over.push_back({key, info});
+  step();
 }
 
 void Stage::rest() {
   ++last_stamp_.round;
   wait_for_rest();
   let_stores_settle();
-  for (Event*& last : ending_) {
-    if (last != nullptr) std::exchange(last, nullptr)->end = stamp();
+  for (std::vector<Event*>& ends : ending_) {
+    for (Event* event : std::exchange(ends, {})) event->end = stamp();
   }
+  for (Event* event : std::exchange(ending_elsewhere_, {})) event->end = stamp();
   ++last_stamp_.round;
+  if (script.has_outages && !probes_ && !destroyed && !frozen_thread() && stats().in_outage) {
+    probes_ = 0;
+  }
+}
+
+bool Stage::answer_descriptor() {
+  if (!loop_is_readable()) return false;
+  perform(main, {.verb = Verb::poll, .number = 1});
+  return true;
 }
 
 std::optional<ReferenceQueue::Info> Stage::inspect(int key) {

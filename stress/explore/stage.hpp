@@ -7,14 +7,18 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "guest/subject.hpp"
+#include "hand_over.hpp"
 #include "history.hpp"
 #include "machine/threads.hpp"
 #include "script.hpp"
 
 namespace reconq::explore {
+
+inline constexpr Nanos kMillisecond = 1'000'000;
 
 /// One line of a script, or the main thread.
 struct Actor {
@@ -24,12 +28,12 @@ struct Actor {
   std::optional<Op> call{};  ///< The one in progress, which names the keys that it has in hand.
 };
 
-class Stage {
+class Stage final : private Listener {
  public:
   Stage(const Script& source, KeyKind kind);
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
-  ~Stage();
+  ~Stage() override;
 
   /// Starts the thread of a line. It makes its prelude, and waits for Wait::start.
   void start(std::size_t line);
@@ -40,6 +44,8 @@ class Stage {
   void rest();
   std::optional<ReferenceQueue::Info> inspect(int key);
   [[nodiscard]] Stats stats() const;
+  /// Plays the event loop for one turn, if there is one and its descriptor is readable.
+  bool answer_descriptor();
   /// False if no thread was waiting at a `later`.
   bool release_latecomers();
 
@@ -47,6 +53,8 @@ class Stage {
   [[nodiscard]] Millis time() const;
   [[nodiscard]] Millis settled_time() const;
   [[nodiscard]] std::size_t open_claims() const;
+  [[nodiscard]] std::uint64_t runs_seen() const;
+  [[nodiscard]] bool closing() const { return closing_; }
 
   const Script& script;
   History history;
@@ -59,6 +67,9 @@ class Stage {
   bool destroyed = false;
   std::optional<std::uint64_t> runs_at_pause;
   std::size_t dropped = 0;
+  std::vector<DroppedKey> handed_over;
+  /// The runs that had been seen when a rest first found a batch lingering, and the time then.
+  std::optional<std::pair<std::uint64_t, Millis>> lingering;
 
  private:
   void go_on(Actor& actor, std::size_t from);
@@ -69,9 +80,12 @@ class Stage {
   void control(const Op& op, const Stamp& begin);
   void check_full(int key, const Stamp& begin) const;
   void check_barrier(const Stamp& begin) const;
-  bool reconcile(int key);
+  void list(const Stamp& begin);
+  void count_probes(std::size_t started);
+  void count_end(Verb end);
+  void reconcile(std::span<Run> runs) override;
+  void on_dropped(int key, const ReferenceQueue::Info& info) override;
 
-  Reconcile reconcile_ = [this](int key) { return reconcile(key); };
   std::unique_ptr<Subject> subject_;
   Stamp last_stamp_;
   // A ManualClock shows a time between these, which count advances as they begin and as they end.
@@ -80,10 +94,13 @@ class Stage {
   bool closing_ = false;
   bool stopping_ = false;
   bool late_ = false;
+  /// Those in flight, from a rest in an outage until some run may have ended that.
+  std::optional<std::size_t> probes_;
 
   // A worker's get and the end of its run are known only to lie between two calls of reconcile.
   std::array<Stamp, kMaxThreads> free_since_{};
-  std::array<Event*, kMaxThreads> ending_{};
+  std::array<std::vector<Event*>, kMaxThreads> ending_{};
+  std::vector<Event*> ending_elsewhere_;
   std::bitset<kMaxKeys> has_run_;
 };
 

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -20,8 +19,26 @@ enum class KeyKind : std::uint8_t {
 };
 inline constexpr unsigned kKeyKinds = 4;
 
-/// Says whether a controller's run of this key succeeds.
-using Reconcile = std::function<bool(int key)>;
+struct Run {
+  int key = 0;
+  std::uint16_t reasons = 0;
+  Verb end = Verb::finish;
+};
+
+/// The host's side of a controller's callbacks.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  /// Says how each run of one call of the reconciler is to end.
+  virtual void reconcile(std::span<Run> runs) = 0;
+  virtual void on_dropped(int key, const ReferenceQueue::Info& info) = 0;
+};
+
+struct Listed {
+  unsigned visits = 0;
+  ReferenceQueue::Info info{};
+};
 
 class Subject {
  public:
@@ -32,11 +49,13 @@ class Subject {
   virtual bool cancel(int key) = 0;
   virtual std::uint32_t failures(int key) = 0;
   virtual std::optional<ReferenceQueue::Info> inspect(int key) = 0;
+  /// `keys` has a place for each key.
+  virtual void for_each(std::span<Listed> keys) = 0;
   virtual Stats stats() = 0;
 
-  /// Adds to a holder's claims, writes their keys, and returns how many. A run writes to its key's
+  /// Adds to a holder's claims, writes their runs, and returns how many. A run writes to its key's
   /// data with no lock, so one that is not ordered after the last is a race.
-  virtual std::size_t get(const Op& op, std::size_t holder, std::span<int> keys) = 0;
+  virtual std::size_t get(const Op& op, std::size_t holder, std::span<Run> runs) = 0;
   /// Ends the holder's oldest claim.
   virtual void end(const Op& op, std::size_t holder) = 0;
 
@@ -44,8 +63,8 @@ class Subject {
   virtual std::size_t control(const Op& op) = 0;
 };
 
-/// `reconcile` must outlive it.
+/// `listener` must outlive it.
 std::unique_ptr<Subject> make_subject(KeyKind kind, const ScriptOptions& options,
-                                      const Reconcile& reconcile);
+                                      Listener& listener);
 
 }  // namespace reconq::explore

@@ -4,6 +4,7 @@
 
 #include "machine/arena.hpp"
 #include "machine/atomics.hpp"
+#include "machine/descriptors.hpp"
 #include "machine/mode.hpp"
 #include "machine/seam.hpp"
 #include "machine/shadow.hpp"
@@ -16,6 +17,7 @@ std::uint64_t execute(const Setting& setting, const std::function<void()>& main)
   __libc_single_threaded = 0;
   reset_arena();
   reset_atomics();
+  reset_descriptors();
   reset_locks();
   reset_kernel(setting.entropy);
   starved = 0;
@@ -23,6 +25,7 @@ std::uint64_t execute(const Setting& setting, const std::function<void()>& main)
   const std::uint64_t steps = run_threads(main, setting.freeze);
   exploring = false;
   check_for_leaks();
+  if (open_descriptors() != 0) fail("a descriptor is left open");
   return steps;
 }
 
