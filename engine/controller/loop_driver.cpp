@@ -30,7 +30,7 @@ std::size_t LoopDriver::poll_locked(Nanos end) {
   if (loop.clear_signal() && engine_.wakeup.consumers.is_watched())
     engine_.wakeup.consumers.watch();
   const Runner::Polled polled =
-      Runner(runs_, batch_ ? &*batch_ : nullptr).poll(end, shutdown_.workers_stop());
+      Runner(runs_, batch_ ? &*batch_ : nullptr).poll(end, clock_, shutdown_.workers_stop());
   if (!polled.idle) engine_.update_loop_signal();
   if (plan_linger()) next_work_ = engine_.housekeeper.poll(0);
 

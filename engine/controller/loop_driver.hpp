@@ -37,6 +37,7 @@ class LoopDriver {
   ShutdownCoordinator& shutdown_;
   std::mutex mutex_;
   Nanos next_work_ = kForever;  // Of housekeeping.
+  FastClock clock_{seam::cycles_never_stop()};
   std::optional<Batch> batch_;
 };
 

@@ -85,7 +85,7 @@ std::size_t Runner::run_ready() {
   return runs;
 }
 
-Runner::Polled Runner::poll(Nanos end, const std::stop_token& stop) noexcept {
+Runner::Polled Runner::poll(Nanos end, FastClock& clock, const std::stop_token& stop) noexcept {
   RunHandle handle{};
   const HeldRun held(engine_, {&handle, batch_ == nullptr ? 1U : 0U}, true);
   Polled polled;
@@ -103,7 +103,7 @@ Runner::Polled Runner::poll(Nanos end, const std::stop_token& stop) noexcept {
     }
     polled.runs += runs;
     polled.idle = taken.count == 0 && runs == 0 && !taken.again;
-  } while (!polled.idle && seam::now() < end);
+  } while (!polled.idle && clock.now(seam::cycles(), seam::now) < end);
   return polled;
 }
 

@@ -29,7 +29,7 @@ class Runner {
   };
   /// Runs at least one key or batch, and more until the steady clock reaches `end`. It may leave a
   /// batch that lingers. It takes no key once `stop` has fired.
-  Polled poll(Nanos end, const std::stop_token& stop) noexcept;
+  Polled poll(Nanos end, FastClock& clock, const std::stop_token& stop) noexcept;
 
  private:
   /// Reconciles a worker's handle, and ends its run whatever the user's code does.

@@ -12,17 +12,37 @@ KeyErrors::KeyErrors(RecordStore& keys, std::uint64_t seed)
   keys.set_before_free([this](Record key) { put(key, 0); });
 }
 
-std::string_view KeyErrors::get(IndexClient& client, Record key) const noexcept {
+Handle KeyErrors::protect(IndexClient& client, Record key) const noexcept {
   const Atomic<Handle>* word = keys_.slabs().side_word(key.handle());
-  if (word == nullptr) return {};
+  if (word == nullptr) return 0;
   for (;;) {  // Repeats when the error was replaced.
     const Handle text = word->load(std::memory_order_seq_cst);
-    if (text == 0) return {};
+    if (text == 0) return 0;
     client.hazards.record.protect(text);
-    if (word->load(std::memory_order_seq_cst) != text) continue;
-    const KeyRef bytes = index.records.key_of(index.records.at(text));
-    return {static_cast<const char*>(bytes.data), bytes.number};
+    if (word->load(std::memory_order_seq_cst) == text) return text;
   }
+}
+
+std::string_view KeyErrors::text_of(Handle text) const noexcept {
+  if (text == 0) return {};
+  const KeyRef bytes = index.records.key_of(index.records.at(text));
+  return {static_cast<const char*>(bytes.data), bytes.number - 1};
+}
+
+Handle KeyErrors::acquire(IndexClient& client, std::string_view text) noexcept {
+  std::array<char, max_error_size + 1> bytes;
+  const std::size_t size = text.copy(bytes.data(), max_error_size);
+  bytes[size] = static_cast<char>(generation_.load(std::memory_order_relaxed));
+  try {
+    return intern(index, client, {bytes.data(), size + 1},
+                  [](Record) { return KeyState::idle(false); });
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+}
+
+std::string_view KeyErrors::get(IndexClient& client, Record key) const noexcept {
+  return text_of(protect(client, key));
 }
 
 [[gnu::noinline]] bool KeyErrors::set(IndexClient& client, Record key,
@@ -30,19 +50,51 @@ std::string_view KeyErrors::get(IndexClient& client, Record key) const noexcept 
   if (get(client, key) == text) return false;
   if (text.empty() || !client.cache.make_side_word(key.handle())) return put(key, 0);
   keys_.enable_before_free();
-  try {
-    return put(key, intern(index, client, text, [](Record) { return KeyState::idle(false); }));
-  } catch (const std::bad_alloc&) {
-    return put(key, 0);
-  }
+  return put(key, acquire(client, text));
 }
 
 bool KeyErrors::copy(IndexClient& client, Record from, Record to) noexcept {
-  // Interning moves the hazard pointer, so it needs a copy of the text.
-  std::array<char, max_error_size> bytes;
-  const std::string_view text(bytes.data(), get(client, from).copy(bytes.data(), bytes.size()));
-  set(client, to, text);
-  return get(client, to) == text;
+  const std::string_view text = get(client, from);
+  if (text.empty()) return true;
+  const Handle shared = client.cache.make_side_word(to.handle()) ? acquire(client, text) : 0;
+  put(to, shared);
+  return shared != 0;
+}
+
+bool KeyErrors::forget(Record key) const noexcept {
+  Atomic<Handle>* word = keys_.slabs().side_word(key.handle());
+  const Handle old = word == nullptr ? 0 : word->exchange(0, std::memory_order_seq_cst);
+  if (old == 0) return false;
+  // The end of a run may have set this text, or found it there, for a swap that is yet to come.
+  const KeyState state = key.load_whole();
+  Handle none = 0;
+  if ((state.running() || state.has_error()) &&
+      word->compare_exchange_strong(none, old, std::memory_order_seq_cst,
+                                    std::memory_order_seq_cst)) {
+    return false;
+  }
+  index.records.count_reference(old, -1);
+  return true;
+}
+
+void KeyErrors::move_down(IndexClient& client, Record key) noexcept {
+  const Handle old = protect(client, key);
+  if (old == 0 || !keys_.slabs().is_sparse(old)) return;
+  // Interning takes the hazard pointer, so this holds a reference, or the handle could be another
+  // text's by the swap.
+  const Record record = index.records.at(old);
+  const KeyState state = record.load();
+  if (!state.in_index() || !record.replace(state, state.with_link(state.link() + 1))) return;
+  Handle unused = acquire(client, text_of(old));
+  Handle expected = old;
+  if (unused != 0 && keys_.slabs()
+                         .side_word(key.handle())
+                         ->compare_exchange_strong(expected, unused, std::memory_order_seq_cst,
+                                                   std::memory_order_seq_cst)) {
+    unused = old;
+  }
+  if (unused != 0) index.records.count_reference(unused, -1);
+  index.records.count_reference(old, -1);
 }
 
 bool KeyErrors::put(Record key, Handle text) const noexcept {

@@ -27,12 +27,26 @@ class KeyErrors {
   /// False if there is no memory.
   bool copy(IndexClient& client, Record from, Record to) noexcept;
 
+  /// For a key whose state has just lost its error. Returns whether it let go of one.
+  [[nodiscard]] bool forget(Record key) const noexcept;
+
+  /// Housekeeping calls this, and then move_down() for each live key, to empty the chunks that a
+  /// few texts hold. A text's record cannot move, so it is interned again, under a new last byte.
+  void begin_moving() noexcept { generation_.fetch_add(1, std::memory_order_relaxed); }
+  void move_down(IndexClient& client, Record key) noexcept;
+
   Index index;
 
  private:
+  /// The key's text, under the hazard pointer, or 0.
+  Handle protect(IndexClient& client, Record key) const noexcept;
+  /// Counts a reference. 0 if there is no memory.
+  Handle acquire(IndexClient& client, std::string_view text) noexcept;
+  [[nodiscard]] std::string_view text_of(Handle text) const noexcept;
   bool put(Record key, Handle text) const noexcept;
 
   RecordStore& keys_;
+  Atomic<std::uint8_t> generation_{0};  // Relaxed: any value will do.
 };
 
 }  // namespace reconq::detail

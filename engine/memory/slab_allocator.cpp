@@ -198,7 +198,7 @@ bool SlabAllocator::map_region(std::size_t index) noexcept {
   std::byte* none = nullptr;
   if (regions_[index].load(std::memory_order_seq_cst) == nullptr) {
     // A small queue should not hold 2 MiB. A large one saves most of its page faults.
-    const bool huge = index != 0;
+    const bool huge = huge_pages_ && index != 0;
     void* memory = seam::map(kRegionBytes, huge ? kRegionBytes : 0);
     if (memory == nullptr) return false;
     if (huge) seam::want_huge_pages(memory, kRegionBytes, true);

@@ -71,7 +71,8 @@ class SlabAllocator {
     bool freed_blocks = false;
   };
 
-  SlabAllocator() = default;
+  /// With `huge_pages`, all but the first region ask for them.
+  explicit SlabAllocator(bool huge_pages = true) : huge_pages_(huge_pages) {}
   SlabAllocator(const SlabAllocator&) = delete;
   SlabAllocator& operator=(const SlabAllocator&) = delete;
   ~SlabAllocator();
@@ -144,6 +145,7 @@ class SlabAllocator {
 
   MappedArray<std::byte*, kMaxRegions> regions_;
   MappedArray<std::uint64_t, kMaxRegions / 64 * SizeClass::kCount> regions_with_free_;
+  const bool huge_pages_;
   alignas(kCacheLine) Atomic<std::size_t> region_count_{0};
   Atomic<std::size_t> resident_chunks_{0};
 };

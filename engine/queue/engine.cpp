@@ -22,7 +22,8 @@ void Engine::shutdown() noexcept {
         return (holds ? state : state.without_delay()).without_debounce();
       };
       const Change change = update(thread, key.record, close);
-      if (change.before.delayed()) thread.counters.count(Event::dropped_delay);
+      if (change.before.delayed() && !change.after.delayed())
+        thread.counters.count(Event::dropped_delay);
       if (change.before.debouncing()) wakeup.consumers.notify();
     });
   }
@@ -38,7 +39,9 @@ std::size_t Engine::drop_owed_runs() noexcept {
   std::size_t dropped = 0;
   for_each_key([&](ThreadContext& thread, const Index::Lookup& key) {
     const auto drop = [](KeyState state) { return state.without_awaited_run().without_delay(); };
-    if (update(thread, key.record, drop).before.dirty()) ++dropped;
+    const KeyState before = update(thread, key.record, drop).before;
+    if (before.dirty()) ++dropped;
+    if (before.delayed()) thread.counters.count(Event::dropped_delay);
   });
   const Guard guard(threads);
   note_withdrawal({});
@@ -70,8 +73,13 @@ std::size_t Engine::hand_over(const std::function<void(ThreadContext&, Record)>&
 
 void Engine::update_loop_signal() noexcept {
   wakeup.watch();
-  seam::full_fence();  // A key is counted before its push, and the push comes before its notify.
-  if (threads.totals()[Gauge::ready] > 0) wakeup.consumers.notify();
+  const auto has_entries = [this] {
+    const Guard guard(threads);
+    return scheduler.may_have_keys(guard.thread.scheduler) || wakeup.missing_entries.pending();
+  };
+  const auto has_keys = [this] { return threads.totals()[Gauge::ready] > 0; };
+  // The entries may all be stale. The counts can say so only once no call is in progress.
+  if (has_entries() && (has_keys() || !threads.no_calls() || has_keys())) wakeup.consumers.notify();
 }
 
 [[gnu::noinline]] void Engine::note_withdrawal(Record record) noexcept {

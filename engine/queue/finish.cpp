@@ -134,7 +134,6 @@ struct Finish {
     }
     const bool holds = !open && delay != nullptr && engine.holds_delays();
     if (holds) delay->forbid_zero();
-    if (holds && !state.run_cancelled()) thread.counters.count(Event::dropped_delay);
     do {  // Repeats when an add or a timer changed the key.
       change.before = record.load();
     } while (!try_finish(engine, thread, run, outcome, has_text, delay, open || holds, change));

@@ -17,6 +17,10 @@ Change change_key(Engine& engine, ThreadContext& thread, KeyRef key, Step step) 
     const Change change{found.record, found.state, step(found.state)};
     if (!found.record.replace(change.before, change.after)) continue;
     if (change.after != change.before) static_cast<void>(engine.commit(thread, change));
+    if (change.before.has_error() && !change.after.has_error() && !change.after.running() &&
+        engine.errors.forget(found.record)) {
+      thread.counters.count(Event::dropped_error);
+    }
     return change;
   }
 }

@@ -28,7 +28,8 @@ void Sweeper::begin_round(bool thorough) noexcept {
   errors_due_ |= has_grown(dropped_errors_, totals[Event::dropped_error]);
   lanes_due_ = has_grown(stale_entries_, totals[Event::stale_entry]);
   may_relocate_ =
-      thorough && has_grown(settled_, totals.left(Gauge::live) + totals.left(Gauge::running));
+      thorough && has_grown(settled_, totals.left(Gauge::live) + totals.left(Gauge::running) +
+                                          totals[Event::dropped_error]);
   timers_.refill_if_stale(tolerated);
 
   thorough_ = thorough;
@@ -83,7 +84,8 @@ void Sweeper::end_stage(ThreadContext& self) noexcept {
   if (stage_ == Stage::rest && trim_.freed_blocks) ask_for_another_round();
   const bool fragmented = trim_.unused_bytes > std::max(trim_.used_bytes, tuning::kToleratedGaps);
   if (stage_ == Stage::rest && fragmented && std::exchange(may_relocate_, false)) {
-    keys_due_ = relocating_ = true;
+    keys_due_ = errors_due_ = relocating_ = true;
+    state_.errors.begin_moving();
     stage_ = Stage::keys;
   }
 }
@@ -111,7 +113,10 @@ bool Sweeper::sweep_keys(ThreadContext& self) noexcept {
   if (!relocating_) return sweep(state_.index, self.keys);
   Index::Cursor swept = cursor_;
   state_.visit(self, cursor_, [&](KeyId id, const Index::Lookup& key) {
-    if (state_.may_move_records()) return relocate(self, id, key);
+    if (state_.may_move_records()) {
+      state_.errors.move_down(self.errors, key.record);
+      return relocate(self, id, key);
+    }
     settled_ = 0;  // A later round tries again.
     if (state_.phase() == Phase::open) ask_for_another_round();
   });

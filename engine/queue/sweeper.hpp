@@ -64,7 +64,7 @@ class Sweeper {
   std::uint64_t gone_ = 0;  // Keys that have stopped being live.
   std::uint64_t stale_entries_ = 0;
   std::uint64_t dropped_errors_ = 0;
-  std::uint64_t settled_ = 0;  // Those keys, and runs that have ended.
+  std::uint64_t settled_ = 0;  // Those keys, runs that have ended, and errors that were dropped.
 };
 
 }  // namespace reconq::detail

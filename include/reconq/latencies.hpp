@@ -31,7 +31,9 @@ class TimeDistribution {
       throw std::invalid_argument(
           "reconq: TimeDistribution::percentile: percent must be from 0 to 100");
     }
-    const double rank = std::max(std::ceil(static_cast<double>(count()) * percent / 100), 1.0);
+    // A product that should be whole can come out a hair above.
+    const double rank =
+        std::max(std::ceil(static_cast<double>(count()) * percent / 100 * (1 - 1e-15)), 1.0);
     std::uint64_t seen = 0;
     for (std::size_t bucket = 0; bucket < kBuckets; ++bucket) {
       seen += counts_[bucket];

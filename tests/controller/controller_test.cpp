@@ -83,7 +83,7 @@ TEST(RunReady, FiresDelaysOnTheRealClockWithoutAThread) {
 }
 
 TEST(RunReady, ShowsFailuresAndClearsThemOnAnyOtherResult) {
-  for (const Result last : {Result::done(), Result::give_up(), Result::after(1h)}) {
+  for (const Result& last : {Result::done(), Result::give_up(), Result::after(1h)}) {
     ManualClock clock;
     std::vector<std::uint32_t> seen;
     Controller<int> controller(

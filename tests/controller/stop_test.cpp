@@ -241,7 +241,7 @@ TEST_F(Supersede, ACallbackRunsInsideTheAddAndMayFinishTheRun) {
 
 TEST_F(Supersede, VoidsTheResultOfAClaim) {
   Queue<int> queue({.clock = &clock, .during_backoff = DuringBackoff::wait});
-  for (const Result result :
+  for (const Result& result :
        {Result::retry(), Result::done(), Result::after(1h).with_priority(Priority::high)}) {
     queue.add_rate_limited(1);
     clock.advance(5ms);

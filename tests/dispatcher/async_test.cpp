@@ -68,7 +68,7 @@ TEST_F(DispatcherAsync, FailCanGiveUpAndKeepItsError) {
   DispatcherOptions retrying = options();
   retrying.max_retries = 5;
   Subject subject(retrying);
-  for (const Result result : {Result::give_up(), Result::done()}) {
+  for (const Result& result : {Result::give_up(), Result::done()}) {
     launch(subject, 1, "a").fail(std::make_exception_ptr(std::runtime_error("invalid")), result);
     EXPECT_EQ(outcomes.take(), Lines{"running failed 1 (invalid)"});
   }

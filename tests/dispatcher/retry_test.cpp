@@ -32,7 +32,7 @@ TEST_F(DispatcherRetry, ByDefaultAFailureIsFinalAndDelaysNothing) {
 }
 
 TEST_F(DispatcherRetry, WithNoRetriesTheNextCallStillHonoursANamedDelay) {
-  for (const Result result : {Result::retry().not_before(40ms), Result::after(40ms)}) {
+  for (const Result& result : {Result::retry().not_before(40ms), Result::after(40ms)}) {
     Subject plain(options());
     AsyncCall running = launch(plain, 1, "a");
     plain.add(1, patch("b"));

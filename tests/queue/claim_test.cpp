@@ -239,7 +239,7 @@ TEST_F(UserKeys, TimersAndClaimsLoseNoKeyToCodeThatThrows) {
   for (const Fault fault : {Fault::copy, Fault::hash, Fault::equal}) {
     for (int id = 0; id < 500; ++id) queue->add_after(TrackedKey(id), 1s);
     TrackedKey::arm(fault);
-    for (const Result result : {Result::retry(), Result::done()}) {
+    for (const Result& result : {Result::retry(), Result::done()}) {
       clock.advance(1s);
       for (int i = 0; i < 500; ++i) take(*queue).finish(result);
     }
