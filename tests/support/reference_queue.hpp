@@ -128,7 +128,7 @@ class ReferenceQueue {
     if (const auto refusal = refuse(key)) return *refusal;
     const bool was_live = key.live();
     admit(id, {.priority = info.priority, .tenant = info.tenant, .reasons = info.reasons});
-    if (key.failures == 0) key.backoff_end = 0;
+    if (info.failures > key.failures) key.backoff_end = 0;
     key.failures = std::max(key.failures, info.failures);
     if (key.error == 0) key.error = info.error;
     if (info.state == KeyPhase::failed) {
