@@ -1,5 +1,6 @@
 #include "parked_keys.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <string>
@@ -41,15 +42,17 @@ void ParkedKeys::check(Id key, const KeyInfo* info, const char* source) const {
   }
 }
 
-void ParkedKeys::check_walk() const {
+void ParkedKeys::check_walk(bool keys_collide) const {
   std::map<Id, KeyInfo> listed;
   subject_.for_each([&](Id key, const KeyInfo& info) {
     check_consistent(key, info);
-    if (!listed.emplace(key, info).second) {
+    if (listed.emplace(key, info).second) return;
+    if (!keys_collide || std::ranges::count(keys_, key) != 0) {
       fail("for_each visits key " + std::to_string(key) + " twice");
     }
   });
-  for (const Id key : keys_) check(key, listed.contains(key) ? &listed.at(key) : nullptr, "for_each");
+  for (const Id key : keys_)
+    check(key, listed.contains(key) ? &listed.at(key) : nullptr, "for_each");
 }
 
 void ParkedKeys::check_handed_over() const {

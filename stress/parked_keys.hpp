@@ -13,8 +13,9 @@ class ParkedKeys {
   /// Restores them, as producer 0.
   ParkedKeys(Subject& subject, Ledger& ledger, TimePoint now);
 
-  /// Walks all keys with for_each, which must give each of these as it was, and no key twice.
-  void check_walk() const;
+  /// Walks all keys with for_each, which must give each of these as it was, and no key twice. If
+  /// `keys_collide`, it may repeat another key, which can have gone and come back.
+  void check_walk(bool keys_collide) const;
   void check_handed_over() const;
   void cancel() const;
 

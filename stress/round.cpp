@@ -31,6 +31,7 @@ class Round {
  public:
   Round(std::uint64_t number, std::uint64_t seed)
       : random_(seed),
+        kind_(static_cast<KeyKind>(number % 3)),
         // A pause in real time is dear, so few rounds have one.
         pauses_(number % 25 == 3),
         real_time_(pauses_ || !random_.one_in(3)),
@@ -38,7 +39,7 @@ class Round {
         ledger_(plan_, random_.next()) {
     current_round = "round " + std::to_string(number) + ": " + plan_.describe();
     if (random_.one_in(3)) plan_.options.queue.max_keys = ledger_.key_count();
-    subject_ = make_subject(static_cast<KeyKind>(number % 3), plan_, ledger_);
+    subject_ = make_subject(kind_, plan_, ledger_);
     if (plan_.walks || plan_.hands_over) {
       parked_.emplace(*subject_, ledger_, real_time_ ? steady_clock::now() : clock_.now());
     }
@@ -99,7 +100,7 @@ class Round {
     return std::jthread([this, seed = random_.next()](const std::stop_token& stop) {
       Random random(seed);
       do {
-        parked_->check_walk();
+        parked_->check_walk(kind_ == KeyKind::object);
         subject_->retry_all();
         std::this_thread::sleep_for(microseconds(random.below(1'000)));
       } while (!stop.stop_requested());
@@ -252,6 +253,7 @@ class Round {
   }
 
   Random random_;
+  KeyKind kind_;
   bool pauses_;
   bool real_time_;
   ManualClock clock_;

@@ -227,6 +227,11 @@ constexpr auto kCases = std::to_array<Case>({
     {"error-restore", 1, 1, "manual ; add 0 ; try_get > retry e1 | failures 0 > restore 0 9"},
     {"error-restores", 0, 1,
      "manual ; add 0 ; try_get > retry e1 | failures 0 > restore 0 9 e2 | restore 0 5 e1"},
+    {"error-forget-run", 1, 2,
+     "manual ; restore 0 0 e1 ; failures 0 > forget 0 | failures 0 > inspect 0, try_get, retry e1, "
+     "inspect 0"},
+    {"error-forget-restore", 2, 2,
+     "manual ; restore 0 9 e1 ; failures 0 > forget 0 | failures 0 > restore 0 9 e2"},
     {"error-evict", 1, 1,
      "manual ; restore 0 9 e1, cancel 0 ; failures 0 > restore 0 9, restore 1 9 e1 | "
      "failures 0 > tick 4 x2"},

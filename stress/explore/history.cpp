@@ -51,6 +51,9 @@ bool may_find_error(const std::vector<const Event*>& events, const Event& reader
            !precedes(other, one, stale_loads);
   };
   return std::ranges::any_of(events, [&](const Event* writer) {
+    if (writer->op.verb == Verb::forget || writer->op.verb == Verb::cancel) {
+      return reader.info->error == 0 && overlap(*writer, reader);
+    }
     if (!writes_error(writer->op) || writer->op.error != reader.info->error) return false;
     const auto disturbs = [&](const Event* other) {
       const Op& op = other->op;

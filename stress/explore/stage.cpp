@@ -27,7 +27,8 @@ Op on_key(Op op, int key) {
 
 }  // namespace
 
-Stage::Stage(const Script& source, KeyKind kind) : script(source), actors(source.actors.size()) {
+Stage::Stage(const Script& source, KeyKind kind)
+    : script(source), actors(source.actors.size()), keys_collide_(kind == KeyKind::colliding) {
   subject_ = as_guest([&] { return make_subject(kind, script.options, *this); });
 }
 
@@ -195,7 +196,8 @@ std::size_t Stage::get(Actor& actor, const Op& op, const Stamp& begin) {
 }
 
 void Stage::count_probes(std::size_t started) {
-  if (probes_ && (*probes_ += started) > 1) fail("two probes are in flight");
+  if (probes_) *probes_ += started;
+  if (probes_ > 1U) fail("two probes are in flight");
 }
 
 void Stage::count_end(Verb end) {
@@ -203,15 +205,16 @@ void Stage::count_end(Verb end) {
   if (probes_) probes_ = 0;
 }
 
-// A key that for_each leaves out must have been absent at some moment, as for inspect.
+// A key that for_each leaves out or repeats must have been absent at some moment.
 void Stage::list(const Stamp& begin) {
   std::array<Listed, kMaxKeys> keys{};
   as_guest([&] { subject_->for_each(keys); });
   for (const int key : script.keys) {
     const Listed& listed = keys.at(static_cast<std::size_t>(key));
-    if (listed.visits > 1) fail("for_each visited key " + std::to_string(key) + " twice");
-    Event& event = record(on_key({Verb::inspect}, key), begin);
-    if (listed.visits == 1) event.info = listed.info;
+    if (listed.visits > 1 && !keys_collide_)
+      fail("for_each visited key " + std::to_string(key) + " twice");
+    if (listed.visits != 1) record(on_key({Verb::inspect}, key), begin);
+    if (listed.visits != 0) record(on_key({Verb::inspect}, key), begin).info = listed.info;
   }
 }
 

@@ -86,6 +86,7 @@ class Stage final : private Listener {
   void reconcile(std::span<Run> runs) override;
   void on_dropped(int key, const ReferenceQueue::Info& info) override;
 
+  bool keys_collide_;
   std::unique_ptr<Subject> subject_;
   Stamp last_stamp_;
   // A ManualClock shows a time between these, which count advances as they begin and as they end.
