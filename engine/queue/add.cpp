@@ -82,6 +82,8 @@ struct Add {
     if (!(only_merges ? record.confirm(before) : record.replace(before, after))) [[unlikely]] {
       return {};
     }
+    // A forget or a cancel may have taken the text away before the swap.
+    if (Restores && engine.errors.get(thread.errors, record).empty()) restore_error(record, before);
     return complete({record, before, after}, decision);
   }
 
