@@ -13,7 +13,9 @@ LoopDriver::LoopDriver(Runs& runs, ShutdownCoordinator& shutdown) noexcept
 }
 
 std::size_t LoopDriver::poll(Nanos end) {
+  waiting_polls_.fetch_add(1, std::memory_order_seq_cst);
   std::unique_lock lock(mutex_);
+  waiting_polls_.fetch_sub(1, std::memory_order_seq_cst);
   const std::size_t runs = poll_locked(end);
   lock.unlock();
   // This may be the loop's last poll, so a caller of shutdown must take over.
@@ -50,18 +52,23 @@ std::size_t LoopDriver::poll_locked(Nanos end) {
 bool LoopDriver::plan_linger() noexcept {
   Alarm& alarm = engine_.wakeup.linger_end;
   const Nanos wanted = batch_ && !batch_->empty() ? batch_->linger_end() : kForever;
-  if (alarm.due() == wanted) return false;
-  alarm.take(kForever);
-  alarm.set(wanted);
-  // A ManualClock that has moved meanwhile may have looked at the alarm already.
+  const bool changes = alarm.due() != wanted;
+  if (changes) {
+    alarm.take(kForever);
+    alarm.set(wanted);
+  }
+  // An urgent add may have come meanwhile, or a ManualClock may have moved past the alarm.
   if (wanted != kForever && !batch_->lingers()) engine_.wakeup.loop->signal();
-  return true;
+  return changes;
 }
 
 void LoopDriver::follow_shutdown() noexcept {
-  if (!shutdown_.is_in_progress()) return;
-  engine_.quiescence.tell_loop(true);
-  engine_.wakeup.loop->signal();
+  if (shutdown_.is_in_progress()) {
+    engine_.quiescence.tell_loop(true);
+    engine_.wakeup.loop->signal();
+  }
+  // Another caller of shutdown may be asleep until a later timeout.
+  engine_.wakeup.consumers.notify_sleepers();
 }
 
 void LoopDriver::poll_to_the_end() {
@@ -69,8 +76,11 @@ void LoopDriver::poll_to_the_end() {
   while (seam::now() < shutdown_.deadline()) {
     const EventCount::Wait wait(engine_.wakeup.consumers);
     if (!shutdown_.is_in_progress()) return;
-    std::unique_lock lock(mutex_, std::try_to_lock);
-    if (lock) poll_locked(shutdown_.deadline());
+    // It polls in slices and gives way, so that the loop's own polls keep to their budgets.
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (waiting_polls_.load(std::memory_order_seq_cst) == 0 && lock.try_lock()) {
+      poll_locked(std::min(shutdown_.deadline(), seam::now() + tuning::kSweepSlice));
+    }
     const Nanos next = std::min(lock ? next_work_ : kForever, shutdown_.deadline());
     if (lock) lock.unlock();
     if (shutdown_.is_in_progress()) wait.sleep(next);

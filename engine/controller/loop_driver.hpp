@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 
@@ -35,6 +36,8 @@ class LoopDriver {
   Runs& runs_;
   Engine& engine_;
   ShutdownCoordinator& shutdown_;
+  // seq_cst: a caller of shutdown that sees one is woken by that poll's end.
+  Atomic<std::uint32_t> waiting_polls_{0};
   std::mutex mutex_;
   Nanos next_work_ = kForever;  // Of housekeeping.
   FastClock clock_{seam::cycles_never_stop()};

@@ -55,7 +55,7 @@ std::string_view KeyErrors::get(IndexClient& client, Record key) const noexcept 
 
 bool KeyErrors::copy(IndexClient& client, Record from, Record to) noexcept {
   const std::string_view text = get(client, from);
-  if (text.empty()) return true;
+  if (text.empty()) return false;
   const Handle shared = client.cache.make_side_word(to.handle()) ? acquire(client, text) : 0;
   put(to, shared);
   return shared != 0;

@@ -24,7 +24,7 @@ class KeyErrors {
   [[nodiscard]] std::string_view get(IndexClient& client, Record key) const noexcept;
   /// An empty text clears the error, as does a lack of memory. Returns whether it let go of one.
   bool set(IndexClient& client, Record key, std::string_view text) noexcept;
-  /// False if there is no memory.
+  /// False if there is no memory, or if `from` has no text.
   bool copy(IndexClient& client, Record from, Record to) noexcept;
 
   /// For a key whose state has just lost its error. Returns whether it let go of one.

@@ -40,6 +40,7 @@ class Wakeup {
   void note_urgent_add() noexcept {
     if (!has_lingering_batches) return;
     urgent_adds.fetch_add(1, std::memory_order_seq_cst);
+    if (loop != nullptr) return signal_loop();
     consumers.notify_all();
   }
 
