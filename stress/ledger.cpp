@@ -175,7 +175,8 @@ Ledger::Run Ledger::begin_run(Id key, std::uint16_t reasons) {
     run.label = intent.label;
     run.may_be_superseded = intent.supersedes;
     cancellable = intent.cancels;
-    run.follows_error = runs.wants_another.get() && runs.left_error && !cancellable && !intent.supersedes;
+    run.follows_error =
+        runs.wants_another.get() && runs.left_error && !cancellable && !intent.supersedes;
   }
   if (runs.wants_another.get() && !cancellable && (runs.reasons_passed_on & ~reasons) != 0) {
     fail_key(key, "lacks the reasons of the run that failed before");

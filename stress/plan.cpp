@@ -72,7 +72,8 @@ void draw_controller(Random& random, Features& features, Plan& plan) {
   if (features.next()) options.timeout = microseconds(100 + random.below(2'000));
   if (features.next()) options.max_retries = random.below(3);
   plan.operated = features.next() || features.next();
-  if (plan.operated && !plan.has_loop() && random.one_in(2)) options.max_workers = options.workers + 2;
+  if (plan.operated && !plan.has_loop() && random.one_in(2))
+    options.max_workers = options.workers + 2;
 }
 
 }  // namespace

@@ -127,7 +127,8 @@ class Producer {
     } else if (choice == 7 || choice == 8) {
       add_twice(label, options, choice == 7);
     } else {
-      const Ledger::Ticket ticket = ledger_.before_fresh_add(index_, {.label = label, .cancels = choice < 7});
+      const Ledger::Ticket ticket =
+          ledger_.before_fresh_add(index_, {.label = label, .cancels = choice < 7});
       add(ticket, options);
       if (choice < 7) cancel(ticket.key);
     }
@@ -137,9 +138,10 @@ class Producer {
   void add_twice(const Label& label, const AddOptions& options, bool cancel_between) {
     const bool moves = random_.one_in(2);
     const AddOptions second = options_for(moves ? any_label() : label);
-    const Ledger::Ticket ticket = ledger_.before_fresh_add(
-        index_,
-        {.label = moves ? std::nullopt : std::optional(label), .supersedes = second.supersede, .cancels = cancel_between});
+    const Ledger::Ticket ticket =
+        ledger_.before_fresh_add(index_, {.label = moves ? std::nullopt : std::optional(label),
+                                          .supersedes = second.supersede,
+                                          .cancels = cancel_between});
     add(ticket, options);
     if (cancel_between) cancel(ticket.key);
     add(ledger_.before_add(index_, ticket.key), second);

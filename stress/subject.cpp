@@ -192,8 +192,8 @@ class QueueSubject final : public Producing<Kind> {
     std::vector<Ledger::Run> runs;
     runs.reserve(claims.size());
     for (const auto& claim : claims) {
-runs.push_back(ledger_.begin_run(Kind::id(claim.key()), claim.reasons()));
-}
+      runs.push_back(ledger_.begin_run(Kind::id(claim.key()), claim.reasons()));
+    }
     for (std::size_t i = 0; i < claims.size(); ++i) end(std::move(claims[i]), runs[i]);
   }
 
@@ -239,8 +239,9 @@ class ControllerSubject final : public Producing<Kind>, private Controls {
       : plan_(plan), ledger_(ledger), controller_(make_controller()) {
     if (plan.async) finishers_.emplace();
     if (plan.has_loop()) {
-      loop_.emplace(controller_.fd(),
-                    [this, random = Random(0)]() mutable { controller_.poll(poll_budget(random)); });
+      loop_.emplace(controller_.fd(), [this, random = Random(0)]() mutable {
+        controller_.poll(poll_budget(random));
+      });
     } else {
       controller_.start();
     }

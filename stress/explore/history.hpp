@@ -19,9 +19,9 @@ struct Stamp {
   bool explored = false;  ///< Otherwise the machine does not follow happens-before.
 };
 
-/// One call's part in one key. Shutdown, retry_all and the waits name no key, and so concern all. So does a
-/// get that gave up with no timeout or stop, which is recorded as `serve`, and a try_get that
-/// found nothing, which is recorded as `sweep`.
+/// One call's part in one key. Shutdown, retry_all and the waits name no key, and so concern all.
+/// So does a get that gave up with no timeout or stop, which is recorded as `serve`, and a try_get
+/// that found nothing, which is recorded as `sweep`.
 struct Event {
   Op op;
   ThreadId thread = 0;

@@ -19,8 +19,8 @@ namespace {
 void run_seeded(Trial trial, const Script& script, unsigned count, stress::Random& random,
                 Tally& tally) {
   // A controller, an outage, a poll and a thread that is out of memory are not lock-free.
-  const bool may_freeze =
-      trial.name == "random" && !script.options.controller && !script.has_outages && !script.options.loop && !script.uses(Verb::starve);
+  const bool may_freeze = trial.name == "random" && !script.options.controller &&
+                          !script.has_outages && !script.options.loop && !script.uses(Verb::starve);
   std::uint64_t length = 50;
   for (unsigned i = 0; i < count; ++i) {
     trial.seed = {random.below(UINT32_MAX), length};

@@ -97,7 +97,8 @@ class Performance {
       const Stats before = stage_.stats();
       if (before.ready + before.running + before.delayed == 0) return;
       end_claims();
-      if (options.manual && (options.rate || options.batch || stage_.script.has_outages || before.delayed != 0)) {
+      if (options.manual &&
+          (options.rate || options.batch || stage_.script.has_outages || before.delayed != 0)) {
         stage_.perform(stage_.main, {.verb = Verb::tick, .number = kLongTime});
       }
       if (!options.controller && !options.loop) stage_.perform(stage_.main, {Verb::sweep});
@@ -149,8 +150,9 @@ bool play(const Script& script, std::uint64_t variant, Chooser& chooser,
 }
 
 ThreadId thread_of(const Script& script, std::size_t line) {
-  const unsigned own_threads = script.options.loop ? 0U :
-      (script.options.manual ? 0U : 1U) + (script.options.controller ? 2U : 0U);
+  const unsigned own_threads = script.options.loop ? 0U
+                                                   : (script.options.manual ? 0U : 1U) +
+                                                         (script.options.controller ? 2U : 0U);
   return kMainThread + 1 + own_threads + static_cast<ThreadId>(line);
 }
 

@@ -26,7 +26,9 @@ ScriptOptions parse_options(const std::string& text) {
       {"strict", &options.strict},   {"capped", &options.capped},
       {"rate", &options.rate},       {"controller", &options.controller},
       {"failing", &options.failing}, {"paired", &options.paired},
-{"down", &options.down}, {"batch", &options.batch}, {"moved", &options.moved}, {"hook", &options.hook}, {"loop", &options.loop}};
+      {"down", &options.down},       {"batch", &options.batch},
+      {"moved", &options.moved},     {"hook", &options.hook},
+      {"loop", &options.loop}};
   std::istringstream words(text);
   for (std::string word; words >> word;) {
     if (!flags.contains(word)) throw std::invalid_argument("unknown option: " + word);

@@ -3,8 +3,8 @@
 // context.
 //
 // A call is a verb of kVerbs, its numbers, and options of an add. Among those, "r1" to "r9" are
-// reasons. "e1" and "e2" are errors, for a restore or the end of a run. "3-6" in place of a key repeats
-// the call for each key, or makes them one batch, and "x3" repeats it.
+// reasons. "e1" and "e2" are errors, for a restore or the end of a run. "3-6" in place of a key
+// repeats the call for each key, or makes them one batch, and "x3" repeats it.
 #pragma once
 
 #include <array>
@@ -63,8 +63,9 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"requeue", false, true},
     {"serve"},  // Gets and finishes keys until the get gives up.
     {"sweep"},  // The same with try_get.
-    {"poll", false, true},  // One turn of the event loop, with this budget. On a queue it sweeps too.
-    {"stop"},   // Fires the stop token that each `get` has, and no other verb.
+    {"poll", false,
+     true},    // One turn of the event loop, with this budget. On a queue it sweeps too.
+    {"stop"},  // Fires the stop token that each `get` has, and no other verb.
     {"shutdown"},
     {"for_each"},
     {"retry_all"},
@@ -81,7 +82,7 @@ inline constexpr auto kVerbs = std::to_array<VerbInfo>({
     {"resume"},
     {"set_workers", false, true},
     {"drain"},
-    {"abort"},  // Shutdown::finish_running.
+    {"abort"},    // Shutdown::finish_running.
     {"abandon"},  // The same, with no time for runs to end.
 });
 

@@ -134,7 +134,8 @@ class NumberedQueueOf final : public NumberedQueue {
   }
   [[nodiscard]] std::multimap<std::size_t, KeyInfo> list() const override {
     std::multimap<std::size_t, KeyInfo> all;
-    queue_.for_each([&](const auto& key, const KeyInfo& info) { all.emplace(Kind::id(key), info); });
+    queue_.for_each(
+        [&](const auto& key, const KeyInfo& info) { all.emplace(Kind::id(key), info); });
     return all;
   }
   [[nodiscard]] std::size_t size() const override { return queue_.size(); }

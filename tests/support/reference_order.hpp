@@ -59,8 +59,8 @@ class ReferenceOrder {
            std::ranges::any_of(ready_, [&](std::size_t id) { return !capped(keys_[id]); });
   }
 
-  /// Returns the rule that the start of this ready key breaks, or nothing. `after_failed_probe` says
-  /// that the priorities take turns instead.
+  /// Returns the rule that the start of this ready key breaks, or nothing. `after_failed_probe`
+  /// says that the priorities take turns instead.
   std::string start(std::size_t id, Time now, bool after_failed_probe) {
     const Key& key = keys_[id];
     if (!has_token(now)) return "exceeds the dispatch rate";

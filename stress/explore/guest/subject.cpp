@@ -111,12 +111,16 @@ class TypedSubject final : public Subject {
 
  public:
   TypedSubject(Keys keys, const ScriptOptions& options, Listener& listener)
-      : keys_(keys), listener_(listener), moves_runs_(options.moved), origin_(options.manual ? 0 : kOrigin) {
+      : keys_(keys),
+        listener_(listener),
+        moves_runs_(options.moved),
+        origin_(options.manual ? 0 : kOrigin) {
     if (!options.controller) {
       queue_ = &own_queue_.emplace(options_for(options, clock_));
       return;
     }
-    ControllerOptions made{.workers = options.loop ? 1U : 2U, .queue = options_for(options, clock_)};
+    ControllerOptions made{.workers = options.loop ? 1U : 2U,
+                           .queue = options_for(options, clock_)};
     Hooks<Key> hooks;
     if (options.hook) {
       hooks.on_dropped = [this](detail::KeyView<Key> key, const KeyInfo& info) {
@@ -142,7 +146,7 @@ class TypedSubject final : public Subject {
                              .reset_backoff = op.options.reset_backoff,
                              .supersede = op.options.supersede,
                              .resync = op.options.resync,
-.reasons = op.options.reasons};
+                             .reasons = op.options.reasons};
     const Key key = keys_.make(op.key);
     if (op.verb == Verb::add) {
       results[0] = queue_->add(key, options);
@@ -230,7 +234,8 @@ class TypedSubject final : public Subject {
     if (op.verb == Verb::set_workers) controller_->set_workers(static_cast<std::size_t>(op.number));
     if (op.verb < Verb::drain) return 0;
     const Shutdown mode = op.verb == Verb::drain ? Shutdown::drain : Shutdown::finish_running;
-    return controller_->shutdown(mode, op.verb == Verb::abandon ? Duration() : kNoTimeout).dropped_ready;
+    return controller_->shutdown(mode, op.verb == Verb::abandon ? Duration() : kNoTimeout)
+        .dropped_ready;
   }
 
  private:
@@ -240,8 +245,10 @@ class TypedSubject final : public Subject {
     };
     const Millis due = info.due ? (info.due->time_since_epoch() - origin_) / milliseconds(1)
                                 : ReferenceQueue::kNever;
-    return {info.state, info.run_again, due, info.failures, info.priority,
-            index_in(kTenants, info.tenant), info.reasons, index_in(kErrors, info.last_error)};
+    return {info.state,    info.run_again,
+            due,           info.failures,
+            info.priority, index_in(kTenants, info.tenant),
+            info.reasons,  index_in(kErrors, info.last_error)};
   }
 
   Run begin(detail::KeyView<Key> key, const Context& context) {
