@@ -57,7 +57,7 @@ struct Reconcile {
     Reconcile get_return_object() { return {}; }
     std::suspend_never initial_suspend() noexcept { return {}; }
     std::suspend_never final_suspend() noexcept { return {}; }
-    void return_value(reconq::Result result) { run.finish(result); }
+    void return_value(const reconq::Result& result) { run.finish(result); }
     void unhandled_exception() { run.fail(std::current_exception()); }
   };
 };

@@ -93,7 +93,7 @@ inline Probe at(Step step, std::function<void()> action) {
   };
 }
 
-inline Reply always(Result result) {
+inline Reply always(const Result& result) {
   return [result](Context& /*context*/) { return result; };
 }
 
@@ -185,7 +185,7 @@ class DispatcherTest : public testing::Test {
   Patch patch(Letters wanted, Letters known = {}) {
     return {&server, std::move(wanted), std::move(known), always(Result::done())};
   }
-  Patch failing(Letters wanted, Result result = Result::retry()) {
+  Patch failing(Letters wanted, const Result& result = Result::retry()) {
     return {.server = &server, .wanted = std::move(wanted), .reply = always(result)};
   }
   /// Stays in flight until the test finishes its handle.

@@ -45,7 +45,7 @@ bool no_key_is_lost(std::uint64_t healthy, MakeKey make_key, Scheduling scheduli
   const bool capped = scheduling == Scheduling::caps;
   Queue<Key> queue({.clock = &clock, .max_running = capped ? RunCaps{.tenant = 100} : RunCaps{}});
   std::map<Key, int> owed;
-  const auto run_all = [&](Result result, int owes_again) {
+  const auto run_all = [&](const Result& result, int owes_again) {
     std::vector<Claim<Key>> claims;
     queue.try_get_many(claims, 1000);
     EXPECT_TRUE(capped || queue.size() == 0);

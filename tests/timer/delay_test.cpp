@@ -15,7 +15,7 @@ using std::chrono::steady_clock;
 
 class Delay : public testing::Test {
  protected:
-  void run(int key, Result result) {
+  void run(int key, const Result& result) {
     queue.add(key);
     take(queue).finish(result);
   }
@@ -161,7 +161,7 @@ TEST_F(Delay, JitterBreaksUpPeriodicKeys) {
 }
 
 /// Ends a run of 2,000 keys with `result`, whose floor is 60 s and whose jitter is a fifth.
-void expect_spread_above_the_floor(const Backoff& backoff, Result result,
+void expect_spread_above_the_floor(const Backoff& backoff, const Result& result,
                                    bool pending_delay = false) {
   ManualClock clock;
   Queue<int> queue({.backoff = backoff, .clock = &clock});

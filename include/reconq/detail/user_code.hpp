@@ -149,7 +149,7 @@ class UserCode final : public Reconciler {
 
   /// Does nothing to an empty function, or if it throws.
   template <class Returned, class... Arguments>
-  static void wrap(std::function<Returned(Arguments...)>& function, auto outer) {
+  static void wrap(std::function<Returned(Arguments...)>& function, const auto& outer) {
     if (!function) return;
     auto inner = std::make_shared<std::function<Returned(Arguments...)>>();
     std::function<Returned(Arguments...)> wrapped = [outer, inner](Arguments... arguments) {
