@@ -7,9 +7,15 @@ endif()
 include(common.cmake)
 
 add_library(reconq_bench_rows OBJECT
-  cpu_rows.cpp latency_rows.cpp main.cpp memory_rows.cpp speed_rows.cpp)
+  controller_rows.cpp cpu_rows.cpp dispatcher_rows.cpp informer_rows.cpp latency_rows.cpp main.cpp
+  memory_rows.cpp speed_rows.cpp)
 target_link_libraries(reconq_bench_rows PUBLIC reconq_bench_common)
 reconq_own_target(reconq_bench_rows)
+if(TARGET reconq::prometheus)
+  target_sources(reconq_bench_rows PRIVATE metrics_rows.cpp)
+  target_link_libraries(reconq_bench_rows PUBLIC reconq::prometheus)
+  set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS RECONQ_BENCH_METRICS)
+endif()
 
 function(reconq_bench_program name)
   add_executable(${name})
@@ -31,14 +37,10 @@ if(NOT RECONQ_SANITIZE)
   add_subdirectory(guard)
 endif()
 
-add_subdirectory(compare)
-add_subdirectory(controller)
-add_subdirectory(dispatch)
-add_subdirectory(informer)
 add_subdirectory(sharing)
 
 if(TARGET reconq::prometheus)
-  add_subdirectory(metrics)
+  add_subdirectory(compare)
 endif()
 if(TARGET reconq::kube)
   add_subdirectory(kube)

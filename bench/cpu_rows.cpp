@@ -21,18 +21,17 @@ namespace {
 using namespace std::chrono_literals;
 
 template <class Keys>
-Measurement retry_storm() {
+Measurement retry_storm(std::size_t workers) {
   constexpr std::uint32_t kFailures = 3;
-  constexpr std::size_t kWorkers = 2;
   const Keys keys(in_order(200'000));
-  WorkerTallies successes(kWorkers);
+  WorkerTallies successes(workers);
   Controller<typename Keys::Key> controller(
       [&](const auto& key, Context& context) {
         if (context.failures() < kFailures) return Result::retry();
         successes.mine().add(key);
         return Result::done();
       },
-      {.workers = kWorkers, .queue = {.backoff = Backoff::exponential(1ms, 1000s)}});
+      {.workers = workers, .queue = {.backoff = Backoff::exponential(1ms, 1000s)}});
   controller.start();
 
   const CpuGauge cpu;
@@ -66,7 +65,8 @@ Measurement idle() {
 
 template <class Keys>
 void add_cpu_rows_for() {
-  add_row("retry-storm", Keys::kName, retry_storm<Keys>);
+  add_row("retry-storm", Keys::kName, [] { return retry_storm<Keys>(2); });
+  add_row("retry-storm-64", Keys::kName, [] { return retry_storm<Keys>(64); });
   add_row("idle", Keys::kName, idle<Keys>);
 }
 

@@ -102,7 +102,6 @@ class StringKeys {
   std::string text_;
 };
 
-/// The peers have no rows with these.
 class StructKeys {
  public:
   using Key = ObjectId;

@@ -1,4 +1,5 @@
 // The latency workloads. The peers mirror them; docs/benchmarks.md gives the method.
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <ratio>
@@ -9,6 +10,7 @@
 
 #include "checks.hpp"
 #include "inputs.hpp"
+#include "loop_subjects.hpp"
 #include "queue_steps.hpp"
 #include "reconq_rows.hpp"
 #include "reconq_subject.hpp"
@@ -83,12 +85,67 @@ Measurement add_tail() {
            {"inputs", keys.digest().figure()}}};
 }
 
+struct PacedSteps {
+  std::chrono::duration<double, std::micro> longest{};
+  double over_100us = 0;
+  /// Between any two readings of the clock, in a step or while waiting for the next.
+  std::chrono::duration<double, std::micro> longest_gap{};
+};
+
+/// Times `step(0)` to `step(count - 1)`, at 500,000 a second. It spins between them.
+PacedSteps paced(std::size_t count, const auto& step) {
+  PacedSteps steps;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point now = start;
+  const auto lap = [&] {
+    const Clock::time_point before = std::exchange(now, Clock::now());
+    const decltype(steps.longest) gap = now - before;
+    steps.longest_gap = std::max(steps.longest_gap, gap);
+    return gap;
+  };
+  for (std::size_t i = 0; i < count; ++i) {
+    while (now < start + std::chrono::microseconds(2 * i)) lap();
+    step(i);
+    const auto took = lap();
+    steps.longest = std::max(steps.longest, took);
+    if (took > 100us) ++steps.over_100us;
+  }
+  return steps;
+}
+
+template <class Keys>
+Measurement longest_add() {
+  const Keys keys(in_order(1'500'000));
+  const PacedSteps empty = paced(keys.size(), [](std::size_t) {});
+  QueueFor<Keys> queue;
+  const PacedSteps adds = paced(keys.size(), [&](std::size_t i) { queue.add(keys[i]); });
+  check_each_once(take_ready(queue), keys);
+  return {.figures = {{"longest_us", adds.longest.count()},
+                      {"over_100us", adds.over_100us},
+                      {"empty_longest_us", empty.longest.count()},
+                      {"empty_over_100us", empty.over_100us},
+                      {"empty_longest_gap_us", empty.longest_gap.count()},
+                      {"inputs", keys.digest().figure()}}};
+}
+
+/// Its workers spin for longer than the wake workload ever leaves them idle.
+struct Spinning {
+  template <class Key>
+  static ControllerPool<Key> make_pool(std::size_t /*keys*/, std::size_t workers, auto visit) {
+    return {workers, visit, {.spin = 1s}};
+  }
+};
+
 template <class Keys>
 void add_latency_rows_for() {
   add_row("lateness", Keys::kName, [] { return lateness<Keys>(0); });
   add_row("lateness-loaded", Keys::kName, [] { return lateness<Keys>(kKeyCount); });
   add_row("add-tail", Keys::kName, add_tail<Keys>);
   add_row("wake", Keys::kName, wake<Reconq, Keys>);
+  add_row("wake-spin", Keys::kName, wake<Spinning, Keys>);
+  add_row("wake-loop", Keys::kName, wake<OnLoop<CallersLoop>, Keys>);
+  add_row("wake-loop-remote", Keys::kName, wake<OnLoop<RemoteLoop>, Keys>);
+  add_row("longest-add", Keys::kName, longest_add<Keys>);
 }
 
 }  // namespace

@@ -13,18 +13,23 @@ inline void check_finished(bool in_time) {
   if (!in_time) throw std::runtime_error("the workers did not finish in a minute");
 }
 
+/// A reconciler that calls `visit` on each key, and succeeds.
+auto visiting(auto visit) {
+  return [visit](const auto& key, Context&) {
+    visit(key);
+    return Result::done();
+  };
+}
+
 template <class Key>
 class ControllerPool {
  public:
-  ControllerPool(std::size_t workers, auto visit)
-      : controller_(
-            [visit](const auto& key, Context&) {
-              visit(key);
-              return Result::done();
-            },
-            {.workers = workers}) {
+  ControllerPool(std::size_t workers, auto visit, const QueueOptions& options = {})
+      : controller_(visiting(visit), {.workers = workers, .queue = options}) {
     controller_.start();
   }
+
+  Controller<Key>& controller() noexcept { return controller_; }
 
   void add(typename Controller<Key>::KeyView key) { controller_.add(key); }
 

@@ -70,7 +70,7 @@ Measurement hot_key() {
   return speed(elapsed, kThreads * kAddsEach, keys.digest());
 }
 
-/// `placements` is nothing, or a Placements that gives the options of each add.
+/// `placements` is nothing, or an object like Placements that gives the options of each add.
 template <class Subject, class Keys>
 Measurement pipeline(std::size_t threads, const auto&... placements) {
   const Keys keys(in_order(kKeyCount));
@@ -124,9 +124,10 @@ void add_stream_rows(const std::string& prefix) {
   add_row(prefix + "zipf", Keys::kName, [] { return stream<Subject>(zipf_events<Keys>()); });
 }
 
-/// Registers cycle-*, duplicate, hot-key and pipeline-*, each with `prefix` before its name.
+/// Registers the rows that run with every kind of key: the cycles up to 1M keys, and the pipelines.
+/// Each has `prefix` before its name.
 template <class Subject, class Keys>
-void add_shared_rows(const std::string& prefix) {
+void add_cycles_and_pipelines(const std::string& prefix) {
   const auto add_cycle = [&](const char* name, std::size_t count) {
     add_row(prefix + name, Keys::kName, [count] { return cycle<Subject, Keys>(count); });
   };
@@ -134,13 +135,18 @@ void add_shared_rows(const std::string& prefix) {
   add_cycle("cycle-10k", 10'000);
   add_cycle("cycle-100k", 100'000);
   add_cycle("cycle-1M", kKeyCount);
-  add_cycle("cycle-10M", 10 * kKeyCount);
-  add_row(prefix + "duplicate", Keys::kName, duplicate<Subject, Keys>);
-  add_row(prefix + "hot-key", Keys::kName, hot_key<Subject, Keys>);
-
   for_each_pipeline([&](const std::string& name, std::size_t threads) {
     add_row(prefix + name, Keys::kName, [threads] { return pipeline<Subject, Keys>(threads); });
   });
+}
+
+/// Registers those, and cycle-10M, duplicate and hot-key.
+template <class Subject, class Keys>
+void add_shared_rows(const std::string& prefix) {
+  add_cycles_and_pipelines<Subject, Keys>(prefix);
+  add_row(prefix + "cycle-10M", Keys::kName, [] { return cycle<Subject, Keys>(10 * kKeyCount); });
+  add_row(prefix + "duplicate", Keys::kName, duplicate<Subject, Keys>);
+  add_row(prefix + "hot-key", Keys::kName, hot_key<Subject, Keys>);
 }
 
 }  // namespace reconq::bench

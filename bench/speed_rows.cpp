@@ -21,6 +21,7 @@ void add_speed_rows_for() {
     add_row(name + "-scheduled", Keys::kName,
             [threads] { return pipeline<Reconq, Keys>(threads, Placements(kKeyCount)); });
   });
+  add_row("cycle-30M", Keys::kName, [] { return cycle<Reconq, Keys>(30 * kKeyCount); });
   add_row("churn", Keys::kName, [] { return churn<Keys>(50 * kKeyCount); });
   add_row("cycle-1M-batch", Keys::kName, cycle_batch<Keys>);
   add_row("arm", Keys::kName, [] { return arm<Keys>(kKeyCount); });
@@ -32,6 +33,8 @@ void add_speed_rows_for() {
 void add_speed_rows() {
   add_speed_rows_for<IntegerKeys>();
   add_speed_rows_for<StringKeys>();
+  add_cycles_and_pipelines<Reconq, StructKeys>("");
+  add_row("cycle-1M-batch", StructKeys::kName, cycle_batch<StructKeys>);
 }
 
 }  // namespace reconq::bench

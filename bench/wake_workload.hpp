@@ -53,6 +53,7 @@ Measurement wake() {
            {"p99_us", latency.at(0.99)},
            {"handoff_p50_us", handoff.at(0.5)},
            {"handoff_p99_us", handoff.at(0.99)},
+           {"handoff_p999_us", handoff.at(0.999)},
            {"cpu_percent", cpu_percent},
            {"inputs", keys.digest().figure()}}};
 }

@@ -2,28 +2,26 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include <absl/hash/hash.h>
+
+#include "keys.hpp"
 
 namespace reconq::bench {
 
 /// copy() gives a key with bytes of its own, and release() frees them. No destructor does, because
 /// Abseil's maps take no move-only key.
 template <class Key>
-struct HashedKey;
-
-template <>
-struct HashedKey<std::uint64_t> {
-  static HashedKey of(std::uint64_t key) noexcept { return {key}; }
+struct HashedKey {
+  static HashedKey of(const Key& key) noexcept { return {key}; }
   /// Cheaper to redo than to store.
-  [[nodiscard]] std::size_t hash() const noexcept { return absl::Hash<std::uint64_t>{}(view); }
+  [[nodiscard]] std::size_t hash() const noexcept { return absl::Hash<Key>{}(view); }
   [[nodiscard]] HashedKey copy() const noexcept { return *this; }
   void release() const noexcept {}
 
-  std::uint64_t view;
+  Key view;
 };
 
 template <>

@@ -1,5 +1,7 @@
 // reconq-compare: the rows that scripts/compare runs on two revisions. It may use only the public
 // API that both have.
+#include "dispatcher_workloads.hpp"
+#include "end_to_end_workload.hpp"
 #include "inputs.hpp"
 #include "memory_workloads.hpp"
 #include "placements.hpp"
@@ -35,6 +37,7 @@ void add_other_rows() {
   add_row("pipeline-1+1-scheduled", Keys::kName,
           [] { return pipeline<Reconq, Keys>(1, Placements(kKeyCount)); });
   add_row("arm", Keys::kName, [] { return arm<Keys>(kKeyCount); });
+  add_row("dispatcher", Keys::kName, dispatcher_pipeline<Keys>);
   add_row("small-queue", Keys::kName, small_queue<Keys>);
   add_row("memory-backoff", Keys::kName, memory_backoff<Keys>);
   add_row("memory-small-queue", Keys::kName, memory_small_queue<Keys>);
@@ -50,5 +53,6 @@ int main(int argc, char** argv) {
   bench::add_cycle_rows<bench::StructKeys>();
   bench::add_other_rows<bench::IntegerKeys>();
   bench::add_other_rows<bench::StringKeys>();
+  bench::add_row("end-to-end", bench::StringKeys::kName, bench::end_to_end);
   return bench::run_rows(argc, argv);
 }

@@ -1,4 +1,4 @@
-// reconq-informer-bench: the informer's time and resident memory for each of a million objects.
+// The informer's workloads. docs/benchmarks.md gives the method.
 //
 // The objects are made beforehand, so the figures are the informer's own. Each row checks its
 // result, and ends when every handler has caught up.
@@ -18,9 +18,13 @@
 
 #include <reconq/reconq.hpp>
 
+#include "checks.hpp"
 #include "inputs.hpp"
+#include "pods.hpp"
 #include "process_memory.hpp"
+#include "reconq_rows.hpp"
 #include "rows.hpp"
+#include "threads.hpp"
 #include "timing.hpp"
 
 namespace reconq::bench {
@@ -28,14 +32,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kNodes = 5000;
-
-struct Pod {
-  std::size_t number;
-  std::uint64_t version;
-  std::string node;
-};
-using Pods = std::vector<std::shared_ptr<const Pod>>;
 using PodSink = Sink<std::string, Pod>;
 
 enum class Listener : std::uint8_t { none, direct, queued, enqueue };
@@ -50,30 +46,28 @@ void require(bool holds, const char* what) {
   if (!holds) throw std::runtime_error(what);
 }
 
-/// One in sixteen is on another node than in the version before.
-Pods make_pods(std::uint64_t version) {
-  Pods pods;
-  pods.reserve(kKeyCount);
-  for (std::size_t i = 0; i < kKeyCount; ++i) {
-    const std::size_t node = (i + (i % 16 == 0 ? version : 0)) % kNodes;
-    pods.push_back(
-        std::make_shared<const Pod>(Pod{i, version, std::string("node-") + std::to_string(node)}));
-  }
-  return pods;
-}
-
-/// Lends its sink to the benchmark's thread.
+/// Lends its sink to the benchmark's threads.
 class Tap final : public Source<std::string, Pod> {
  public:
   void run(PodSink& sink, std::stop_token stop) override {
     std::latch stopped(1);
     const std::stop_callback callback(stop, [&] { stopped.count_down(); });
-    lent.set_value(&sink);
+    lent_.set_value(&sink);
     stopped.wait();
   }
 
-  std::promise<PodSink*> lent;
+  /// Waits until the informer runs this source. Call it once.
+  PodSink& sink() { return *lent_.get_future().get(); }
+
+ private:
+  std::promise<PodSink*> lent_;
 };
+
+Snapshot<std::string, Pod> snapshot_of(const StringKeys& keys, const Pods& pods) {
+  Snapshot<std::string, Pod> snapshot;
+  for (std::size_t i = 0; i < keys.size(); ++i) snapshot.upsert(keys[i], pods[i]);
+  return snapshot;
+}
 
 class Rig {
  public:
@@ -90,13 +84,11 @@ class Rig {
            .delivery = listener_ == Listener::direct ? Delivery::direct : Delivery::queued});
     }
     informer_.start();
-    sink_ = tap_->lent.get_future().get();
+    sink_ = &tap_->sink();
   }
 
   void send_snapshot(const Pods& pods) {
-    Snapshot<std::string, Pod> snapshot;
-    for (std::size_t i = 0; i < kKeyCount; ++i) snapshot.upsert(keys[i], pods[i]);
-    sink_->replace(std::move(snapshot));
+    sink_->replace(snapshot_of(keys, pods));
     settle();
   }
 
@@ -118,7 +110,7 @@ class Rig {
   const std::vector<std::size_t> order = shuffled(kKeyCount);
   const StringKeys keys{in_order(kKeyCount)};
   const StringKeys shuffled_keys{order};
-  const Pods first = make_pods(1);
+  const Pods first = make_pods(in_order(kKeyCount), 1);
 
  private:
   void settle() {
@@ -145,16 +137,16 @@ double nanoseconds(Clock::duration time) {
 }
 
 Measurement per_object(Clock::duration elapsed) {
-  return {elapsed, {{"ns_per_object", nanoseconds(elapsed) / kKeyCount}}};
+  return {elapsed, {{"ns_per_key", nanoseconds(elapsed) / kKeyCount}}};
 }
 
 /// Times `work`, and adds what the informer then holds: at once, and once the allocator has given
 /// back what is free.
 Measurement with_memory(const MemoryGauge& gauge, const auto& work) {
   Measurement measurement = per_object(timed(work));
-  measurement.figures["bytes_at_end"] = gauge.bytes_per_key();
+  measurement.figures["unpurged_bytes_per_key"] = gauge.bytes_per_key();
   const MemoryGauge purge(1);
-  measurement.figures["bytes_per_object"] = gauge.bytes_per_key();
+  measurement.figures["bytes_per_key"] = gauge.bytes_per_key();
   return measurement;
 }
 
@@ -166,7 +158,7 @@ Measurement first_snapshot(Rig& rig) {
 }
 
 Measurement updates(Rig& rig) {
-  const Pods second = make_pods(2);
+  const Pods second = make_pods(in_order(kKeyCount), 2);
   Pods in_sequence(kKeyCount);
   for (std::size_t i = 0; i < kKeyCount; ++i) in_sequence[i] = second[rig.order[i]];
   const MemoryGauge gauge(kKeyCount);
@@ -177,7 +169,7 @@ Measurement updates(Rig& rig) {
 }
 
 Measurement relist(Rig& rig) {
-  const Pods same = make_pods(1);
+  const Pods same = make_pods(in_order(kKeyCount), 1);
   const MemoryGauge gauge(kKeyCount);
   rig.send_snapshot(rig.first);
   Measurement measurement = with_memory(gauge, [&] { rig.send_snapshot(same); });
@@ -221,30 +213,92 @@ Measurement list_under_updates(Rig& rig) {
   return measurement;
 }
 
-void add(std::string_view name, Measurement (*workload)(Rig&), const Variant& variant) {
-  add_row(name, variant.name, [workload, variant] {
+void add(const std::string& name, Measurement (*workload)(Rig&), const Variant& variant) {
+  add_row("informer-" + name, StringKeys::kName, [workload, variant] {
     Rig rig(variant);
-    return workload(rig);
+    Measurement measurement = workload(rig);
+    measurement.figures["inputs"] = rig.shuffled_keys.digest().figure();
+    return measurement;
+  });
+}
+
+constexpr std::size_t kWrittenObjects = 100'000;
+
+/// The CPU time of an event, as `threads` share out the objects and update each of theirs twice.
+/// `list(keys, pods)` starts the informer on these, and returns what the threads then write to.
+Measurement writers(std::size_t threads, Informer<std::string, Pod>& informer, const auto& list) {
+  const std::vector<std::size_t> order = shuffled(kWrittenObjects);
+  const StringKeys keys(order);
+  const std::array passes{make_pods(order, 1), make_pods(order, 2)};
+  auto& target = list(keys, make_pods(order, 0));
+  require(informer.wait_for_sync({}, 1min), "the informer never synced");
+
+  const auto write = [&](std::size_t thread) {
+    const std::size_t end = keys.size() * (thread + 1) / threads;
+    for (const Pods& pods : passes) {
+      for (std::size_t i = keys.size() * thread / threads; i < end; ++i) {
+        target.upsert(keys[i], pods[i]);
+      }
+    }
+  };
+  const CpuGauge cpu;
+  const auto elapsed = timed_producers(threads, write, [] {});
+  const double cpu_seconds = cpu.cpu_seconds();
+
+  const std::size_t events = passes.size() * keys.size();
+  check_count("updates", informer.stats().updated, events);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    require(informer.store().get(keys[i]) == passes.back()[i], "an object is out of date");
+  }
+  Measurement measurement = speed(elapsed, events, keys.digest());
+  measurement.figures["cpu_ns_per_key"] = cpu_seconds * 1e9 / static_cast<double>(events);
+  return measurement;
+}
+
+Measurement sink_writers(std::size_t threads) {
+  const auto tap = std::make_shared<Tap>();
+  Informer<std::string, Pod> informer(tap);
+  return writers(threads, informer, [&](const StringKeys& keys, const Pods& pods) -> PodSink& {
+    informer.start();
+    PodSink& sink = tap->sink();
+    sink.replace(snapshot_of(keys, pods));
+    return sink;
+  });
+}
+
+Measurement memory_source_writers(std::size_t threads) {
+  const auto source = std::make_shared<PodSource>();
+  Informer<std::string, Pod> informer(source);
+  return writers(threads, informer, [&](const StringKeys& keys, const Pods& pods) -> PodSource& {
+    upsert_all(*source, keys, pods);
+    informer.start();
+    return *source;
   });
 }
 
 }  // namespace
-}  // namespace reconq::bench
 
-int main(int argc, char** argv) {
-  using namespace reconq::bench;
-  constexpr std::array<Variant, 5> kVariants{{{"store", false, Listener::none},
-                                              {"index", true, Listener::none},
-                                              {"direct", false, Listener::direct},
-                                              {"queued", false, Listener::queued},
-                                              {"index_enqueue", true, Listener::enqueue}}};
+void add_informer_rows() {
+  constexpr std::array<Variant, 5> kVariants{{{"", false, Listener::none},
+                                              {"-index", true, Listener::none},
+                                              {"-direct", false, Listener::direct},
+                                              {"-queued", false, Listener::queued},
+                                              {"-index-enqueue", true, Listener::enqueue}}};
   for (const Variant& variant : kVariants) {
-    add("snapshot", first_snapshot, variant);
-    add("update", updates, variant);
-    add("relist", relist, variant);
-    add("delete", deletes, variant);
+    const std::string suffix = variant.name;
+    add("snapshot" + suffix, first_snapshot, variant);
+    add("update" + suffix, updates, variant);
+    add("relist" + suffix, relist, variant);
+    add("delete" + suffix, deletes, variant);
   }
   add("get", gets, kVariants[0]);
   add("list", list_under_updates, kVariants[0]);
-  return run_rows(argc, argv);
+  for (const std::size_t threads : {1U, 4U, 16U}) {
+    const std::string count = std::to_string(threads);
+    add_row("informer-threads-" + count, StringKeys::kName, [=] { return sink_writers(threads); });
+    add_row("memory-source-threads-" + count, StringKeys::kName,
+            [=] { return memory_source_writers(threads); });
+  }
 }
+
+}  // namespace reconq::bench

@@ -1,5 +1,5 @@
-// A bare futex hand-off from one producer to one worker: the least that waking a thread can cost.
-// It merges nothing, and has a cell ready for each key.
+// A bare hand-off from one producer to one worker, which sleeps on a futex or spins on a flag: the
+// least that either can cost. It merges nothing, and has a cell ready for each key.
 #pragma once
 
 #include <linux/futex.h>
@@ -17,14 +17,16 @@
 
 namespace reconq::bench {
 
-template <class Key>
-class FutexHandoff {
+enum class Waiting : std::uint8_t { futex, spin };
+
+template <class Key, Waiting kWaiting>
+class Handoff {
   using View = ViewOf<Key>;
 
  public:
-  using Claim = BaselineClaim<FutexHandoff, View>;
+  using Claim = BaselineClaim<Handoff, View>;
 
-  explicit FutexHandoff(std::size_t keys) : cells_(keys) {}
+  explicit Handoff(std::size_t keys) : cells_(keys) {}
 
   void add(View key) {
     cells_.at(added_) = inline_copy(key);
@@ -38,7 +40,7 @@ class FutexHandoff {
       const std::uint32_t word = word_.load(std::memory_order_acquire);
       if (taken_ < (word & ~kClosed)) return Claim{this, cells_[taken_++]};
       if ((word & kClosed) != 0) return std::nullopt;
-      futex(FUTEX_WAIT_PRIVATE, word);
+      if constexpr (kWaiting == Waiting::futex) futex(FUTEX_WAIT_PRIVATE, word);
     }
   }
 
@@ -53,7 +55,7 @@ class FutexHandoff {
 
   void publish(std::uint32_t word) noexcept {
     word_.store(word, std::memory_order_release);
-    futex(FUTEX_WAKE_PRIVATE, 1);
+    if constexpr (kWaiting == Waiting::futex) futex(FUTEX_WAKE_PRIVATE, 1);
   }
 
   // Not std::atomic::wait, which spins first.
@@ -66,5 +68,10 @@ class FutexHandoff {
   std::uint32_t added_ = 0;              // The producer's.
   std::uint32_t taken_ = 0;              // The worker's.
 };
+
+template <class Key>
+using FutexHandoff = Handoff<Key, Waiting::futex>;
+template <class Key>
+using FlagHandoff = Handoff<Key, Waiting::spin>;
 
 }  // namespace reconq::bench

@@ -1,5 +1,5 @@
-// reconq-controller-bench: batches, event loops, errors by key and restarts.
-// docs/component-benchmarks.md describes the rows.
+// The workloads of async runs, batches, event loops, errors by key and restarts.
+// docs/benchmarks.md gives the method.
 #include <poll.h>
 
 #include <chrono>
@@ -15,6 +15,7 @@
 #include "checks.hpp"
 #include "inputs.hpp"
 #include "process_memory.hpp"
+#include "reconq_rows.hpp"
 #include "rows.hpp"
 #include "timing.hpp"
 
@@ -118,7 +119,8 @@ Measurement restart() {
   return {restoring,
           {{"restore_ms", milliseconds(restoring)},
            {"for_each_ms", milliseconds(listing)},
-           {"shutdown_ms", milliseconds(dropping)}}};
+           {"shutdown_ms", milliseconds(dropping)},
+           {"inputs", keys.digest().figure()}}};
 }
 
 /// Two million keys come due at once, fail, run again and are freed, in polls of this budget.
@@ -141,11 +143,12 @@ Measurement polls(std::chrono::microseconds budget) {
   const Percentiles<std::micro> sorted(std::move(times));
   return {.figures = {{"p50_us", sorted.at(0.5)},
                       {"p99_us", sorted.at(0.99)},
-                      {"longest_us", sorted.at(1)}}};
+                      {"longest_us", sorted.at(1)},
+                      {"inputs", keys.digest().figure()}}};
 }
 
 template <class Keys>
-void add_rows() {
+void add_controller_rows_for() {
   add_row("plain", Keys::kName, [] { return drain<Keys, Style::plain>(Driver::threads); });
   add_row("async", Keys::kName, [] { return drain<Keys, Style::async>(Driver::threads); });
   add_row("batch", Keys::kName, [] { return drain<Keys, Style::batch>(Driver::threads); });
@@ -159,11 +162,11 @@ void add_rows() {
 }
 
 }  // namespace
-}  // namespace reconq::bench
 
-int main(int argc, char** argv) {
-  reconq::bench::add_rows<reconq::bench::IntegerKeys>();
-  reconq::bench::add_rows<reconq::bench::StringKeys>();
-  reconq::bench::add_rows<reconq::bench::StructKeys>();
-  return reconq::bench::run_rows(argc, argv);
+void add_controller_rows() {
+  add_controller_rows_for<IntegerKeys>();
+  add_controller_rows_for<StringKeys>();
+  add_controller_rows_for<StructKeys>();
 }
+
+}  // namespace reconq::bench

@@ -1,6 +1,7 @@
-// reconq-dispatcher-bench: time and resident bytes for each of a million objects.
-// docs/component-benchmarks.md describes the rows. Each checks that every call had its outcome and
-// that no content was lost.
+// The dispatcher's workloads: time and resident bytes for each of a million objects. Each checks
+// that every call had its outcome and that no content was lost.
+#pragma once
+
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -18,11 +19,8 @@
 #include "timing.hpp"
 
 namespace reconq::bench {
-namespace {
 
-using namespace std::chrono_literals;
-
-struct Totals {
+struct CallTotals {
   std::atomic<std::uint64_t> sent{0};
   std::atomic<std::uint64_t> outcomes{0};
 };
@@ -30,7 +28,7 @@ struct Totals {
 struct Increment {
   static constexpr std::string_view type = "increment";
 
-  Totals* totals;
+  CallTotals* totals;
   std::uint64_t amount = 1;
 
   Result execute(Context& /*context*/) const {
@@ -43,7 +41,7 @@ struct Increment {
 };
 
 template <class Keys>
-class Trial {
+class DispatcherTrial {
  public:
   void add_each() {
     const auto count = [this](const CallOutcome& /*outcome*/) {
@@ -63,7 +61,8 @@ class Trial {
   void start() { dispatcher_.start(); }
 
   void await_outcomes() {
-    if (!dispatcher_.wait_idle(5min)) throw std::runtime_error("the calls did not finish");
+    if (!dispatcher_.wait_idle(std::chrono::minutes(5)))
+      throw std::runtime_error("the calls did not finish");
     // Relaxed: wait_idle has ordered them.
     check_count("content sent", totals_.sent.load(std::memory_order_relaxed), added_);
     check_count("outcomes", totals_.outcomes.load(std::memory_order_relaxed), added_);
@@ -76,10 +75,11 @@ class Trial {
 
   /// Times `work`, and then reads the memory.
   Measurement measure(const auto& work) {
-    const std::chrono::duration<double> elapsed = timed(work);
-    return {elapsed,
-            {{"ns_per_object", elapsed.count() * 1e9 / kKeyCount},
-             {"bytes_per_object", memory_.bytes_per_key()}}};
+    const Clock::duration elapsed = timed(work);
+    const double bytes = memory_.bytes_per_key();
+    Measurement measurement = speed(elapsed, kKeyCount, keys_.digest());
+    measurement.figures["bytes_per_key"] = bytes;
+    return measurement;
   }
 
   [[nodiscard]] const MemoryGauge& memory() const noexcept { return memory_; }
@@ -87,22 +87,22 @@ class Trial {
  private:
   const Keys keys_{in_order(kKeyCount)};
   const MemoryGauge memory_{kKeyCount};
-  Totals totals_;
+  CallTotals totals_;
   std::uint64_t added_ = 0;
   Dispatcher<typename Keys::Key, std::uint64_t> dispatcher_;
 };
 
 template <class Keys>
-Measurement add() {
-  Trial<Keys> trial;
+Measurement dispatcher_add() {
+  DispatcherTrial<Keys> trial;
   Measurement measurement = trial.measure([&] { trial.add_each(); });
   trial.drain();
   return measurement;
 }
 
-template <class Keys, void (Trial<Keys>::*kStep)()>
+template <class Keys, void (DispatcherTrial<Keys>::*kStep)()>
 Measurement meet_waiting_calls() {
-  Trial<Keys> trial;
+  DispatcherTrial<Keys> trial;
   trial.add_each();
   Measurement measurement = trial.measure([&] { (trial.*kStep)(); });
   trial.drain();
@@ -110,23 +110,24 @@ Measurement meet_waiting_calls() {
 }
 
 template <class Keys>
-Measurement drain() {
-  Trial<Keys> trial;
+Measurement dispatcher_drain() {
+  DispatcherTrial<Keys> trial;
   trial.add_each();
   Measurement measurement = trial.measure([&] { trial.drain(); });
-  std::this_thread::sleep_for(2s);  // The queue's memory goes back once it has been quiet.
+  // The queue's memory goes back once it has been quiet.
+  std::this_thread::sleep_for(std::chrono::seconds(2));
   const double kept = trial.memory().bytes_per_key();
-  measurement.figures["kept_bytes_per_object"] = kept;
+  measurement.figures["kept_bytes_per_key"] = kept;
 
   // A new gauge purges the allocator, which the first one then sees.
   const MemoryGauge purge(kKeyCount);
-  measurement.figures["purged_bytes_per_object"] = trial.memory().bytes_per_key();
+  measurement.figures["purged_bytes_per_key"] = trial.memory().bytes_per_key();
   return measurement;
 }
 
 template <class Keys>
-Measurement pipeline() {
-  Trial<Keys> trial;
+Measurement dispatcher_pipeline() {
+  DispatcherTrial<Keys> trial;
   trial.start();
   return trial.measure([&] {
     trial.add_each();
@@ -134,20 +135,4 @@ Measurement pipeline() {
   });
 }
 
-template <class Keys>
-void add_rows() {
-  add_row("add", Keys::kName, add<Keys>);
-  add_row("merge", Keys::kName, meet_waiting_calls<Keys, &Trial<Keys>::add_each>);
-  add_row("sync", Keys::kName, meet_waiting_calls<Keys, &Trial<Keys>::sync_each>);
-  add_row("drain", Keys::kName, drain<Keys>);
-  add_row("pipeline", Keys::kName, pipeline<Keys>);
-}
-
-}  // namespace
 }  // namespace reconq::bench
-
-int main(int argc, char** argv) {
-  reconq::bench::add_rows<reconq::bench::IntegerKeys>();
-  reconq::bench::add_rows<reconq::bench::StringKeys>();
-  return reconq::bench::run_rows(argc, argv);
-}
