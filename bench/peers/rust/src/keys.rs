@@ -1,6 +1,10 @@
-//! The two key types.
+//! The three key types.
 
-use std::{hash::Hash, str, sync::Arc};
+use std::{
+    hash::{Hash, Hasher},
+    str,
+    sync::Arc,
+};
 
 use crate::inputs::{Digest, mix};
 
@@ -43,8 +47,59 @@ impl Words for u64 {
     }
 }
 
-impl Key for u64 {
+impl Plain for u64 {
     const NAME: &'static str = "uint64";
+
+    fn at(index: usize) -> Self {
+        mix(index as u64)
+    }
+}
+
+/// A key of a user's own type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ObjectId {
+    kind: u64,
+    tenant: u64,
+    uid: u64,
+}
+
+/// The same as bench/inputs.hpp's. The hasher then takes one word, where a derived hash has three.
+impl Hash for ObjectId {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let combine = |hash: u64, field| hash.wrapping_mul(ODD).wrapping_add(field);
+        hasher.write_u64(combine(combine(self.kind, self.tenant), self.uid));
+    }
+}
+
+impl Words for ObjectId {
+    fn word(&self) -> u64 {
+        (self.kind + self.tenant).wrapping_add(self.uid)
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.uid
+    }
+}
+
+impl Plain for ObjectId {
+    const NAME: &'static str = "struct";
+
+    fn at(index: usize) -> Self {
+        let index = index as u64;
+        Self { kind: index % 7, tenant: index % 1000, uid: mix(index) }
+    }
+}
+
+/// A key that holds all of its bytes, so that a copy of it needs no allocation.
+pub trait Plain: Copy + Eq + Hash + Send + Sync + Words + 'static {
+    const NAME: &'static str;
+
+    fn at(index: usize) -> Self;
+}
+
+impl<K: Plain> Key for K {
+    const NAME: &'static str = <K as Plain>::NAME;
     type Owned = Self;
 
     fn table(indices: impl ExactSizeIterator<Item = usize>) -> Vec<Self> {
@@ -56,7 +111,7 @@ impl Key for u64 {
     }
 
     fn generate(index: usize) -> Self {
-        mix(index as u64)
+        Self::at(index)
     }
 
     fn owned(self) -> Self {
@@ -68,7 +123,7 @@ impl Key for u64 {
     }
 
     fn fold(self, digest: Digest) -> Digest {
-        digest.with(self)
+        digest.with(self.word())
     }
 }
 

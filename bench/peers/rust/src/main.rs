@@ -17,24 +17,36 @@ mod threads;
 
 use std::{env, process, thread, time::Duration};
 
-use keys::{Key, Text};
+use keys::{Key, ObjectId, Text};
 use measure::Figures;
 
 const MILLION: usize = 1_000_000;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Workload = (&'static str, fn() -> Result<Figures>);
+type Row = (String, fn() -> Result<Figures>);
 
-fn rows<K: Key>() -> impl Iterator<Item = (String, fn() -> Result<Figures>)> {
+fn row<K: Key>((workload, run): Workload) -> Row {
+    (format!("{workload}/{}", K::NAME), run)
+}
+
+/// The rows that struct keys run too.
+fn common_rows<K: Key>() -> impl Iterator<Item = Row> {
     let workloads: [Workload; _] = [
         ("cycle-1k", || speed::cycle_rounds::<K>(1_000)),
         ("cycle-10k", || speed::cycle_rounds::<K>(10_000)),
         ("cycle-100k", || speed::cycle_rounds::<K>(100_000)),
         ("cycle-1M", || speed::cycle_once::<K>(MILLION)),
+        ("pipeline-1+1", threads::pipeline::<K>),
+    ];
+    workloads.into_iter().map(row::<K>)
+}
+
+fn rows<K: Key>() -> impl Iterator<Item = Row> {
+    let workloads: [Workload; _] = [
         ("cycle-10M", || speed::cycle_once::<K>(10 * MILLION)),
         ("duplicate", speed::duplicate::<K>),
         ("hot-key", threads::hot_key::<K>),
-        ("pipeline-1+1", threads::pipeline::<K>),
         ("arm", || speed::arm::<K>(MILLION)),
         ("arm-10M", || speed::arm::<K>(10 * MILLION)),
         ("lateness", || latency::lateness::<K>(0)),
@@ -48,11 +60,11 @@ fn rows<K: Key>() -> impl Iterator<Item = (String, fn() -> Result<Figures>)> {
         ("pods", streams::pods::<K>),
         ("zipf", streams::zipf::<K>),
     ];
-    workloads.into_iter().map(|(workload, run)| (format!("{workload}/{}", K::NAME), run))
+    common_rows::<K>().chain(workloads.into_iter().map(row::<K>))
 }
 
 fn run(arguments: &[String]) -> Result<()> {
-    let mut rows = rows::<u64>().chain(rows::<Text>());
+    let mut rows = rows::<u64>().chain(rows::<Text>()).chain(common_rows::<ObjectId>());
     let [argument] = arguments else {
         return Err("give one argument: a row, --list or --version".into());
     };
