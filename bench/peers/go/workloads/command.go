@@ -15,28 +15,41 @@ import (
 
 const million = 1_000_000
 
-// figures holds a run's results under the names that reconq-bench gives its counters.
-type figures map[string]float64
+// Figures holds a run's results under the names that reconq-bench gives its counters.
+type Figures map[string]float64
 
-type row func() (figures, error)
+// Rows holds a program's rows by name.
+type Rows map[string]func() (Figures, error)
 
-func addRows[K Key](rows map[string]row, keys string, library Library[K]) {
-	add := func(workload string, run func(Library[K]) (figures, error)) {
-		rows[workload+"/"+keys] = func() (figures, error) { return run(library) }
+// BareRows returns the rows that call a library's queues with their metrics off.
+func BareRows(onIntegers Library[uint64], onStrings Library[string], onStructs Library[ObjectID]) Rows {
+	rows := Rows{}
+	addRows(rows, "uint64", onIntegers)
+	addRows(rows, "string", onStrings)
+	addRows(rows, "struct", onStructs)
+	return rows
+}
+
+func addRows[K Key](rows Rows, keys string, library Library[K]) {
+	add := func(workload string, run func(Library[K]) (Figures, error)) {
+		rows[workload+"/"+keys] = func() (Figures, error) { return run(library) }
 	}
-	addSized := func(workload string, run func(Library[K], int) (figures, error), size int) {
-		rows[workload+"/"+keys] = func() (figures, error) { return run(library, size) }
+	addSized := func(workload string, run func(Library[K], int) (Figures, error), size int) {
+		rows[workload+"/"+keys] = func() (Figures, error) { return run(library, size) }
 	}
 	addSized("cycle-1k", cycle[K], 1_000)
 	addSized("cycle-10k", cycle[K], 10_000)
 	addSized("cycle-100k", cycle[K], 100_000)
 	addSized("cycle-1M", cycle[K], million)
-	addSized("cycle-10M", cycle[K], 10*million)
-	add("duplicate", duplicate[K])
-	add("hot-key", hotKey[K])
 	for threads := 1; threads <= max(4, runtime.NumCPU()); threads *= 2 {
 		addSized(fmt.Sprintf("pipeline-%d+%d", threads, threads), pipeline[K], threads)
 	}
+	if isStruct(*new(K)) {
+		return
+	}
+	addSized("cycle-10M", cycle[K], 10*million)
+	add("duplicate", duplicate[K])
+	add("hot-key", hotKey[K])
 	addSized("arm", arm[K], million)
 	addSized("arm-10M", arm[K], 10*million)
 	addSized("lateness", lateness[K], 0)
@@ -68,7 +81,7 @@ func PrintVersion(module string) error {
 	return fmt.Errorf("the build does not record the version of %s", module)
 }
 
-func run(module string, rows map[string]row, args []string) error {
+func run(module string, rows Rows, args []string) error {
 	switch {
 	case len(args) != 1:
 		return errors.New("give one argument: a row, --list or --version")
@@ -96,10 +109,7 @@ func fail(err error) {
 
 // Main runs the row that the command line names, and prints its figures as one JSON object.
 // The library comes from the given module.
-func Main(module string, onIntegers Library[uint64], onStrings Library[string]) {
-	rows := map[string]row{}
-	addRows(rows, "uint64", onIntegers)
-	addRows(rows, "string", onStrings)
+func Main(module string, rows Rows) {
 	if err := run(module, rows, os.Args[1:]); err != nil {
 		fail(err)
 	}

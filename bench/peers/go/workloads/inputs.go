@@ -69,11 +69,11 @@ func (d *digest) add(word uint64) { *d = digest(mix(uint64(*d) ^ word)) }
 // figure keeps few enough bits to pass through JSON exactly.
 func (d digest) figure() float64 { return float64(d >> 32) }
 
-// digestOf covers every byte of the first count keys.
+// digestOf covers the first count keys, and every byte of a string.
 func digestOf[K Key](count int, keyAt func(int) K) (d digest) {
 	for i := range count {
 		key := keyAt(i)
-		if isInteger(key) {
+		if !isString(key) {
 			d.add(word(key))
 			continue
 		}

@@ -1,6 +1,6 @@
 package workloads
 
-// The two key types. Go calls a type parameter's methods indirectly, which would charge the queue
+// The three key types. Go calls a type parameter's methods indirectly, which would charge the queue
 // for the harness. These functions branch on the key's size instead, which is a constant.
 
 import (
@@ -9,19 +9,29 @@ import (
 )
 
 // Key is the type of a row's keys.
-type Key interface{ uint64 | string }
+type Key interface{ uint64 | string | ObjectID }
+
+// ObjectID is a key of a user's own type. It has no padding, so a map hashes it in one call.
+type ObjectID struct{ kind, tenant, uid uint64 }
 
 const keyLength = 32
 
 func isInteger[K Key](key K) bool { return unsafe.Sizeof(key) == 8 }
 
-// as converts between K and the type that isInteger has shown it to be.
+func isStruct[K Key](key K) bool { return unsafe.Sizeof(key) == unsafe.Sizeof(ObjectID{}) }
+
+func isString[K Key](key K) bool { return unsafe.Sizeof(key) == unsafe.Sizeof("") }
+
+// as converts between K and the type that its size has shown it to be.
 func as[To, From Key](key From) To { return *(*To)(unsafe.Pointer(&key)) }
 
 // generate returns key i in storage of its own, and leaves no garbage.
 func generate[K Key](i int) (key K) {
 	if isInteger(key) {
 		return as[K](mix(uint64(i)))
+	}
+	if isStruct(key) {
+		return as[K](ObjectID{kind: uint64(i % 7), tenant: uint64(i % 1000), uid: mix(uint64(i))})
 	}
 	text := keyText(i)
 	return as[K](string(text[:]))
@@ -32,7 +42,7 @@ func Sentinel[K Key]() K { return generate[K](sentinelIndex) }
 
 // clone charges the queue for its own copy of the key's bytes.
 func clone[K Key](key K) K {
-	if isInteger(key) {
+	if !isString(key) {
 		return key
 	}
 	return as[K](strings.Clone(as[string](key)))
@@ -43,13 +53,17 @@ func word[K Key](key K) uint64 {
 	if isInteger(key) {
 		return as[uint64](key)
 	}
+	if isStruct(key) {
+		id := as[ObjectID](key)
+		return id.kind + id.tenant + id.uid
+	}
 	text := as[string](key)
 	return littleEndian(text[len(text)-8:])
 }
 
 // fingerprint tells generated keys apart. word cannot: it holds only half of a string's digits.
 func fingerprint[K Key](key K) uint64 {
-	if isInteger(key) {
+	if !isString(key) {
 		return word(key)
 	}
 	return word(key) ^ mix(littleEndian(as[string](key)[keyLength-16:]))
@@ -75,18 +89,18 @@ func littleEndian(s string) uint64 {
 
 // table lays keys end to end. They hold no pointers, so the collector never scans them.
 type table[K Key] struct {
-	size     int
-	integers []uint64
-	text     string
+	size   int
+	values []K    // Unless the keys are strings.
+	text   string // If they are.
 }
 
 func newTable[K Key](size int, index func(position int) int) *table[K] {
-	if isInteger(*new(K)) {
-		integers := make([]uint64, size)
-		for position := range integers {
-			integers[position] = mix(uint64(index(position)))
+	if !isString(*new(K)) {
+		values := make([]K, size)
+		for position := range values {
+			values[position] = generate[K](index(position))
 		}
-		return &table[K]{size: size, integers: integers}
+		return &table[K]{size: size, values: values}
 	}
 	var builder strings.Builder
 	builder.Grow(size * keyLength)
@@ -98,8 +112,8 @@ func newTable[K Key](size int, index func(position int) int) *table[K] {
 }
 
 func (t *table[K]) at(position int) (key K) {
-	if isInteger(key) {
-		return as[K](t.integers[position])
+	if !isString(key) {
+		return t.values[position]
 	}
 	return as[K](t.text[position*keyLength:][:keyLength])
 }

@@ -45,7 +45,7 @@ func startTimes[K Key](keys *table[K], starts []start) ([]time.Duration, error) 
 }
 
 // lateness samples a million timers, while a second thread arms load further keys.
-func lateness[K Key](library Library[K], load int) (figures, error) {
+func lateness[K Key](library Library[K], load int) (Figures, error) {
 	due := func(i int) time.Duration { return 3*time.Second + time.Duration(i)*2*time.Microsecond }
 	keys := newTable[K](million+load, inOrder)
 	starts := touched[start](keys.size)
@@ -79,13 +79,13 @@ func lateness[K Key](library Library[K], load int) (figures, error) {
 	if at(0) < 0 {
 		return nil, errors.New("a key ran before it was due")
 	}
-	return figures{
+	return Figures{
 		"p50_ms": at(0.5), "p99_ms": at(0.99), "p999_ms": at(0.999), "max_ms": at(1),
 		"inputs": digestOf(million, keys.at).figure(),
 	}, checkCount("keys left", queue.Len(), 0)
 }
 
-func wake[K Key](library Library[K]) (figures, error) {
+func wake[K Key](library Library[K]) (Figures, error) {
 	const size = 2_000
 	// The first 100 ms give the worker time to park.
 	intended := func(i int) time.Duration { return time.Duration(100+i) * time.Millisecond }
@@ -117,7 +117,7 @@ func wake[K Key](library Library[K]) (figures, error) {
 		latencies, handoffs = append(latencies, at-intended(i)), append(handoffs, at-called[i])
 	}
 	latency, handoff := percentiles(latencies, time.Microsecond), percentiles(handoffs, time.Microsecond)
-	return figures{
+	return Figures{
 		"p50_us": latency(0.5), "p99_us": latency(0.99),
 		"handoff_p50_us": handoff(0.5), "handoff_p99_us": handoff(0.99),
 		"cpu_percent": cpu, "inputs": keys.digest().figure(),
@@ -125,7 +125,7 @@ func wake[K Key](library Library[K]) (figures, error) {
 }
 
 // addTail times the call alone, so work that a queue leaves to another thread is not in it.
-func addTail[K Key](library Library[K]) (figures, error) {
+func addTail[K Key](library Library[K]) (Figures, error) {
 	keys := newTable[K](10*million, inOrder)
 	costs := touched[time.Duration](keys.size)
 	queue := library.NewQueue()
@@ -141,7 +141,7 @@ func addTail[K Key](library Library[K]) (figures, error) {
 	}
 
 	at := percentiles(costs, time.Nanosecond)
-	return figures{
+	return Figures{
 		"p50_ns": at(0.5), "p99_ns": at(0.99), "p999_ns": at(0.999), "p9999_ns": at(0.9999),
 		"max_ns": at(1), "inputs": keys.digest().figure(),
 	}, checkCount("ready keys", queue.Len(), keys.size)

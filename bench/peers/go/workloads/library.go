@@ -42,6 +42,9 @@ func backoff[K Key](base time.Duration) workqueue.TypedRateLimiter[K] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[K](base, max(base, 1000*time.Second))
 }
 
+// DefaultBackoff has the base that controllers use. No key fails on the rows that take it.
+func DefaultBackoff[K Key]() workqueue.TypedRateLimiter[K] { return backoff[K](5 * time.Millisecond) }
+
 // take gets and ends count keys.
 func take[K Key](queue workqueue.TypedInterface[K], count int, got *tally) {
 	for range count {

@@ -22,8 +22,8 @@ func timed(work func()) time.Duration {
 	return time.Since(start)
 }
 
-func speed(elapsed time.Duration, count int, inputs digest) figures {
-	return figures{"ns_per_key": float64(elapsed) / float64(count), "inputs": inputs.figure()}
+func speed(elapsed time.Duration, count int, inputs digest) Figures {
+	return Figures{"ns_per_key": float64(elapsed) / float64(count), "inputs": inputs.figure()}
 }
 
 // ProcessCPU is user and system time, over all threads.

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-func footprint[K Key](memory *gauge) figures {
+func footprint[K Key](memory *gauge) Figures {
 	held := memory.afterGC()
 	released := memory.afterRelease()
-	return figures{
+	return Figures{
 		"bytes_per_key": held / million, "released_bytes_per_key": released / million,
 		"inputs": digestOf(million, generate[K]).figure(),
 	}
@@ -29,7 +29,7 @@ func fill[K Key](queue workqueue.TypedInterface[K]) error {
 	return checkCount("ready keys", queue.Len(), million)
 }
 
-func memoryReady[K Key](library Library[K]) (figures, error) {
+func memoryReady[K Key](library Library[K]) (Figures, error) {
 	memory := newGauge()
 	queue := library.NewQueue()
 	defer queue.ShutDown()
@@ -57,17 +57,17 @@ func countFailedOnce[K Key](queue workqueue.TypedRateLimitingInterface[K]) (coun
 	return count
 }
 
-func memoryBackoff[K Key](library Library[K]) (figures, error) {
+func memoryBackoff[K Key](library Library[K]) (Figures, error) {
 	memory := newGauge()
 	queue := library.NewRetryQueue(backoff[K](time.Minute))
 	defer queue.ShutDown()
-	var result figures
+	var result Figures
 	err := backOff(library, queue, func() { result = footprint[K](memory) })
 	return result, errors.Join(err, memory.err,
 		checkCount("keys with one failure", countFailedOnce(queue), million))
 }
 
-func memoryKept[K Key](library Library[K]) (figures, error) {
+func memoryKept[K Key](library Library[K]) (Figures, error) {
 	memory := newGauge()
 	queue := library.NewRetryQueue(backoff[K](10 * time.Second))
 	defer queue.ShutDown()
@@ -94,7 +94,7 @@ func memoryKept[K Key](library Library[K]) (figures, error) {
 		checkCount("keys left", queue.Len(), 0))
 }
 
-func memorySurvivors[K Key](library Library[K]) (figures, error) {
+func memorySurvivors[K Key](library Library[K]) (Figures, error) {
 	const survivors = 10_000
 	survives, order := touched[bool](million), shuffled(million)
 	for i := range survivors {
@@ -126,13 +126,13 @@ func memorySurvivors[K Key](library Library[K]) (figures, error) {
 }
 
 // memoryBurst forces no collection: it shows what the process holds as it runs.
-func memoryBurst[K Key](library Library[K]) (figures, error) {
+func memoryBurst[K Key](library Library[K]) (Figures, error) {
 	memory := newGauge()
 	queue := library.NewQueue()
 	defer queue.ShutDown()
 
 	var sampler sync.WaitGroup
-	result := figures{}
+	result := Figures{}
 	origin := time.Now()
 	sampler.Go(func() {
 		for i := range 60 {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func cycle[K Key](library Library[K], size int) (figures, error) {
+func cycle[K Key](library Library[K], size int) (Figures, error) {
 	keys, rounds := newTable[K](size, inOrder), max(1, million/size)
 	queue := library.NewQueue()
 	defer queue.ShutDown()
@@ -27,7 +27,7 @@ func cycle[K Key](library Library[K], size int) (figures, error) {
 		checkTally(got, keys.tally().times(rounds)), checkCount("keys left", queue.Len(), 0))
 }
 
-func duplicate[K Key](library Library[K]) (figures, error) {
+func duplicate[K Key](library Library[K]) (Figures, error) {
 	keys, again := newTable[K](million, inOrder), newTable[K](million, shuffled(million))
 	queue := library.NewQueue()
 	defer queue.ShutDown()
@@ -48,7 +48,7 @@ func duplicate[K Key](library Library[K]) (figures, error) {
 	return speed(elapsed, million, again.digest()), checkTally(got, keys.tally())
 }
 
-func churn[K Key](library Library[K]) (figures, error) {
+func churn[K Key](library Library[K]) (Figures, error) {
 	const live, early, all = 100_000, 10 * million, 50 * million
 	memory := newGauge()
 	queue := library.NewQueue()
@@ -77,7 +77,7 @@ func churn[K Key](library Library[K]) (figures, error) {
 	return result, errors.Join(memory.err, checkTally(got, added))
 }
 
-func arm[K Key](library Library[K], size int) (figures, error) {
+func arm[K Key](library Library[K], size int) (Figures, error) {
 	keys, delays := newTable[K](size, inOrder), armDelays(size)
 	queue, countHeld := library.NewDelayingQueue()
 	defer queue.ShutDown()
@@ -97,7 +97,7 @@ func arm[K Key](library Library[K], size int) (figures, error) {
 	return speed(elapsed, size, inputs), checkCount("armed keys", ended+countHeld(size-ended), size)
 }
 
-func idle[K Key](library Library[K]) (figures, error) {
+func idle[K Key](library Library[K]) (Figures, error) {
 	const size = 5 * million
 	queue, countHeld := library.NewDelayingQueue()
 	defer queue.ShutDown()
@@ -108,7 +108,7 @@ func idle[K Key](library Library[K]) (figures, error) {
 	time.Sleep(3 * time.Second)
 
 	cpu := cpuPercent(func() { time.Sleep(5 * time.Second) })
-	return figures{"cpu_percent": cpu, "inputs": digestOf(size, generate[K]).figure()}, errors.Join(
+	return Figures{"cpu_percent": cpu, "inputs": digestOf(size, generate[K]).figure()}, errors.Join(
 		checkCount("keys that fell due", ended+queue.Len(), 0),
 		checkCount("delayed keys", countHeld(size), size))
 }

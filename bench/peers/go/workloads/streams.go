@@ -59,7 +59,7 @@ func podEvents[K Key](names []string) []K {
 	return events
 }
 
-func pods[K Key](library Library[K]) (figures, error) {
+func pods[K Key](library Library[K]) (Figures, error) {
 	names, err := readPodKeys()
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func pods[K Key](library Library[K]) (figures, error) {
 	return replay(library, podEvents[K](names))
 }
 
-func zipf[K Key](library Library[K]) (figures, error) {
+func zipf[K Key](library Library[K]) (Figures, error) {
 	keys := newTable[K](2*million, zipfRanks(million))
 	events := make([]K, keys.size)
 	for i := range events {
@@ -77,9 +77,9 @@ func zipf[K Key](library Library[K]) (figures, error) {
 }
 
 // replay copies no key, since the producer cannot know which are new.
-func replay[K Key](library Library[K], events []K) (figures, error) {
+func replay[K Key](library Library[K], events []K) (Figures, error) {
 	sentinel := Sentinel[K]()
-	queue := library.NewRetryQueue(backoff[K](defaultBackoff))
+	queue := library.NewRetryQueue(DefaultBackoff[K]())
 	defer queue.ShutDown()
 
 	var worker sync.WaitGroup

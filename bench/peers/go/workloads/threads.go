@@ -8,10 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-)
 
-// defaultBackoff is the base that controllers use. No key fails on the rows that take it.
-const defaultBackoff = 5 * time.Millisecond
+	"k8s.io/client-go/util/workqueue"
+)
 
 // startHeld starts goroutines that wait. The function that it returns runs them to their end.
 func startHeld(threads int, work func(thread int)) (run func()) {
@@ -29,7 +28,7 @@ func startHeld(threads int, work func(thread int)) (run func()) {
 	}
 }
 
-func hotKey[K Key](library Library[K]) (figures, error) {
+func hotKey[K Key](library Library[K]) (Figures, error) {
 	const threads, addsEach = 2, 2 * million
 	keys := newTable[K](1, inOrder)
 	queue := library.NewQueue()
@@ -52,11 +51,41 @@ func hotKey[K Key](library Library[K]) (figures, error) {
 	return speed(elapsed, threads*addsEach, keys.digest()), checkTally(got, keys.tally())
 }
 
-// pipeline stops its workers with a sentinel, which comes out after every key. ShutDown would not
-// do: the priority queue then drops what it holds.
-func pipeline[K Key](library Library[K], threads int) (figures, error) {
+func pipeline[K Key](library Library[K], threads int) (Figures, error) {
+	queue := library.NewRetryQueue(DefaultBackoff[K]())
+	return runPipeline(queue, threads, func(keys *table[K], begin, end int) {
+		for i := begin; i < end; i++ {
+			queue.Add(clone(keys.at(i)))
+		}
+	})
+}
+
+// MonitoredPriorities is the number of priorities on the monitored row. The lowest is 0.
+const MonitoredPriorities = 3
+
+// Monitored is the pipeline with one producer and one worker, on a queue whose metrics are on.
+// Afterwards it asks checkMetrics whether they counted the given number of runs.
+func Monitored[K Key](
+	queue workqueue.TypedRateLimitingInterface[K],
+	add func(key K, priority int),
+	checkMetrics func(runs int) error,
+) (Figures, error) {
+	result, err := runPipeline(queue, 1, func(keys *table[K], begin, end int) {
+		for i := begin; i < end; i++ {
+			add(clone(keys.at(i)), i%MonitoredPriorities)
+		}
+	})
+	return result, errors.Join(err, checkMetrics(million+1)) // The sentinel ran too.
+}
+
+// runPipeline stops its workers with a sentinel, which has the lowest priority and so comes out
+// after every key. ShutDown would not do: the priority queue then drops what it holds.
+func runPipeline[K Key](
+	queue workqueue.TypedRateLimitingInterface[K],
+	threads int,
+	addShare func(keys *table[K], begin, end int),
+) (Figures, error) {
 	keys, sentinel := newTable[K](million, inOrder), Sentinel[K]()
-	queue := library.NewRetryQueue(backoff[K](defaultBackoff))
 	defer queue.ShutDown()
 
 	var workers sync.WaitGroup
@@ -75,9 +104,7 @@ func pipeline[K Key](library Library[K], threads int) (figures, error) {
 		})
 	}
 	produce := startHeld(threads, func(thread int) {
-		for i, end := million*thread/threads, million*(thread+1)/threads; i < end; i++ {
-			queue.Add(clone(keys.at(i)))
-		}
+		addShare(keys, million*thread/threads, million*(thread+1)/threads)
 	})
 
 	elapsed := timed(func() {
@@ -88,7 +115,7 @@ func pipeline[K Key](library Library[K], threads int) (figures, error) {
 	return speed(elapsed, million, keys.digest()), checkTally(total(tallies), keys.tally())
 }
 
-func retryStorm[K Key](library Library[K]) (figures, error) {
+func retryStorm[K Key](library Library[K]) (Figures, error) {
 	const size, failuresEach, threads = 200_000, 3, 2
 	keys := newTable[K](size, inOrder)
 	queue := library.NewRetryQueue(backoff[K](time.Millisecond))
@@ -123,7 +150,7 @@ func retryStorm[K Key](library Library[K]) (figures, error) {
 	cpu := <-finished - before
 	queue.ShutDown()
 	workers.Wait()
-	return figures{"cpu_s": cpu.Seconds(), "inputs": keys.digest().figure()}, errors.Join(
+	return Figures{"cpu_s": cpu.Seconds(), "inputs": keys.digest().figure()}, errors.Join(
 		checkTally(total(failed), keys.tally().times(failuresEach)),
 		checkTally(total(succeeded), keys.tally()))
 }

@@ -2,7 +2,11 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -59,4 +63,21 @@ func (c *skippingClock) Now() time.Time {
 	return time.Now()
 }
 
-func main() { workloads.Main("k8s.io/client-go", library[uint64]{}, library[string]{}) }
+// handOver replaces this process with client-go-monitored-bench, which must be beside this program.
+// Linking its packages here would give the collector more to mark on every other row.
+func handOver() (workloads.Figures, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	program := filepath.Join(filepath.Dir(self), "client-go-monitored-bench")
+	return nil, fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, os.Args, os.Environ()))
+}
+
+func main() {
+	rows := workloads.BareRows(library[uint64]{}, library[string]{}, library[workloads.ObjectID]{})
+	for _, name := range []string{"monitored/uint64", "monitored/string", "end-to-end/string"} {
+		rows[name] = handOver
+	}
+	workloads.Main("k8s.io/client-go", rows)
+}

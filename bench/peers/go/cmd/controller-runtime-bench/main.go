@@ -7,10 +7,11 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
+	"reconq/bench/peers/monitoring"
 	"reconq/bench/peers/workloads"
 )
 
-// library makes queues with no name, which turns their metrics off. One type does every row.
+// library makes queues with no name, which turns their metrics off. One type does every bare row.
 type library[K workloads.Key] struct{}
 
 func (library[K]) NewQueue() workqueue.TypedInterface[K] { return priorityqueue.New[K]("") }
@@ -34,6 +35,23 @@ func (library[K]) Absorb(queue workqueue.TypedDelayingInterface[K]) (ended int) 
 	return 0
 }
 
+func monitored[K workloads.Key]() (workloads.Figures, error) {
+	queue := priorityqueue.New(monitoring.QueueName, func(options *priorityqueue.Opts[K]) {
+		options.RateLimiter = workloads.DefaultBackoff[K]()
+	})
+	// The options hold a pointer to the priority, so making them for each add would allocate.
+	var options [workloads.MonitoredPriorities]priorityqueue.AddOpts
+	for priority := range options {
+		options[priority].Priority = new(priority)
+	}
+	add := func(key K, priority int) { queue.AddWithOpts(options[priority], key) }
+	return workloads.Monitored(queue, add, func(runs int) error {
+		return monitoring.Check(runs, len(options))
+	})
+}
+
 func main() {
-	workloads.Main("sigs.k8s.io/controller-runtime", library[uint64]{}, library[string]{})
+	rows := workloads.BareRows(library[uint64]{}, library[string]{}, library[workloads.ObjectID]{})
+	rows["monitored/uint64"], rows["monitored/string"] = monitored[uint64], monitored[string]
+	workloads.Main("sigs.k8s.io/controller-runtime", rows)
 }
