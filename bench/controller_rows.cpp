@@ -148,10 +148,15 @@ Measurement polls(std::chrono::microseconds budget) {
 }
 
 template <class Keys>
-void add_controller_rows_for() {
+void add_style_rows() {
   add_row("plain", Keys::kName, [] { return drain<Keys, Style::plain>(Driver::threads); });
   add_row("async", Keys::kName, [] { return drain<Keys, Style::async>(Driver::threads); });
   add_row("batch", Keys::kName, [] { return drain<Keys, Style::batch>(Driver::threads); });
+}
+
+template <class Keys>
+void add_controller_rows_for() {
+  add_style_rows<Keys>();
   add_row("loop-plain", Keys::kName, [] { return drain<Keys, Style::plain>(Driver::caller); });
   add_row("loop-batch", Keys::kName, [] { return drain<Keys, Style::batch>(Driver::caller); });
   add_row("retry", Keys::kName, [] { return fail<Keys>(false); });
@@ -166,7 +171,7 @@ void add_controller_rows_for() {
 void add_controller_rows() {
   add_controller_rows_for<IntegerKeys>();
   add_controller_rows_for<StringKeys>();
-  add_controller_rows_for<StructKeys>();
+  add_style_rows<StructKeys>();
 }
 
 }  // namespace reconq::bench

@@ -11,11 +11,12 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from .contenders import BUILDS
+from . import headline
+from .contenders import BUILDS, PEERS
 from .measure import cost, median
 from .results import Figures, Results, Row
-from .wording import number
-from .workloads import KEY_TYPES
+from .wording import number, times_lower
+from .workloads import KEY_TYPES, WITH_STRUCT
 
 Axes: TypeAlias = Any
 
@@ -33,6 +34,7 @@ _LOOKS = {
     "sharded": ("#3f9f4f", "+", "--"),
     "floor": (_INK, ".", ":"),
     "futex": (_INK, "x", "--"),
+    "flag": (_INK, "+", "--"),
 }
 _STYLE = {
     **dict.fromkeys(
@@ -56,13 +58,14 @@ _STYLE = {
 }
 _LEGEND_INCHES = 0.55
 
-_KEY_COUNTS = ("1k", "10k", "100k", "1M", "10M")
+_KEY_COUNTS = ("1k", "10k", "100k", "1M", "10M", "30M")
 _PERCENTILES = {"p50": "p50", "p99": "p99", "p999": "p99.9", "p9999": "p99.99", "max": "max"}
 _LATENCIES = {
     "lateness": ("ms", [f"{name}_ms" for name in ("p50", "p99", "p999", "max")]),
     "lateness-loaded": ("ms", [f"{name}_ms" for name in ("p50", "p99", "p999", "max")]),
     "add-tail": ("ns", [f"{name}_ns" for name in _PERCENTILES]),
     "wake": ("\N{MICRO SIGN}s", ["p50_us", "p99_us"]),
+    "wake-spin": ("\N{MICRO SIGN}s", [f"handoff_{name}_us" for name in ("p50", "p99", "p999")]),
 }
 
 
@@ -87,12 +90,12 @@ def _log_ticks(axis: Axes) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def _panels(rows: int, inches: float, share_x: bool = False) -> tuple[Figure, Axes]:
+def _panels(
+    rows: int, inches: float, share_x: bool = False, columns: int = len(KEY_TYPES)
+) -> tuple[Figure, Axes]:
     """A column for each key type."""
-    figure = Figure(figsize=(9, inches + _LEGEND_INCHES))
-    return figure, figure.subplots(
-        rows, len(KEY_TYPES), squeeze=False, sharex=share_x, sharey="row"
-    )
+    figure = Figure(figsize=(4.5 + 2.25 * columns, inches + _LEGEND_INCHES))
+    return figure, figure.subplots(rows, columns, squeeze=False, sharex=share_x, sharey="row")
 
 
 def _finish(figure: Figure) -> Figure | None:
@@ -112,7 +115,8 @@ def _finish(figure: Figure) -> Figure | None:
 
 def _ratio_label(row: Row) -> str:
     label = row["name"].replace(f"/{row['keys']}", "")
-    return label if row["against"] == row["best_peer"] else f"{label} ({row['against']})"
+    named = row["against"] == row["best_peer"] or row["against"] in label
+    return label if named else f"{label} ({row['against']})"
 
 
 def _ratio_panel(axes: Axes, rows: Sequence[Row], labels: Sequence[str]) -> None:
@@ -127,7 +131,7 @@ def _ratio_panel(axes: Axes, rows: Sequence[Row], labels: Sequence[str]) -> None
     axes.plot(targets, places, "|", color=_INK, ms=13, mew=2.5, label="target")
     for build, offset in zip(BUILDS, (-0.14, 0.14), strict=True):
         colour, marker, _ = _LOOKS[build]
-        ratios = [row["builds"][build]["ratio"] for row in rows]
+        ratios = [row["builds"][build]["ratio"] if build in row["builds"] else None for row in rows]
         axes.plot(ratios, [y + offset for y in places], marker, color=colour, label=build)
 
 
@@ -136,13 +140,36 @@ def _ratios(results: Results) -> Figure | None:
     if not rows:
         return None
     labels = list(dict.fromkeys(map(_ratio_label, rows)))
-    figure, (panels,) = _panels(1, 1 + 0.25 * len(labels), share_x=True)
-    for axes, keys in zip(panels, KEY_TYPES, strict=True):
+    figure, (panels,) = _panels(1, 1 + 0.22 * len(labels), share_x=True, columns=len(WITH_STRUCT))
+    for axes, keys in zip(panels, WITH_STRUCT, strict=True):
         _ratio_panel(axes, [row for row in rows if row["keys"] == keys], labels)
         axes.set(title=f"{keys} keys", xscale="log", xlabel="ratio (higher is better)")
     _log_ticks(panels[0].xaxis)
     panels[0].set_yticks(range(len(labels)), labels)
     panels[0].set_ylim(len(labels) - 0.5, -0.5)
+    return _finish(figure)
+
+
+def _headline(results: Results) -> Figure | None:
+    by_title = headline.rows_by_title(results)
+    if not by_title:
+        return None
+    figure, (panels,) = _panels(1, 0.7 + 0.24 * len(by_title), share_x=True)
+    for axes, keys in zip(panels, KEY_TYPES, strict=True):
+        rows = {
+            y: r for y, found in enumerate(by_title.values()) for r in found if r["keys"] == keys
+        }
+        axes.axvline(1, color=_INK, lw=0.8)
+        targets = [row["target"] for row in rows.values()]
+        axes.plot(targets, list(rows), "|", color=_INK, ms=13, mew=2.5, label="target")
+        for peer in PEERS:
+            colour, marker, _ = _LOOKS[peer]
+            ratios = [times_lower(row, peer) for row in rows.values()]
+            axes.plot(ratios, list(rows), marker, color=colour, ms=6, label=peer)
+        axes.set(title=f"{keys} keys", xscale="log", xlabel="the peer's cost over reconq's")
+    _log_ticks(panels[0].xaxis)
+    panels[0].set_yticks(range(len(by_title)), list(by_title))
+    panels[0].set_ylim(len(by_title) - 0.5, -0.5)
     return _finish(figure)
 
 
@@ -168,7 +195,7 @@ def _latency(results: Results) -> Figure | None:
                 points = [(x, cost(runs, f)) for x, f in enumerate(figures) if f in runs[0]]
                 _line(axes, name, points)
             axes.set(title=f"{workload}, {keys} keys", yscale="log")
-            axes.set_xticks(range(len(figures)), [_PERCENTILES[f.split("_")[0]] for f in figures])
+            axes.set_xticks(range(len(figures)), [_PERCENTILES[f.split("_")[-2]] for f in figures])
         _log_ticks(panels[0].yaxis)
         panels[0].set_ylabel(f"{unit} (lower is better)")
     return _finish(figure)
@@ -186,6 +213,7 @@ def _burst(results: Results) -> Figure | None:
 
 
 _CHARTS: dict[str, Callable[[Results], Figure | None]] = {
+    "headline.svg": _headline,
     "ratios.svg": _ratios,
     "key-count.svg": _key_count,
     "latency.svg": _latency,

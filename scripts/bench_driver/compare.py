@@ -12,10 +12,9 @@ from .contenders import Contender, GoogleBenchmark, RunError
 from .measure import CAP_SECONDS, RESOLUTION
 from .options import RUNS
 from .wording import number
-from .workloads import KEY_TYPES, Case, Figure, Workload
+from .workloads import KEY_TYPES, WITH_STRUCT, Case, Figure, Workload
 
 _LINE = "{:<30} {:>30} {:>30} {:>6}  {}"
-_WITH_STRUCT = (*KEY_TYPES, "struct")
 
 
 def _cases(figure: str, unit: str, *names: str, keys: Sequence[str] = KEY_TYPES) -> list[Case]:
@@ -23,13 +22,14 @@ def _cases(figure: str, unit: str, *names: str, keys: Sequence[str] = KEY_TYPES)
 
 
 IN_MEAN = (
-    *_cases("ns_per_key", "ns", "cycle-1k", "cycle-1M", keys=_WITH_STRUCT),
+    *_cases("ns_per_key", "ns", "cycle-1k", "cycle-1M", keys=WITH_STRUCT),
     *_cases("ns_per_key", "ns", "timed-priorities", "tenants", "bounded", "retries", "hot-key"),
 )
 OUTSIDE_MEAN = (
     *_cases("ns_per_key", "ns", "duplicate", "revisit", "cycle-1M-batch", "churn-3M"),
-    *_cases("ns_per_key", "ns", "pipeline-1+1", "pipeline-1+1-scheduled", "arm"),
-    *_cases("bytes_per_key", "B", "memory-ready", keys=_WITH_STRUCT),
+    *_cases("ns_per_key", "ns", "pipeline-1+1", "pipeline-1+1-scheduled", "arm", "dispatcher"),
+    *_cases("ns_per_key", "ns", "end-to-end", keys=("string",)),
+    *_cases("bytes_per_key", "B", "memory-ready", keys=WITH_STRUCT),
     *_cases("bytes_per_key", "B", "memory-backoff"),
     *_cases("ns_per_queue", "ns", "small-queue"),
     *_cases("bytes_per_queue", "B", "memory-small-queue"),

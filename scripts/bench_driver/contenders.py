@@ -14,10 +14,18 @@ from .workloads import Case
 
 BUILDS = ("reconq-jemalloc", "reconq-glibc")
 PEERS = ("client-go", "controller-runtime", "kube-runtime")
-BASELINES = ("mutex", "sharded", "floor", "futex")
+# Queues that a C++ user could write instead. reconq must lose no row to them.
+RIVALS = ("mutex", "sharded")
+# They show the least that a step can cost, and do too little to be rivals.
+FLOORS = ("floor", "futex", "flag")
+BASELINES = (*RIVALS, *FLOORS)
 NAMES = (*BUILDS, *PEERS, *BASELINES)
 
 _QUERY_SECONDS = 60
+
+
+def builds_of(case: Case) -> tuple[str, ...]:
+    return BUILDS[:1] if case.workload.one_build else BUILDS
 
 
 class RunError(Exception):
@@ -73,6 +81,9 @@ class Contender(ABC):
         if self.role != "reconq" and case.workload.others_run:
             return f"{case.workload.others_run}/{case.keys}"
         return case.name
+
+    def takes_part(self, case: Case) -> bool:
+        return self.role != "reconq" or self.name in builds_of(case)
 
     def can_run(self, case: Case) -> bool:
         return self.name_for(case) in self.listed

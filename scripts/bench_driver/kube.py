@@ -22,6 +22,9 @@ RUNS = 5
 PODS = 50_000
 COPIES = 50
 _RUN_SECONDS = 900
+# It takes longer than the other three together, and the target that is hard to meet is against
+# protobuf.
+_RUNS_ONCE = "client-go-json"
 
 # Each one's program, what follows the kubeconfig, and the allocator that it must report.
 CONTENDERS = {
@@ -119,6 +122,8 @@ def _measure(root: Path, runs: int, pods: int, copies: int) -> KubeResults:
             for run in range(runs):
                 first = run % len(names)
                 for name in names[first:] + names[:first]:
+                    if run > 0 and name == _RUNS_ONCE:
+                        continue
                     say(f"kube: run {run + 1} of {runs}: {name}")
                     before = _cpu_seconds(pid)
                     results["protocols"][name], figures = _run(name, programs, kubeconfig)

@@ -83,9 +83,10 @@ def _blocks(results: KubeResults) -> Iterator[str]:
     )
     yield "## Figures"
     yield (
-        f"Each is the median of {len(results['runs'][PEERS[0]])}, with the lowest and highest run "
-        "in brackets. Bytes are resident memory.\nclient-go's are read after a forced collection "
-        "and `debug.FreeOSMemory()`, and reconq's with nothing asked\nof its allocator."
+        f"Each is the median of {len(results['runs'][BUILDS[0]])}, with the lowest and highest run "
+        "in brackets. client-go on JSON gets one run.\nBytes are resident memory. "
+        "client-go's are read after a forced collection\nand "
+        "`debug.FreeOSMemory()`, and reconq's with nothing asked\nof its allocator."
     )
     names = (*BUILDS, *PEERS)
     rows = [

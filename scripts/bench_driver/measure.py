@@ -1,14 +1,19 @@
 """Runs one case on each contender in turn."""
 
 import statistics
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from .contenders import Contender, OutOfTimeError, RunError
 from .results import Figures, Measurement, Method, Series
-from .workloads import Against, Case
+from .workloads import HEADLINES, Against, Case
 
 BEHIND_FACTOR = 2
+LONG_BEHIND_FACTOR = 1.25
 CAP_SECONDS = 60
+# Between the starts of runs that go side by side, so that each does its work as the others sleep.
+STAGGER_SECONDS = 3
 # For those that have no cap. Passing it is a failure.
 HANG_SECONDS = 900
 # The smallest cost in any unit. Memory and CPU can read zero or less, which would give no ratio.
@@ -23,19 +28,47 @@ def cost(runs: Sequence[Figures], figure: str) -> float:
     return max(median(runs, figure), RESOLUTION)
 
 
-def _is_far_behind(name: str, case: Case, series: dict[str, Series], factor: float) -> bool:
-    """Whether its one run is far behind the best peer on every row of the case."""
-    figures = case.workload.figures
-    if series[name]["role"] == "reconq" or len(series[name]["runs"]) != 1:
-        return False
-    if name == "futex" and any(figure.against is Against.FUTEX for figure in figures):
-        return False
-    peers = [one["runs"] for one in series.values() if one["role"] == "peer" and one["runs"]]
-    return bool(peers) and all(
+def _is_far_behind(name: str, case: Case, series: Mapping[str, Series], factor: float) -> bool:
+    """Whether it is far behind on every figure that it could decide.
+
+    A peer could be the best peer, and a baseline could beat reconq.
+    """
+    lead = "peer" if series[name]["role"] == "peer" else "reconq"
+    leaders = [one["runs"] for one in series.values() if one["role"] == lead and one["runs"]]
+    pick = min if lead == "peer" else max
+    return bool(leaders) and all(
         cost(series[name]["runs"], figure.name)
-        > factor * min(cost(runs, figure.name) for runs in peers)
-        for figure in figures
+        > factor * pick(cost(runs, figure.name) for runs in leaders)
+        for figure in case.figures
+        if figure.against is Against.BEST_PEER
     )
+
+
+def _gets_every_run(contender: Contender, case: Case) -> bool:
+    return (
+        contender.role == "reconq"
+        or (contender.name == "client-go" and case.workload.name in HEADLINES)
+        or any(f.against is Against.CONTENDER and f.other == contender.name for f in case.figures)
+    )
+
+
+def _first_series(
+    contender: Contender, case: Case, earlier: Mapping[str, Measurement], factor: float
+) -> Series:
+    """What earlier cases have already shown of this contender."""
+
+    def series_of(workload: str | None) -> Mapping[str, Series]:
+        measurement = earlier.get(f"{workload}/{case.keys}")
+        return measurement["contenders"] if measurement else {}
+
+    name, role = contender.name, contender.role
+    same, smaller = series_of(case.workload.others_run), series_of(case.workload.after)
+    if role != "reconq" and name in same:
+        return Series(role=role, stopped=None, runs=list(same[name]["runs"]))
+    optional = role == "peer" and name != "client-go" and name in smaller and smaller[name]["runs"]
+    if optional and _is_far_behind(name, case, smaller, factor):
+        return Series(role=role, stopped="left out", runs=[])
+    return Series(role=role, stopped=None, runs=[])
 
 
 def _run_once(contender: Contender, case: Case, series: Series, cap_seconds: float) -> None:
@@ -55,31 +88,53 @@ def _check_inputs(series: dict[str, Series]) -> None:
         raise RunError(f"the digests of the inputs differ: {each}")
 
 
-def measure(case: Case, contenders: Sequence[Contender], method: Method) -> Measurement:
+def _run_each(
+    contenders: Sequence[Contender], case: Case, series: dict[str, Series], cap_seconds: float
+) -> None:
+    if not case.workload.side_by_side:
+        for one in contenders:
+            _run_once(one, case, series[one.name], cap_seconds)
+            _check_inputs(series)
+        return
+    with ThreadPoolExecutor(len(contenders)) as pool:
+        runs: list[Future[None]] = []
+        for one in contenders:
+            time.sleep(STAGGER_SECONDS if runs else 0)
+            runs.append(pool.submit(_run_once, one, case, series[one.name], cap_seconds))
+        for run in runs:
+            run.result()
+    _check_inputs(series)
+
+
+def measure(
+    case: Case, contenders: Sequence[Contender], method: Method, earlier: Mapping[str, Measurement]
+) -> Measurement:
     """Raises RunError if any run fails."""
+    contenders = [contender for contender in contenders if contender.takes_part(case)]
     for contender in contenders:
         if contender.role == "reconq" and not contender.can_run(case):
             raise RunError(f"{contender.name} does not list it")
     able = [contender for contender in contenders if contender.can_run(case)]
-    series = {one.name: Series(role=one.role, stopped=None, runs=[]) for one in able}
+    series = {one.name: _first_series(one, case, earlier, method["behind_factor"]) for one in able}
     runs = min(method["runs"], case.workload.most_runs or method["runs"])
+    factor = method["long_behind_factor"] if case.workload.most_runs else method["behind_factor"]
 
     def is_short(name: str) -> bool:
         return series[name]["stopped"] is None and len(series[name]["runs"]) < runs
 
+    def is_due(one: Contender) -> bool:
+        return is_short(one.name) and (
+            len(series[one.name]["runs"]) != 1
+            or _gets_every_run(one, case)
+            or not _is_far_behind(one.name, case, series, factor)
+        )
+
     # Who is behind is decided anew each turn, since the best peer's first run may have been luck.
     turn = 0
-    while due := [
-        one
-        for one in able
-        if is_short(one.name)
-        and not _is_far_behind(one.name, case, series, method["behind_factor"])
-    ]:
+    while due := list(filter(is_due, able)):
         # The order rotates, so that drift in the machine's speed favours nobody.
         first = turn % len(due)
-        for contender in due[first:] + due[:first]:
-            _run_once(contender, case, series[contender.name], method["cap_seconds"])
-            _check_inputs(series)
+        _run_each(due[first:] + due[:first], case, series, method["cap_seconds"])
         turn += 1
 
     for name in filter(is_short, series):

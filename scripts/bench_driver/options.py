@@ -31,7 +31,7 @@ def _parser(cores: int) -> argparse.ArgumentParser:
         allow_abbrev=False,
         description="Runs reconq, its peers and the baselines in turn, and writes perf-reports. "
         "The whole suite begins with `scripts/bench kube`, which can also be run alone.",
-        epilog="A row is WORKLOAD/uint64 or WORKLOAD/string. The workloads: "
+        epilog="A row is WORKLOAD/uint64, WORKLOAD/string or WORKLOAD/struct. The workloads: "
         + ", ".join(workload.name for workload in workloads(cores)),
     )
     whole = parser.add_argument_group("the whole suite").add_mutually_exclusive_group()
@@ -42,7 +42,9 @@ def _parser(cores: int) -> argparse.ArgumentParser:
     part = parser.add_argument_group("part of it, which prints a table and leaves perf-reports")
     part.add_argument("--quick", action="store_true", help="a few rows, in about two minutes")
     part.add_argument("--filter", metavar="REGEX", help="only rows that match this, or contain it")
-    part.add_argument("--runs", type=int, metavar="N", help=f"runs of each (default {RUNS})")
+    part.add_argument(
+        "--runs", type=int, metavar="N", help=f"the most runs of each (default {RUNS})"
+    )
     part.add_argument(
         "--only",
         metavar="CONTENDERS",

@@ -4,15 +4,16 @@ import importlib.util
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from . import wording
-from .contenders import BASELINES, BUILDS, PEERS
-from .measure import RESOLUTION
+from . import headline, wording
+from .contenders import BASELINES, BUILDS, PEERS, RIVALS
 from .progress import say
 from .results import Results, Row
 from .wording import number
-from .workloads import Against
+from .workloads import FEW_RUNS, RULE
 
+_HEADLINE_CHART = "headline.svg"
 CHARTS = {
+    _HEADLINE_CHART: "How many times lower reconq's cost is than each peer's",
     "ratios.svg": "Ratios against their targets",
     "key-count.svg": "Cost against the number of keys",
     "latency.svg": "Latency percentiles",
@@ -20,7 +21,8 @@ CHARTS = {
 }
 _ABOUT_CHARTS = (
     "The number beside a ratio is that of the build that does worse. A contender has no point "
-    "where it\nwent over the cap, or cannot do the workload. The burst is one run of each."
+    "where it\nwent over the cap, was left out, or cannot do the workload. "
+    "The burst is one run of each."
 )
 
 
@@ -47,11 +49,6 @@ def _cell(results: Results, row: Row, contender: str) -> str:
     return f"{number(summary['median'])} {row['unit']}" + (f" ({note})" if note else "")
 
 
-def _worst_cost(row: Row, contenders: Sequence[str]) -> float | None:
-    medians = (one["median"] for name, one in row["contenders"].items() if name in contenders)
-    return max((max(one, RESOLUTION) for one in medians if one is not None), default=None)
-
-
 def _both(texts: Iterable[str]) -> str:
     """The two builds' values, or one if they read the same."""
     return ", ".join(dict.fromkeys(texts))
@@ -65,40 +62,83 @@ def provenance(command: str, commit: str, dirty: bool, date: str, data: str) -> 
     )
 
 
-def _opening(results: Results) -> Iterator[str]:
+def _picture(name: str) -> str:
+    return f"![{CHARTS[name]}]({name})"
+
+
+def _opening(results: Results, charts: Sequence[str]) -> Iterator[str]:
     rows = results["rows"]
     yield "# Performance report"
-    yield provenance(
-        "scripts/bench", results["commit"], results["dirty"], results["date"], "results.json"
-    )
     lost = sum(bool(row["lost_to"]) for row in rows)
-    yield f"{wording.score(rows)} reconq loses {lost} of {len(rows)} rows to a peer or baseline."
-    yield "The Kubernetes informer runs beside client-go's in [a report of its own](kube.md)."
+    compared = sum(not row["contenders"].keys().isdisjoint((*PEERS, *RIVALS)) for row in rows)
+    yield (
+        f"{wording.score(rows)} reconq loses {lost} of the {compared} rows that a peer or baseline "
+        "runs too."
+    )
     if results["skipped"]:
         yield (
             f"**Skipped, for want of a toolchain: {', '.join(results['skipped'])}.** "
             "The best peer is the best of those that ran."
         )
-    yield "## Hardware and versions"
-    facts = results["hardware"] | results["versions"]
-    yield from table(("Item", "Value"), facts.items())
+    yield from table(headline.HEAD, headline.body(results))
+    yield (
+        "Under a peer is how many times lower reconq's cost is, in the build that does worse. A "
+        "cell has integer keys, then 32-byte strings.\nThe target is against the best peer, and "
+        f"bold if missed. Figures are medians of {results['method']['runs']} runs on "
+        f"{results['hardware']['cores']} cores; † marks a peer that was far behind and got fewer."
+    )
+    if _HEADLINE_CHART in charts:
+        yield _picture(_HEADLINE_CHART)
+    yield "## Rows that reconq loses"
+    yield from table(
+        ("Row", "Lost to", "The winner's cost", *BUILDS),
+        (
+            (
+                _name(row),
+                ", ".join(row["lost_to"]),
+                *(_cell(results, row, name) for name in (row["lost_to"][0], *BUILDS)),
+            )
+            for row in rows
+            if row["lost_to"]
+        ),
+    )
+    yield (
+        "A row is lost if a peer, or the mutex or sharded baseline, has a lower median than one of "
+        "the builds.\nThe Kubernetes informer runs beside client-go's in "
+        "[a report of its own](kube.md)."
+    )
 
 
 def _method(results: Results) -> Iterator[str]:
     method = results["method"]
     yield "## Method"
+    yield provenance(
+        "scripts/bench", results["commit"], results["dirty"], results["date"], "results.json"
+    )
     yield "[Benchmarks](../docs/benchmarks.md) defines each workload, and has the method in full."
     yield f"""\
 - A figure is a cost: the median of {method["runs"]} runs, with the lowest and highest in brackets.
   Each run is a fresh process, and the contenders take turns in a rotating order.
+- Long rows outside the first table get {FEW_RUNS} runs, and so do the components. `idle` and the
+  memory rows other than `memory-backoff` get one.
+- `idle` and `memory-kept` mostly sleep, so their contenders run side by side.
 - A ratio says how many times lower reconq's median is than the best peer's, unless the row names
-  something else. A target is met only if it holds under both jemalloc and glibc.
-- A peer or baseline gets no more runs if its first costs over {method["behind_factor"]:g} times \
-the best peer's.
-  Its figure then says "one run".
+  something else. Its target is {RULE} unless the row has its own.
+- A target is met only if it holds under both jemalloc and glibc, and the row is not lost to the
+  mutex or sharded baseline. Where the allocator plays no part, only the jemalloc build runs.
+- A figure says "one run" if the first run cost over \
+{method["behind_factor"]:g} times the best
+  peer's, or reconq's for a baseline ({method["long_behind_factor"]:g} times on long rows), or the \
+row is judged against something else.
+  client-go gets every run in the first table.
+- A peer other than client-go is left out of `cycle-10M`, `arm-10M` and `churn` if it cost over \
+{method["behind_factor"]:g} times
+  the best peer's at a smaller size.
 - A run is stopped after {method["cap_seconds"]:g} s, unless it is reconq's or client-go's. \
 Its figure then says that it was
   over the cap."""
+    yield "## Hardware and versions"
+    yield from table(("Item", "Value"), (results["hardware"] | results["versions"]).items())
 
 
 def _shortfalls(results: Results) -> Iterator[str]:
@@ -113,16 +153,6 @@ def _shortfalls(results: Results) -> Iterator[str]:
     if void := [(f"`{name}`", one["void"]) for name, one in results["raw"].items() if one["void"]]:
         yield "## Void rows"
         yield from table(("Row", "Failure"), void)
-    yield "## Rows that reconq loses"
-    yield "A peer, or a baseline other than the floor, has a lower median than one of the builds."
-    yield from table(
-        ("Row", "Lost to", "Its cost", *BUILDS),
-        (
-            (_name(row), winner, *(_cell(results, row, name) for name in (winner, *BUILDS)))
-            for row in rows
-            for winner in row["lost_to"]
-        ),
-    )
 
 
 def _verdict_cells(results: Results, row: Row) -> Iterator[str]:
@@ -138,20 +168,23 @@ def _verdict_cells(results: Results, row: Row) -> Iterator[str]:
 
 def _peer_cell(results: Results, row: Row, peer: str) -> str:
     cell = _cell(results, row, peer)
-    theirs, ours = _worst_cost(row, (peer,)), _worst_cost(row, BUILDS)
-    return f"{cell}: {number(theirs / ours)}" if theirs and ours else cell
+    ratio = wording.times_lower(row, peer)
+    return f"{cell}: {number(ratio)}" if ratio else cell
 
 
 def _baseline_cells(results: Results, row: Row) -> Iterator[str]:
     yield _name(row)
     yield from (_cell(results, row, name) for name in BASELINES)
     yield ", ".join(number(b["times_floor"]) for b in row["builds"].values() if b["times_floor"])
-    yield {None: "", True: "yes", False: "**no**"}[row["beats_sharded"]]
+    yield {None: "", True: "yes", False: "**no**"}[row["beats_baselines"]]
 
 
-def _details(results: Results) -> Iterator[Sequence[str]]:
-    # The rows of one workload share their details.
-    for row in {(row["workload"], row["keys"]): row for row in results["rows"]}.values():
+def _details(rows: Sequence[Row]) -> Iterator[Sequence[str]]:
+    # The rows of one case share their details, and the first has every contender.
+    firsts: dict[tuple[str, str], Row] = {}
+    for row in rows:
+        firsts.setdefault((row["workload"], row["keys"]), row)
+    for row in firsts.values():
         details = [row["contenders"].get(name) for name in (*BUILDS, *PEERS)]
         medians = [one["details"] if one else {} for one in details]
         for figure in dict.fromkeys(name for one in medians for name in one):
@@ -160,7 +193,7 @@ def _details(results: Results) -> Iterator[Sequence[str]]:
 
 
 def _scheduling(results: Results) -> Iterator[str]:
-    rows = [row for row in results["rows"] if row["against"] == Against.OWN_PLAIN.value]
+    rows = [row for row in results["rows"] if row["workload"].endswith("-scheduled")]
     if not rows:
         return
     yield "## The cost of scheduling"
@@ -185,8 +218,37 @@ def _scheduling(results: Results) -> Iterator[str]:
     )
 
 
+def _is_component(row: Row) -> bool:
+    """Whether one build of reconq ran it alone, with no target."""
+    return row["verdict"] == "no target" and list(row["contenders"]) == [BUILDS[0]]
+
+
+def _components(results: Results) -> Iterator[str]:
+    if rows := list(filter(_is_component, results["rows"])):
+        yield "## Components"
+        yield (
+            "What the controller's other calls, the dispatcher, the informer and the metrics cost, "
+            "on jemalloc.\nThey have no peer and no target."
+        )
+        yield from table(
+            ("Row", "Figure", "Cost", "Other figures"),
+            (
+                (
+                    _name(row),
+                    f"`{row['figure']}`",
+                    _cell(results, row, BUILDS[0]),
+                    ", ".join(
+                        f"`{name}` {number(value)}"
+                        for name, value in row["contenders"][BUILDS[0]]["details"].items()
+                    ),
+                )
+                for row in rows
+            ),
+        )
+
+
 def _every_row(results: Results) -> Iterator[str]:
-    rows = results["rows"]
+    rows = [row for row in results["rows"] if not _is_component(row)]
     yield "## Every row"
     yield "Where a cell has two values, the first is under jemalloc and the second under glibc."
     yield from table(
@@ -205,7 +267,7 @@ def _every_row(results: Results) -> Iterator[str]:
     )
     yield "### Baselines"
     yield from table(
-        ("Row", *BASELINES, "reconq over the floor", "Beats sharded"),
+        ("Row", *BASELINES, "reconq over the floor", "Beats mutex and sharded"),
         (list(_baseline_cells(results, r)) for r in rows if r["contenders"].keys() & BASELINES),
     )
     yield "### Other figures"
@@ -213,18 +275,19 @@ def _every_row(results: Results) -> Iterator[str]:
         "Medians of the same runs, with no target. "
         "`released_bytes_per_key` is read after a peer has been made to return its free pages."
     )
-    yield from table(("Figure", *BUILDS, *PEERS), _details(results))
+    yield from table(("Figure", *BUILDS, *PEERS), _details(rows))
 
 
 def markdown(results: Results, charts: Sequence[str]) -> str:
-    pictures = [f"![{CHARTS[name]}]({name})" for name in charts]
+    pictures = [_picture(name) for name in charts if name != _HEADLINE_CHART]
     blocks = [
-        *_opening(results),
-        *_method(results),
+        *_opening(results, charts),
         *_shortfalls(results),
+        *_method(results),
         *(["## Charts", _ABOUT_CHARTS, *pictures] if pictures else []),
         *_scheduling(results),
         *_every_row(results),
+        *_components(results),
     ]
     return "\n\n".join(blocks) + "\n"
 

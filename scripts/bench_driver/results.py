@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, TypedDict
 
-FORMAT = 1
+FORMAT = 2
 
 Figures = dict[str, float]
 Role = Literal["reconq", "peer", "baseline"]
-Stopped = Literal["behind", "over the cap"]
+Stopped = Literal["behind", "left out", "over the cap"]
 Verdict = Literal["met", "missed", "void", "not judged", "no target"]
 
 
@@ -68,7 +68,8 @@ class Row(TypedDict):
     void: str | None
     against: str
     best_peer: str | None
-    beats_sharded: bool | None
+    # Whether both builds beat the mutex and sharded baselines; None if neither of those ran.
+    beats_baselines: bool | None
     lost_to: list[str]
     builds: dict[str, Judgement]
     contenders: dict[str, Summary]
@@ -77,6 +78,8 @@ class Row(TypedDict):
 class Method(TypedDict):
     runs: int
     behind_factor: float
+    # The same for long rows, whose runs vary less.
+    long_behind_factor: float
     cap_seconds: float
 
 

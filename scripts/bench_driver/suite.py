@@ -6,7 +6,7 @@ from pathlib import Path
 from . import pod_keys, provenance, table
 from .contenders import Contender, RunError, contenders_in
 from .judge import judge
-from .measure import BEHIND_FACTOR, CAP_SECONDS, measure
+from .measure import BEHIND_FACTOR, CAP_SECONDS, LONG_BEHIND_FACTOR, measure
 from .options import Options
 from .progress import announced, say
 from .results import BenchError, Measurement, Method, Results, load, save
@@ -38,7 +38,12 @@ def _built(options: Options) -> tuple[list[Contender], list[str]]:
 
 
 def _begin(options: Options, contenders: Sequence[Contender], skipped: list[str]) -> Results:
-    method = Method(runs=options.runs, behind_factor=BEHIND_FACTOR, cap_seconds=CAP_SECONDS)
+    method = Method(
+        runs=options.runs,
+        behind_factor=BEHIND_FACTOR,
+        long_behind_factor=LONG_BEHIND_FACTOR,
+        cap_seconds=CAP_SECONDS,
+    )
     now = provenance.begin(options.root, programs_in(options.root), contenders, skipped, method)
     checkpoint = checkpoint_in(options.root)
     if not options.resume:
@@ -52,9 +57,9 @@ def _begin(options: Options, contenders: Sequence[Contender], skipped: list[str]
     return saved
 
 
-def _measure_or_void(case: Case, contenders: Sequence[Contender], method: Method) -> Measurement:
+def _measure_or_void(case: Case, contenders: Sequence[Contender], results: Results) -> Measurement:
     try:
-        return measure(case, contenders, method)
+        return measure(case, contenders, results["method"], results["raw"])
     except RunError as error:
         say(f"{case.name} is void: {error}\n{error.output}".rstrip())
         return Measurement(void=str(error), contenders={})
@@ -65,7 +70,10 @@ def run(options: Options) -> Results:
     cases = [
         case
         for case in options.cases
-        if any(one.role == "reconq" or one.can_run(case) for one in contenders)
+        if any(
+            one.takes_part(case) and (one.role == "reconq" or one.can_run(case))
+            for one in contenders
+        )
     ]
     if not cases:
         raise BenchError("none of the chosen contenders can run any of the chosen rows")
@@ -76,7 +84,7 @@ def run(options: Options) -> Results:
     method, raw = results["method"], results["raw"]
     print(table.header(method["runs"]), flush=True)
     for case in announced([case for case in cases if case.name not in raw], method["runs"]):
-        raw[case.name] = _measure_or_void(case, contenders, method)
+        raw[case.name] = _measure_or_void(case, contenders, results)
         results["rows"] = judge(cases, raw)
         if options.full:
             save(results, checkpoint_in(options.root))

@@ -11,8 +11,9 @@ _LINE = "  {:<18} {:>14} {:>24} {:>7} {:>7}  {}"
 
 def header(runs: int) -> str:
     return (
-        f"Each figure is a cost: the median of {runs} {'run' if runs == 1 else 'runs'}, each in a "
-        "fresh process.\nA ratio says how many times lower reconq's is than what the row names.\n\n"
+        f"Each figure is a cost: the median of up to {runs} {'run' if runs == 1 else 'runs'}, each "
+        "in a fresh process.\n"
+        "A ratio says how many times lower reconq's is than what the row names.\n\n"
     ) + _LINE.format("", "median", "lowest to highest", "ratio", "target", "").rstrip()
 
 
@@ -23,8 +24,8 @@ def _notes(row: Row, name: str, method: Method) -> Iterator[str]:
             yield "MISS"
         if judgement["times_floor"] is not None:
             yield f"{number(judgement['times_floor'])}x the floor"
-    if name == "sharded" and row["beats_sharded"] is not None:
-        yield "beaten" if row["beats_sharded"] else "NOT BEATEN"
+    if name in row["lost_to"]:
+        yield "NOT BEATEN"
     if summary["stopped"]:
         yield wording.why_stopped(summary, method)
     yield from (f"{detail} {number(value)}" for detail, value in summary["details"].items())

@@ -3,21 +3,34 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from .contenders import BUILDS, RIVALS
+from .measure import RESOLUTION
 from .results import Method, Row, Summary
 
 
-def number(value: float | None) -> str:
-    """At least three significant digits, and no exponent."""
+def number(value: float | None, digits: int = 3) -> str:
+    """At least so many significant digits, and no exponent."""
     if value is None:
         return "-"
     if value == 0:
         return "0"
-    decimals = min(max(2 - math.floor(math.log10(abs(value))), 0), 6)
+    decimals = min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 6)
     return f"{value:,.{decimals}f}"
 
 
 def target(value: float | None) -> str:
     return "-" if value is None else f"{round(value, 3 if value < 1 else 2):g}"
+
+
+def worst_cost(row: Row, contenders: Sequence[str]) -> float | None:
+    medians = (one["median"] for name, one in row["contenders"].items() if name in contenders)
+    return max((max(one, RESOLUTION) for one in medians if one is not None), default=None)
+
+
+def times_lower(row: Row, contender: str) -> float | None:
+    """The contender's median over that of reconq's worse build."""
+    theirs, ours = worst_cost(row, (contender,)), worst_cost(row, BUILDS)
+    return theirs / ours if theirs and ours else None
 
 
 def spread(summary: Summary) -> str:
@@ -29,7 +42,9 @@ def spread(summary: Summary) -> str:
 def why_stopped(summary: Summary, method: Method) -> str:
     match summary["stopped"]:
         case "behind":
-            return f"one run: over {method['behind_factor']:g}x the best peer"
+            return "one run"
+        case "left out":
+            return "left out: far behind at a smaller size"
         case "over the cap":
             after = f" on run {summary['runs'] + 1}" if summary["runs"] else ""
             return f"over the {method['cap_seconds']:g} s cap{after}"
@@ -53,5 +68,4 @@ def misses(row: Row) -> Iterator[str]:
             if ratio == number(judgement["target"]):
                 ratio = f"just under {ratio}"
             yield f"{build} has a ratio of {ratio} and needs {needed}"
-    if row["beats_sharded"] is False:
-        yield "it does not beat the sharded baseline"
+    yield from (f"it loses to the {name} baseline" for name in row["lost_to"] if name in RIVALS)

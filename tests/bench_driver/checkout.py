@@ -29,11 +29,7 @@ class CheckoutTest(unittest.TestCase):
         self.programs.mkdir(parents=True)
         self.log = self.programs / "log"
         self.output = ""
-
-        few = [case for case in cases(2) if case.name in CASES]
-        patch = mock.patch("bench_driver.options.cases", return_value=few)
-        patch.start()
-        self.addCleanup(patch.stop)
+        self.rows: tuple[str, ...] = CASES
 
         pod = {"metadata": {"namespace": "shop", "name": "web"}}
         events = [{"type": "ADDED", "object": pod}, {"type": "BOOKMARK", "object": {}}]
@@ -44,9 +40,18 @@ class CheckoutTest(unittest.TestCase):
         self.git("init")
         self.commit()
 
+        self.choose(*CASES)
+        self.google_benchmark("baseline-bench", "jemalloc", 50, ("sharded/pipeline-1+1/uint64",))
+
+    def choose(self, *names: str, figure: str = "ns_per_key") -> None:
+        """Cuts the suite to these cases, on which the programs made from now on print `figure`."""
+        self.rows, self.figure = names, figure
+        few = [case for case in cases(2) if case.name in names]
+        patch = mock.patch("bench_driver.options.cases", return_value=few)
+        patch.start()
+        self.addCleanup(patch.stop)
         self.google_benchmark("reconq-bench", "jemalloc", 10)
         self.google_benchmark("reconq-bench-glibc", "glibc", 10)
-        self.google_benchmark("baseline-bench", "jemalloc", 50, ("sharded/pipeline-1+1/uint64",))
         self.peer("client-go", 100)
 
     def git(self, *arguments: str) -> None:
@@ -71,14 +76,14 @@ class CheckoutTest(unittest.TestCase):
         name: str,
         allocator: str,
         cost: float | str,
-        rows: tuple[str, ...] = CASES,
+        rows: tuple[str, ...] = (),
         first: str = "",
     ) -> None:
         """`cost` and `first` are as for a peer."""
-        listing = " ".join(f"{row}/iterations:1/manual_time" for row in rows)
+        listing = " ".join(f"{row}/iterations:1/manual_time" for row in rows or self.rows)
         output = {
             "context": {"allocator": allocator, "executable": str(self.programs / name)},
-            "benchmarks": [{"real_time": 1.0, "ns_per_key": "COST", "inputs": 7.0}],
+            "benchmarks": [{"real_time": 1.0, self.figure: "COST", "inputs": 7.0}],
         }
         queries = f"--benchmark_list_tests) printf '%s\\n' {listing}; exit;;"
         figure = cost if isinstance(cost, str) else str(float(cost))
@@ -86,8 +91,8 @@ class CheckoutTest(unittest.TestCase):
 
     def peer(self, name: str, cost: float | str, inputs: int = 7, first: str = "") -> None:
         """`first` is shell code that each run starts with. `cost` may name its variables."""
-        queries = f"--list) printf '%s\\n' {' '.join(CASES)}; exit;; --version) echo v1; exit;;"
-        output = f'{{"ns_per_key": {cost}, "inputs": {inputs}}}'
+        queries = f"--list) printf '%s\\n' {' '.join(self.rows)}; exit;; --version) echo v1; exit;;"
+        output = f'{{"{self.figure}": {cost}, "inputs": {inputs}}}'
         self._program(f"{name}-bench", queries, first, output)
 
     def bench(self, *arguments: str) -> int:

@@ -56,7 +56,8 @@ class KubeTest(unittest.TestCase):
         self.assertEqual(self.bench("--runs", "2"), 0, self.output)
         ran = self.log.read_text().split()
         self.assertEqual(len(set(ran)), 4)
-        self.assertEqual(ran[4:], ran[1:4] + ran[:1])
+        self.assertEqual(ran[4:], ran[2:4] + ran[:1])
+        self.assertEqual(ran.count("client-go-informer-benchjson"), 1)
         self.assertFalse(self.page.parent.exists())
 
     def test_a_run_that_fails_its_checks_writes_nothing(self) -> None:

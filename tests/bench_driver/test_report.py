@@ -3,9 +3,7 @@
 import importlib.util
 import shutil
 import unittest
-from unittest import mock
 
-from bench_driver.workloads import cases
 from checkout import CASES, CheckoutTest
 
 
@@ -20,10 +18,33 @@ class ReportTest(CheckoutTest):
         self.google_benchmark("reconq-bench-glibc", "glibc", 80)
         self.assertEqual(self.bench(), 0)
         missed, lost = self.section("Missed targets"), self.section("Rows that reconq loses")
-        self.assertIn("reconq-glibc has a ratio of 1.25 and needs 4", missed)
-        self.assertIn("does not beat the sharded baseline", missed)
+        self.assertIn("reconq-glibc has a ratio of 1.25 and needs 5", missed)
+        self.assertIn("loses to the sharded baseline", missed)
         self.assertIn("| `pipeline-1+1/uint64` | sharded | 50.0 ns", lost)
         self.assertNotIn("cycle-1M", lost)
+
+    def test_the_page_opens_with_the_headlines_and_then_the_rows_that_are_lost(self) -> None:
+        self.choose("cycle-1M/uint64", "cycle-1M/string", "cycle-10k/uint64", "end-to-end/string")
+        self.google_benchmark("reconq-bench-glibc", "glibc", 16)
+        self.peer("controller-runtime", 800)
+        self.assertEqual(self.bench(), 0)
+        opening, second = self.readme().split("\n## ")[:2]
+        self.assertEqual(
+            [line for line in opening.splitlines() if line.startswith("| ")][1:],
+            [
+                "| Add, get and finish | 16.0 / 16.0 ns | 6.2 / 6.2 | 50† / 50† |  | 5 / **8** |",
+                "| From an informer's event to its run (string keys) | "
+                "16.0 ns | 6.2 | 50† |  | 3 |",
+            ],
+        )
+        self.assertTrue(second.startswith("Rows that reconq loses\n\nNone."))
+
+    def test_a_component_stands_once_in_a_section_of_its_own(self) -> None:
+        self.choose("dispatcher/string")
+        (self.programs / "client-go-bench").unlink()
+        self.assertEqual(self.bench(), 0)
+        self.assertIn("`dispatcher/string` | `ns_per_key` | 10.0 ns", self.section("Components"))
+        self.assertEqual(self.readme().count("dispatcher/string"), 1)
 
     def test_each_peer_has_its_ratio_to_the_worse_build(self) -> None:
         self.google_benchmark("reconq-bench-glibc", "glibc", 80)
@@ -33,20 +54,21 @@ class ReportTest(CheckoutTest):
     def test_the_cost_of_scheduling_has_its_section(self) -> None:
         scheduled = "pipeline-1+1-scheduled/uint64"
         rows = (*CASES, scheduled)
+        self.choose(*rows)
+        self.rows = CASES
+        self.peer("client-go", 100)
         slower = 'cost=10.0; case "$1" in *scheduled*) cost={};; esac'
         self.google_benchmark("reconq-bench", "jemalloc", "$cost", rows, slower.format(16.0))
         self.google_benchmark("reconq-bench-glibc", "glibc", "$cost", rows, slower.format(25.0))
-        chosen = [case for case in cases(2) if case.name in rows]
-        with mock.patch("bench_driver.options.cases", return_value=chosen):
-            self.assertEqual(self.bench(), 0)
+        self.assertEqual(self.bench(), 0)
         self.assertEqual(set(self.ran("scheduled")), {"reconq-bench", "reconq-bench-glibc"})
-        self.assertIn(f"{scheduled}, against own plain pipeline: missed", self.output)
+        self.assertIn(f"{scheduled}, against own pipeline-1+1: missed", self.output)
         self.assertIn(
             f"| `{scheduled}` | reconq-jemalloc | 10.0 ns | 16.0 ns (16.0 to 16.0) | 0.625 | 0.5 |",
             self.section("The cost of scheduling"),
         )
         self.assertIn("glibc has a ratio of 0.400 and needs 0.5", self.section("Missed targets"))
-        self.assertIn("own plain pipeline: 10.0 ns | 0.625, 0.400 |", self.section("Every row"))
+        self.assertIn("own pipeline-1+1: 10.0 ns | 0.625, 0.400 |", self.section("Every row"))
 
     def test_changes_outside_the_report_make_the_tree_dirty(self) -> None:
         self.bench()
@@ -80,6 +102,6 @@ class ReportTest(CheckoutTest):
         (self.reports / "burst.svg").touch()
         self.bench()
         charts = sorted(path.name for path in self.reports.glob("*.svg"))
-        self.assertEqual(charts, ["key-count.svg", "ratios.svg"])
+        self.assertEqual(charts, ["headline.svg", "key-count.svg", "ratios.svg"])
         self.assertIn("(ratios.svg)", self.readme())
         self.assertNotIn("burst.svg", self.readme())

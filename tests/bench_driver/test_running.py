@@ -3,7 +3,7 @@
 import signal
 from unittest import mock
 
-from checkout import CheckoutTest
+from checkout import CASES, CheckoutTest
 
 
 class TurnsTest(CheckoutTest):
@@ -12,6 +12,55 @@ class TurnsTest(CheckoutTest):
         a, b, c = "reconq-bench", "reconq-bench-glibc", "client-go-bench"
         self.assertEqual(self.ran("cycle"), [a, b, c, b, c, a, c, a, b])
 
+    def runs(self) -> dict[str, int]:
+        """Of the last row."""
+        return {name: one["runs"] for name, one in self.results()["rows"][-1]["contenders"].items()}
+
+    def test_client_go_gets_every_run_of_a_headline_however_far_behind(self) -> None:
+        for case, runs in (("cycle-1M/uint64", 5), ("cycle-10k/uint64", 1)):
+            self.choose(case)
+            self.peer("kube-runtime", 20)
+            self.assertEqual(self.bench(), 0)
+            self.assertEqual((self.runs()["client-go"], self.runs()["kube-runtime"]), (runs, 5))
+
+    def test_a_baseline_is_repeated_if_it_is_near_reconq(self) -> None:
+        self.peer("client-go", 1)
+        for cost, runs in ((20, 5), (21, 1)):
+            self.google_benchmark("baseline-bench", "jemalloc", cost, (f"mutex/{CASES[1]}",))
+            self.assertEqual(self.bench(), 0)
+            self.assertEqual(self.runs()["mutex"], runs)
+
+    def test_a_long_row_has_three_runs_one_build_and_no_peer_that_was_far_behind(self) -> None:
+        self.choose("cycle-1M/uint64", "cycle-10M/uint64")
+        self.peer("kube-runtime", 40)
+        self.peer("controller-runtime", 81)
+        self.assertEqual(self.bench(), 0)
+        runs = {"reconq-jemalloc": 3, "client-go": 1, "controller-runtime": 0, "kube-runtime": 3}
+        self.assertEqual(self.runs(), runs)
+        self.assertTrue(self.results()["rows"][-1]["met"])
+        self.assertIn("left out: far behind", self.readme())
+
+    def test_the_peers_runs_of_a_cycle_serve_the_batch_row_too(self) -> None:
+        self.choose("cycle-1M/uint64", "cycle-1M-batch/uint64")
+        for arguments in ((), ("--filter", "batch")):
+            self.assertEqual(self.bench(*arguments), 0)
+            self.assertEqual(self.ran("cycle").count("client-go-bench"), 5)
+            self.assertIn("cycle-1M-batch/uint64, against client-go: met", self.output)
+
+    @mock.patch("bench_driver.measure.STAGGER_SECONDS", 0)
+    def test_rows_that_sleep_run_side_by_side(self) -> None:
+        self.choose("idle/uint64", figure="cpu_percent")
+        began = self.programs / "began"
+        wait = f"timeout 20 sh -c 'until [ -e \"{began}\" ]; do sleep 0.05; done' || exit 1"
+        self.google_benchmark("reconq-bench", "jemalloc", 0.01, first=wait)
+        self.peer("client-go", 1, first=f'touch "{began}"')
+        self.assertEqual(self.bench(), 0)
+        self.assertEqual(self.runs(), {"reconq-jemalloc": 1, "client-go": 1})
+        self.peer("client-go", 1, inputs=8)
+        self.assertEqual(self.bench(), 1)
+        self.peer("client-go", 1, first="exit 1")
+        self.assertEqual(self.bench(), 1)
+
     def test_only_a_peer_far_behind_gets_one_run(self) -> None:
         self.peer("controller-runtime", 201)
         self.peer("kube-runtime", 200)
@@ -19,7 +68,7 @@ class TurnsTest(CheckoutTest):
         self.assertEqual(self.bench(), 0)
         runs = [one["runs"] for one in self.results()["rows"][0]["contenders"].values()]
         self.assertEqual(runs, [5, 5, 5, 1, 5])
-        self.assertIn("201 ns (one run: over 2x the best peer)", self.readme())
+        self.assertIn("201 ns (one run)", self.readme())
 
     def test_a_lucky_first_run_does_not_shut_out_the_best_peer(self) -> None:
         self.peer("kube-runtime", "$cost", first='cost=900; mkdir "$0.ran" && cost=1')
