@@ -10,7 +10,7 @@ from .results import Figures, Measurement, Method, Series
 from .workloads import HEADLINES, Against, Case
 
 BEHIND_FACTOR = 2
-LONG_BEHIND_FACTOR = 1.25
+STEADY_BEHIND_FACTOR = 1.25
 CAP_SECONDS = 60
 # Between the starts of runs that go side by side, so that each does its work as the others sleep.
 STAGGER_SECONDS = 3
@@ -33,6 +33,8 @@ def _is_far_behind(name: str, case: Case, series: Mapping[str, Series], factor: 
 
     A peer could be the best peer, and a baseline could beat reconq.
     """
+    if name == "floor":
+        return True  # It decides nothing.
     lead = "peer" if series[name]["role"] == "peer" else "reconq"
     leaders = [one["runs"] for one in series.values() if one["role"] == lead and one["runs"]]
     pick = min if lead == "peer" else max
@@ -117,7 +119,8 @@ def measure(
     able = [contender for contender in contenders if contender.can_run(case)]
     series = {one.name: _first_series(one, case, earlier, method["behind_factor"]) for one in able}
     runs = min(method["runs"], case.workload.most_runs or method["runs"])
-    factor = method["long_behind_factor"] if case.workload.most_runs else method["behind_factor"]
+    steady = case.workload.most_runs or all(figure.unit == "B" for figure in case.figures)
+    factor = method["steady_behind_factor"] if steady else method["behind_factor"]
 
     def is_short(name: str) -> bool:
         return series[name]["stopped"] is None and len(series[name]["runs"]) < runs

@@ -128,9 +128,9 @@ def _method(results: Results) -> Iterator[str]:
   mutex or sharded baseline. Where the allocator plays no part, only the jemalloc build runs.
 - A figure says "one run" if the first run cost over \
 {method["behind_factor"]:g} times the best
-  peer's, or reconq's for a baseline ({method["long_behind_factor"]:g} times on long rows), or the \
-row is judged against something else.
-  client-go gets every run in the first table.
+  peer's, or reconq's for a baseline ({method["steady_behind_factor"]:g} times on long rows \
+and memory), or if
+  no target depends on it. client-go gets every run in the first table.
 - A peer other than client-go is left out of `cycle-10M`, `arm-10M` and `churn` if it cost over \
 {method["behind_factor"]:g} times
   the best peer's at a smaller size.

@@ -78,8 +78,8 @@ class Row(TypedDict):
 class Method(TypedDict):
     runs: int
     behind_factor: float
-    # The same for long rows, whose runs vary less.
-    long_behind_factor: float
+    # The same for long rows and memory, whose runs vary less.
+    steady_behind_factor: float
     cap_seconds: float
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from . import pod_keys, provenance, table
 from .contenders import Contender, RunError, contenders_in
 from .judge import judge
-from .measure import BEHIND_FACTOR, CAP_SECONDS, LONG_BEHIND_FACTOR, measure
+from .measure import BEHIND_FACTOR, CAP_SECONDS, STEADY_BEHIND_FACTOR, measure
 from .options import Options
 from .progress import announced, say
 from .results import BenchError, Measurement, Method, Results, load, save
@@ -41,7 +41,7 @@ def _begin(options: Options, contenders: Sequence[Contender], skipped: list[str]
     method = Method(
         runs=options.runs,
         behind_factor=BEHIND_FACTOR,
-        long_behind_factor=LONG_BEHIND_FACTOR,
+        steady_behind_factor=STEADY_BEHIND_FACTOR,
         cap_seconds=CAP_SECONDS,
     )
     now = provenance.begin(options.root, programs_in(options.root), contenders, skipped, method)

@@ -146,7 +146,7 @@ def _cycles() -> list[Workload]:
         Workload(
             "cycle-1M-batch", 0.5, _time(_each(10, 10)), keys=WITH_STRUCT, others_run="cycle-1M"
         ),
-        _long(Workload("cycle-10M", 22, growth, after="cycle-1M")),
+        _long(Workload("cycle-10M", 28, growth, after="cycle-1M")),
         _long(Workload("cycle-30M", 10, _within(1.5, "cycle-10M"))),
     ]
 
@@ -197,7 +197,7 @@ def _latencies() -> list[Workload]:
     return [
         Workload("lateness", 19, (Figure("p99_ms", "ms", 10),), percentiles, one_build=True),
         _long(Workload("lateness-loaded", 17, (Figure("p99_ms", "ms", RULE),), percentiles)),
-        Workload("add-tail", 22, tail, ("p50_ns", "p99_ns"), most_runs=FEW_RUNS),
+        _long(Workload("add-tail", 26, tail, ("p50_ns", "p99_ns"))),
         _long(Workload("longest-add", 6.5, longest, stalls)),
         _long(Workload("wake", 7, wake)),
         _long(Workload("wake-spin", 4.5, spin)),
@@ -262,7 +262,7 @@ def workloads(cores: int) -> list[Workload]:
         Workload("zipf", 3, _time(3)),
         Workload("arm", 3, _time(4)),
         _long(Workload("arm-10M", 14, _time(0.75, share_of="arm"), after="arm")),
-        Workload("churn", 36, churn, ("early_bytes",), after="cycle-100k", most_runs=FEW_RUNS),
+        Workload("churn", 45, churn, ("early_bytes",), after="cycle-100k", most_runs=FEW_RUNS),
         Workload("retry-storm", 2.5, (Figure("cpu_s", "s", 10),)),
         Workload("retry-storm-64", 0.5, _within(2, "retry-storm", "cpu_s", "s")),
         *_interfaces(),

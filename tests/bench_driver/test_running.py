@@ -26,9 +26,10 @@ class TurnsTest(CheckoutTest):
     def test_a_baseline_is_repeated_if_it_is_near_reconq(self) -> None:
         self.peer("client-go", 1)
         for cost, runs in ((20, 5), (21, 1)):
-            self.google_benchmark("baseline-bench", "jemalloc", cost, (f"mutex/{CASES[1]}",))
+            rows = (f"mutex/{CASES[1]}", f"floor/{CASES[1]}")
+            self.google_benchmark("baseline-bench", "jemalloc", cost, rows)
             self.assertEqual(self.bench(), 0)
-            self.assertEqual(self.runs()["mutex"], runs)
+            self.assertEqual((self.runs()["mutex"], self.runs()["floor"]), (runs, 1))
 
     def test_a_long_row_has_three_runs_one_build_and_no_peer_that_was_far_behind(self) -> None:
         self.choose("cycle-1M/uint64", "cycle-10M/uint64")
