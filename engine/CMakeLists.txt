@@ -18,6 +18,7 @@ set(queue_sources
   base/thread_index.cpp
   log/log.cpp log/log_line.cpp log/stderr_log.cpp log/throttled_log.cpp
   memory/slab_allocator.cpp
+  memory/spare_region.cpp
   index/directory.cpp index/index.cpp index/index_client.cpp index/key_errors.cpp
   index/record_store.cpp index/segment.cpp
   timer/backoff.cpp timer/limiter.cpp timer/timer_inbox.cpp timer/wheel.cpp

@@ -1,6 +1,7 @@
 #include "base/start_thread.hpp"
 
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include <condition_variable>
 #include <exception>
@@ -20,6 +21,8 @@ std::thread start_thread(const std::string& name,
 
   std::thread thread([&, label = name.substr(0, kMaxName), run = std::move(body)] {
     pthread_setname_np(pthread_self(), label.c_str());
+    // By default, the kernel may end a timed sleep 50 µs late.
+    if (role == ThreadRole::housekeeper) prctl(PR_SET_TIMERSLACK, 1UL);
     bool failed = false;
     try {
       if (on_start) on_start(role, index);

@@ -22,6 +22,8 @@ inline constexpr std::uint32_t kMaxThreads = 32768;
 
 // Memory.
 inline constexpr unsigned kChunkBits = pick(16U, 13U);
+/// A region, which is 2 MiB like a huge page, has two to this power of chunks.
+inline constexpr unsigned kRegionChunkBits = pick(5U, 6U);
 /// Free chunks that a busy queue keeps resident.
 inline constexpr std::size_t kWarmChunks = pick(16U, 1U);
 /// What a thread retires before it looks for hazard pointers, which interrupts the other threads.
@@ -91,6 +93,10 @@ inline constexpr std::size_t kToleratedGaps = pick(1U << 20U, 0U);
 inline constexpr Nanos kSweepPeriod = pick<Nanos>(250'000'000, 2'000'000);
 /// How long one run_ready spends on giving memory back.
 inline constexpr Nanos kSweepSlice = 1'000'000;
+/// What the first touch of a huge page may take, as on a virtual machine whose host must back it.
+inline constexpr Nanos kHugePageFault = 5'000'000;
+/// While timers keep coming, the housekeeper looks for them this often, unasked.
+inline constexpr Nanos kTimerLookPeriod = 1'000'000;
 /// While allocation fails, repairs are this far apart.
 inline constexpr Nanos kRepairPeriod = 10'000'000;
 

@@ -89,10 +89,16 @@ std::size_t Batch::open() noexcept {
     std::exchange(open_runs_[i], nullptr)->leave_owner(handles[i]);
     --reserved_;
   }
-  if (reserved_ != 0) runs_.unreserve(std::exchange(reserved_, 0));
-  runs_.engine.quiescence.recheck();
   urgent_ = false;
-  return std::exchange(size_, 0);
+  const std::size_t launched = std::exchange(size_, 0);
+  if (runs_.batch_size != 1 || runs_.linger != 0) give_room_back();
+  // A worker that has room goes on to a get, which does this before it sleeps.
+  if (reserved_ == 0) runs_.engine.quiescence.recheck();
+  return launched;
+}
+
+void Batch::give_room_back() noexcept {
+  if (empty() && reserved_ != 0) runs_.unreserve(std::exchange(reserved_, 0));
 }
 
 void Batch::abandon() noexcept {
@@ -101,6 +107,7 @@ void Batch::abandon() noexcept {
     finish_on_worker(runs_.engine, handle.id, ResultAccess::outcome(again));
   }
   launch();
+  give_room_back();
 }
 
 }  // namespace reconq::detail

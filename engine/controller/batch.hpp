@@ -35,9 +35,11 @@ class Batch {
   /// Wakeup::urgent_adds, as lingers() last saw it.
   [[nodiscard]] std::uint32_t urgent_adds() const noexcept { return urgent_adds_; }
 
-  /// Calls the reconciler, unless it is empty. Gives the room back, and returns how many runs
-  /// began.
+  /// Calls the reconciler, unless it is empty. Returns how many runs began. It gives its room
+  /// back, except that a batch of one keeps it for the next run, which spares taking a lock.
   std::size_t launch() noexcept;
+  /// Does nothing while it has runs.
+  void give_room_back() noexcept;
   /// Ends its runs without calling the reconciler, for a queue that is closed.
   void abandon() noexcept;
 

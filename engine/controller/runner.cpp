@@ -18,6 +18,7 @@ Runner::Runner(Runs& runs, Batch* batch) noexcept
 }
 
 Runner::~Runner() {
+  if (batch_ != nullptr) batch_->give_room_back();
   runs_.active_runs.leave(slot_);
   engine_.quiescence.recheck();
 }

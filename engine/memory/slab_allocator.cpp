@@ -180,14 +180,16 @@ bool SlabAllocator::grow(SizeClass size) noexcept {
   const auto start = static_cast<Handle>((count - 1) * kRegionGrains);
   Region& region = region_of(start);
   std::uint64_t taken = region.taken_chunks.load(std::memory_order_seq_cst);
-  if (~(taken | 1U) == 0) return map_region(count);
+  if ((kUsableChunks & ~taken) == 0) return map_region(count);
 
   // A thread that loses this race looks again, since the winner may want the same class.
-  const std::size_t place = lowest_bit(~(taken | 1U));
+  const std::size_t place = lowest_bit(kUsableChunks & ~taken);
   if (region.taken_chunks.compare_exchange_strong(
           taken, taken | bit_at(place), std::memory_order_seq_cst, std::memory_order_seq_cst)) {
     region.classes[place] = static_cast<std::uint8_t>(size.index());
     give_whole(start + static_cast<Handle>(place) * kChunkGrains, size, words_in_chunk(size));
+    // Late, so that a queue which stops growing seldom holds a spare, and a small one never.
+    if (count > 1 && place >= kRegionChunks / 2) spare_.ask();
   }
   return true;
 }
@@ -197,12 +199,10 @@ bool SlabAllocator::map_region(std::size_t index) noexcept {
   if (index == kMaxRegions) return false;
   std::byte* none = nullptr;
   if (regions_[index].load(std::memory_order_seq_cst) == nullptr) {
-    // A small queue should not hold 2 MiB. A large one saves most of its page faults.
-    const bool huge = huge_pages_ && index != 0;
-    void* memory = seam::map(kRegionBytes, huge ? kRegionBytes : 0);
+    void* memory = spare_.take();
+    if (memory == nullptr) memory = seam::map(kRegionBytes, 0);
     if (memory == nullptr) return false;
-    if (huge) seam::want_huge_pages(memory, kRegionBytes, true);
-    // A loser has touched no page, so a crowd of threads costs no memory.
+    // Only one loser can have touched a page, so a crowd of threads costs no memory.
     if (!regions_[index].compare_exchange_strong(none, static_cast<std::byte*>(memory),
                                                  std::memory_order_seq_cst,
                                                  std::memory_order_seq_cst)) {
@@ -269,7 +269,8 @@ bool SlabAllocator::trim(Trim& pass) noexcept {
   if (start != 0 && !std::exchange(region.was_trimmed, true)) {
     seam::want_huge_pages(&region, kRegionBytes, false);  // Or the kernel would fill the holes.
     // A huge page also brought in the chunks that have no class yet.
-    unassigned = ~(region.taken_chunks.fetch_or(~std::uint64_t{0}, std::memory_order_seq_cst) | 1U);
+    unassigned =
+        kUsableChunks & ~region.taken_chunks.fetch_or(kUsableChunks, std::memory_order_seq_cst);
     constexpr std::size_t kHeaderBytes = (sizeof(Region) + 4095) / 4096 * 4096;
     seam::discard(address_of(start) + kHeaderBytes, kChunkBytes - kHeaderBytes);
   }

@@ -1,6 +1,6 @@
 // A queue's own memory. malloc keeps freed memory for minutes or for ever; this can give it back.
 //
-// Memory is mapped in regions of 64 chunks. A chunk serves one size class, and has a bitmap of its
+// Memory is mapped in regions of 32 chunks. A chunk serves one size class, and has a bitmap of its
 // free blocks. The lowest free block is handed out first, so that the high chunks empty.
 //
 // The memory is type-stable: a region stays mapped, and a chunk keeps its class, until the
@@ -21,6 +21,7 @@
 #include "base/seam.hpp"
 #include "base/tuning.hpp"
 #include "memory/size_class.hpp"
+#include "memory/spare_region.hpp"
 
 #ifdef RECONQ_ASAN
 #include <sanitizer/asan_interface.h>
@@ -43,7 +44,7 @@ inline void mark_usable(void* memory, std::size_t bytes, bool usable) noexcept {
 class AddressMap {
  public:
   static constexpr std::uint32_t kGrain = 8;
-  static constexpr unsigned kRegionBits = tuning::kChunkBits + 6 - 3;
+  static constexpr unsigned kRegionBits = tuning::kChunkBits + tuning::kRegionChunkBits - 3;
 
   explicit AddressMap(const Atomic<std::byte*>* regions) noexcept : regions_(regions) {}
 
@@ -71,14 +72,15 @@ class SlabAllocator {
     bool freed_blocks = false;
   };
 
-  /// With `huge_pages`, all but the first region ask for them.
-  explicit SlabAllocator(bool huge_pages = true) : huge_pages_(huge_pages) {}
+  SlabAllocator() = default;
   SlabAllocator(const SlabAllocator&) = delete;
   SlabAllocator& operator=(const SlabAllocator&) = delete;
   ~SlabAllocator();
 
   [[nodiscard]] AddressMap addresses() const noexcept { return AddressMap(&regions_[0]); }
   [[nodiscard]] std::byte* address_of(Handle handle) const noexcept { return addresses()[handle]; }
+
+  [[nodiscard]] SpareRegion& spare() noexcept { return spare_; }
 
   void free(Handle block) noexcept;
 
@@ -114,7 +116,9 @@ class SlabAllocator {
 
   static constexpr std::uint32_t kGrain = AddressMap::kGrain;
   static constexpr std::size_t kChunkBytes = SizeClass::kLargest;
-  static constexpr std::uint32_t kRegionChunks = 64;
+  static constexpr std::uint32_t kRegionChunks = 1U << tuning::kRegionChunkBits;
+  /// A bit for each chunk of a region but the first, which has its bitmaps.
+  static constexpr std::uint64_t kUsableChunks = ~std::uint64_t{0} >> (64 - kRegionChunks) ^ 1U;
   static constexpr std::size_t kRegionBytes = kChunkBytes * kRegionChunks;
   static constexpr std::uint32_t kChunkGrains = kChunkBytes / kGrain;
   static constexpr std::uint32_t kRegionGrains = kRegionBytes / kGrain;
@@ -145,7 +149,7 @@ class SlabAllocator {
 
   MappedArray<std::byte*, kMaxRegions> regions_;
   MappedArray<std::uint64_t, kMaxRegions / 64 * SizeClass::kCount> regions_with_free_;
-  const bool huge_pages_;
+  SpareRegion spare_{kRegionBytes};
   alignas(kCacheLine) Atomic<std::size_t> region_count_{0};
   Atomic<std::size_t> resident_chunks_{0};
 };

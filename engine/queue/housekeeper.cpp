@@ -43,6 +43,7 @@ void Housekeeper::start() {
     bell.set_has_housekeeper(false);
     throw;
   }
+  state_.slabs.spare().serve_with(bell);
 }
 
 void Housekeeper::stop() noexcept {
@@ -62,9 +63,6 @@ void Housekeeper::on_timeout(std::function<void(Nanos)> handler) noexcept {
 void Housekeeper::run() noexcept {
   running_here_ = this;
   const TickScale& scale = state_.clock.scale();
-  // While timers keep coming, look for them once a tick, so that posting one wakes nobody. A new
-  // deadline is never before the next tick, and one that is rings the bell.
-  bool streaming = false;
   for (;;) {
     ring_alarms();
     const EventCount::Wait wait(state_.wakeup.bell.housekeeper);
@@ -72,21 +70,34 @@ void Housekeeper::run() noexcept {
 
     std::unique_lock lock(mutex_);
     const Nanos now = state_.clock.now();
-    const Tick next_look = streaming ? scale.floor(now) + 1 : kNever;
-    state_.wakeup.set_next_look(next_look);
+    // A timer that is posted during this turn rings only if it is due before this look.
+    const Tick early_look = scale.deadline(now, tuning::kTimerLookPeriod);
+    state_.wakeup.set_next_look(early_look);
     plan_round(now);
-    const Timers::Turn done = turn(now, false);
+    const bool more = turn(now, false);
     sweeper_.step();
-    streaming = done.posted;
-    if (done.more || sweeper_.in_round()) continue;
+    if (more || sweeper_.in_round()) {
+      prepare_memory(next_due());
+      continue;
+    }
 
     // The turn may have changed keys itself.
     plan_round(now);
-    const Nanos wake =
-        std::min({next_work(), scale.start_of(next_look), state_.wakeup.next_timeout.due()});
+    const Nanos due = next_due();
+    Nanos wake = std::min(due, next_round_);
     lock.unlock();
+    // Until it wakes, only an earlier timer or a crowd of them rings.
+    state_.wakeup.set_next_look(
+        wake == kForever ? kNever : scale.deadline(now, std::max<Nanos>(wake - now, 1)));
+    if (state_.inboxes.has_timers()) wake = std::min(wake, scale.start_of(early_look));
+    prepare_memory(due);
     wait.sleep(wake);
   }
+}
+
+void Housekeeper::prepare_memory(Nanos next_due) noexcept {
+  SpareRegion& spare = state_.slabs.spare();
+  if (spare.is_wanted() && next_due - seam::now() > tuning::kHugePageFault) spare.prepare();
 }
 
 void Housekeeper::catch_up() noexcept {
@@ -98,7 +109,7 @@ void Housekeeper::catch_up() noexcept {
   const std::lock_guard lock(mutex_);
   const Nanos now = state_.clock.now();
   next_repair_ = 0;
-  while (turn(now, true).more) {
+  while (turn(now, true)) {
   }
   plan_manual_round(now);
   while (sweeper_.in_round()) {
@@ -113,7 +124,7 @@ void Housekeeper::run_due() noexcept {
   const Nanos now = state_.clock.now();
   const bool manual = state_.clock.manual() != nullptr;
   // A refill walks every key, so on the steady clock it is spread over calls.
-  while (turn(now, manual || !timers_.refilling()).more && (manual || !timers_.refilling())) {
+  while (turn(now, manual || !timers_.refilling()) && (manual || !timers_.refilling())) {
   }
   if (manual) return;
 
@@ -139,7 +150,7 @@ Nanos Housekeeper::poll(Nanos end) noexcept {
     bool more = false;
     do {
       plan_round(now);
-      more = turn(now, false, tuning::kTimersPerPollTurn).more;
+      more = turn(now, false, tuning::kTimersPerPollTurn);
       sweeper_.step();
       more |= sweeper_.in_round();
       now = seam::now();
@@ -148,9 +159,7 @@ Nanos Housekeeper::poll(Nanos end) noexcept {
     // A small queue has its rounds only in the polls that it gets anyway.
     next = more || sweeper_.in_round()
                ? now
-               : std::min({state_.clock.scale().start_of(timers_.next_due_work()), next_duty(),
-                           state_.wakeup.next_timeout.due(),
-                           state_.index.is_small() ? kForever : next_round_});
+               : std::min(next_due(), state_.index.is_small() ? kForever : next_round_);
   }
   loop.wake_again_by(next);
   return next;
@@ -171,7 +180,7 @@ Nanos Housekeeper::stand_in_by(std::unique_lock<std::mutex> /*lock*/) noexcept {
   const Nanos now = seam::now();
   if (state_.wakeup.next_token.take(now)) state_.wakeup.consumers.notify();
   plan_round(now);
-  const bool more = turn(now, false).more;
+  const bool more = turn(now, false);
   sweeper_.step();
   plan_round(now);
   const Nanos next = more || sweeper_.in_round() ? now : next_work();
@@ -196,11 +205,11 @@ void Housekeeper::ring_alarms() noexcept {
   }
 }
 
-Timers::Turn Housekeeper::turn(Nanos now, bool in_order, std::size_t most) noexcept {
+bool Housekeeper::turn(Nanos now, bool in_order, std::size_t most) noexcept {
   repair(now);
-  const Timers::Turn done = timers_.turn(state_.clock.scale().floor(now), in_order, most);
+  const bool more = timers_.turn(state_.clock.scale().floor(now), in_order, most);
   quiescence_.recheck();
-  return done;
+  return more;
 }
 
 void Housekeeper::repair(Nanos now) noexcept {
@@ -246,6 +255,11 @@ void Housekeeper::plan_manual_round(Nanos now) noexcept {
 
 Nanos Housekeeper::next_work() const noexcept {
   return std::min({state_.clock.scale().start_of(timers_.next_work()), next_round_, next_duty()});
+}
+
+Nanos Housekeeper::next_due() const noexcept {
+  return std::min({state_.clock.scale().start_of(timers_.next_due_work()), next_duty(),
+                   state_.wakeup.next_timeout.due()});
 }
 
 Nanos Housekeeper::next_duty() const noexcept {

@@ -65,13 +65,18 @@ class Housekeeper final : private ManualTime::Follower {
   /// Outside the mutex, since it may run the user's code.
   void ring_alarms() noexcept;
 
+  /// Unless that could make the work that is due next late.
+  void prepare_memory(Nanos next_due) noexcept;
+
   // Under the mutex.
-  /// A bounded amount of work on the timers and the repairs.
-  Timers::Turn turn(Nanos now, bool in_order, std::size_t most = tuning::kTimersPerTurn) noexcept;
+  /// A bounded amount of work on the timers and the repairs. Returns whether more is left.
+  bool turn(Nanos now, bool in_order, std::size_t most = tuning::kTimersPerTurn) noexcept;
   void repair(Nanos now) noexcept;
   void plan_round(Nanos now) noexcept;
   void plan_manual_round(Nanos now) noexcept;
   [[nodiscard]] Nanos next_work() const noexcept;
+  /// Of all that somebody waits for, which leaves out the rounds.
+  [[nodiscard]] Nanos next_due() const noexcept;
   /// Of the alarms for consumers, and of the repairs.
   [[nodiscard]] Nanos next_duty() const noexcept;
 

@@ -14,8 +14,6 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
     : clock(options.clock, options.tick.nanoseconds().count()),
       timings(options.measure_times ? std::make_unique<Timings>() : nullptr),
       limiter(options.backoff),
-      // The first touch of a huge page can take milliseconds, which a poll does not have.
-      slabs(options.driver == Driver::threads),
       index(slabs, type, random_seed(), options.expected_keys),
       errors(index.records, random_seed()),
       times(index.records, options),

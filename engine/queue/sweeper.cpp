@@ -79,6 +79,7 @@ void Sweeper::end_stage(ThreadContext& self) noexcept {
     tenants_due_ &= !thorough_ || incomplete_;
     if (thorough_ && !self.inbox.release()) ask_for_another_round();
     if (thorough_) self.slabs.flush();
+    if (thorough_) state_.slabs.spare().drop();
     trim_ = {.chunks_to_keep = thorough_ ? 0 : tuning::kWarmChunks};
   }
   if (stage_ == Stage::rest && trim_.freed_blocks) ask_for_another_round();

@@ -83,18 +83,18 @@ class Timers::Host final : public WheelHost {
   Tick now_;
 };
 
-Timers::Turn Timers::turn(Tick now, bool in_order, std::size_t most) noexcept {
+bool Timers::turn(Tick now, bool in_order, std::size_t most) noexcept {
   const Guard guard(state_.threads);
   Host host(*this, guard.thread, now);
 
-  Turn turn = file_posted(host, most);
+  bool more = file_posted(host, most);
   if (size() > tolerated_size_ && !refilling_) {
     tolerated_size_ = 2 * most_valid() + tuning::kGarbageSlack;
     if (size() > tolerated_size_) refill();
   }
   if (refilling_) refill_some(host, most);
-  turn.more |= refilling_;
-  if (turn.more && in_order) return turn;
+  more |= refilling_;
+  if (more && in_order) return true;
 
   // For an exact order over several wheels, time moves on by one tick that has work at a time.
   const auto exists = [](const auto& wheel) { return wheel != nullptr; };
@@ -108,19 +108,18 @@ Timers::Turn Timers::turn(Tick now, bool in_order, std::size_t most) noexcept {
     }
   }
   if (!behind) now_ = std::max(now_, target);
-  turn.more |= behind || next_work() <= now;
-  return turn;
+  return more || behind || next_work() <= now;
 }
 
-Timers::Turn Timers::file_posted(Host& host, std::size_t most) noexcept {
+bool Timers::file_posted(Host& host, std::size_t most) noexcept {
   std::array<Timer, tuning::pick(256U, 2U)> timers;
   for (std::size_t filed = 0; filed < most;) {
     const std::size_t count = state_.inboxes.take(timers);
-    if (count == 0) return {.more = false, .posted = filed != 0};
+    if (count == 0) return false;
     for (const Timer& timer : std::span(timers).first(count)) host.insert(timer);
     filed += count;
   }
-  return {.more = true, .posted = true};
+  return true;
 }
 
 std::int64_t Timers::size() const noexcept {

@@ -18,16 +18,11 @@ namespace reconq::detail {
 
 class Timers {
  public:
-  struct Turn {
-    bool more = false;    ///< Work is left over.
-    bool posted = false;  ///< Some call had posted a timer.
-  };
-
   explicit Timers(QueueState& state) noexcept : state_(state) {}
 
   /// Files, and fires at each priority, about `most` timers. With `in_order`, nothing fires until
-  /// all timers are filed, which makes deadline order exact.
-  Turn turn(Tick now, bool in_order, std::size_t most = tuning::kTimersPerTurn) noexcept;
+  /// all timers are filed, which makes deadline order exact. Returns whether work is left over.
+  bool turn(Tick now, bool in_order, std::size_t most = tuning::kTimersPerTurn) noexcept;
 
   /// Begins the walk that refills the wheels, or begins it again.
   void refill() noexcept;
@@ -47,7 +42,8 @@ class Timers {
 
   [[nodiscard]] std::int64_t size() const noexcept;
   [[nodiscard]] std::int64_t most_valid() const noexcept;
-  Turn file_posted(Host& host, std::size_t most) noexcept;
+  /// Returns whether more may be waiting.
+  bool file_posted(Host& host, std::size_t most) noexcept;
   void refill_some(Host& host, std::size_t most) noexcept;
 
   QueueState& state_;

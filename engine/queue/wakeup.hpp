@@ -64,7 +64,7 @@ class Wakeup {
   }
 
   /// The housekeeper promises to look for posted timers at this tick, unasked. It says so after it
-  /// has registered with the bell, and before it looks.
+  /// has registered with the bell, and then looks whether any was posted under the last promise.
   void set_next_look(Tick tick) noexcept { next_look_.store(tick, std::memory_order_seq_cst); }
 
   [[nodiscard]] Activity activity() const noexcept {

@@ -55,6 +55,11 @@ class TimerInboxes {
     return backlog_.load(std::memory_order_relaxed);
   }
 
+  /// Whether a timer has been posted since take() last returned 0.
+  [[nodiscard]] bool has_timers() const noexcept {
+    return listed_.load(std::memory_order_seq_cst) != nullptr;
+  }
+
   /// For the owner of the wheels. Takes some timers of one inbox, in the order that they were
   /// posted, and returns how many. Inboxes take turns. 0 if all were empty.
   std::size_t take(std::span<Timer> out) noexcept;

@@ -69,7 +69,7 @@ struct QueueOptions {
   /// Null means the steady clock.
   ManualClock* clock = nullptr;
   /// Delays round up to this. From 100 microseconds to 1 hour.
-  Duration tick = std::chrono::milliseconds(1);
+  Duration tick = std::chrono::microseconds(100);
   /// How long a waiting consumer spins before it sleeps.
   Duration spin = std::chrono::nanoseconds::zero();
   /// A key that has only a failure count left loses it after this long. With

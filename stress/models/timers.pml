@@ -121,11 +121,11 @@ inline refill() { old_wheel = wheel; wheel = 0; cursor = 0 }
 active proctype housekeeper() {
   byte time, planned_look, wake_at, filed, in_hand, inbox, left_in_unlisted;
   byte wheel, old_wheel, cursor = KEYS;
-  bool streaming, more;
+  bool more;
 
   do
   :: begin_wait();
-     d_step { time = now; planned_look = (streaming -> time + 1 : NEVER); streaming = false };
+     d_step { time = now; planned_look = time + 2 };
      next_look = planned_look;
 
      if  // Housekeeper::repair
@@ -139,7 +139,7 @@ active proctype housekeeper() {
 
      file_posted();  // Timers::turn
      atomic {
-       streaming = filed != 0; filed = 0;
+       filed = 0;
        if
        :: refills < REFILLS && !REFILLING && wheel != 0 -> refills++; refill()
        :: skip
@@ -159,12 +159,14 @@ active proctype housekeeper() {
 
      if
      :: more || REFILLING
-     :: d_step { !more && !REFILLING ->  // Housekeeper::next_work
+     :: d_step { !more && !REFILLING ->  // Housekeeper::next_due
           find_earliest(wheel);
-          wake_at = (wheel != 0 -> MIN(DEADLINE_OF(earliest), planned_look) : planned_look);
+          wake_at = (wheel != 0 -> DEADLINE_OF(earliest) : NEVER);
           wake_at = (missing_timers -> MIN(wake_at, next_repair) : wake_at);
-          time = 0; planned_look = 0
+          time = 0
         };
+        next_look = wake_at;
+        d_step { wake_at = (stack != 0 -> MIN(wake_at, planned_look) : wake_at); planned_look = 0 };
         sleep(now >= wake_at)
      fi;
      atomic { end_wait(); time = 0; planned_look = 0; wake_at = 0; more = false }

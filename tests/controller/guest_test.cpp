@@ -1,5 +1,6 @@
 // What reconq does to the process that hosts it: threads, wake-ups, signals and TBB.
 #include <sched.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <csignal>
@@ -83,6 +84,32 @@ TEST(Threads, NoneWakesWhileThereIsNothingToDo) {
   const std::int64_t before = context_switches();
   std::this_thread::sleep_for(1500ms);
   EXPECT_EQ(context_switches(), before);
+}
+
+TEST(Threads, ALoneTimerWakesTheHousekeeperOnceToBeFiledAndOnceToFire) {
+  constexpr int kTimers = 20;
+  Queue<int> queue;
+  ASSERT_TRUE(others_fall_asleep());
+  const std::int64_t before = other_threads().at(0).context_switches;
+  const auto start = std::chrono::steady_clock::now();
+  for (int key = 0; key < kTimers; ++key) {
+    queue.add_after(key, 30ms);  // On the wheel's second level.
+    ASSERT_TRUE(queue.get());
+  }
+  const std::int64_t rounds = (std::chrono::steady_clock::now() - start) / 250ms;
+  // A third would make 60. A round, the first change and a call that is seen midway add a few.
+  EXPECT_LE(other_threads().at(0).context_switches - before, 2 * kTimers + 4 * rounds + 8);
+}
+
+TEST(Threads, OnlyTheHousekeeperGivesUpItsTimerSlack) {
+  const int inherited = prctl(PR_GET_TIMERSLACK);
+  Ints slack(2);
+  const auto note = [&](ThreadRole role, std::size_t) {
+    slack[role == ThreadRole::worker ? 1 : 0] = prctl(PR_GET_TIMERSLACK);
+  };
+  Controller<int> controller(succeed, {.workers = 1, .queue = {.on_thread_start = note}});
+  controller.start();
+  EXPECT_EQ(slack, (Ints{1, inherited}));
 }
 
 /// The signals that this thread blocks or that have a handler.

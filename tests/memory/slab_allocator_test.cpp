@@ -47,6 +47,53 @@ struct Slabs : testing::Test {
   SlabCache cache{slabs};
 };
 
+struct Spare : Slabs {
+  static constexpr std::size_t kRegion = kChunk << tuning::kRegionChunkBits;
+
+  /// Returns how many bytes it took, or the limit.
+  std::size_t allocate_until_asked(std::size_t most) {
+    std::size_t bytes = 0;
+    for (; bytes < most && !slabs.spare().is_wanted(); bytes += kChunk) allocate(kInChunk);
+    return bytes;
+  }
+
+  EventCount consumers;
+  Bell bell{consumers, nullptr};
+};
+
+TEST_F(Spare, IsAskedForOnlyOnceAQueueIsLarge) {
+  slabs.spare().serve_with(bell);
+  const std::size_t bytes = allocate_until_asked(4 * kRegion);
+  EXPECT_GT(bytes, kRegion);
+  EXPECT_LT(bytes, 2 * kRegion);
+  EXPECT_TRUE(bell.unanswered());
+}
+
+TEST_F(Spare, IsNotAskedForWithNobodyToPrepareIt) {
+  EXPECT_EQ(allocate_until_asked(4 * kRegion), 4 * kRegion);
+}
+
+TEST_F(Spare, BecomesTheNextRegionAndNoCallWaitsForIt) {
+  slabs.spare().serve_with(bell);
+  allocate_until_asked(4 * kRegion);
+  EXPECT_NE(allocate(kRegion / kRecord.bytes()).back(), 0U);
+
+  slabs.spare().prepare();
+  const std::size_t mapped = seam::mapped_bytes();
+  EXPECT_NE(allocate(kRegion / kRecord.bytes() * 3 / 4).back(), 0U);
+  EXPECT_EQ(seam::mapped_bytes(), mapped);
+  EXPECT_EQ(slabs.spare().take(), nullptr);
+}
+
+TEST_F(Spare, GoesBackToTheKernelWhenDropped) {
+  const std::size_t mapped = seam::mapped_bytes();
+  slabs.spare().prepare();
+  slabs.spare().prepare();
+  EXPECT_EQ(seam::mapped_bytes(), mapped + kRegion);
+  slabs.spare().drop();
+  EXPECT_EQ(seam::mapped_bytes(), mapped);
+}
+
 TEST_F(Slabs, BlocksOfEveryClassAreAlignedAndDoNotOverlap) {
   std::map<std::uintptr_t, std::size_t> sizes;
   for (std::size_t index = 0; index < SizeClass::kCount; ++index) {

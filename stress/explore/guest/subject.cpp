@@ -80,6 +80,7 @@ QueueOptions options_for(const ScriptOptions& script, ManualClock& clock) {
                        }),
                        .pending_delay = script.clear ? PendingDelay::clear : PendingDelay::keep,
                        .clock = script.manual ? &clock : nullptr,
+                       .tick = milliseconds(1),
                        .forget_after = std::chrono::hours::max(),
                        .during_backoff = script.wait ? DuringBackoff::wait : DuringBackoff::run_now,
                        .strict_priority = script.strict,
