@@ -28,6 +28,10 @@ inline constexpr unsigned kRegionChunkBits = pick(5U, 6U);
 inline constexpr std::size_t kWarmChunks = pick(16U, 1U);
 /// What a thread retires before it looks for hazard pointers, which interrupts the other threads.
 inline constexpr std::size_t kRetiredBytes = pick(128U * 1024, 1U);
+/// Of this many records that an add could use again, one goes back to the slabs.
+inline constexpr std::uint32_t kRecycledPerFree = pick(16U, 3U);
+/// What a thread may keep for that. A scan that leaves more is followed by freeing them.
+inline constexpr std::size_t kRecyclableBytes = pick(256U * 1024, 256U);
 /// The threads whose hazard pointers one call reads.
 inline constexpr std::size_t kHazardsPerStep = pick(128U, 2U);
 /// The records and segments that one call frees: more than one rebuild retires.

@@ -4,16 +4,19 @@
 
 namespace reconq::detail {
 
+Handle IndexClient::take_record_unless(Retired& list, const auto& keep) noexcept {
+  const Record record = store_.at(list.records);
+  const KeyState state = record.load();
+  list.records = state.link();
+  store_.at(list.records).prefetch();
+  if (!keep(record.handle())) return store_.empty(record, state);
+  retire(record);
+  return 0;
+}
+
 void IndexClient::free_unless(Retired& list, std::size_t most, const auto& keep) noexcept {
   for (; list.records != 0 && most != 0; --most) {
-    const Record record = store_.at(list.records);
-    const KeyState state = record.load();
-    list.records = state.link();
-    if (keep(record.handle())) {
-      retire(record);
-    } else {
-      store_.free(record, state);
-    }
+    if (const Handle block = take_record_unless(list, keep)) store_.slabs().free(block);
   }
   for (; list.segments && most != 0; --most) {
     const Segment segment = list.segments;
@@ -27,7 +30,7 @@ void IndexClient::free_unless(Retired& list, std::size_t most, const auto& keep)
 }
 
 IndexClient::~IndexClient() {
-  for (Retired* list : {&retired_, &scanned_}) {
+  for (Retired* list : {&retired_, &scanned_, &recyclable_}) {
     free_unless(*list, SIZE_MAX, [](std::uint64_t) { return false; });
   }
 }
@@ -45,33 +48,49 @@ void IndexClient::retire(Segment segment) noexcept {
   retired_.bytes += segment.bytes();
 }
 
-bool IndexClient::step() noexcept {
+bool IndexClient::free_some(Retired& list) noexcept {
+  free_unless(list, tuning::kFreedPerStep,
+              [this](std::uint64_t target) { return scan_.may_be_in_use(target); });
+  return list.empty();
+}
+
+bool IndexClient::step(bool recycles) noexcept {
   hazards.segment.announce(0);
   hazards.record.announce(0);
+  // The next scan takes the place of the one that these rely on.
+  if (!free_some(recyclable_)) return false;
   if (scanned_.empty()) {
     scanned_ = std::exchange(retired_, {});
     scan_.begin(others_);
   }
   if (!scan_.step()) return false;
-  free_unless(scanned_, tuning::kFreedPerStep,
-              [this](std::uint64_t target) { return scan_.may_be_in_use(target); });
-  return scanned_.empty();
+  if (recycles && scanned_.bytes <= tuning::kRecyclableBytes) {
+    recyclable_.records = std::exchange(scanned_.records, 0);
+  }
+  return free_some(scanned_);
+}
+
+[[gnu::noinline, gnu::flatten]] void IndexClient::recycle_first() noexcept {
+  const auto in_use = [this](Handle record) { return scan_.may_be_in_use(record); };
+  if (const Handle block = take_record_unless(recyclable_, in_use)) cache.recycle(block);
 }
 
 void IndexClient::reclaim_some() noexcept {
-  if (!scanned_.empty() || retired_.bytes >= tuning::kRetiredBytes) step();
+  if (!scanned_.empty() || retired_.bytes >= tuning::kRetiredBytes) step(true);
 }
 
 bool IndexClient::reclaim_all() noexcept {
-  while (!scanned_.empty()) step();
+  while (!free_some(recyclable_)) {
+  }
+  while (!scanned_.empty()) step(false);
   if (retired_.empty()) return true;
-  while (!step()) {
+  while (!step(false)) {
   }
   return retired_.empty();
 }
 
 void IndexClient::adopt(IndexClient& other) noexcept {
-  for (Retired* list : {&other.retired_, &other.scanned_}) {
+  for (Retired* list : {&other.retired_, &other.scanned_, &other.recyclable_}) {
     free_unless(*list, SIZE_MAX, [](std::uint64_t) { return true; });
     list->bytes = 0;
   }

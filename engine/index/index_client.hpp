@@ -24,6 +24,12 @@ class IndexClient {
   void retire(Record record) noexcept;
   void retire(Segment segment) noexcept;
 
+  /// Call before making a record. If one that was retired is safe to free, the cache gets its
+  /// block, which is cheaper than freeing that block and finding another.
+  [[gnu::always_inline]] void recycle() noexcept {
+    if (recyclable_.records != 0) recycle_first();
+  }
+
   /// Does a bounded part of freeing, if enough has been retired. It clears the hazard pointers.
   void reclaim_some() noexcept;
   /// Frees all that no thread is reading, and returns whether that was everything.
@@ -44,14 +50,20 @@ class IndexClient {
   };
 
   /// Returns whether all that the scan in progress is for has been dealt with.
-  bool step() noexcept;
+  bool step(bool recycles) noexcept;
+  /// For a list whose scan is complete. Returns whether it is now empty.
+  bool free_some(Retired& list) noexcept;
+  void recycle_first() noexcept;
+  /// Takes the first record off the list. Returns its block to free, or 0 if it is retired again.
+  Handle take_record_unless(Retired& list, const auto& keep) noexcept;
   /// Takes up to `most` off the list, and frees each unless `keep(target)` says to retire it again.
   void free_unless(Retired& list, std::size_t most, const auto& keep) noexcept;
 
   const RecordStore& store_;
   const HazardList& others_;
   Retired retired_;
-  Retired scanned_;  // What the scan in progress is for.
+  Retired scanned_;     // What the scan in progress is for.
+  Retired recyclable_;  // Records that the last scan was for, which recycle() frees one by one.
   HazardScan scan_;
 };
 

@@ -25,6 +25,7 @@ Handle intern(Index& index, IndexClient& client, std::string_view text, auto pre
   };
   const auto if_absent = [&](Index::Vacancy vacancy) {
     if (!fresh.record) {
+      client.recycle();
       fresh.record = index.records.make<KeyKind::bytes>(client.cache, key, false);
       fresh.record.store(prepare(fresh.record).with_link(1).as_unpublished());
     }

@@ -58,11 +58,15 @@ Record RecordStore::clone(SlabCache& cache, Record original, bool has_tenant) co
 }
 
 [[gnu::noinline]] void RecordStore::free(Record record, KeyState state) const noexcept {
+  slabs_.free(empty(record, state));
+}
+
+Handle RecordStore::empty(Record record, KeyState state) const noexcept {
   record.store(KeyState());
   if (state.has_tenant()) count_reference(tenant_of(record), -1);
   if (calls_before_free_.load(std::memory_order_relaxed)) before_free_(record);
   destroy_key(record);
-  free_block(record);
+  return mark_unusable(record);
 }
 
 void RecordStore::destroy_key(Record record) const noexcept {
@@ -77,13 +81,15 @@ void RecordStore::unmap_key(Record record) const noexcept {
   }
 }
 
-void RecordStore::free_block(Record record) const noexcept {
+void RecordStore::free_block(Record record) const noexcept { slabs_.free(mark_unusable(record)); }
+
+Handle RecordStore::mark_unusable(Record record) const noexcept {
   // The state stays readable.
   const std::size_t end = tenant_offset(payload_bytes(record.number()));
   mark_usable(record.bytes_at(Record::kHeaderBytes), (end + 7) / 8 * 8 - Record::kHeaderBytes,
               false);
   mark_usable(record.number_bytes(), sizeof(std::uint64_t), false);
-  slabs_.free(record.handle());
+  return record.handle();
 }
 
 void RecordStore::count_reference(Handle string, std::int32_t change) const noexcept {

@@ -118,6 +118,8 @@ class RecordStore {
 
   /// No other thread may be reading the record. `state` says whether it has a tenant.
   void free(Record record, KeyState state) const noexcept;
+  /// As free, but it returns the record's block for the caller to free.
+  [[nodiscard]] Handle empty(Record record, KeyState state) const noexcept;
 
   /// What the record takes, near enough.
   [[nodiscard]] std::size_t bytes_of(Record record) const noexcept {
@@ -186,6 +188,7 @@ class RecordStore {
   void fill(Record record, const void* data, Construct construct) const;
   void unmap_key(Record record) const noexcept;
   void free_block(Record record) const noexcept;
+  [[nodiscard]] Handle mark_unusable(Record record) const noexcept;
 
   SlabAllocator& slabs_;
   AddressMap addresses_;

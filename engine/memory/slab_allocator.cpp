@@ -78,9 +78,7 @@ SlabAllocator::~SlabAllocator() {
 void SlabAllocator::free(Handle block) noexcept {
   const SizeClass size = region_of(block).class_of(block);
   if (size.is_plain()) mark_usable(address_of(block), size.bytes(), false);
-  const std::uint32_t grains = size.bytes() / kGrain;
-  const std::uint32_t place = block % kChunkGrains / grains % 64;
-  give({bit_at(place), block - place * grains}, size);
+  give({1, block}, size);
 }
 
 Atomic<Handle>* SlabAllocator::side_word(Handle block) const noexcept {
@@ -92,9 +90,10 @@ Atomic<Handle>* SlabAllocator::side_word(Handle block) const noexcept {
 }
 
 void SlabAllocator::give(FreeBlocks blocks, SizeClass size) noexcept {
-  const std::uint32_t word = blocks.first % kChunkGrains / (size.bytes() / kGrain * 64);
-  Atomic<std::uint64_t>& bits = region_of(blocks.first).bitmap_of(blocks.first)[word];
-  if (bits.fetch_or(blocks.bits, std::memory_order_seq_cst) == 0) {
+  const std::uint32_t place = blocks.first % kChunkGrains / (size.bytes() / kGrain);
+  Atomic<std::uint64_t>& bits = region_of(blocks.first).bitmap_of(blocks.first)[place / 64];
+  // The bits are clear, so adding sets them. Unlike an OR, that is one instruction on x86.
+  if (bits.fetch_add(blocks.bits << place % 64, std::memory_order_seq_cst) == 0) {
     announce_chunk(blocks.first, size);
   }
 }
@@ -303,6 +302,14 @@ bool SlabCache::make_side_word(Handle block) noexcept {
     slabs_.free(words);
   }
   return true;
+}
+
+void SlabCache::recycle(Handle block) noexcept {
+  const SizeClass size = slabs_.region_of(block).class_of(block);
+  SlabAllocator::FreeBlocks& bin = bins_[size.index()];
+  // Some go back all the same, so that a queue which keeps churning still leaves its high chunks.
+  if (bin.bits != 0 || ++recycled_ % tuning::kRecycledPerFree == 0) return slabs_.free(block);
+  bin = {1, block};
 }
 
 void SlabCache::flush() noexcept {

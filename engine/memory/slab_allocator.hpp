@@ -108,7 +108,7 @@ class SlabAllocator {
   friend class SlabCache;
   struct Region;
 
-  /// Up to 64 free blocks that lie side by side: a bit for each, and where bit 0 would be.
+  /// Up to 64 free blocks of one word of a bitmap: a bit for each, and where bit 0 would be.
   struct FreeBlocks {
     std::uint64_t bits = 0;
     Handle first = 0;
@@ -179,12 +179,16 @@ class SlabCache {
   /// False if there is no memory.
   bool make_side_word(Handle block) noexcept;
 
+  /// Frees a record's block, and usually keeps it to hand out next.
+  void recycle(Handle block) noexcept;
+
   /// Gives all its blocks back.
   void flush() noexcept;
 
  private:
   SlabAllocator& slabs_;
   std::array<SlabAllocator::FreeBlocks, SizeClass::kCount> bins_{};
+  std::uint32_t recycled_ = 0;
 };
 
 }  // namespace reconq::detail

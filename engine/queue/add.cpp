@@ -92,6 +92,7 @@ struct Add {
       return refuse(Added::full);
     }
     const std::string_view tenant = request.options.tenant;
+    thread.keys.recycle();
     NewRecord fresh(engine.index.records);
     const Record record = fresh.record =
         engine.index.records.make<Kind>(thread.slabs, key, !tenant.empty());
