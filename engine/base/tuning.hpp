@@ -30,7 +30,7 @@ inline constexpr std::size_t kWarmChunks = pick(16U, 1U);
 inline constexpr std::size_t kRetiredBytes = pick(128U * 1024, 1U);
 /// Of this many records that an add could use again, one goes back to the slabs.
 inline constexpr std::uint32_t kRecycledPerFree = pick(16U, 3U);
-/// What a thread may keep for that. A scan that leaves more is followed by freeing them.
+/// The most retired bytes that a thread keeps for reuse. A larger batch is freed at once.
 inline constexpr std::size_t kRecyclableBytes = pick(256U * 1024, 256U);
 /// The threads whose hazard pointers one call reads.
 inline constexpr std::size_t kHazardsPerStep = pick(128U, 2U);
@@ -99,7 +99,7 @@ inline constexpr Nanos kSweepPeriod = pick<Nanos>(250'000'000, 2'000'000);
 inline constexpr Nanos kSweepSlice = 1'000'000;
 /// What the first touch of a huge page may take, as on a virtual machine whose host must back it.
 inline constexpr Nanos kHugePageFault = 5'000'000;
-/// While timers keep coming, the housekeeper looks for them this often, unasked.
+/// A timer that is posted while the housekeeper is awake is filed within this time.
 inline constexpr Nanos kTimerLookPeriod = 1'000'000;
 /// While allocation fails, repairs are this far apart.
 inline constexpr Nanos kRepairPeriod = 10'000'000;

@@ -26,7 +26,7 @@ Runner::~Runner() {
 void Runner::work(const Consumer& worker) noexcept {
   if (batch_ != nullptr) {
     for (bool on_duty = true; on_duty; batch_->launch()) on_duty = fill_batch(worker);
-    return;
+    return batch_->give_room_back();
   }
   RunHandle handle{};
   const HeldRun held(engine_, {&handle, 1}, true);

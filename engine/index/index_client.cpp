@@ -9,7 +9,7 @@ Handle IndexClient::take_record_unless(Retired& list, const auto& keep) noexcept
   const KeyState state = record.load();
   list.records = state.link();
   store_.at(list.records).prefetch();
-  if (!keep(record.handle())) return store_.empty(record, state);
+  if (!keep(record.handle())) return store_.destroy(record, state);
   retire(record);
   return 0;
 }

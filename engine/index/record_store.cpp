@@ -58,10 +58,10 @@ Record RecordStore::clone(SlabCache& cache, Record original, bool has_tenant) co
 }
 
 [[gnu::noinline]] void RecordStore::free(Record record, KeyState state) const noexcept {
-  slabs_.free(empty(record, state));
+  slabs_.free(destroy(record, state));
 }
 
-Handle RecordStore::empty(Record record, KeyState state) const noexcept {
+Handle RecordStore::destroy(Record record, KeyState state) const noexcept {
   record.store(KeyState());
   if (state.has_tenant()) count_reference(tenant_of(record), -1);
   if (calls_before_free_.load(std::memory_order_relaxed)) before_free_(record);

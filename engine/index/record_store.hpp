@@ -119,7 +119,7 @@ class RecordStore {
   /// No other thread may be reading the record. `state` says whether it has a tenant.
   void free(Record record, KeyState state) const noexcept;
   /// As free, but it returns the record's block for the caller to free.
-  [[nodiscard]] Handle empty(Record record, KeyState state) const noexcept;
+  [[nodiscard]] Handle destroy(Record record, KeyState state) const noexcept;
 
   /// What the record takes, near enough.
   [[nodiscard]] std::size_t bytes_of(Record record) const noexcept {

@@ -77,7 +77,8 @@ void Housekeeper::run() noexcept {
     const bool more = turn(now, false);
     sweeper_.step();
     if (more || sweeper_.in_round()) {
-      prepare_memory(next_due());
+      // During a refill, the old wheels have timers that next_due() does not know of.
+      if (!timers_.refilling()) prepare_memory(next_due());
       continue;
     }
 
@@ -97,7 +98,9 @@ void Housekeeper::run() noexcept {
 
 void Housekeeper::prepare_memory(Nanos next_due) noexcept {
   SpareRegion& spare = state_.slabs.spare();
-  if (spare.is_wanted() && next_due - seam::now() > tuning::kHugePageFault) spare.prepare();
+  if (!spare.is_wanted() || next_due - seam::now() <= tuning::kHugePageFault) return;
+  spare.prepare();
+  state_.wakeup.note_change();  // So that a round drops it, if no call takes it.
 }
 
 void Housekeeper::catch_up() noexcept {

@@ -79,6 +79,10 @@ Tick Wheel::next_due_work() const noexcept {
     if (start >= next + (Tick{1} << (level * kLevelBits)) || start == kNever) continue;
     const Chunk& chunk = *levels_[level].slots[(start >> (level * kLevelBits)) % kSlots];
     if (chunk.next != nullptr) next = start - (Tick{1} << (level * kLevelBits));
+    // The slot after it may hold a crowd, which must begin to cascade in time.
+    if (levels_[level].slots[((start >> (level * kLevelBits)) + 1) % kSlots] != nullptr) {
+      next = std::min(next, start);
+    }
     for (const Timer& timer : std::span(chunk.timers).first(chunk.count)) {
       next = std::min(next, timer.deadline());
     }

@@ -87,6 +87,20 @@ TEST_F(Async, NoKeyIsTakenUntilThereIsRoomForIt) {
   EXPECT_EQ(run.key(), 3);
 }
 
+TEST_F(Async, AWorkerThatGoesOffDutyKeepsNoRoom) {
+  Controller<int> controller(mailbox.reconciler(),
+                             {.workers = 4, .queue = {.clock = &clock}, .max_async_runs = 1});
+  controller.start();
+  for (int key = 0; key < 40; ++key) {
+    await_others_asleep();
+    controller.set_workers(key % 2 == 0 ? 1 : 4);
+    controller.add(key);
+    AsyncRun<int> run = mailbox.only();
+    EXPECT_EQ(run.key(), key);
+    run.finish(Result::done());
+  }
+}
+
 TEST_F(Async, AKeyStaysExclusiveUntilItsRunIsFinished) {
   Controller<int> controller(mailbox.reconciler(), {.queue = {.clock = &clock}});
   controller.add(1);

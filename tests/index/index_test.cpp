@@ -71,6 +71,7 @@ class TestIndex {
         continue;
       }
       if (!fresh.record) {
+        user.client.recycle();
         fresh.record = index.records.make<KeyKind::integer>(user.cache, {nullptr, key}, false);
       }
       fresh.record.store(live);
@@ -241,6 +242,25 @@ TEST(Index, ARecordIsNotFreedWhileAThreadInACallHasFoundIt) {
   table.other.pin.leave();
   EXPECT_TRUE(table.main.client.reclaim_all());
   EXPECT_EQ(freed.size(), 100U);
+}
+
+TEST(Index, AnInsertReusesRetiredRecordsButNotOneThatAThreadHasFound) {
+  TestIndex table;
+  const Handle held = table.add(0);
+  ASSERT_TRUE(table.other.pin.try_enter());
+  const Record found = table.find(0, table.other).record;
+  table.make_idle(0);
+
+  std::set<Handle> used;
+  for (std::uint64_t key = 1; key < 5000; ++key) {
+    used.insert(table.add(key));
+    table.make_idle(key);
+  }
+  EXPECT_LT(used.size(), 500U);
+  EXPECT_FALSE(used.contains(held));
+  EXPECT_FALSE(found.load().in_index());
+  EXPECT_EQ(found.number(), 0U);
+  table.other.pin.leave();
 }
 
 TEST(Index, AnInsertWithNoMemoryThrowsAndLosesNoKey) {

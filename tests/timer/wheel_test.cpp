@@ -65,7 +65,8 @@ TEST_P(WheelAgainstModel, FiresWhatASortedSetWouldInTheSameOrder) {
       due_of.push_back(std::max(deadline, now));
     }
     ASSERT_EQ(wheel->size(), model.size());
-    ASSERT_LE(wheel->next_work(), model.empty() ? kNever : model.begin()->first);
+    ASSERT_LE(wheel->next_due_work(), model.empty() ? kNever : model.begin()->first);
+    ASSERT_LE(wheel->next_work(), wheel->next_due_work());
 
     now = std::min(now + random_span(random, step_bits), kNever - 1);
     if (random() % 4 == 0 && !model.empty() && model.begin()->first - now < (1U << 20U)) {
@@ -91,6 +92,16 @@ TEST_P(WheelAgainstModel, FiresWhatASortedSetWouldInTheSameOrder) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, WheelAgainstModel, testing::Range(0U, 12U));
+
+TEST(Wheel, ALoneTimerDoesNotPutOffTheCascadeOfACrowdBehindIt) {
+  constexpr Tick kSlot = 4096;
+  RecordingHost host;
+  const auto wheel = std::make_unique<Wheel>(0);
+  wheel->insert(timer_of(0, 11 * kSlot - 1), host);
+  EXPECT_EQ(wheel->next_due_work(), 11 * kSlot - 1);
+  for (std::size_t id = 1; id <= 1000; ++id) wheel->insert(timer_of(id, 11 * kSlot), host);
+  EXPECT_EQ(wheel->next_due_work(), 10 * kSlot);
+}
 
 TEST(Wheel, ReachesADistantDeadlineInOneWakeUpALevel) {
   constexpr Tick kTenYears = Tick{3652} * 24 * 3600 * 1000;
