@@ -37,6 +37,7 @@ if(NOT RECONQ_SANITIZE)
   add_subdirectory(guard)
 endif()
 
+add_subdirectory(settings)
 add_subdirectory(sharing)
 
 if(TARGET reconq::prometheus)

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "add_tail_workload.hpp"
 #include "checks.hpp"
 #include "inputs.hpp"
 #include "loop_subjects.hpp"
@@ -58,31 +59,6 @@ Measurement lateness(std::size_t load) {
            {"p999_ms", late.at(0.999)},
            {"max_ms", late.at(1)},
            {"inputs", Keys(in_order(kKeyCount)).digest().figure()}}};
-}
-
-template <class Keys>
-Measurement add_tail() {
-  const Keys keys(in_order(10 * kKeyCount));
-  std::vector<Clock::duration> samples(keys.size(), Clock::duration::max());  // Touches each page.
-  QueueFor<Keys> queue;
-
-  const Clock::time_point start = Clock::now();
-  Clock::time_point before = start;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    queue.add(keys[i]);
-    const Clock::time_point after = Clock::now();
-    samples[i] = after - std::exchange(before, after);
-  }
-  check_count("ready keys", queue.size(), keys.size());
-
-  const Percentiles<std::nano> cost(std::move(samples));
-  return {before - start,
-          {{"p50_ns", cost.at(0.5)},
-           {"p99_ns", cost.at(0.99)},
-           {"p999_ns", cost.at(0.999)},
-           {"p9999_ns", cost.at(0.9999)},
-           {"max_ns", cost.at(1)},
-           {"inputs", keys.digest().figure()}}};
 }
 
 struct PacedSteps {
@@ -140,7 +116,7 @@ template <class Keys>
 void add_latency_rows_for() {
   add_row("lateness", Keys::kName, [] { return lateness<Keys>(0); });
   add_row("lateness-loaded", Keys::kName, [] { return lateness<Keys>(kKeyCount); });
-  add_row("add-tail", Keys::kName, add_tail<Keys>);
+  add_row("add-tail", Keys::kName, [] { return add_tail<Keys>(10 * kKeyCount); });
   add_row("wake", Keys::kName, wake<Reconq, Keys>);
   add_row("wake-spin", Keys::kName, wake<Spinning, Keys>);
   add_row("wake-loop", Keys::kName, wake<OnLoop<CallersLoop>, Keys>);
