@@ -25,10 +25,13 @@ needs_of() {
       echo "header gmock/gmock.h libgmock-dev"
       echo "header asio.hpp libasio-dev"
       echo "command git git"
+      echo "header openssl/ssl.h libssl-dev"
+      needs_of metrics
+      needs_of kube
+      ;;
+    metrics)
       echo "header prometheus/exposer.h prometheus-cpp-dev"
       echo "header microhttpd.h libmicrohttpd-dev"
-      echo "header openssl/ssl.h libssl-dev"
-      needs_of kube
       ;;
     kube)
       echo "header curl/curl.h libcurl4-openssl-dev"
@@ -42,6 +45,7 @@ needs_of() {
       echo "header benchmark/benchmark.h libbenchmark-dev"
       echo "header absl/container/flat_hash_map.h libabsl-dev"
       echo "header valgrind/callgrind.h valgrind"
+      needs_of metrics
       ;;
     valgrind)
       echo "command valgrind valgrind"
