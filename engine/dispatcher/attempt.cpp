@@ -1,5 +1,6 @@
 #include "dispatcher/attempt.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -43,7 +44,7 @@ class Attempt {
     number_ = attempts;
     if (call_->kind().async) state_.begin_send();
     lock.unlock();
-    began_ = state_.clock.now();
+    began_ = now();
     return true;
   }
 
@@ -56,7 +57,7 @@ class Attempt {
     const bool succeeded = kind == Outcome::Kind::done;
     const bool may_retry = !succeeded && kind != Outcome::Kind::give_up;
     CallType& type = *call_->type;
-    (succeeded ? type.successes : type.errors).record(state_.clock.now() - began_);
+    (succeeded ? type.successes : type.errors).record(std::max<Nanos>(now() - began_, 0));
     // An outcome has only the last attempt's error, and may be a long way off.
     if (error && may_retry && has_retry_left()) {
       state_.log_call(LogLevel::warning, type, key(), "failed with retries left", number_, error);
@@ -92,6 +93,12 @@ class Attempt {
   }
 
  private:
+  /// It can step back a little.
+  [[nodiscard]] Nanos now() const noexcept {
+    thread_local FastClock fast(seam::cycles_never_stop());
+    return state_.clock.now(fast);
+  }
+
   [[nodiscard]] bool has_retry_left() const noexcept {
     return number_ <= state_.max_retries && state_.stage() != Stage::cancelled;
   }

@@ -1,7 +1,7 @@
 // The call types that a dispatcher has met, by name, with their relevance and their counts.
 //
-// Any thread may call it, and nothing here takes a lock. Types are never removed. All counts are
-// relaxed: they publish nothing.
+// Any thread may call it, and nothing here takes a lock. Types are never removed. The atomic
+// counts are relaxed: they publish nothing.
 #pragma once
 
 #include <array>
@@ -17,6 +17,7 @@
 #include <reconq/dispatcher_options.hpp>
 
 #include "base/ticks.hpp"
+#include "dispatcher/split_count.hpp"
 
 namespace reconq::detail::dispatch {
 
@@ -32,17 +33,6 @@ class TimeRecorder {
   std::atomic<double> seconds_{0};
 };
 
-/// A call raises and lowers it under one mutex, so it is never negative.
-class CallCount {
- public:
-  void raise() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
-  void lower() noexcept { count_.fetch_sub(1, std::memory_order_relaxed); }
-  [[nodiscard]] std::size_t read() const noexcept { return count_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<std::size_t> count_{0};
-};
-
 class CallType {
  public:
   CallType(std::string_view type_name, std::optional<int> type_relevance)
@@ -52,11 +42,11 @@ class CallType {
   const std::optional<int> relevance;  // Empty if the table does not name the type.
   CallType* next = nullptr;            // Fixed before the type is published.
 
-  alignas(64) CallCount pending;  // Away from the fields above, which every add reads.
-  CallCount executing;
+  SplitCount pending;
+  SplitCount executing;
   TimeRecorder successes;
   TimeRecorder errors;
-  std::atomic<std::uint64_t> overwritten{0};
+  alignas(kCacheLine) std::atomic<std::uint64_t> overwritten{0};  // Adds write these two.
   std::atomic<std::uint64_t> skipped{0};
 };
 

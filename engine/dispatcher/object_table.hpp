@@ -71,9 +71,10 @@ class alignas(64) Shard {
   void fit() noexcept;
   [[nodiscard]] Waiter* first_waiter(const Entry& entry) const noexcept;
 
-  std::vector<Entry*> buckets_ = std::vector<Entry*>(kFewestBuckets);  // A power of two.
   std::size_t size_ = 0;
   std::uint32_t serial_ = 0;
+  // A power of two. It seldom changes, so it stays out of the mutex's cache line.
+  alignas(64) std::vector<Entry*> buckets_ = std::vector<Entry*>(kFewestBuckets);
   LinkedList<Waiter> waiters_;
 };
 

@@ -8,6 +8,9 @@
 namespace reconq::detail::dispatch {
 namespace {
 
+// Counting the objects takes a cache line from the threads that add, so it is done this seldom.
+constexpr std::uint64_t kWorkPerCensus = 32;
+
 constinit thread_local std::size_t callbacks_entered = 0;
 
 }  // namespace
@@ -33,27 +36,22 @@ bool State::advance(Stage stage) noexcept {
   return moves;
 }
 
-bool State::admit_object() noexcept {
-  std::size_t seen = objects_.load(std::memory_order_relaxed);
-  do {  // Repeats if another object has come or gone.
-    if (seen == max_objects_) return false;
-  } while (!objects_.compare_exchange_weak(seen, seen + 1, std::memory_order_relaxed,
-                                           std::memory_order_relaxed));
-  trimmer_.grew_to(seen + 1);
-  return true;
-}
-
 EntryPtr State::erase_if_unused(Shard& shard, Entry& entry) noexcept {
   if (entry.held || entry.awaited || entry.has_call()) return own(nullptr);
   shard.erase(entry);
-  objects_.fetch_sub(1, std::memory_order_relaxed);
+  objects_.lower();
   return own(&entry);
 }
 
 void State::end_work() noexcept {
-  trimmer_.trim_if_shrunk(objects_.load(std::memory_order_relaxed));
-  // Release: pairs with idle(), so a waiter sees what every callback wrote.
-  if (work_.fetch_sub(1, std::memory_order_release) != 1) return;
+  if (work_.falls() % kWorkPerCensus == 0) {
+    const std::size_t objects = objects_.read();
+    trimmer_.grew_to(objects);
+    trimmer_.trim_if_shrunk(objects);
+  }
+  work_.lower();
+  // seq_cst, with sleep(): this sees the sleeper, or the sleeper sees this fall.
+  if (sleepers_.load(std::memory_order_seq_cst) == 0 || !idle()) return;
   const std::lock_guard lock(mutex);
   changed.notify_all();
 }
@@ -68,12 +66,12 @@ bool State::wait_idle(Nanos deadline) noexcept {
 
 bool State::sleep(std::unique_lock<std::mutex>& lock, Nanos deadline) noexcept {
   if (seam::now() >= deadline) return false;
-  if (deadline == kForever) {
-    changed.wait(lock);
-  } else {
+  sleepers_.fetch_add(1, std::memory_order_seq_cst);  // See end_work().
+  if (!idle()) {
     changed.wait_until(lock,
                        std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline)));
   }
+  sleepers_.fetch_sub(1, std::memory_order_relaxed);  // A late one only costs a notify.
   return true;
 }
 
@@ -148,7 +146,7 @@ void State::report_exception(const CallType& type, const KeyText& key, std::stri
 std::size_t State::callback_depth() noexcept { return callbacks_entered; }
 
 DispatcherStats State::stats() const {
-  DispatcherStats stats{.objects = objects_.load(std::memory_order_relaxed),
+  DispatcherStats stats{.objects = objects_.read(),
                         .exceptions = exceptions_.load(std::memory_order_relaxed)};
   for (const CallType* type : types.by_name()) {
     stats.types.push_back({.type = type->name,

@@ -25,6 +25,7 @@
 #include "controller/reentrancy_guard.hpp"
 #include "dispatcher/call_types.hpp"
 #include "dispatcher/object_table.hpp"
+#include "dispatcher/split_count.hpp"
 #include "memory/malloc_trimmer.hpp"
 
 namespace reconq::detail::dispatch {
@@ -61,23 +62,19 @@ class State {
     return [this, &entry] { return entry_type_.key_text(entry); };
   }
   /// Counts one more object, unless that is one too many.
-  [[nodiscard]] bool admit_object() noexcept;
+  [[nodiscard]] bool admit_object() noexcept { return objects_.raise_below(max_objects_); }
   /// Under the shard's mutex: takes the entry out of the table if no call or thread uses it.
   [[nodiscard]] EntryPtr erase_if_unused(Shard& shard, Entry& entry) noexcept;
 
   /// Work is an accepted call until its callback has returned, or the end of an attempt.
-  void begin_work() noexcept {
-    // Relaxed: the shard's mutex orders it before the work's end, and before a close waits.
-    work_.fetch_add(1, std::memory_order_relaxed);
-  }
+  /// Begin it under the shard's mutex, which orders that before a close waits.
+  void begin_work() noexcept { work_.raise(); }
   void end_work() noexcept;
-  [[nodiscard]] bool idle() const noexcept {
-    // Acquire: pairs with end_work().
-    return work_.load(std::memory_order_acquire) == 0;
-  }
+  /// If so, the caller sees what every callback wrote.
+  [[nodiscard]] bool idle() const noexcept { return work_.read() == 0; }
   /// `deadline` is on the steady clock.
   bool wait_idle(Nanos deadline) noexcept;
-  /// Waits for `changed` once. False, with no wait, if `deadline` has passed.
+  /// Waits for `changed` once, unless it is idle. False, with no wait, if `deadline` has passed.
   bool sleep(std::unique_lock<std::mutex>& lock, Nanos deadline) noexcept;
 
   /// A send lasts from the start of an async attempt until its execute has returned. Begin it under
@@ -121,11 +118,12 @@ class State {
   const EntryType entry_type_;
   std::atomic<Stage> stage_{Stage::open};
 
-  alignas(64) std::atomic<std::size_t> work_{0};
+  std::atomic<std::size_t> sleepers_{0};
+
+  SplitCount work_;
+  SplitCount objects_;
   std::atomic<std::size_t> sends_{0};
-  // Relaxed, both: they publish nothing.
-  std::atomic<std::size_t> objects_{0};
-  std::atomic<std::uint64_t> exceptions_{0};
+  std::atomic<std::uint64_t> exceptions_{0};  // Relaxed: it publishes nothing.
   MallocTrimmer trimmer_;
 
  public:
