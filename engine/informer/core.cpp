@@ -227,6 +227,7 @@ class InformerCore final : public Core {
   void replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys) override {
     feed_.replace(std::move(table), new_keys);
   }
+  void prefetch(RawKey key) const override { shared_.store.prefetch(key); }
   void upsert(RawKey key, Erased object) override { feed_.upsert(key, std::move(object)); }
   void erase(RawKey key, const Erased& final_state) override { feed_.erase(key, final_state); }
   void report(const Error& error) noexcept override { shared_.user_code.report(error); }

@@ -16,6 +16,8 @@
 #include <reconq/backoff.hpp>
 #include <reconq/detail/erased.hpp>
 
+#include "base/seam.hpp"
+
 namespace reconq::detail::cache {
 
 /// Never zero.
@@ -54,16 +56,16 @@ class KeyTable {
   KeyTable(const KeyTable&) = delete;
   KeyTable& operator=(const KeyTable&) = delete;
   ~KeyTable() {
-    for (Node* node : nodes_) {
-      if (node != nullptr) Free{ops_}(node);
-    }
+    for_each([this](Node& node) { Free{ops_}(&node); });
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  /// It may overlap any other call.
   [[nodiscard]] Hash hash(RawKey key) const { return hash_key(ops_, key, seed_); }
 
   [[nodiscard]] Node* find(RawKey key, Hash hash) const {
     return find_if(hash, [&](const Node& node) {
+      fetch(node, key.size());
       return ops_ == nullptr ? key_of(node) == key : ops_->equal(key_of(node), key);
     });
   }
@@ -77,9 +79,18 @@ class KeyTable {
 
   /// Begins to fetch what a find of `hash` will read first.
   void prefetch(Hash hash) const noexcept {
-    if (size_ == 0) return;
-    __builtin_prefetch(&hashes_[hash & mask()]);
-    __builtin_prefetch(static_cast<const void*>(&nodes_[hash & mask()]));
+    if (size_ != 0) seam::prefetch_to_read(&slots_[hash & mask()]);
+  }
+
+  /// Waits for the key's slot, and begins to fetch its node.
+  void prefetch_node(RawKey key) const {
+    if (const Node* node = find(hash(key))) fetch(*node, key.size());
+  }
+
+  void for_each(const auto& visit) const {
+    for (const Slot& slot : slots_) {
+      if (slot.hash != 0) visit(*slot.node);
+    }
   }
 
   [[nodiscard]] Owned make(RawKey key) const {
@@ -106,31 +117,29 @@ class KeyTable {
 
   /// Must come before each insert.
   void make_room() {
-    if (size_ < nodes_.size() / 4 * 3) return;
+    if (size_ < slots_.size() / 4 * 3) return;
     if (size_ >= kMostNodes) throw std::length_error("reconq: Informer: too many objects");
-    resize(std::max(kFewestSlots, 2 * nodes_.size()));
+    resize(std::max(kFewestSlots, 2 * slots_.size()));
   }
 
   /// The key must be absent.
   Node& insert(Owned node, Hash hash) noexcept {
     ++size_;
-    place(node.get(), hash);
+    place({hash, node.get()});
     return *node.release();
   }
 
   Owned extract(Node& node, Hash hash) noexcept {
     std::size_t hole = hash & mask();
-    while (nodes_[hole] != &node) hole = next(hole);
+    while (slots_[hole].node != &node) hole = next(hole);
     // Later nodes of the run move back, so that a delete leaves no marker behind.
-    for (std::size_t at = next(hole); hashes_[at] != 0; at = next(at)) {
-      if (((at - hashes_[at]) & mask()) < ((at - hole) & mask())) continue;
-      hashes_[hole] = hashes_[at];
-      nodes_[hole] = nodes_[at];
+    for (std::size_t at = next(hole); slots_[at].hash != 0; at = next(at)) {
+      if (((at - slots_[at].hash) & mask()) < ((at - hole) & mask())) continue;
+      slots_[hole] = slots_[at];
       hole = at;
     }
-    hashes_[hole] = 0;
-    nodes_[hole] = nullptr;
-    if (--size_ < nodes_.size() / 8 && nodes_.size() > kFewestSlots) shrink();
+    slots_[hole] = {};
+    if (--size_ < slots_.size() / 8 && slots_.size() > kFewestSlots) shrink();
     return Owned(&node, Free{ops_});
   }
 
@@ -138,45 +147,50 @@ class KeyTable {
   /// addresses, which makes freeing them several times faster.
   void free_in_order(const std::vector<Node*>& all) noexcept {
     for (Node* node : all) Free{ops_}(node);
-    nodes_.clear();
+    slots_.clear();
   }
 
  private:
+  struct [[gnu::packed]] Slot {
+    Hash hash = 0;
+    Node* node = nullptr;
+  };
+
   static constexpr std::size_t kFewestSlots = 16;
   static constexpr std::size_t kMostNodes = std::size_t{3} << 29U;
 
-  [[nodiscard]] std::size_t mask() const noexcept { return nodes_.size() - 1; }
+  [[nodiscard]] std::size_t mask() const noexcept { return slots_.size() - 1; }
   [[nodiscard]] std::size_t next(std::size_t slot) const noexcept { return (slot + 1) & mask(); }
+
+  /// Both ends at once. Or the read of a key would wait for that of its size.
+  static void fetch(const Node& node, std::size_t key_size) noexcept {
+    seam::prefetch_to_read(reinterpret_cast<const char*>(&node) - key_room(key_size));
+    seam::prefetch_to_read(&node.key_size);
+  }
 
   [[nodiscard]] Node* find_if(Hash hash, const auto& matches) const {
     if (size_ == 0) return nullptr;
-    __builtin_prefetch(static_cast<const void*>(&nodes_[hash & mask()]));
-    for (std::size_t at = hash & mask(); hashes_[at] != 0; at = next(at)) {
-      if (hashes_[at] == hash && matches(*nodes_[at])) return nodes_[at];
+    for (std::size_t at = hash & mask(); slots_[at].hash != 0; at = next(at)) {
+      if (slots_[at].hash == hash && matches(*slots_[at].node)) return slots_[at].node;
     }
     return nullptr;
   }
 
-  void place(Node* node, Hash hash) noexcept {
-    std::size_t at = hash & mask();
-    while (hashes_[at] != 0) at = next(at);
-    hashes_[at] = hash;
-    nodes_[at] = node;
+  void place(const Slot& slot) noexcept {
+    std::size_t at = slot.hash & mask();
+    while (slots_[at].hash != 0) at = next(at);
+    slots_[at] = slot;
   }
 
-  void resize(std::size_t slots) {
-    std::vector<Hash> hashes(slots);
-    std::vector<Node*> nodes(slots);
-    hashes_.swap(hashes);
-    nodes_.swap(nodes);
-    for (std::size_t at = 0; at < nodes.size(); ++at) {
-      if (hashes[at] != 0) place(nodes[at], hashes[at]);
+  void resize(std::size_t count) {
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(count))) {
+      if (slot.hash != 0) place(slot);
     }
   }
 
   void shrink() noexcept {
     try {
-      resize(nodes_.size() / 2);
+      resize(slots_.size() / 2);
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next delete tries again.
     }
   }
@@ -185,8 +199,7 @@ class KeyTable {
   std::uint64_t seed_ = random_seed();
   std::size_t size_ = 0;
   // Linear probing, over a power of two of slots. An empty one has zero and null.
-  std::vector<Hash> hashes_;
-  std::vector<Node*> nodes_;
+  std::vector<Slot> slots_;
 };
 
 }  // namespace reconq::detail::cache

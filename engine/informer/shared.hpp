@@ -5,10 +5,10 @@
 #include <mutex>
 
 #include <reconq/detail/informer_core.hpp>
-#include <reconq/detail/writer_lock.hpp>
 
 #include "informer/shared_store.hpp"
 #include "informer/user_code.hpp"
+#include "informer/writer_lock.hpp"
 
 namespace reconq::detail::cache {
 

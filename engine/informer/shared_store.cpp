@@ -20,13 +20,24 @@ constexpr std::size_t kListStep = 256;
 }  // namespace
 
 Erased SharedStore::get(RawKey key) const {
+  {
+    const std::shared_lock keys(keys_mutex_);
+    Entry* const entry = table_->entries().find(key);
+    if (entry == nullptr) return nullptr;
+    if (const std::unique_lock own(entry->object_lock, std::try_to_lock); own) return entry->object;
+  }
   const std::shared_lock lock(mutex_);
   const Entry* entry = table_->entries().find(key);
   return entry == nullptr ? nullptr : entry->object;
 }
 
-std::size_t SharedStore::size() const {
+void SharedStore::prefetch(RawKey key) const {
   const std::shared_lock lock(mutex_);
+  table_->entries().prefetch_node(key);
+}
+
+std::size_t SharedStore::size() const {
+  const std::shared_lock keys(keys_mutex_);
   return table_->all().size();
 }
 
@@ -77,13 +88,19 @@ const Entry& SharedStore::upsert(RawKey key, Erased& object) {
   entries.prefetch(hash);
   const IndexValues& values = values_of(key, object);
   if (Entry* entry = entries.find(key, hash)) {
+    // Its count is about to fall, and make_shared puts that just before the object.
+    seam::prefetch_to_write(static_cast<const char*>(entry->object.get()) - sizeof(void*));
     const std::lock_guard lock(mutex_);
+    const std::unique_lock own(entry->object_lock, std::try_to_lock);
+    std::unique_lock keys(keys_mutex_, std::defer_lock);
+    if (!own) keys.lock();
     table_->update(*entry, object, values);
     return *entry;
   }
   Table::Owned entry = entries.make(key);
   entry->object = std::move(object);
   const std::lock_guard lock(mutex_);
+  const std::lock_guard keys(keys_mutex_);
   return table_->insert(entry, hash, values);
 }
 
@@ -92,6 +109,7 @@ Table::Owned SharedStore::erase(RawKey key) {
   Entry* entry = table_->entries().find(key, hash);
   if (entry == nullptr) return nullptr;
   const std::lock_guard lock(mutex_);
+  const std::lock_guard keys(keys_mutex_);
   return table_->extract(*entry, hash);
 }
 
@@ -107,6 +125,7 @@ void SharedStore::replace(std::shared_ptr<Table>& table) {
     }
   }
   const std::lock_guard lock(mutex_);
+  const std::lock_guard keys(keys_mutex_);
   table_.swap(table);
 }
 

@@ -3,6 +3,10 @@
 // Readers share a lock, and a waiting writer goes first. The writer reads without it, and takes it
 // only to change the table: index functions run before, and what a change displaces is handed back,
 // to be destroyed after. A snapshot is indexed off to the side, and goes in by swapping a pointer.
+//
+// Most reads are gets and most changes are updates, and those two share no lock but their entry's.
+// A get holds `keys_mutex_`, which the writer takes only to change the set of keys. Nobody waits
+// for an entry's lock: a get or an update that finds it taken uses the other side's mutex instead.
 #pragma once
 
 #include <oneapi/tbb/rw_mutex.h>
@@ -28,6 +32,7 @@ class SharedStore {
       : user_code_(user_code), table_(make_table(ops)) {}
 
   [[nodiscard]] Erased get(RawKey key) const;
+  void prefetch(RawKey key) const;
   [[nodiscard]] std::size_t size() const;
   void list(Collector& out) const;
   void list(std::string_view index, std::string_view value, Collector& out) const;
@@ -57,9 +62,10 @@ class SharedStore {
   std::vector<Indexer> indexers_;  // The writer's, in the order of the table's indexes.
   IndexValues values_;
 
-  mutable tbb::rw_mutex mutex_;
+  mutable tbb::rw_mutex mutex_;     // Comes before `keys_mutex_`.
   mutable std::mutex scans_mutex_;  // Among readers, who hold `mutex_`, for Table::begin and end.
-  std::shared_ptr<Table> table_;
+  alignas(kCacheLine) mutable tbb::rw_mutex keys_mutex_;
+  alignas(kCacheLine) std::shared_ptr<Table> table_;  // Changed under both mutexes.
 };
 
 }  // namespace reconq::detail::cache

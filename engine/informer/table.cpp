@@ -109,7 +109,7 @@ const Index* Table::index(std::string_view name) const noexcept {
 Entry& Table::insert(Owned& entry, Hash hash, const IndexValues& values) {
   entries_.make_room();
   make_room(all_);
-  entry->stamp = epoch_;
+  entry->set_stamp(epoch_);
   refile(*entry, values);
   entry->position = join(all_, *entry);
   return entries_.insert(std::move(entry), hash);
@@ -242,7 +242,7 @@ void Table::stamp(Entry& entry) noexcept {
   for (Scan* scan : scans_) {
     if (awaits(*scan, entry)) hand_over(*scan, entry);
   }
-  entry.stamp = epoch_;
+  entry.set_stamp(epoch_);
 }
 
 std::shared_ptr<Table> make_table(const KeyOps* ops) { return std::make_shared<Table>(ops); }

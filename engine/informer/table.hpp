@@ -18,6 +18,7 @@
 
 #include <reconq/detail/informer_core.hpp>
 
+#include "base/try_lock.hpp"
 #include "informer/key_table.hpp"
 
 namespace reconq::detail::cache {
@@ -33,12 +34,18 @@ struct Link {
 using Links = std::unique_ptr<Link[]>;
 
 struct Entry {
+  static constexpr unsigned kStampBits = 56;
+
+  void set_stamp(std::uint64_t epoch) noexcept { stamp = epoch & ((1ULL << kStampBits) - 1); }
+
   Erased object;
   Links links;
-  std::uint64_t stamp = 0;  ///< The table's epoch when it last changed or moved.
+  std::uint64_t stamp : kStampBits = 0;  ///< The table's epoch when it last changed or moved.
+  TryLock object_lock;                   ///< For SharedStore.
   std::uint32_t position = 0;
   std::uint32_t key_size = 0;
 };
+static_assert(sizeof(Entry) == 40);
 
 /// Dense: the last member takes the place of one that leaves, so none ever moves up.
 using Members = std::vector<Entry*>;
@@ -87,7 +94,7 @@ class Table {
 
   /// These three have no effect if they throw, and destroy no key or object.
   Entry& insert(Owned& entry, Hash hash, const IndexValues& values);
-  /// Leaves the old object in `object`.
+  /// Leaves the old object in `object`. It may overlap a find in entries().
   void update(Entry& entry, Erased& object, const IndexValues& values);
   Owned extract(Entry& entry, Hash hash) noexcept;
 
@@ -119,7 +126,8 @@ class Table {
   KeyTable<Entry> entries_;
   Members all_;
   std::vector<std::unique_ptr<Index>> indexes_;
-  std::vector<Bucket*> wanted_;  // Scratch for refile().
+  // Scratch for refile(), which writes it for each update while gets read the fields above.
+  alignas(kCacheLine) std::vector<Bucket*> wanted_;
   std::vector<Scan*> scans_;
   std::uint64_t epoch_ = 0;  // Above that of every scan.
   bool has_blanks_ = false;

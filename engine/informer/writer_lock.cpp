@@ -1,7 +1,7 @@
+#include "informer/writer_lock.hpp"
+
 #include <stdexcept>
 #include <utility>
-
-#include <reconq/detail/writer_lock.hpp>
 
 #include "informer/wait.hpp"
 
@@ -22,18 +22,54 @@ struct WriterLock::Waiter {
   std::condition_variable changed{};
 };
 
+/// Holds the mutex, and keeps the state watched even while it sleeps.
+class WriterLock::Watch {
+ public:
+  explicit Watch(WriterLock& watched) : lock(watched.mutex_), watched_(watched) {
+    if (watched_.watches_++ != 0) return;
+    // Acquire: pairs with swap().
+    watched_.held_ =
+        watched_.state_.exchange(State::watched, std::memory_order_acquire) == State::held;
+  }
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() {
+    if (--watched_.watches_ != 0) return;
+    // Release: pairs with swap().
+    watched_.state_.store(watched_.held_ ? State::held : State::free, std::memory_order_release);
+  }
+
+  std::unique_lock<std::mutex> lock;
+
+ private:
+  WriterLock& watched_;
+};
+
+bool WriterLock::swap(State from, State to) noexcept {
+  // acq_rel: each holder sees all that the last one did. Relaxed read: it only spares a write.
+  return state_.load(std::memory_order_relaxed) == from &&
+         state_.compare_exchange_strong(from, to, std::memory_order_acq_rel,
+                                        std::memory_order_relaxed);
+}
+
 bool WriterLock::acquire(bool in_order, const std::stop_token& stop) {
   if (held_here()) {
     throw std::logic_error(
         "reconq: Informer: a direct handler or an index function cannot change its informer");
   }
-  {
-    const std::lock_guard lock(mutex_);
-    if (!held_ && (!in_order || first_ == nullptr)) {
-      take();
-      return true;
-    }
+  if (!swap(State::free, State::held) && !take_at_once(in_order) && !wait_to_take(in_order, stop)) {
+    return false;
   }
+  owner_.store(std::this_thread::get_id(), std::memory_order_relaxed);  // See held_by.
+  return true;
+}
+
+bool WriterLock::take_at_once(bool in_order) {
+  const Watch watch(*this);
+  return (!in_order || first_ == nullptr) && !std::exchange(held_, true);
+}
+
+bool WriterLock::wait_to_take(bool in_order, const std::stop_token& stop) {
   const auto holder = [&](const Wait& other) {
     return held_by(other.thread()) && !stop.stop_requested();
   };
@@ -42,16 +78,12 @@ bool WriterLock::acquire(bool in_order, const std::stop_token& stop) {
     throw std::logic_error(
         "reconq: Informer: this call would wait for a direct handler that waits for its caller");
   }
-  return wait_in_line(in_order, stop);
-}
-
-bool WriterLock::wait_in_line(bool in_order, const std::stop_token& stop) {
   Waiter self{.due = in_order};
   const std::stop_callback wake(stop, [&] {
     const std::lock_guard lock(mutex_);
     self.changed.notify_one();
   });
-  std::unique_lock lock(mutex_);
+  Watch watch(*this);
   *std::exchange(end_, &self.next) = &self;
   while (!self.granted && (held_ || first_ != &self)) {
     if (stop.stop_requested()) {
@@ -60,10 +92,10 @@ bool WriterLock::wait_in_line(bool in_order, const std::stop_token& stop) {
       return false;
     }
     self.due = self.due || self.woken;
-    self.changed.wait(lock);
+    self.changed.wait(watch.lock);
   }
   leave_line(self);
-  take();
+  held_ = true;
   return true;
 }
 
@@ -74,14 +106,10 @@ void WriterLock::leave_line(Waiter& waiter) noexcept {
   if (waiter.next == nullptr) end_ = link;
 }
 
-void WriterLock::take() noexcept {
-  held_ = true;
-  owner_.store(std::this_thread::get_id(), std::memory_order_relaxed);  // See held_by.
-}
-
 void WriterLock::unlock() noexcept {
   owner_.store({}, std::memory_order_relaxed);  // See held_by.
-  const std::lock_guard lock(mutex_);
+  if (swap(State::held, State::free)) return;
+  const Watch watch(*this);
   ++releases_;
   released_.notify_all();
   held_ = first_ != nullptr && (first_->due || ++first_->overtakes > kMostOvertakes);
@@ -91,9 +119,9 @@ void WriterLock::unlock() noexcept {
 }
 
 bool WriterLock::wait_for_holder(std::chrono::steady_clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
+  Watch watch(*this);
   const std::uint64_t before = releases_;
-  return !held_ || released_.wait_until(lock, deadline, [&] { return releases_ != before; });
+  return !held_ || released_.wait_until(watch.lock, deadline, [&] { return releases_ != before; });
 }
 
 }  // namespace reconq::detail::cache

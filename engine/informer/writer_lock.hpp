@@ -4,11 +4,15 @@
 // Waiters stand in a line, and only the first is ever woken. A running thread may take the lock
 // ahead of them, which saves a context switch for each change. So that nobody starves, the lock is
 // handed to the first waiter once that has woken in vain or has been overtaken many times.
+//
+// While nobody waits, a lock and an unlock are one swap each. A thread that has to wait first marks
+// the lock as watched, which sends every other call through the mutex.
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <stop_token>
@@ -37,19 +41,26 @@ class WriterLock {
 
  private:
   struct Waiter;
+  class Watch;
+
+  enum class State : std::uint8_t { free, held, watched };
 
   bool acquire(bool in_order, const std::stop_token& stop);
-  bool wait_in_line(bool in_order, const std::stop_token& stop);
+  bool take_at_once(bool in_order);
+  bool wait_to_take(bool in_order, const std::stop_token& stop);
   void leave_line(Waiter& waiter) noexcept;
-  void take() noexcept;
+  bool swap(State from, State to) noexcept;
 
-  std::mutex mutex_;  // Owns every field but owner_, and the waiters.
-  bool held_ = false;
+  std::atomic<State> state_{State::free};
+  std::atomic<std::thread::id> owner_{};
+
+  std::mutex mutex_;  // Owns the rest, and the waiters.
+  std::size_t watches_ = 0;
+  bool held_ = false;  // In place of the state, while that is watched.
   Waiter* first_ = nullptr;
   Waiter** end_ = &first_;
   std::uint64_t releases_ = 0;
   std::condition_variable released_;
-  std::atomic<std::thread::id> owner_{};
 };
 
 }  // namespace reconq::detail::cache

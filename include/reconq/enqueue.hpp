@@ -15,6 +15,7 @@
 
 #include <reconq/detail/each_value.hpp>
 #include <reconq/detail/enqueuer.hpp>
+#include <reconq/detail/subscribe.hpp>
 #include <reconq/enqueue_options.hpp>
 #include <reconq/handler.hpp>
 #include <reconq/informer.hpp>
@@ -30,9 +31,8 @@ Registration add_enqueuer(Informer<Key, Object>& informer, Target& target, Map m
   const auto enqueuer = std::make_shared<Made>(
       Access::core(informer), target, std::move(map), options.name, std::move(options.predicates),
       tenant_function_for<typename Made::Kept>(options.tenant), options.reasons);
-  const auto on = [enqueuer](const auto& event) { enqueuer->on(event); };
-  return Access::add_handler(
-      informer, {.on_add = on, .on_update = on, .on_delete = on, .delivery = Delivery::direct},
+  return subscribe(
+      informer, [enqueuer](const Change& change) { enqueuer->on(change); }, Delivery::direct,
       {.name = std::move(options.name),
        .filter = std::move(options.filter),
        .resync_period = options.resync_period},

@@ -20,6 +20,10 @@ namespace reconq {
 template <class Key, class Object>
 class Informer;
 
+namespace detail::cache {
+struct Access;
+}
+
 /// In each event, `key` is valid until the handler returns. The pointers may be kept.
 template <class Key, class Object>
 struct AddEvent {
@@ -98,6 +102,7 @@ class Registration {
  private:
   template <class, class>
   friend class Informer;
+  friend struct detail::cache::Access;
 
   explicit Registration(std::shared_ptr<const std::atomic<bool>> synced) noexcept
       : synced_(std::move(synced)) {}

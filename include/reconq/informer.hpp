@@ -24,6 +24,7 @@
 #include <reconq/detail/each_value.hpp>
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
+#include <reconq/detail/subscribe.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/handler.hpp>
 #include <reconq/informer_options.hpp>
@@ -75,7 +76,12 @@ class Informer {
   /// Throws std::logic_error after stop. So do this and add_index from a direct handler or an index
   /// function.
   Registration add_handler(Handler<Key, Object> handler, HandlerOptions<Key, Object> options = {}) {
-    return subscribe(std::move(handler), std::move(options), nullptr);
+    const Delivery delivery = handler.delivery;
+    auto call = [handler = std::move(handler)](const detail::cache::Change& change) {
+      detail::cache::with_event<Key, Object>(change, handler,
+                                             [](const auto& on, const auto& event) { on(event); });
+    };
+    return detail::cache::subscribe(*this, std::move(call), delivery, std::move(options), nullptr);
   }
 
   /// Drops the handler's waiting events, and waits until it does not run. Does nothing if this
@@ -117,42 +123,9 @@ class Informer {
 
  private:
   friend struct detail::cache::Access;
-  using Change = detail::cache::Change;
-
-  Registration subscribe(Handler<Key, Object> handler, HandlerOptions<Key, Object> options,
-                         const std::shared_ptr<detail::cache::Overflow>& overflow) {
-    const Delivery delivery = handler.delivery;
-    detail::cache::Subscription subscription{
-        .call = [handler = std::move(handler)](const Change& change) { tell(handler, change); },
-        .filter = {},
-        .delivery = delivery,
-        .name = std::move(options.name),
-        .resync_period = options.resync_period,
-        .overflow = overflow};
-    if (options.filter) {
-      subscription.filter = [filter = std::move(options.filter)](const void* object) {
-        return filter(object_at(object));
-      };
-    }
-    return Registration(core_->add_handler(std::move(subscription)));
-  }
 
   static const Object& object_at(const void* object) noexcept {
     return *static_cast<const Object*>(object);
-  }
-
-  static void tell(const Handler<Key, Object>& handler, const Change& change) {
-    const detail::KeyView<Key> key = detail::cache::typed_key<Key>(change.key);
-    constexpr auto typed = detail::cache::typed_object<Object>;
-    if (change.kind == Change::Kind::add) {
-      if (!handler.on_add) return;
-      handler.on_add({key, typed(change.after), change.flag, change.entered_filter});
-    } else if (change.kind == Change::Kind::update) {
-      if (!handler.on_update) return;
-      handler.on_update({key, typed(change.before), typed(change.after), change.flag});
-    } else if (handler.on_delete) {
-      handler.on_delete({key, typed(change.before), typed(change.after), change.flag});
-    }
   }
 
   /// Calls `option` if it is set, and else the source's own function.

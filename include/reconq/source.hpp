@@ -12,7 +12,6 @@
 #include <optional>
 #include <stop_token>
 #include <utility>
-#include <vector>
 
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
@@ -23,8 +22,6 @@ namespace reconq {
 
 template <class Key, class Object>
 class Sink;
-template <class Key, class Object>
-class MemorySource;
 
 namespace detail {
 /// Taken by reference, so that in `upsert(pod->name, std::move(pod))` the move comes second.
@@ -73,7 +70,6 @@ class Snapshot {
 
  private:
   friend class Sink<Key, Object>;
-  friend class MemorySource<Key, Object>;
 
   detail::cache::Table& table() {
     if (!table_) table_ = detail::cache::make_table(detail::cache::key_ops<Key>());
@@ -81,7 +77,6 @@ class Snapshot {
   }
 
   std::shared_ptr<detail::cache::Table> table_;  // Null while empty.
-  std::vector<Key> new_keys_;  // Their objects are new, whatever the store has under these keys.
 };
 
 /// An informer, as its source sees it. A change before the informer's first snapshot throws
@@ -99,12 +94,7 @@ class Sink {
   ~Sink() = default;
 
   /// Makes the store equal to `snapshot`, in one step. Each object that it lacks is a tombstone.
-  void replace(Snapshot<Key, Object> snapshot) {
-    std::vector<detail::cache::RawKey> new_keys;
-    new_keys.reserve(snapshot.new_keys_.size());
-    for (const Key& key : snapshot.new_keys_) new_keys.push_back(detail::cache::raw_key<Key>(key));
-    core_->replace(std::move(snapshot.table_), new_keys);
-  }
+  void replace(Snapshot<Key, Object> snapshot) { core_->replace(std::move(snapshot.table_), {}); }
 
   /// An add, or an update if the key is stored. Null throws std::invalid_argument.
   template <detail::PointerTo<Object> Pointer>

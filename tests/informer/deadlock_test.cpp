@@ -5,9 +5,9 @@
 #include <thread>
 
 #include <reconq/detail/weak_target.hpp>
-#include <reconq/detail/writer_lock.hpp>
 
 #include "informer/support.hpp"
+#include "informer/writer_lock.hpp"
 #include "support/captured_log.hpp"
 #include "support/runs.hpp"
 
@@ -162,7 +162,7 @@ TEST_F(Waits, TwoStopsSeeEachOtherThoughOneIsRetiringAHandler) {
   source->upsert(1, 1);
   Informer<int, int> other(source);
   const auto stop = [this](auto& stopped) { stopped.stop(), journal.write("returned"); };
-  detail::cache::Access::add_handler(informer, {.delivery = Delivery::direct}, {}, holding);
+  detail::cache::subscribe(informer, [](const auto&) {}, Delivery::direct, {}, holding);
   informer.add_handler({.on_add = [&](const auto&) { gate.pass(), stop(other); }});
   other.add_handler({.on_add = [&](const auto&) { stop(informer); }});
   start_with({{"a", pod(1)}});

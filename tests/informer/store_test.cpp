@@ -224,6 +224,35 @@ TEST(LongLists, ShowOneMomentThoughTheWriterGoesOn) {
   done.store(true);
 }
 
+// The source is large enough to prefetch, and the readers often find the entry's lock taken.
+TEST(Gets, OfOneBusyKeyNeverGoBackNorDisagreeWithAList) {
+  constexpr int kObjects = 5000;
+  const auto source = std::make_shared<MemorySource<int, int>>();
+  for (int key = 0; key < kObjects; ++key) source->upsert(key, 0);
+  Informer<int, int> informer(source);
+  informer.add_index("busy", [](int key, int) { return key == 0 ? "yes" : "no"; });
+  informer.start();
+  ASSERT_TRUE(informer.wait_for_sync());
+
+  const int last = rounds(200'000, 20'000);
+  const auto read = [&](const std::stop_token& stop) {
+    for (int seen = 0; !stop.stop_requested();) {
+      for (int i = 0; i < 16; ++i) {
+        const int got = *informer.store().get(0);
+        ASSERT_GE(got, std::exchange(seen, got));
+      }
+      const int listed = *informer.store().list("busy", "yes").at(0);
+      ASSERT_GE(listed, std::exchange(seen, listed));
+    }
+  };
+  const std::jthread first(read);
+  const std::jthread second(read);
+  for (int version = 1; version <= last; ++version) {
+    source->upsert(0, version);
+    ASSERT_EQ(*informer.store().get(0), version);
+  }
+}
+
 class CustomKeys : public testing::Test {
  protected:
   using Fault = TrackedKey::Fault;

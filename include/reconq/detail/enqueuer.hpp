@@ -22,6 +22,7 @@
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
 #include <reconq/detail/kept_keys.hpp>
+#include <reconq/detail/subscribe.hpp>
 #include <reconq/detail/tenant_function.hpp>
 #include <reconq/detail/weak_target.hpp>
 #include <reconq/enqueue_options.hpp>
@@ -114,23 +115,10 @@ class Enqueuer final : public Overflow {
         hash_(hash_for<Value>(std::addressof(target))),
         kept_(hash_for<Kept>(std::addressof(target))) {}
 
-  void on(const AddEvent<Key, Object>& event) {
-    if (!passes(event, &Predicate<Key, Object>::on_add)) return;
-    const AddOptions& changed = event.entered_filter ? kUpdated : kCreatedOrDeleted;
-    enqueue(event.key, event.object.get(), nullptr, event.initial ? kUnchanged : changed);
-  }
-
-  void on(const UpdateEvent<Key, Object>& event) {
-    if (!passes(event, &Predicate<Key, Object>::on_update)) return;
-    enqueue(event.key, event.old_object.get(), event.object.get(),
-            event.resync ? kUnchanged : kUpdated);
-  }
-
-  void on(const DeleteEvent<Key, Object>& event) {
-    if (!passes(event, &Predicate<Key, Object>::on_delete)) return;
-    const bool left_filter = !event.final_state && !event.possibly_stale;
-    enqueue(event.key, event.object.get(), event.final_state.get(),
-            left_filter ? kUpdated : kCreatedOrDeleted);
+  void on(const Change& change) {
+    if (!passes(change)) return;
+    enqueue(typed_key<Key>(change.key), static_cast<const Object*>(change.before.get()),
+            static_cast<const Object*>(change.after.get()), options_for(change));
   }
 
   // A target that is not one queue may be full for some keys and have room for others.
@@ -153,12 +141,22 @@ class Enqueuer final : public Overflow {
   // How many kept keys go ahead of each event, so that new keys cannot take all the room.
   static constexpr std::size_t kKeptPerEvent = 64;
 
+  static const AddOptions& options_for(const Change& change) noexcept {
+    if (change.kind == Change::Kind::erase) {
+      const bool left_filter = !change.after && !change.flag;
+      return left_filter ? kUpdated : kCreatedOrDeleted;
+    }
+    if (change.flag) return kUnchanged;  // An initial add, or a resync.
+    return change.kind == Change::Kind::update || change.entered_filter ? kUpdated
+                                                                        : kCreatedOrDeleted;
+  }
+
   // A predicate that throws passes: a run too many costs less than one too few.
-  [[nodiscard]] bool passes(const auto& event, auto member) const {
+  [[nodiscard]] bool passes(const Change& change) const {
     bool all = true;
+    const auto ask = [&](const auto& function, const auto& event) { all = function(event); };
     for (const Predicate<Key, Object>& predicate : predicates_) {
-      if (!(predicate.*member)) continue;
-      guarded(raw_key<Key>(event.key), [&] { all = (predicate.*member)(event); });
+      guarded(change.key, [&] { with_event<Key, Object>(change, predicate, ask); });
       if (!all) break;
     }
     return all;

@@ -162,6 +162,8 @@ class Core {
 
   /// Null stands for an empty table. An object stored under one of `new_keys` counts as deleted.
   virtual void replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys) = 0;
+  /// Begins to fetch what a change of `key` will read.
+  virtual void prefetch(RawKey key) const = 0;
   virtual void upsert(RawKey key, Erased object) = 0;
   virtual void erase(RawKey key, const Erased& final_state) = 0;
   virtual void report(const Error& error) noexcept = 0;
@@ -175,20 +177,15 @@ class Core {
   Core& operator=(const Core&) = delete;
   virtual ~Core() = default;
 
-  /// Where a MemorySource notes how much this informer has heard, from one run to the next.
-  std::optional<std::uint64_t> source_position;
+  /// Where a MemorySource notes how much this informer has heard, from one run to the next. Each
+  /// get reads the first cache line.
+  alignas(64) std::optional<std::uint64_t> source_position;
 };
 
 /// Opens the public classes to each other's headers.
 struct Access {
   static Core& core(auto& owner) noexcept { return *owner.core_; }
-
-  template <class Key, class Object>
-  static Registration add_handler(Informer<Key, Object>& informer, Handler<Key, Object> handler,
-                                  HandlerOptions<Key, Object> options,
-                                  const std::shared_ptr<Overflow>& overflow) {
-    return informer.subscribe(std::move(handler), std::move(options), overflow);
-  }
+  static Registration registration(SyncFlag flag) noexcept { return Registration(std::move(flag)); }
 };
 
 }  // namespace reconq::detail::cache
