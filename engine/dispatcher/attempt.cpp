@@ -33,12 +33,14 @@ class Attempt {
       run_.finish(Result::done());
       return false;
     }
+    seam::prefetch_to_write(entry->waiting.get());
     entry_ = state_.share(*entry);
     entry->executing = take_waiting(entry->waiting);
     entry->backs_off = entry->superseded = false;
     entry->ran = true;
     call_ = entry->executing->share();
     call_->type->executing.raise();
+    seam::prefetch_to_read(call_->pending.callback.get());
     std::uint32_t& attempts = call_->pending.attempts;
     if (attempts != std::numeric_limits<std::uint32_t>::max()) ++attempts;
     number_ = attempts;

@@ -42,8 +42,16 @@ RunId Shard::fresh_id(std::uint32_t hash) noexcept {
   }
 }
 
+Entry*& Shard::link_to(const Entry* entry, std::uint32_t hash) noexcept {
+  Entry** link = &buckets_[bucket_of(hash)];
+  while (*link != entry) link = &(*link)->next;
+  return *link;
+}
+
+// At the end of its chain. Objects run in order of arrival, so a worker then finds each first.
 void Shard::link(Entry& entry) noexcept {
-  entry.next = std::exchange(buckets_[bucket_of(hash_in(entry.id))], &entry);
+  entry.next = nullptr;
+  link_to(nullptr, hash_in(entry.id)) = &entry;
 }
 
 void Shard::insert(Entry& entry) noexcept {
@@ -53,9 +61,7 @@ void Shard::insert(Entry& entry) noexcept {
 }
 
 void Shard::erase(Entry& entry) noexcept {
-  Entry** link = &buckets_[bucket_of(hash_in(entry.id))];
-  while (*link != &entry) link = &(*link)->next;
-  *link = entry.next;
+  link_to(&entry, hash_in(entry.id)) = entry.next;
   --size_;
   fit();
 }

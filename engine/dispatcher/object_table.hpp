@@ -13,6 +13,7 @@
 #include <reconq/detail/object_entry.hpp>
 
 #include "base/linked_list.hpp"
+#include "base/seam.hpp"
 
 namespace reconq::detail::dispatch {
 
@@ -21,7 +22,7 @@ constexpr std::uint32_t hash_in(std::uint64_t id) noexcept {
 }
 
 /// Every call needs the mutex. It must be empty when it is destroyed.
-class alignas(64) Shard {
+class alignas(kCacheLine) Shard {
  public:
   [[nodiscard]] Entry* find(std::uint32_t hash, const KeyProbe& key) const;
   [[nodiscard]] Entry* find(RunId id) const noexcept;
@@ -67,6 +68,8 @@ class alignas(64) Shard {
   [[nodiscard]] std::size_t bucket_of(std::uint32_t hash) const noexcept {
     return hash & (buckets_.size() - 1);
   }
+  /// Null stands for the end of the chain.
+  [[nodiscard]] Entry*& link_to(const Entry* entry, std::uint32_t hash) noexcept;
   void link(Entry& entry) noexcept;
   void fit() noexcept;
   [[nodiscard]] Waiter* first_waiter(const Entry& entry) const noexcept;
@@ -74,7 +77,7 @@ class alignas(64) Shard {
   std::size_t size_ = 0;
   std::uint32_t serial_ = 0;
   // A power of two. It seldom changes, so it stays out of the mutex's cache line.
-  alignas(64) std::vector<Entry*> buckets_ = std::vector<Entry*>(kFewestBuckets);
+  alignas(kCacheLine) std::vector<Entry*> buckets_ = std::vector<Entry*>(kFewestBuckets);
   LinkedList<Waiter> waiters_;
 };
 
@@ -83,8 +86,11 @@ class ObjectTable {
   ObjectTable();
 
   [[nodiscard]] std::uint32_t hash(const KeyProbe& key) const { return hash_in(key.hash(seed_)); }
+  /// For a caller that is about to lock it.
   [[nodiscard]] Shard& shard_of(std::uint32_t hash) noexcept {
-    return shards_[hash >> (32U - kShardBits)];
+    Shard& shard = shards_[hash >> (32U - kShardBits)];
+    seam::prefetch_to_write(&shard.mutex);
+    return shard;
   }
   [[nodiscard]] auto& shards() noexcept { return shards_; }
 
