@@ -25,7 +25,7 @@ class Attempt {
 
   /// False if the run's call has been withdrawn, or is about to be. The run has then ended.
   bool begin() noexcept {
-    std::unique_lock lock(shard_.mutex);
+    std::unique_lock lock = shard_.lock();
     Entry* const entry = shard_.find(run_.key());
     if (entry == nullptr || !entry->waiting || state_.stage() == Stage::cancelled) {
       if (entry != nullptr) entry->backs_off = entry->keeps_run = false;
@@ -65,7 +65,7 @@ class Attempt {
       state_.log_call(LogLevel::warning, type, key(), "failed with retries left", number_, error);
     }
 
-    std::unique_lock lock(shard_.mutex);
+    std::unique_lock lock = shard_.lock();
     CallRef call = std::move(entry_->executing);  // A sync may have replaced call_.
     if (!call) {                                  // The dispatcher's destructor has closed it.
       lock.unlock();

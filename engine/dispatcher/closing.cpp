@@ -79,7 +79,7 @@ void Closing::sweep(const auto& take, const auto& end) noexcept {
   for (Shard& shard : state_.table.shards()) {
     for (Shard::Cursor cursor;;) {
       CallRef calls;
-      std::unique_lock lock(shard.mutex);
+      std::unique_lock lock = shard.lock();
       Entry* const found = shard.find_next(cursor, [&](Entry& entry) {
         calls = take(entry);
         return calls != nullptr;

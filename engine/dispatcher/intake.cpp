@@ -52,7 +52,7 @@ class LockedEntry {
         hash_(state.table.hash(key)),
         shard_(state.table.shard_of(hash_)),
         spare_(state.own(nullptr)),
-        lock_(shard_.mutex) {}
+        lock_(shard_.lock()) {}
   LockedEntry(const LockedEntry&) = delete;
   LockedEntry& operator=(const LockedEntry&) = delete;
 
@@ -83,7 +83,7 @@ class LockedEntry {
       if (!no_op) call->pending.error = consult([&] { no_op = call->is_no_op(); });
       if (!no_op) return Admission::failed;
       if (!*no_op) spare_.reset(key_.new_entry());
-      lock_.lock();
+      lock_ = shard_.lock();
     }
   }
 
@@ -140,7 +140,7 @@ class LockedEntry {
     entry_->ran = entry_->executing != nullptr;
     lock_.unlock();
     std::exception_ptr error = consult(rules);
-    lock_.lock();
+    lock_ = shard_.lock();
     entry_->held = false;
     return error;
   }

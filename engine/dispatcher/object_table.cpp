@@ -21,6 +21,16 @@ std::uint64_t hash_number(std::uint64_t number, std::uint64_t seed) noexcept {
   return XXH3_64bits_withSeed(&number, sizeof number, seed);
 }
 
+std::unique_lock<std::mutex> Shard::lock() noexcept {
+  constexpr int kSpins = 128;
+  seam::prefetch_to_write(&mutex_);
+  for (int spin = 0; spin < kSpins; ++spin) {
+    if (mutex_.try_lock()) return {mutex_, std::adopt_lock};
+    seam::spin_hint();
+  }
+  return std::unique_lock(mutex_);
+}
+
 Entry* Shard::find(std::uint32_t hash, const KeyProbe& key) const {
   Entry* entry = buckets_[bucket_of(hash)];
   while (entry != nullptr && (hash_in(entry->id) != hash || !key.matches(*entry))) {

@@ -21,7 +21,7 @@ constexpr std::uint32_t hash_in(std::uint64_t id) noexcept {
   return static_cast<std::uint32_t>(id >> 32U);
 }
 
-/// Every call needs the mutex. It must be empty when it is destroyed.
+/// Every call but lock() needs the mutex. It must be empty when it is destroyed.
 class alignas(kCacheLine) Shard {
  public:
   [[nodiscard]] Entry* find(std::uint32_t hash, const KeyProbe& key) const;
@@ -58,7 +58,9 @@ class alignas(kCacheLine) Shard {
   /// Each add or sync calls it as it leaves an entry.
   void pass_turn(Entry& entry) noexcept;
 
-  std::mutex mutex;
+  /// It spins for a few microseconds first: a holder is soon done, and a sleep costs a hundred
+  /// calls.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() noexcept;
 
  private:
   struct Waiter;
@@ -74,6 +76,7 @@ class alignas(kCacheLine) Shard {
   void fit() noexcept;
   [[nodiscard]] Waiter* first_waiter(const Entry& entry) const noexcept;
 
+  std::mutex mutex_;
   std::size_t size_ = 0;
   std::uint32_t serial_ = 0;
   // A power of two. It seldom changes, so it stays out of the mutex's cache line.
@@ -86,11 +89,8 @@ class ObjectTable {
   ObjectTable();
 
   [[nodiscard]] std::uint32_t hash(const KeyProbe& key) const { return hash_in(key.hash(seed_)); }
-  /// For a caller that is about to lock it.
   [[nodiscard]] Shard& shard_of(std::uint32_t hash) noexcept {
-    Shard& shard = shards_[hash >> (32U - kShardBits)];
-    seam::prefetch_to_write(&shard.mutex);
-    return shard;
+    return shards_[hash >> (32U - kShardBits)];
   }
   [[nodiscard]] auto& shards() noexcept { return shards_; }
 

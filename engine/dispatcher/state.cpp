@@ -31,7 +31,7 @@ bool State::advance(Stage stage) noexcept {
   lock.unlock();
   changed.notify_all();
   for (Shard& shard : table.shards()) {
-    const std::lock_guard passed(shard.mutex);
+    const std::unique_lock passed = shard.lock();
   }
   return moves;
 }

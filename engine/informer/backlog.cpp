@@ -1,5 +1,6 @@
 #include "informer/backlog.hpp"
 
+#include <mutex>
 #include <utility>
 
 namespace reconq::detail::cache {

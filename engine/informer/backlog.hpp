@@ -6,9 +6,10 @@
 // the key. One thread posts and one takes, under a mutex under which no object is destroyed.
 #pragma once
 
+#include <oneapi/tbb/mutex.h>
+
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <vector>
 
 #include <reconq/detail/informer_core.hpp>
@@ -46,7 +47,7 @@ class Backlog {
   [[nodiscard]] std::size_t size() const;
 
  private:
-  mutable std::mutex mutex_;
+  mutable tbb::mutex mutex_;  // It spins before it sleeps.
   KeyTable<Event> events_;
   KeyTable<Event> earlier_deletes_;  // Of keys that have been added again. It uses events_' hashes.
 };
