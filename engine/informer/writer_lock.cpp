@@ -10,6 +10,10 @@ namespace {
 
 // Bounds the wait of a thread that has been woken and gets no core.
 constexpr unsigned kMostOvertakes = 1024;
+// A thread that overtakes this often during one wake-up is busy, and keeps the lock for a turn.
+// A change of holder costs as much as a hundred changes.
+constexpr unsigned kBusyOvertakes = 16;
+constexpr std::chrono::microseconds kBusyTurn{100};
 
 }  // namespace
 
@@ -93,6 +97,9 @@ bool WriterLock::wait_to_take(bool in_order, const std::stop_token& stop) {
     }
     self.due = self.due || self.woken;
     self.changed.wait(watch.lock);
+    if (!self.granted && !self.due && self.overtakes >= kBusyOvertakes) {
+      self.changed.wait_for(watch.lock, kBusyTurn);
+    }
   }
   leave_line(self);
   held_ = true;

@@ -3,7 +3,8 @@
 //
 // Waiters stand in a line, and only the first is ever woken. A running thread may take the lock
 // ahead of them, which saves a context switch for each change. So that nobody starves, the lock is
-// handed to the first waiter once that has woken in vain or has been overtaken many times.
+// handed to the first waiter once that has woken in vain or has been overtaken many times. A
+// waiter that wakes to find another thread busy with the lock first leaves it 100 µs more.
 //
 // While nobody waits, a lock and an unlock are one swap each. A thread that has to wait first marks
 // the lock as watched, which sends every other call through the mutex.
