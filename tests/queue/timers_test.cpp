@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 
 struct TimerTurns : testing::Test {
   void turn_until_done(Tick now) {
-    while (timers.turn(now, false).more) {
+    while (timers.turn(now, false)) {
     }
   }
 
@@ -33,7 +33,7 @@ TEST_F(TimerTurns, AHighTimerFiresInTheFirstThoughAHerdOfLowOnesIsDueBeforeIt) {
   for (int key = 0; key < kLow; ++key) queue.add_after(key, 10ms, {Priority::low});
   queue.add_after(kLow, 12ms, {Priority::high});
   turn_until_done(9);
-  EXPECT_TRUE(timers.turn(12, false).more);
+  EXPECT_TRUE(timers.turn(12, false));
   EXPECT_LE(queue.size(), 1 + WheelHost::kChunkTimers);
   EXPECT_EQ(test::take(queue).key(), kLow);
 }
