@@ -12,7 +12,7 @@ using Nanos = std::int64_t;
 using Tick = std::uint64_t;
 
 inline constexpr Nanos kForever = std::numeric_limits<Nanos>::max();
-inline constexpr unsigned kTickBits = 42;
+inline constexpr unsigned kTickBits = 46;
 /// A deadline that the clock never reaches.
 inline constexpr Tick kNever = (Tick{1} << kTickBits) - 1;
 

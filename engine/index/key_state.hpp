@@ -126,7 +126,8 @@ class KeyState {
     return with_high(kOutage, met ? kOutage : 0);
   }
 
-  /// For a key that is not dirty. The state always changes, so that a timer cannot miss this add.
+  /// For a key that is not dirty. The state always changes, so that a timer sees this add.
+  /// One that misses four in a row only starts the run early.
   [[nodiscard]] constexpr KeyState debounced() const noexcept {
     const KeyState next = awake().set(kDebouncing);
     return next.with_high(kVersionMask, (next.high_ + kVersion) & kVersionMask);
@@ -330,7 +331,7 @@ class KeyState {
   static constexpr std::uint64_t kVersion = kBackoff << 4U;
   static constexpr unsigned kDeadlineShift = 64 - kTickBits;
   static constexpr std::uint64_t kVersionMask = (std::uint64_t{1} << kDeadlineShift) - kVersion;
-  static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 63);
+  static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 3);
 
   /// The bits that may have any value in that state.
   static constexpr WordPair free_in(Usual usual) noexcept {

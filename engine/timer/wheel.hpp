@@ -62,7 +62,7 @@ class Wheel {
 
  private:
   static constexpr unsigned kLevelBits = 6;
-  static constexpr unsigned kLevels = kTickBits / kLevelBits;
+  static constexpr unsigned kLevels = (kTickBits + kLevelBits - 1) / kLevelBits;
   static constexpr unsigned kSlots = 2U << kLevelBits;
 
   struct Chunk {

@@ -107,7 +107,7 @@ constexpr auto kCases = std::to_array<Case>({
      "manual ; add_after 0 2 ; failures 0 > add_after 0 1, add_rate_limited 1 | tick 2"},
     {"inbox-flag", 1, 2, "; ; add_after 0 9 > add_after 1-3 1"},
     {"two-inboxes", 0, 1, "; ; failures 0 > add_after 0-4 1 | failures 0 > add_after 5 1"},
-    {"unpublished", 0, 1,
+    {"unpublished", 1, 1,
      "; add_after 0 9, cancel 0, add 1, tick 2 x4 ; failures 0 > add_after 2 1, add 2 "
      "| failures 0 > add 2, cancel 2, tick 1"},
     {"debounce", 1, 1, "debounce ; add 0, tick 1 ; failures 0 > add 0 | tick 1"},

@@ -29,8 +29,8 @@ nanoseconds draw_span(Random& random, nanoseconds most) {
   return nanoseconds(1 + random.next() % bound);
 }
 
-/// No deadline or reading comes to twice this, which is within the queue's 2^42 ticks.
-nanoseconds reach_of(nanoseconds tick) { return std::chrono::years(tick < 1ms ? 6 : 60); }
+/// No deadline or reading comes to twice this, which is within the queue's 2^46 ticks.
+constexpr nanoseconds kReach = std::chrono::years(60);
 
 void jump_manual_clock(Random& random, nanoseconds tick) {
   ManualClock clock;
@@ -55,11 +55,11 @@ void jump_manual_clock(Random& random, nanoseconds tick) {
   for (int turn = 0; turn < kJumps; ++turn) {
     for (std::size_t key = 0; key < kTimers; ++key) {
       if (due[key]) continue;
-      const nanoseconds delay = draw_span(random, reach_of(tick));
+      const nanoseconds delay = draw_span(random, kReach);
       queue.add_after(key, delay);
       due[key] = (clock.now().time_since_epoch() + delay + tick - 1ns) / tick * tick;
     }
-    const nanoseconds most = reach_of(tick) / kJumps;
+    const nanoseconds most = kReach / kJumps;
     jump(random.one_in(3) ? most : draw_span(random, most));
   }
   jump(nanoseconds::max());
@@ -123,7 +123,7 @@ void jump_real_clocks(Random& random, nanoseconds tick) {
     timers.arm_idle_keys(random);
     // Otherwise the jump races with the filing of the timers.
     if (turn % 2 == 0) await([] { return sleepers() == 3; }, "the threads do not fall asleep");
-    const nanoseconds most = reach_of(tick) / kJumps;
+    const nanoseconds most = kReach / kJumps;
     TimeWarp::jump_steady(random.one_in(3) ? most : draw_span(random, most));
     TimeWarp::jump_wall(
         std::chrono::years(std::array{-20, 100, -100, 20}[static_cast<std::size_t>(turn % 4)]));

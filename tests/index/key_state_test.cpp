@@ -24,8 +24,8 @@ std::vector<KeyState> keeping_steps(KeyState state) {
                              state.as_plain_delay()};
   next.push_back(state.with_priority(Priority::low));
   next.push_back(state.with_priority(Priority::high));
-  // Each debounce raises a version in bits 16 to 21, so only the first is followed.
-  const bool may_debounce = !state.dirty() && state.bits().high % (1U << 22U) < 1U << 16U;
+  // Each debounce raises a version in bits 16 and 17, so only the first is followed.
+  const bool may_debounce = !state.dirty() && state.bits().high % (1U << 18U) < 1U << 16U;
   if (may_debounce) next.push_back(state.lifted().debounced());
   if (!state.awaited()) next.push_back(state.as_resync().added());
   if (!state.awaited() && may_debounce) next.push_back(state.as_resync().debounced());

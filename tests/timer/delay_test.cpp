@@ -49,7 +49,7 @@ TEST_F(Delay, PastTheRangeNeverFiresButCanBePulledForward) {
   EXPECT_EQ(queue.add_after(1, std::chrono::hours::max()), Added::queued);
   run(2, Result::after(std::chrono::duration<double>::max()));
   run(3, Result::retry().not_before(nanoseconds::max()));
-  clock.advance(std::chrono::years(130));  // The range ends at 2^42 ticks, or 139 years.
+  clock.advance(std::chrono::years(220));  // The range ends at 2^46 ticks, or 222 years.
   EXPECT_EQ(gauges(queue), (Gauges{.delayed = 3, .tracked = 3}));
   EXPECT_EQ(queue.add_after(1, 1s), Added::merged);
   EXPECT_TRUE(fires_after(queue, clock, 1s));

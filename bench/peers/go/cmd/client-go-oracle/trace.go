@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// No advance leaps once a trace is this old, which keeps it far inside the 139 years that reconq's
+// No advance leaps once a trace is this old, which keeps it far inside the 222 years that reconq's
 // deadlines span.
 const leapsEnd = 30 * 365 * 24 * 3600 * 1000
 
