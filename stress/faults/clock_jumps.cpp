@@ -80,7 +80,7 @@ class SteadyTimers {
   void arm_idle_keys(Random& random) {
     for (std::size_t key = 0; key < kTimers; ++key) {
       if (timers_[key].armed) continue;
-      const nanoseconds delay = draw_span(random, reach_of(tick_));
+      const nanoseconds delay = draw_span(random, kReach);
       Timer& timer = timers_[key];
       timer.earliest = steady_clock::now() + delay;
       timer.armed = true;
