@@ -18,6 +18,12 @@ std::uint32_t lines_for(std::size_t keys) noexcept {
   return static_cast<std::uint32_t>(std::bit_ceil(std::max<std::size_t>(lines + 1, 2)) - 1);
 }
 
+/// Growth skips every other size. After a burst, all segments grow again together, and each size
+/// that they pass through holds chunks of its own until the next trim.
+std::uint32_t next_size(std::uint32_t needed) noexcept {
+  return needed < kSplitLines && std::bit_width(needed) % 2 != 0 ? 2 * needed + 1 : needed;
+}
+
 unsigned depth_for(std::size_t expected_keys) noexcept {
   constexpr std::size_t kMostSegments = 4096;
   const std::size_t segments = std::min(expected_keys / (kUsualSlots * 2 / 3), kMostSegments - 1);
@@ -64,7 +70,7 @@ class Index::Rebuild {
       built = split();
     } else {
       // Shrinking is left to a sweep, or steady churn would rebuild tiny segments without pause.
-      built = grow_to(std::max(needed, size));
+      built = grow_to(needed > size ? next_size(needed) : size);
     }
     client_.reclaim_some();
     return built;

@@ -26,7 +26,11 @@ class Timers::Host final : public WheelHost {
   }
 
   [[gnu::flatten]] void fire(std::span<const Timer> timers) noexcept override {
-    if (state_.phase() != Phase::open && state_.holds_delays()) return;
+    // Keys are withheld from before the hand-over lets go of their delays until it has dropped
+    // them.
+    if (state_.phase() != Phase::open && (state_.holds_delays() || state_.scheduler.withheld())) {
+      return;
+    }
     const RecordStore& records = state_.index.records;
     for (const Timer& timer : timers) records.at(timer.record()).prefetch();
     state_.scheduler.lanes().yield_to_others(thread.scheduler.cursor, timers.front().priority());

@@ -405,5 +405,23 @@ TEST(RoundTrip, StructKeys) {
   });
 }
 
+TEST(RestartRace, ADelayThatEndsDuringTheHandOverIsNotCountedAsAReadyKey) {
+  constexpr int kKeys = 50'000;
+  std::atomic<int> runs = 0;
+  int handed_over = 0;
+  Controller<int> controller(
+      [&](int, Context&) {
+        ++runs;
+        return Result::done();
+      },
+      {}, {.on_dropped = [&](int, const KeyInfo&) { ++handed_over; }});
+  controller.start();
+  for (int key = 0; key < kKeys; ++key) controller.add_after(key, key * 20us);
+  const auto report = controller.shutdown(Shutdown::drain, kPatience);
+  EXPECT_EQ(report.dropped_ready, 0U);
+  EXPECT_EQ(report.dropped_delayed, static_cast<std::size_t>(handed_over));
+  EXPECT_EQ(runs + handed_over, kKeys);
+}
+
 }  // namespace
 }  // namespace reconq::test

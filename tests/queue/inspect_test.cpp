@@ -82,9 +82,9 @@ TEST_F(Inspect, GivesWhicheverOfTheDebounceAndTheDelayEndsFirst) {
 TEST_F(Inspect, ADueTimeIsOnTheQueuesClockAndRoundedUpToTheTick) {
   clock.advance(1h);
   Queue<int> later({.clock = &clock});
-  later.add_after(1, 1'500us);
+  later.add_after(1, 1'450us);
   later.add_after(2, std::chrono::hours::max());
-  EXPECT_EQ(info(later, 1).due, moment(1h + 2ms));
+  EXPECT_EQ(info(later, 1).due, moment(1h + 1'500us));
   EXPECT_EQ(info(later, 2).due, ManualClock::time_point::max());
 }
 

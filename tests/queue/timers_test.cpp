@@ -24,7 +24,7 @@ struct TimerTurns : testing::Test {
   }
 
   ManualClock clock;
-  Queue<int> queue{{.clock = &clock}};
+  Queue<int> queue{{.clock = &clock, .tick = 1ms}};
   Timers timers{Access::core(queue).engine()};
 };
 

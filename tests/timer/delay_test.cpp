@@ -68,9 +68,9 @@ TEST_F(Delay, ZeroOrLessMeansNow) {
 
 TEST_F(Delay, RoundsUpToTheTick) {
   queue.add_after(1, 1ns);
-  EXPECT_TRUE(fires_after(queue, clock, 1ms, 1ns));
+  EXPECT_TRUE(fires_after(queue, clock, 100us, 1ns));
   queue.add_after(2, 1ms + 1ns);
-  EXPECT_TRUE(fires_after(queue, clock, 2ms, 1ns));
+  EXPECT_TRUE(fires_after(queue, clock, 1100us, 1ns));
   queue.add_after(3, std::chrono::duration<double>(0.1));
   EXPECT_TRUE(fires_after(queue, clock, 100ms, 1ns));
 }
