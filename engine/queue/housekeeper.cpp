@@ -55,6 +55,11 @@ void Housekeeper::stop() noexcept {
   thread_.join();
 }
 
+bool Housekeeper::is_at_rest() noexcept {
+  const std::lock_guard lock(mutex_);
+  return !sweeper_.in_round() && state_.wakeup.activity() == Activity::none;
+}
+
 void Housekeeper::on_timeout(std::function<void(Nanos)> handler) noexcept {
   const std::lock_guard lock(handler_mutex_);
   on_timeout_ = std::move(handler);

@@ -38,6 +38,9 @@ class Housekeeper final : private ManualTime::Follower {
   /// Whether the caller is the thread that start() started.
   [[nodiscard]] bool is_this_thread() const noexcept { return running_here_ == this; }
 
+  /// Whether it has given back all the memory that it can, until the next change.
+  [[nodiscard]] bool is_at_rest() noexcept;
+
   /// Fires all that is due, and spends a bounded time on giving memory back.
   void run_due() noexcept;
 

@@ -1,5 +1,5 @@
 reconq_stress_objects(faults_objects
-  address_space.cpp check.cpp clock_jumps.cpp injector.cpp resources.cpp signals.cpp
+  check.cpp clock_jumps.cpp injector.cpp resources.cpp signals.cpp
   subject.cpp threaded_life.cpp time_warp.cpp)
 target_include_directories(faults_objects PUBLIC ${PROJECT_SOURCE_DIR}/stress)
 target_link_libraries(faults_objects PUBLIC test_child TBB::tbb ${CMAKE_DL_LIBS})
@@ -18,4 +18,7 @@ endfunction()
 
 reconq_faults_program(reconq-faults reconq_tiny broken_batch.cpp growth.cpp main_tiny.cpp
   merged_add.cpp scripted_life.cpp shadow.cpp slab_census.cpp)
-reconq_faults_program(reconq-faults-release reconq::reconq components.cpp main_release.cpp)
+reconq_faults_program(reconq-faults-release reconq::reconq address_space.cpp components.cpp
+  main_release.cpp)
+target_include_directories(reconq-faults-release PRIVATE ${PROJECT_SOURCE_DIR}/engine)
+target_include_directories(reconq-faults-release SYSTEM PRIVATE ${RECONQ_XXHASH_INCLUDE_DIR})

@@ -18,6 +18,7 @@
 #include <reconq/detail/access.hpp>
 
 #include "parts.hpp"
+#include "queue/engine.hpp"
 #include "resources.hpp"
 
 namespace reconq::stress::faults {
@@ -76,6 +77,9 @@ class Filler {
     // At once, so that new keys take the room that housekeeping would use to drop the old ones.
     drain(fill());
     await([&] { return bytes_held() < full / 16; }, "a queue that was drained keeps its memory");
+    // While housekeeping gives chunks back to the kernel, no add can have them.
+    detail::Engine& engine = detail::Access::core(controller_.queue()).engine();
+    await([&] { return engine.housekeeper.is_at_rest(); }, "housekeeping never rests");
     const std::size_t last = fill();
     expect(last >= first / 2, "a queue that was drained has no room for half as many keys");
     drain(last);
