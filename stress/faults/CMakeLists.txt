@@ -1,5 +1,5 @@
 reconq_stress_objects(faults_objects
-  check.cpp clock_jumps.cpp injector.cpp resources.cpp signals.cpp
+  check.cpp clock_jumps.cpp injector.cpp resources.cpp signals.cpp start_under_cap.cpp
   subject.cpp threaded_life.cpp time_warp.cpp)
 target_include_directories(faults_objects PUBLIC ${PROJECT_SOURCE_DIR}/stress)
 target_link_libraries(faults_objects PUBLIC test_child TBB::tbb ${CMAKE_DL_LIBS})

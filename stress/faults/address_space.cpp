@@ -1,22 +1,15 @@
 // Child processes that run into RLIMIT_AS, where the kernel fails mmap and so malloc.
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <oneapi/tbb/cache_aligned_allocator.h>
-
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
-#include <fstream>
 #include <new>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <reconq/controller.hpp>
 #include <reconq/detail/access.hpp>
 
+#include "address_cap.hpp"
 #include "parts.hpp"
 #include "queue/engine.hpp"
 #include "resources.hpp"
@@ -34,22 +27,6 @@ enum class Filling : std::uint8_t {
   long_strings,
   mapped_strings
 };
-
-void allow_only(std::size_t more_bytes) {
-  std::size_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages;
-  rlimit limit{};
-  getrlimit(RLIMIT_AS, &limit);
-  limit.rlim_cur = pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) + more_bytes;
-  expect(pages != 0 && setrlimit(RLIMIT_AS, &limit) == 0, "cannot cap the address space");
-}
-
-void lift_cap() {
-  rlimit limit{};
-  getrlimit(RLIMIT_AS, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  expect(setrlimit(RLIMIT_AS, &limit) == 0, "cannot lift the cap");
-}
 
 /// Numbers its keys from 0, and allocates nothing of its own once the cap is set.
 template <class Key>
@@ -162,19 +139,6 @@ class Filler {
   Controller<Key> controller_;
 };
 
-/// Takes all that malloc and oneTBB's allocator have left for this thread. It is never given back.
-void exhaust_memory() {
-  allow_only(0);
-  for (std::size_t bytes = 1U << 20U; bytes >= 8; bytes -= std::max<std::size_t>(bytes / 8, 8)) {
-    try {
-      for (;;) tbb::cache_aligned_allocator<char>().allocate(bytes)[0] = 1;
-    } catch (const std::bad_alloc&) {
-      while (auto* block = static_cast<volatile char*>(operator new(bytes, std::nothrow)))
-        *block = 1;
-    }
-  }
-}
-
 }  // namespace
 
 void fill_under_cap(std::span<const std::uint64_t> numbers) {
@@ -184,32 +148,6 @@ void fill_under_cap(std::span<const std::uint64_t> numbers) {
   } else {
     Filler<std::size_t>(filling, numbers[1]).fill_and_drain();
   }
-}
-
-// Memory runs out once a worker has its thread, and before it has entered its arena.
-void start_under_cap(std::span<const std::uint64_t> numbers) {
-  bool first_time = true;
-  const auto on_start = [&](ThreadRole role, std::size_t index) {
-    if (role == ThreadRole::worker && index == numbers[0] && std::exchange(first_time, false)) {
-      exhaust_memory();
-    }
-  };
-  Controller<std::size_t> controller([](std::size_t, Context&) { return Result::done(); },
-                                     {.queue = {.on_thread_start = on_start}});
-  const auto grow = [&] { numbers[0] == 0 ? controller.start() : controller.set_workers(2); };
-  if (numbers[0] != 0) controller.start();
-  controller.add(0);
-  try {
-    grow();
-    expect(controller.wait_idle(kPatience), "a key is lost: the controller never goes idle");
-    controller.shutdown(Shutdown::drain, kPatience);
-  } catch (const std::bad_alloc&) {
-    expect(controller.running_workers() == numbers[0], "a start that threw had an effect");
-    lift_cap();
-    grow();
-    expect(controller.wait_idle(kPatience), "a key is lost: the controller never goes idle");
-  }
-  expect(!first_time && controller.stats().runs == 1, "the key did not run once");
 }
 
 void cap_address_space(const Settings& settings) {
