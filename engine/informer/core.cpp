@@ -262,6 +262,8 @@ class InformerCore final : public Core {
     const auto over = [&] {
       return stopped_ || (feed_.synced() && std::ranges::none_of(subscribers_, behind));
     };
+    // A timed wait would sleep for the thread's timer slack, even with no time left.
+    if (timeout <= Duration()) return over() && !stopped_;
     const bool in_time = deadline == kForever ? shared_.state_changed.wait(lock, stop, over)
                                               : shared_.state_changed.wait_until(
                                                     lock, stop, time_point_of(deadline), over);
