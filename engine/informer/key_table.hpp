@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -79,7 +80,7 @@ class KeyTable {
 
   /// Begins to fetch what a find of `hash` will read first.
   void prefetch(Hash hash) const noexcept {
-    if (size_ != 0) seam::prefetch_to_read(&slots_[hash & mask()]);
+    if (size_ != 0) seam::prefetch_to_read(&pairs_[(hash & mask()) / 2]);
   }
 
   /// Waits for the key's slot, and begins to fetch its node.
@@ -88,8 +89,8 @@ class KeyTable {
   }
 
   void for_each(const auto& visit) const {
-    for (const Slot& slot : slots_) {
-      if (slot.hash != 0) visit(*slot.node);
+    for (std::size_t at = 0; at < capacity(); ++at) {
+      if (slot(at).hash != 0) visit(*slot(at).node);
     }
   }
 
@@ -117,9 +118,9 @@ class KeyTable {
 
   /// Must come before each insert.
   void make_room() {
-    if (size_ < slots_.size() / 4 * 3) return;
+    if (size_ < capacity() / 4 * 3) return;
     if (size_ >= kMostNodes) throw std::length_error("reconq: Informer: too many objects");
-    resize(std::max(kFewestSlots, 2 * slots_.size()));
+    resize(std::max(kFewestSlots, 2 * capacity()));
   }
 
   /// The key must be absent.
@@ -131,15 +132,15 @@ class KeyTable {
 
   Owned extract(Node& node, Hash hash) noexcept {
     std::size_t hole = hash & mask();
-    while (slots_[hole].node != &node) hole = next(hole);
+    while (slot(hole).node != &node) hole = next(hole);
     // Later nodes of the run move back, so that a delete leaves no marker behind.
-    for (std::size_t at = next(hole); slots_[at].hash != 0; at = next(at)) {
-      if (((at - slots_[at].hash) & mask()) < ((at - hole) & mask())) continue;
-      slots_[hole] = slots_[at];
+    for (std::size_t at = next(hole); slot(at).hash != 0; at = next(at)) {
+      if (((at - slot(at).hash) & mask()) < ((at - hole) & mask())) continue;
+      set(hole, slot(at));
       hole = at;
     }
-    slots_[hole] = {};
-    if (--size_ < slots_.size() / 8 && slots_.size() > kFewestSlots) shrink();
+    set(hole, {});
+    if (--size_ < capacity() / 8 && capacity() > kFewestSlots) shrink();
     return Owned(&node, Free{ops_});
   }
 
@@ -147,20 +148,33 @@ class KeyTable {
   /// addresses, which makes freeing them several times faster.
   void free_in_order(const std::vector<Node*>& all) noexcept {
     for (Node* node : all) Free{ops_}(node);
-    slots_.clear();
+    pairs_.clear();
   }
 
  private:
-  struct [[gnu::packed]] Slot {
+  struct Slot {
     Hash hash = 0;
     Node* node = nullptr;
+  };
+  /// Two slots with no padding. Packing one would hide its pointer from leak checkers.
+  struct SlotPair {
+    std::array<Hash, 2> hashes{};
+    std::array<Node*, 2> nodes{};
+
+    Slot operator[](std::size_t half) const noexcept { return {hashes[half], nodes[half]}; }
   };
 
   static constexpr std::size_t kFewestSlots = 16;
   static constexpr std::size_t kMostNodes = std::size_t{3} << 29U;
 
-  [[nodiscard]] std::size_t mask() const noexcept { return slots_.size() - 1; }
-  [[nodiscard]] std::size_t next(std::size_t slot) const noexcept { return (slot + 1) & mask(); }
+  [[nodiscard]] Slot slot(std::size_t at) const noexcept { return pairs_[at / 2][at % 2]; }
+  void set(std::size_t at, Slot entry) noexcept {
+    pairs_[at / 2].hashes[at % 2] = entry.hash;
+    pairs_[at / 2].nodes[at % 2] = entry.node;
+  }
+  [[nodiscard]] std::size_t capacity() const noexcept { return 2 * pairs_.size(); }
+  [[nodiscard]] std::size_t mask() const noexcept { return capacity() - 1; }
+  [[nodiscard]] std::size_t next(std::size_t at) const noexcept { return (at + 1) & mask(); }
 
   /// Both ends at once. Or the read of a key would wait for that of its size.
   static void fetch(const Node& node, std::size_t key_size) noexcept {
@@ -170,27 +184,29 @@ class KeyTable {
 
   [[nodiscard]] Node* find_if(Hash hash, const auto& matches) const {
     if (size_ == 0) return nullptr;
-    for (std::size_t at = hash & mask(); slots_[at].hash != 0; at = next(at)) {
-      if (slots_[at].hash == hash && matches(*slots_[at].node)) return slots_[at].node;
+    for (std::size_t at = hash & mask(); slot(at).hash != 0; at = next(at)) {
+      if (slot(at).hash == hash && matches(*slot(at).node)) return slot(at).node;
     }
     return nullptr;
   }
 
-  void place(const Slot& slot) noexcept {
-    std::size_t at = slot.hash & mask();
-    while (slots_[at].hash != 0) at = next(at);
-    slots_[at] = slot;
+  void place(Slot entry) noexcept {
+    std::size_t at = entry.hash & mask();
+    while (slot(at).hash != 0) at = next(at);
+    set(at, entry);
   }
 
   void resize(std::size_t count) {
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(count))) {
-      if (slot.hash != 0) place(slot);
+    for (const SlotPair& pair : std::exchange(pairs_, std::vector<SlotPair>(count / 2))) {
+      for (const Slot entry : {pair[0], pair[1]}) {
+        if (entry.hash != 0) place(entry);
+      }
     }
   }
 
   void shrink() noexcept {
     try {
-      resize(slots_.size() / 2);
+      resize(capacity() / 2);
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next delete tries again.
     }
   }
@@ -199,7 +215,7 @@ class KeyTable {
   std::uint64_t seed_ = random_seed();
   std::size_t size_ = 0;
   // Linear probing, over a power of two of slots. An empty one has zero and null.
-  std::vector<Slot> slots_;
+  std::vector<SlotPair> pairs_;
 };
 
 }  // namespace reconq::detail::cache

@@ -1,4 +1,5 @@
 // A MemorySource's objects, and the informers that it feeds.
+#include <algorithm>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -146,10 +147,15 @@ class StoredObjects final : public MemorySourceCore {
     const std::optional<std::uint64_t> heard = informer.source_position;
     std::shared_ptr<Table> snapshot = make_table(ops_);
     std::vector<RawKey> new_keys;
-    objects_.for_each([&](const Stored& stored) {
-      table_upsert(*snapshot, key_of(stored), stored.object);
-      if (heard && stored.serial > *heard) new_keys.push_back(key_of(stored));
-    });
+    // In the order of their creation, since the table's differs from run to run.
+    std::vector<std::pair<std::uint64_t, const Stored*>> in_order;
+    in_order.reserve(objects_.size());
+    objects_.for_each([&](const Stored& stored) { in_order.emplace_back(stored.serial, &stored); });
+    std::ranges::sort(in_order);
+    for (const auto& [serial, stored] : in_order) {
+      table_upsert(*snapshot, key_of(*stored), stored->object);
+      if (heard && serial > *heard) new_keys.push_back(key_of(*stored));
+    }
     informer.replace(std::move(snapshot), new_keys);
   }
 

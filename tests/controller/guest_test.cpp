@@ -98,7 +98,8 @@ TEST(Threads, ALoneTimerWakesTheHousekeeperOnceToBeFiledAndOnceToFire) {
   }
   const std::int64_t rounds = (std::chrono::steady_clock::now() - start) / 250ms;
   // A third would make 60. A round, the first change and a call that is seen midway add a few.
-  EXPECT_LE(other_threads().at(0).context_switches - before, 2 * kTimers + 4 * rounds + 8);
+  EXPECT_LE(other_threads().at(0).context_switches - before,
+            std::int64_t{2} * kTimers + 4 * rounds + 8);
 }
 
 TEST(Threads, OnlyTheHousekeeperGivesUpItsTimerSlack) {

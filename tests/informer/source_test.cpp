@@ -290,6 +290,18 @@ TEST_F(InMemory, AChangeFromInsideAReconnectThrowsAndDoesNotHang) {
   EXPECT_TRUE(refused);
 }
 
+TEST_F(InMemory, ObjectsAreListedInTheOrderOfTheirCreation) {
+  Lines expected;
+  for (int number = 30; number > 0; --number) {
+    source->upsert(std::to_string(number), pod(1));
+    expected.push_back("add " + std::to_string(number) + " 1 initial");
+  }
+  informer.add_handler(journal.handler());
+  informer.start();
+  ASSERT_TRUE(informer.wait_for_sync());
+  EXPECT_EQ(journal.take(), expected);
+}
+
 TEST_F(InMemory, AGapEndsInTombstones) {
   for (const char* key : {"gone", "replaced", "edited", "same"}) source->upsert(key, pod(1));
   start();
