@@ -13,7 +13,7 @@ KeyErrors::KeyErrors(RecordStore& keys, std::uint64_t seed)
 }
 
 Handle KeyErrors::protect(IndexClient& client, Record key) const noexcept {
-  const Atomic<Handle>* word = keys_.slabs().side_word(key.handle());
+  const Atomic<Handle>* word = keys_.slabs().side_word<Handle>(key.handle());
   if (word == nullptr) return 0;
   for (;;) {  // Repeats when the error was replaced.
     const Handle text = word->load(std::memory_order_seq_cst);
@@ -48,7 +48,7 @@ std::string_view KeyErrors::get(IndexClient& client, Record key) const noexcept 
 [[gnu::noinline]] bool KeyErrors::set(IndexClient& client, Record key,
                                       std::string_view text) noexcept {
   if (get(client, key) == text) return false;
-  if (text.empty() || !client.cache.make_side_word(key.handle())) return put(key, 0);
+  if (text.empty() || !client.cache.make_side_word<Handle>(key.handle())) return put(key, 0);
   keys_.enable_before_free();
   return put(key, acquire(client, text));
 }
@@ -56,13 +56,14 @@ std::string_view KeyErrors::get(IndexClient& client, Record key) const noexcept 
 bool KeyErrors::copy(IndexClient& client, Record from, Record to) noexcept {
   const std::string_view text = get(client, from);
   if (text.empty()) return false;
-  const Handle shared = client.cache.make_side_word(to.handle()) ? acquire(client, text) : 0;
+  const Handle shared =
+      client.cache.make_side_word<Handle>(to.handle()) ? acquire(client, text) : 0;
   put(to, shared);
   return shared != 0;
 }
 
 bool KeyErrors::forget(Record key) const noexcept {
-  Atomic<Handle>* word = keys_.slabs().side_word(key.handle());
+  Atomic<Handle>* word = keys_.slabs().side_word<Handle>(key.handle());
   const Handle old = word == nullptr ? 0 : word->exchange(0, std::memory_order_seq_cst);
   if (old == 0) return false;
   // The end of a run may have set this text, or found it there, for a swap that is yet to come.
@@ -88,7 +89,7 @@ void KeyErrors::move_down(IndexClient& client, Record key) noexcept {
   Handle unused = acquire(client, text_of(old));
   Handle expected = old;
   if (unused != 0 && keys_.slabs()
-                         .side_word(key.handle())
+                         .side_word<Handle>(key.handle())
                          ->compare_exchange_strong(expected, unused, std::memory_order_seq_cst,
                                                    std::memory_order_seq_cst)) {
     unused = old;
@@ -98,7 +99,7 @@ void KeyErrors::move_down(IndexClient& client, Record key) noexcept {
 }
 
 bool KeyErrors::put(Record key, Handle text) const noexcept {
-  Atomic<Handle>* word = keys_.slabs().side_word(key.handle());
+  Atomic<Handle>* word = keys_.slabs().side_word<Handle>(key.handle());
   if (word == nullptr || (text == 0 && word->load(std::memory_order_seq_cst) == 0)) return false;
   const Handle old = word->exchange(text, std::memory_order_seq_cst);
   if (old != 0) index.records.count_reference(old, -1);

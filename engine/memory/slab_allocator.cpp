@@ -51,14 +51,19 @@ struct SlabAllocator::Region {
   /// The chunks that have handed out a block since they were last given back.
   Atomic<std::uint64_t> resident_chunks;
   std::array<Atomic<std::uint64_t>, SizeClass::kCount> chunks_with_free;
-  /// For each chunk, 0 or a block of side words. Set with a release, and read with an acquire.
-  std::array<Atomic<Handle>, kRegionChunks> side_words;
+  /// For each chunk and width, 0 or a block of side words. Set with a release, and read with an
+  /// acquire.
+  std::array<std::array<Atomic<Handle>, 2>, kRegionChunks> side_words;
   std::array<std::uint8_t, kRegionChunks> classes;  // Written before a chunk's first free bit.
   bool was_trimmed;                                 // The trimmer's own.
   alignas(kCacheLine) std::array<Bitmap, kRegionChunks - 1> bitmaps;
 
   static std::size_t place_of(Handle block) noexcept {
     return block / kChunkGrains % kRegionChunks;
+  }
+  template <class Word>
+  Atomic<Handle>& side_words_of(Handle block) noexcept {
+    return side_words[place_of(block)][sizeof(Word) == 4 ? 0 : 1];
   }
   Bitmap& bitmap_of(Handle block) noexcept { return bitmaps[place_of(block) - 1]; }
   [[nodiscard]] SizeClass class_of(Handle block) const noexcept {
@@ -81,13 +86,16 @@ void SlabAllocator::free(Handle block) noexcept {
   give({1, block}, size);
 }
 
-Atomic<Handle>* SlabAllocator::side_word(Handle block) const noexcept {
-  const Region& region = region_of(block);
-  const Handle words = region.side_words[Region::place_of(block)].load(std::memory_order_acquire);
+template <class Word>
+Atomic<Word>* SlabAllocator::side_word(Handle block) const noexcept {
+  Region& region = region_of(block);
+  const Handle words = region.side_words_of<Word>(block).load(std::memory_order_acquire);
   if (words == 0) return nullptr;
   const std::uint32_t place = block % kChunkGrains / (region.class_of(block).bytes() / kGrain);
-  return reinterpret_cast<Atomic<Handle>*>(address_of(words)) + place;
+  return reinterpret_cast<Atomic<Word>*>(address_of(words)) + place;
 }
+template Atomic<std::uint32_t>* SlabAllocator::side_word<std::uint32_t>(Handle) const noexcept;
+template Atomic<std::uint64_t>* SlabAllocator::side_word<std::uint64_t>(Handle) const noexcept;
 
 void SlabAllocator::give(FreeBlocks blocks, SizeClass size) noexcept {
   const std::uint32_t place = blocks.first % kChunkGrains / (size.bytes() / kGrain);
@@ -255,11 +263,12 @@ bool SlabAllocator::trim(Trim& pass) noexcept {
       --pass.chunks_to_keep;
     } else if (take_whole(chunk_at(rest), size)) {
       empty |= rest & -rest;
-      // Relaxed: taking every block of the chunk has ordered this after all users of its words.
-      const Handle words =
-          region.side_words[lowest_bit(rest)].exchange(0, std::memory_order_relaxed);
-      if (words != 0) free(words);
-      pass.freed_blocks |= words != 0;
+      for (Atomic<Handle>& side_words : region.side_words[lowest_bit(rest)]) {
+        // Relaxed: taking every block of the chunk has ordered this after all users of its words.
+        const Handle words = side_words.exchange(0, std::memory_order_relaxed);
+        if (words != 0) free(words);
+        pass.freed_blocks |= words != 0;
+      }
     }
   }
   if (empty == 0) return true;
@@ -288,21 +297,24 @@ bool SlabAllocator::trim(Trim& pass) noexcept {
   return true;
 }
 
+template <class Word>
 bool SlabCache::make_side_word(Handle block) noexcept {
-  if (slabs_.side_word(block) != nullptr) return true;
+  if (slabs_.side_word<Word>(block) != nullptr) return true;
   SlabAllocator::Region& region = slabs_.region_of(block);
   const std::size_t count = blocks_in_chunk(region.class_of(block));
-  const Handle words = allocate(SizeClass::plain(count * sizeof(Handle)));
+  const Handle words = allocate(SizeClass::plain(count * sizeof(Word)));
   if (words == 0) return false;
-  std::uninitialized_value_construct_n(reinterpret_cast<Atomic<Handle>*>(slabs_.address_of(words)),
+  std::uninitialized_value_construct_n(reinterpret_cast<Atomic<Word>*>(slabs_.address_of(words)),
                                        count);
   Handle none = 0;
-  if (!region.side_words[SlabAllocator::Region::place_of(block)].compare_exchange_strong(
+  if (!region.side_words_of<Word>(block).compare_exchange_strong(
           none, words, std::memory_order_release, std::memory_order_acquire)) {
     slabs_.free(words);
   }
   return true;
 }
+template bool SlabCache::make_side_word<std::uint32_t>(Handle) noexcept;
+template bool SlabCache::make_side_word<std::uint64_t>(Handle) noexcept;
 
 void SlabCache::recycle(Handle block) noexcept {
   const SizeClass size = slabs_.region_of(block).class_of(block);

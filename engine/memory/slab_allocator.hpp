@@ -84,10 +84,11 @@ class SlabAllocator {
 
   void free(Handle block) noexcept;
 
-  /// A word that is kept for a block in use, outside it. Null until SlabCache::make_side_word has
-  /// been called for some block of its chunk. It begins as 0, and must be 0 when the block is
-  /// freed.
-  [[nodiscard]] Atomic<Handle>* side_word(Handle block) const noexcept;
+  /// A word that is kept for a block in use, outside it. A block can have one of 32 bits and one of
+  /// 64. Null until SlabCache::make_side_word has been called for some block of its chunk. It
+  /// begins as 0, and freeing the block does not clear it.
+  template <class Word>
+  [[nodiscard]] Atomic<Word>* side_word(Handle block) const noexcept;
 
   /// The chunks that are in use, or empty but not yet given back.
   [[nodiscard]] std::size_t bytes_held() const noexcept {
@@ -177,6 +178,7 @@ class SlabCache {
   }
 
   /// False if there is no memory.
+  template <class Word>
   bool make_side_word(Handle block) noexcept;
 
   /// Frees a record's block, and usually keeps it to hand out next.

@@ -21,7 +21,7 @@ namespace detail {
 
 class SubjectList final : public prometheus::Collectable {
  public:
-  void add(Subject subject) {
+  void add(Subject subject, ExportOptions options) {
     require(!subject.name.empty(), "Metrics::add: name must not be empty");
     require(is_utf8(subject.name), "Metrics::add: name must be UTF-8");
     const std::lock_guard lock(mutex_);
@@ -33,6 +33,7 @@ class SubjectList final : public prometheus::Collectable {
     if (std::ranges::any_of(subjects_, clashes)) {
       throw std::invalid_argument("reconq: Metrics::add: name is already in use: " + subject.name);
     }
+    if (options.measure_times && subject.measure_times) subject.measure_times();
     subjects_.push_back(std::move(subject));
   }
 
@@ -74,7 +75,9 @@ Metrics::Metrics() : impl_(std::make_unique<Impl>()) {}
 
 Metrics::~Metrics() = default;
 
-void Metrics::add(detail::Subject subject) { impl_->subjects->add(std::move(subject)); }
+void Metrics::add(detail::Subject subject, ExportOptions options) {
+  impl_->subjects->add(std::move(subject), options);
+}
 
 void Metrics::add(detail::ClientSubject client) { impl_->subjects->add(std::move(client)); }
 

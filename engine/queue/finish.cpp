@@ -13,8 +13,10 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
 
 [[gnu::noinline, gnu::flatten]] void time_end(Engine& engine, ThreadContext& thread,
                                               RunId run) noexcept {
-  const Nanos now = engine.clock.now(thread.times->clock);
-  thread.times->runs.count(now - engine.timings->open_runs.remove(run.timed_at(), run.record()));
+  const Nanos began = engine.timings.get()->open_runs.remove(run.timed_at(), run.record());
+  if (ThreadTimes* own = thread.times.get_or_make()) {
+    own->runs.count(engine.clock.now(own->clock) - began);
+  }
 }
 
 /// Every run ends here. A null outcome leaves the failure count alone. False if the key's state is

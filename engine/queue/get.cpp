@@ -16,9 +16,11 @@ namespace {
 /// Returns the run's number in OpenRuns.
 [[gnu::noinline, gnu::flatten]] std::uint8_t time_start(Engine& engine, ThreadContext& thread,
                                                         Record record) noexcept {
-  const Nanos now = engine.clock.now(thread.times->clock);
-  thread.times->waits.count(now - engine.times.ready_at(record));
-  return engine.timings->open_runs.add(thread.number, record.handle(), now);
+  ThreadTimes* own = thread.times.get_or_make();
+  if (own == nullptr) return 0;
+  const Nanos now = engine.clock.now(own->clock);
+  if (const auto ready_at = engine.times.ready_at(record)) own->waits.count(now - *ready_at);
+  return engine.timings.get()->open_runs.add(thread.number, record.handle(), now);
 }
 
 /// Consumers of a closed queue wait for the keys that a limit holds back, until the last has gone.
@@ -38,7 +40,8 @@ namespace {
   run.failures = change.before.failures();
   engine.count(thread, change);
   run.id = {change.record.handle(), change.before.reasons(), change.before.run_priority(),
-            engine.timings ? time_start(engine, thread, change.record) : std::uint8_t{0}};
+            engine.timings.get() != nullptr ? time_start(engine, thread, change.record)
+                                            : std::uint8_t{0}};
 }
 
 /// Also starts a probe in an outage, or a ready key for which there was no memory for an entry.

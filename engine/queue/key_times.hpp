@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include <reconq/queue_options.hpp>
 
@@ -17,18 +18,28 @@ namespace reconq::detail {
 class KeyTimes {
  public:
   KeyTimes(RecordStore& records, const QueueOptions& options) noexcept
-      : ready_at_(options.measure_times ? records.add_field(8) : 0),
+      : slabs_(records.slabs()),
+        ready_at_(options.measure_times ? records.add_field(8) : 0),
         debounce_(options.debounce.quiet > Duration() ? records.add_field(16) : 0) {}
 
   /// Call before the first record is made.
   void keep_backoff_ends(RecordStore& records) noexcept { backoff_end_ = records.add_field(8); }
 
-  /// With measure_times: when the key became ready.
-  [[nodiscard]] Nanos ready_at(Record record) const noexcept {
-    return static_cast<Nanos>(read(record, ready_at_));
+  /// Whether times have been measured since the queue was made.
+  [[nodiscard]] bool knows_all_ready_times() const noexcept { return ready_at_ != 0; }
+  /// When the key became ready. Nothing if times were not measured then, or there was no memory.
+  [[nodiscard]] std::optional<Nanos> ready_at(Record record) const noexcept {
+    const Field* field = ready_at_of(record);
+    const std::uint64_t stored = field != nullptr ? field->load(std::memory_order_relaxed) : 0;
+    return stored != 0 ? std::optional(static_cast<Nanos>(stored - 1)) : std::nullopt;
   }
-  void set_ready_at(Record record, Nanos now) const noexcept {
-    write(record, ready_at_, static_cast<std::uint64_t>(now));
+  void set_ready_at(SlabCache& cache, Record record, Nanos now) const noexcept {
+    Field* field = ready_at_of(record);
+    if (field == nullptr) [[unlikely]] {
+      if (!cache.make_side_word<std::uint64_t>(record.handle())) return;
+      field = ready_at_of(record);
+    }
+    field->store(static_cast<std::uint64_t>(now) + 1, std::memory_order_relaxed);
   }
 
   /// Of a key that is debouncing.
@@ -60,6 +71,12 @@ class KeyTimes {
  private:
   using Field = Atomic<std::uint64_t>;
 
+  /// Records that were laid out without the field keep the time beside them.
+  [[nodiscard]] Field* ready_at_of(Record record) const noexcept {
+    if (knows_all_ready_times()) return &record.field<Field>(ready_at_);
+    return slabs_.side_word<std::uint64_t>(record.handle());
+  }
+
   static std::uint64_t read(Record record, std::uint32_t offset) noexcept {
     return record.field<Field>(offset).load(std::memory_order_relaxed);
   }
@@ -75,6 +92,7 @@ class KeyTimes {
     }
   }
 
+  const SlabAllocator& slabs_;
   // Offsets in the record, or 0 where the option is off.
   std::uint32_t ready_at_;
   std::uint32_t debounce_;

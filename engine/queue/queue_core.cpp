@@ -1,4 +1,5 @@
 // The calls of QueueCore that are about the whole queue.
+#include <new>
 #include <stdexcept>
 
 #include <reconq/detail/queue_core.hpp>
@@ -14,14 +15,22 @@ Engine* make_engine(const QueueOptions& options, const KeyType& type) {
   return new Engine(options, type);
 }
 
-TimeReading read_times(const Engine& engine) noexcept {
-  TimeReading reading;
+void sum_times(const Engine& engine, auto& waits, auto& runs) noexcept {
   for (const auto* thread = engine.threads.first(); thread != nullptr; thread = thread->next) {
-    thread->times->waits.add_to(reading.waits);
-    thread->times->runs.add_to(reading.runs);
+    if (const ThreadTimes* times = thread->times.get()) {
+      times->waits.add_to(waits);
+      times->runs.add_to(runs);
+    }
   }
-  engine.timings->lateness.add_to(reading.lateness);
-  engine.timings->open_runs.for_each([&, now = engine.clock.now()](Nanos began) {
+}
+
+std::optional<TimeReading> read_times(const Engine& engine) noexcept {
+  const Timings* timings = engine.timings.get();
+  if (timings == nullptr) return std::nullopt;
+  TimeReading reading;
+  sum_times(engine, reading.waits, reading.runs);
+  timings->lateness.add_to(reading.lateness);
+  timings->open_runs.for_each([&, now = engine.clock.now()](Nanos began) {
     const double age = static_cast<double>(std::max<Nanos>(now - began, 0)) / 1e9;
     reading.unfinished_seconds += age;
     reading.longest_seconds = std::max(reading.longest_seconds, age);
@@ -70,13 +79,14 @@ Stats QueueCore::stats() const noexcept {
 }
 
 std::optional<Latencies> QueueCore::latencies() const noexcept {
-  if (!engine_->timings) return std::nullopt;
+  if (engine_->timings.get() == nullptr) return std::nullopt;
   Latencies sum;
-  for (const auto* thread = engine_->threads.first(); thread != nullptr; thread = thread->next) {
-    thread->times->waits.add_to(sum.wait);
-    thread->times->runs.add_to(sum.run);
-  }
+  sum_times(*engine_, sum.wait, sum.run);
   return sum;
+}
+
+void QueueCore::measure_times() const {
+  if (engine_->timings.get_or_make() == nullptr) throw std::bad_alloc();
 }
 
 int QueueCore::fd() const {
@@ -96,7 +106,7 @@ QueueReading QueueCore::read() const noexcept {
   return {.stats = stats(),
           .readied = engine_->threads.totals().entered(Gauge::ready),
           .bytes = engine_->slabs.bytes_held() + engine_->index.records.mapped_bytes(),
-          .times = engine_->timings ? std::optional(read_times(*engine_)) : std::nullopt};
+          .times = read_times(*engine_)};
 }
 
 void QueueCore::shutdown() { engine_->shutdown(); }

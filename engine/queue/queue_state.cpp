@@ -12,7 +12,7 @@ constexpr std::size_t kUnbounded = std::numeric_limits<std::int64_t>::max();
 
 QueueState::QueueState(const QueueOptions& options, const KeyType& type)
     : clock(options.clock, options.tick.nanoseconds().count()),
-      timings(options.measure_times ? std::make_unique<Timings>() : nullptr),
+      timings(options.measure_times),
       limiter(options.backoff),
       index(slabs, type, random_seed(), options.expected_keys),
       errors(index.records, random_seed()),
@@ -25,6 +25,12 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
       bound_(options.max_keys < kUnbounded
                  ? std::make_unique<KeyBound>(static_cast<std::int64_t>(options.max_keys))
                  : nullptr) {}
+
+[[gnu::noinline, gnu::flatten]] void QueueState::time_ready(ThreadContext& thread,
+                                                            Record record) const noexcept {
+  ThreadTimes* own = thread.times.get_or_make();
+  times.set_ready_at(thread.slabs, record, own != nullptr ? clock.now(own->clock) : clock.now());
+}
 
 [[gnu::noinline]] void QueueState::drop_entry(ThreadContext& thread, Record record,
                                               KeyState before) noexcept {

@@ -60,7 +60,7 @@ class QueueState {
                                                      KeyState next) const noexcept {
     next = next.published();
     if (!next.ready() || next.ticket() != 0) return next;
-    if (timings && !before.ready()) times.set_ready_at(record, clock.now(thread.times->clock));
+    if (timings.get() != nullptr && !before.ready()) time_ready(thread, record);
     return next.with_ticket(thread.tickets.next());
   }
 
@@ -174,8 +174,8 @@ class QueueState {
   // In the order in which they are made.
   Atomic<RunObserver*> observer{nullptr};  // May be null. seq_cst: see RunObserver.
   Clock clock;
-  /// Null unless times are measured.
-  const std::unique_ptr<Timings> timings;
+  /// Times are measured from when this is made.
+  Lazy<Timings> timings;
   Limiter limiter;
   SlabAllocator slabs;
   Index index;
@@ -189,6 +189,7 @@ class QueueState {
   Atomic<Index::Cursor> repair_cursor{0};
 
  private:
+  void time_ready(ThreadContext& thread, Record record) const noexcept;
   void drop_entry(ThreadContext& thread, Record record, KeyState before) noexcept;
   void post_timers(ThreadContext& thread, Record record, KeyState before, KeyState after) noexcept;
   [[gnu::cold]] void report_missing_entry(Record record, KeyState ready) noexcept;

@@ -38,7 +38,7 @@ void ReadyAges::mark_if_due() noexcept {
 
 void ReadyAges::mark(Nanos time) noexcept {
   const std::unique_lock lock(marking_, std::try_to_lock);
-  if (!lock || state_.timings) return;
+  if (!lock || state_.times.knows_all_ready_times()) return;
   const std::uint64_t tickets = tickets_so_far();
   state_.threads.discard_tickets();
   if (tickets == tickets_at_mark_.load(std::memory_order_relaxed)) return;
@@ -71,13 +71,14 @@ Nanos ReadyAges::oldest() noexcept {
   };
 
   // Entries are ranked by their times if they have any, and otherwise by their tickets.
+  const bool timed = state_.times.knows_all_ready_times();
   Entry first;
   std::int64_t first_rank = 0;
   const auto consider = [&](Entry entry) {
     if (!is_valid(entry)) return false;
     const std::int64_t rank =
-        state_.timings ? now - state_.times.ready_at(state_.index.records.at(entry.record))
-                       : std::int64_t{lower_half(tickets_so_far()) - entry.ticket};
+        timed ? now - state_.times.ready_at(state_.index.records.at(entry.record)).value_or(now)
+              : std::int64_t{lower_half(tickets_so_far()) - entry.ticket};
     if (rank > first_rank) {
       first = entry;
       first_rank = rank;
@@ -90,7 +91,7 @@ Nanos ReadyAges::oldest() noexcept {
   next_tenant_.store(cursor, std::memory_order_relaxed);
 
   Nanos since = now;
-  if (first.record != 0) since = state_.timings ? now - first_rank : ready_by(first.ticket, now);
+  if (first.record != 0) since = timed ? now - first_rank : ready_by(first.ticket, now);
   const auto last = last_oldest_.load();
   if (last && last->time <= since && is_valid({lower_half(last->id), upper_half(last->id)})) {
     return now - last->time;

@@ -28,7 +28,7 @@ ThreadContext::ThreadContext(Index& key_index, Index& error_index, Scheduler& qu
       keys(slabs, key_index.records, key_index.hazards),
       scheduler(slabs, tenants, queue_scheduler.lanes(), thread_number),
       inbox(slabs),
-      times(measures_times ? std::make_unique<ThreadTimes>() : nullptr),
+      times(measures_times),
       number(thread_number),
       random_seed(seed) {
   key_index.hazards.join(keys.hazards, pin);

@@ -9,8 +9,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
+#include "base/lazy.hpp"
 #include "base/mapped_array.hpp"
 #include "base/thread_index.hpp"
 #include "index/index.hpp"
@@ -40,8 +40,7 @@ struct alignas(kCacheLine) ThreadContext {
   Counters counters;
   KeyBound::Client bound;
   TimerInbox inbox;
-  /// Null unless times are measured.
-  const std::unique_ptr<ThreadTimes> times;
+  Lazy<ThreadTimes> times;
 
   const std::uint32_t number;  // Its thread's, or 0 for the spare.
   const std::uint64_t random_seed;

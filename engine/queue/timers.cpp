@@ -34,15 +34,16 @@ class Timers::Host final : public WheelHost {
     const RecordStore& records = state_.index.records;
     for (const Timer& timer : timers) records.at(timer.record()).prefetch();
     state_.scheduler.lanes().yield_to_others(thread.scheduler.cursor, timers.front().priority());
+    Timings* timings = state_.timings.get();
     std::size_t readied = 0;
     for (const Timer& timer : timers) {
       thread.keys.hazards.record.protect(timer.record());
       const Change change = fire_one(timer, records.at(timer.record()));
       if (change.after == change.before) continue;
       readied += change.after.ready() ? 1U : 0U;
-      if (state_.timings && change.after.dirty()) {
+      if (timings != nullptr && change.after.dirty()) {
         const Nanos due = state_.clock.scale().start_of(timer.deadline());
-        state_.timings->lateness.count(state_.clock.now() - due);
+        timings->lateness.count(state_.clock.now() - due);
       }
     }
     state_.wakeup.consumers.notify(readied);

@@ -1,4 +1,4 @@
-// The times of a queue with QueueOptions::measure_times.
+// The times that a queue measures, with QueueOptions::measure_times or once Metrics exports it.
 //
 // One thread at a time counts in a histogram, and any may read it. All accesses are relaxed: each
 // number stands alone, and a reader may see a time counted but not yet summed.

@@ -43,6 +43,7 @@ struct Subject {
   std::function<ControllerReading()> controller{};
   std::function<std::vector<CallReading>()> calls{};
   std::function<bool()> leads{};
+  std::function<void()> measure_times{};
 };
 
 struct ClientSubject {
@@ -62,6 +63,11 @@ struct ServeOptions {
   int port = 8080;
 };
 
+struct ExportOptions {
+  /// Has the queue time its waits and runs from now on, as with QueueOptions::measure_times.
+  bool measure_times = true;
+};
+
 class Metrics {
  public:
   Metrics();
@@ -72,21 +78,24 @@ class Metrics {
   /// `name` is any UTF-8 text. Throws std::invalid_argument if it is empty, is not UTF-8, or is
   /// that of a subject that still exists.
   template <class Key, class Hash, class Equal>
-  void add(std::string_view name, const Queue<Key, Hash, Equal>& queue) {
-    add(subject_of(name, queue));
+  void add(std::string_view name, const Queue<Key, Hash, Equal>& queue,
+           ExportOptions options = {}) {
+    add(subject_of(name, queue), options);
   }
   template <class Key, class Hash, class Equal>
-  void add(std::string_view name, const Controller<Key, Hash, Equal>& controller) {
-    add(subject_of(name, controller));
+  void add(std::string_view name, const Controller<Key, Hash, Equal>& controller,
+           ExportOptions options = {}) {
+    add(subject_of(name, controller), options);
   }
   template <class Key, class Object, class Hash, class Equal>
-  void add(std::string_view name, const Dispatcher<Key, Object, Hash, Equal>& dispatcher) {
+  void add(std::string_view name, const Dispatcher<Key, Object, Hash, Equal>& dispatcher,
+           ExportOptions options = {}) {
     // Its controller is the first of its parts to go. That one's results are not the calls'.
     const auto& core = detail::Access::core(dispatcher);
     detail::Subject subject = subject_of(name, core.controller());
     subject.controller = nullptr;
     subject.calls = [&core] { return core.read(); };
-    add(std::move(subject));
+    add(std::move(subject), options);
   }
 
   // These two are templates so that only a program that calls them needs reconq::kube.
@@ -128,7 +137,10 @@ class Metrics {
   template <class Key, class Hash, class Equal>
   static detail::Subject subject_of(std::string_view name, const Queue<Key, Hash, Equal>& queue) {
     const auto& core = detail::Access::core(queue);
-    return {std::string(name), core.weak_target(), [&core] { return core.read(); }};
+    return {.name = std::string(name),
+            .weak_target = core.weak_target(),
+            .queue = [&core] { return core.read(); },
+            .measure_times = [&core] { core.measure_times(); }};
   }
 
   template <class Key, class Hash, class Equal>
@@ -141,7 +153,7 @@ class Metrics {
     return subject;
   }
 
-  void add(detail::Subject subject);
+  void add(detail::Subject subject, ExportOptions options = {});
   void add(detail::ClientSubject client);
 
   std::unique_ptr<Impl> impl_;

@@ -179,7 +179,7 @@ class Queue {
 
   [[nodiscard]] Stats stats() const noexcept { return core_.stats(); }
 
-  /// Nothing without QueueOptions::measure_times.
+  /// Nothing unless QueueOptions::measure_times or Metrics::add has turned timing on.
   [[nodiscard]] std::optional<Latencies> latencies() const noexcept { return core_.latencies(); }
 
   /// With Driver::caller: a descriptor that is readable while poll has work or a key is ready. When

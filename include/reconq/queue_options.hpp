@@ -84,7 +84,8 @@ struct QueueOptions {
   bool strict_priority = false;
   RunCaps max_running{};
   DispatchRate dispatch_rate{};
-  /// Times each key's wait and run, and each timer, for `latencies` and the metrics.
+  /// Times each key's wait and run, and each timer, for `latencies` and the metrics. Metrics::add
+  /// turns that on too.
   bool measure_times = false;
   Driver driver = Driver::threads;
   /// Spaces the runs of an outage: see Result::unavailable.

@@ -11,13 +11,12 @@ namespace reconq::test {
 namespace {
 
 struct QueueSeries : testing::Test {
-  explicit QueueSeries(QueueOptions options = {}) : queue(timed(std::move(options))) {
+  explicit QueueSeries(QueueOptions options = {}) : queue(with_clock(std::move(options))) {
     metrics.add("q", queue);
   }
 
-  QueueOptions timed(QueueOptions options) {
+  QueueOptions with_clock(QueueOptions options) {
     options.clock = &clock;
-    options.measure_times = true;
     return options;
   }
 
@@ -65,22 +64,22 @@ TEST_F(QueueSeries, RetriesCountFailuresAndNotHealthyDelays) {
 }
 
 TEST_F(QueueSeries, TheOldestReadyKeyIsInSecondsWithOrWithoutMeasuredTimes) {
-  Queue<int> untimed({.clock = &clock});
-  metrics.add("untimed", untimed);
+  Queue<int> timed({.clock = &clock, .measure_times = true});
+  metrics.add("timed", timed);
   const auto expect_age = [&](double seconds) {
     EXPECT_EQ(value("reconq_oldest_ready_seconds"), seconds);
-    EXPECT_EQ(Scrape(metrics)[R"(reconq_oldest_ready_seconds{name="untimed"})"], seconds);
+    EXPECT_EQ(Scrape(metrics)[R"(reconq_oldest_ready_seconds{name="timed"})"], seconds);
   };
   expect_age(0);
   for (const int key : {1, 2}) {
     queue.add(key);
-    untimed.add(key);
+    timed.add(key);
     clock.advance(1250ms);
   }
   for (const double seconds : {2.5, 1.25}) {
     expect_age(seconds);
     take(queue).done();
-    take(untimed).done();
+    take(timed).done();
   }
   expect_age(0);
 }
@@ -227,11 +226,57 @@ TEST_F(QueueSeries, HeldBytesFollowTheKeys) {
 TEST(UntimedQueue, HasNoSeriesThatItCannotFill) {
   Queue<int> queue;
   Metrics metrics;
-  metrics.add("q", queue);
+  metrics.add("q", queue, {.measure_times = false});
   queue.add(1);
   const Scrape scrape(metrics);
   EXPECT_EQ(scrape[of_queue("workqueue_depth")], 1);
   EXPECT_EQ(scrape.after("workqueue_").size(), 3U);
+  EXPECT_FALSE(queue.latencies());
+}
+
+TEST(ExportingAQueueInUse, TimesOnlyWhatBeginsAfterwards) {
+  ManualClock clock;
+  Queue<int> queue({.clock = &clock});
+  queue.add_many(Ints{1, 2});
+  Claim<int> early = take(queue);
+  clock.advance(1h);
+  Metrics metrics;
+  metrics.add("q", queue);
+  queue.add_many(Ints{1, 3});
+  early.done();
+  clock.advance(2s);
+  EXPECT_EQ(drain(queue).size(), 3U);
+
+  const Scrape scrape(metrics);
+  EXPECT_EQ(scrape[of_queue("workqueue_queue_duration_seconds_count")], 2);
+  EXPECT_EQ(scrape[of_queue("workqueue_queue_duration_seconds_sum")], 4);
+  EXPECT_EQ(scrape[of_queue("workqueue_work_duration_seconds_count")], 3);
+  EXPECT_EQ(scrape[of_queue("workqueue_work_duration_seconds_sum")], 0);
+  EXPECT_TRUE(queue.latencies());
+}
+
+TEST(ExportingAQueueInUse, RacesWithItsCallsAndInventsNoTime) {
+  for (int round = 0; round < rounds(50, 10); ++round) {
+    ManualClock clock;
+    clock.advance(1h);
+    Queue<int> queue({.clock = &clock});
+    Metrics metrics;
+    {
+      const auto cycle = [&] {
+        for (int i = 0; i < 2'000; ++i) {
+          queue.add(i % 7);
+          if (auto claim = queue.try_get()) claim->done();
+        }
+      };
+      const std::jthread first(cycle);
+      const std::jthread second(cycle);
+      metrics.add("q", queue);
+    }
+    const Scrape scrape(metrics);
+    EXPECT_EQ(scrape[of_queue("workqueue_queue_duration_seconds_sum")], 0);
+    EXPECT_EQ(scrape[of_queue("workqueue_work_duration_seconds_sum")], 0);
+    EXPECT_EQ(scrape[of_queue("workqueue_unfinished_work_seconds")], 0);
+  }
 }
 
 TEST(RacingScrapes, MissNoRunAndLeaveNoneOpen) {

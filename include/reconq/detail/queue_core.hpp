@@ -137,6 +137,8 @@ class QueueCore {
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] Stats stats() const noexcept;
   [[nodiscard]] std::optional<Latencies> latencies() const noexcept;
+  /// Times the waits and runs that begin from now on.
+  void measure_times() const;
   void shutdown();
 
   [[nodiscard]] int fd() const;
