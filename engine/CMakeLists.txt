@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(TBB CONFIG QUIET)
 find_package(prometheus-cpp CONFIG QUIET)
+find_package(simdjson CONFIG QUIET)
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 find_package(libmicrohttpd MODULE QUIET)
 
@@ -71,33 +72,37 @@ else()
   message(STATUS "reconq: oneTBB (libtbb-dev) not found, so only reconq::queue is built")
 endif()
 
-if(TARGET prometheus-cpp::pull AND libmicrohttpd_FOUND)
+if(TARGET prometheus-cpp::pull AND libmicrohttpd_FOUND AND simdjson_FOUND)
   reconq_library(reconq_prometheus
     metrics/endpoint.cpp metrics/families.cpp metrics/health_server.cpp metrics/http_server.cpp
     metrics/metrics.cpp metrics/process_series.cpp metrics/request_totals.cpp metrics/series.cpp)
   # pull has the Exposer that Metrics::collectable() is for.
   target_link_libraries(reconq_prometheus
-    PUBLIC reconq_queue prometheus-cpp::pull PRIVATE libmicrohttpd::libmicrohttpd)
+    PUBLIC reconq_queue prometheus-cpp::pull
+    PRIVATE libmicrohttpd::libmicrohttpd simdjson::simdjson)
   set_target_properties(reconq_prometheus PROPERTIES EXPORT_NAME prometheus)
   add_library(reconq::prometheus ALIAS reconq_prometheus)
 else()
-  message(STATUS "reconq: prometheus-cpp (prometheus-cpp-dev) or libmicrohttpd (libmicrohttpd-dev) "
-    "not found, so reconq::prometheus is not built")
+  message(STATUS "reconq: prometheus-cpp (prometheus-cpp-dev), libmicrohttpd (libmicrohttpd-dev) "
+    "or simdjson (libsimdjson-dev) not found, so reconq::prometheus is not built")
 endif()
 
 if(RECONQ_BUILD_KUBE)
   find_package(CURL 7.77 QUIET)
-  find_package(simdjson CONFIG QUIET)
   find_package(yaml-cpp CONFIG QUIET)
-  if(TBB_FOUND AND CURL_FOUND AND simdjson_FOUND AND yaml-cpp_FOUND)
+  find_package(absl CONFIG QUIET)
+  find_package(nlohmann_json CONFIG QUIET)
+  if(TBB_FOUND AND CURL_FOUND AND simdjson_FOUND AND yaml-cpp_FOUND AND absl_FOUND
+     AND nlohmann_json_FOUND)
     add_subdirectory(kube)
   else()
     set(severity STATUS)
     if(RECONQ_BUILD_KUBE STREQUAL "REQUIRED")
       set(severity FATAL_ERROR)
     endif()
-    message(${severity} "reconq: oneTBB, libcurl (libcurl4-openssl-dev), simdjson (libsimdjson-dev) "
-      "or yaml-cpp (libyaml-cpp-dev) not found, so reconq::kube is not built")
+    message(${severity} "reconq: oneTBB, libcurl (libcurl4-openssl-dev), simdjson (libsimdjson-dev), "
+      "yaml-cpp (libyaml-cpp-dev), Abseil (libabsl-dev) or nlohmann/json (nlohmann-json3-dev) "
+      "not found, so reconq::kube is not built")
   endif()
 endif()
 

@@ -35,7 +35,7 @@ reconq_library(reconq_kube
   watch/watch_reader.cpp)
 target_include_directories(reconq_kube PRIVATE ..)
 target_link_libraries(reconq_kube
-  PUBLIC reconq
-  PRIVATE CURL::libcurl simdjson::simdjson yaml-cpp)
+  PUBLIC reconq nlohmann_json::nlohmann_json
+  PRIVATE CURL::libcurl simdjson::simdjson yaml-cpp absl::strings absl::time)
 set_target_properties(reconq_kube PROPERTIES EXPORT_NAME kube)
 add_library(reconq::kube ALIAS reconq_kube)

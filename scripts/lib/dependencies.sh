@@ -19,6 +19,7 @@ needs_of() {
       echo "header simdjson.h libsimdjson-dev"
       echo "header zlib.h zlib1g-dev"
       echo "header CLI/CLI.hpp libcli11-dev"
+      echo "header nlohmann/json.hpp nlohmann-json3-dev"
       ;;
     tests)
       echo "header gtest/gtest.h libgtest-dev"
@@ -32,11 +33,14 @@ needs_of() {
     metrics)
       echo "header prometheus/exposer.h prometheus-cpp-dev"
       echo "header microhttpd.h libmicrohttpd-dev"
+      echo "header simdjson.h libsimdjson-dev"
       ;;
     kube)
       echo "header curl/curl.h libcurl4-openssl-dev"
       echo "header simdjson.h libsimdjson-dev"
       echo "header yaml-cpp/yaml.h libyaml-cpp-dev"
+      echo "header absl/strings/str_cat.h libabsl-dev"
+      echo "header nlohmann/json.hpp nlohmann-json3-dev"
       ;;
     openssl)
       echo "command openssl openssl"

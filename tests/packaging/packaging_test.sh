@@ -126,7 +126,7 @@ test_metrics() {
   build metrics "$hide_tbb"
   [[ $("$out/metrics") == *'workqueue_depth{name="jobs"} 1'* ]] || fail "the scrape has no depth"
   local package
-  for package in prometheus-cpp libmicrohttpd; do
+  for package in prometheus-cpp libmicrohttpd simdjson; do
     expect_refusal "reconq::prometheus needs $package" '-DWANTED=COMPONENTS;prometheus' \
       "-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON"
   done
@@ -143,7 +143,8 @@ contexts: [{name: test, context: {cluster: test, user: test, namespace: shop}}]
 END
   expect_output "shop web" "$out/kube" "$scratch/kubeconfig"
   local package
-  for package in CURL:libcurl simdjson:simdjson yaml-cpp:yaml-cpp TBB:oneTBB; do
+  for package in CURL:libcurl simdjson:simdjson yaml-cpp:yaml-cpp TBB:oneTBB absl:Abseil \
+    nlohmann_json:nlohmann/json; do
     expect_refusal "reconq::kube needs ${package#*:}" '-DWANTED=COMPONENTS;kube' \
       "-DCMAKE_DISABLE_FIND_PACKAGE_${package%:*}=ON"
   done
