@@ -63,7 +63,7 @@ set_target_properties(reconq_queue PROPERTIES EXPORT_NAME queue)
 add_library(reconq::queue ALIAS reconq_queue)
 
 if(TBB_FOUND)
-  reconq_library(reconq ${worker_sources} memory/malloc_trimmer.cpp)
+  reconq_library(reconq ${worker_sources} controller/signals.cpp memory/malloc_trimmer.cpp)
   target_link_libraries(reconq PUBLIC reconq_queue TBB::tbb)
   add_library(reconq::reconq ALIAS reconq)
   add_subdirectory(dispatcher)

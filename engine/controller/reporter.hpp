@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include <reconq/detail/controller_core.hpp>
+#include <reconq/detail/expected_failure.hpp>
 #include <reconq/detail/log.hpp>
 
 #include "queue/finish.hpp"
@@ -34,7 +35,7 @@ class Reporter {
   /// Also leaves the error's text in a failure that has none.
   [[gnu::noinline]] void report_error(const RunHandle& handle, const std::exception_ptr& error,
                                       Result& result) const noexcept {
-    engine_.count_event(Event::exception);
+    if (!ExpectedFailure::delay(error, result)) engine_.count_event(Event::exception);
     try {
       const Outcome& outcome = ResultAccess::outcome(result);
       if (outcome.error.empty() && !outcome.succeeds()) result = result.because(message_of(error));

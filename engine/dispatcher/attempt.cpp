@@ -11,6 +11,8 @@
 
 #include <reconq/async_call.hpp>
 
+#include <reconq/detail/expected_failure.hpp>
+
 #include "dispatcher/waiting_calls.hpp"
 
 namespace reconq::detail::dispatch {
@@ -54,7 +56,8 @@ class Attempt {
   [[nodiscard]] Context& context() const noexcept { return run_.context(); }
   [[nodiscard]] KeyText key() const noexcept { return state_.key_of(*entry_); }
 
-  void end(const Result& result, std::exception_ptr error) noexcept {
+  void end(Result result, std::exception_ptr error) noexcept {
+    if (error) ExpectedFailure::delay(error, result);
     const Outcome::Kind kind = ResultAccess::outcome(result).kind;
     const bool succeeded = kind == Outcome::Kind::done;
     const bool may_retry = !succeeded && kind != Outcome::Kind::give_up;
@@ -226,7 +229,7 @@ void execute(const std::shared_ptr<State>& state, Attempt attempt) noexcept {
   } catch (...) {
     error = std::current_exception();
   }
-  attempt.end(result, std::move(error));
+  attempt.end(std::move(result), std::move(error));
 }
 
 }  // namespace

@@ -257,6 +257,11 @@ void table_keep(Table& table, RawKey key) {
   table.note_blank();
 }
 
+Erased table_get(const Table& table, RawKey key) {
+  const Entry* entry = table.entries().find(key);
+  return entry != nullptr ? entry->object : nullptr;
+}
+
 void table_erase(Table& table, RawKey key) {
   const Hash hash = table.entries().hash(key);
   if (Entry* entry = table.entries().find(key, hash)) table.extract(*entry, hash);

@@ -11,6 +11,7 @@ reconq_library(reconq_kube
   config/plugin.cpp
   config/plugin_cache.cpp
   http/connection.cpp
+  http/test_server.cpp
   http/transport.cpp
   http/warning.cpp
   json/interned_strings.cpp
@@ -28,11 +29,18 @@ reconq_library(reconq_kube
   lease/membership.cpp
   lease/shards.cpp
   lease/term.cpp
+  operator/conventions.cpp
+  operator/edit.cpp
+  operator/events.cpp
   watch/feeder.cpp
+  watch/follower.cpp
   watch/list_reader.cpp
   watch/listing.cpp
+  watch/own_writes.cpp
+  watch/selector.cpp
   watch/source.cpp
-  watch/watch_reader.cpp)
+  watch/watch_reader.cpp
+  watch/write_merger.cpp)
 target_include_directories(reconq_kube PRIVATE ..)
 target_link_libraries(reconq_kube
   PUBLIC reconq nlohmann_json::nlohmann_json

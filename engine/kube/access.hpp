@@ -16,6 +16,7 @@ inline constexpr std::string_view kLogSource = "kube client";
 
 struct Access {
   static Transport& transport(const Client& client) noexcept { return *client.transport_; }
+  static OwnWrites& own_writes(const Client& client) noexcept { return *client.own_writes_; }
 
   static Json json_at(const char* packed) noexcept { return Json(packed); }
   static const char* packed(Json json) noexcept { return json.at_; }

@@ -8,6 +8,7 @@
 #include "kube/path.hpp"
 #include "kube/request_deadline.hpp"
 #include "kube/text.hpp"
+#include "kube/watch/own_writes.hpp"
 
 namespace reconq {
 
@@ -27,11 +28,15 @@ using detail::kube::collection_path;
 using detail::kube::concat;
 using detail::kube::object_path;
 
+detail::Nanos timeout_of(const detail::kube::Transport& transport, const auto& options) {
+  return detail::kube::timeout_or(options.timeout,
+                                  transport.options().timeout.nanoseconds().count());
+}
+
 Object send_request(detail::kube::Transport& transport, const auto& options,
                     detail::kube::Request request) {
   request.stop = options.stop;
-  request.timeout =
-      detail::kube::timeout_or(options.timeout, transport.options().timeout.nanoseconds().count());
+  request.timeout = timeout_of(transport, options);
   return transport.fetch(request);
 }
 
@@ -47,10 +52,29 @@ const char* field_validation_value(FieldValidation validation) {
   throw std::invalid_argument("reconq: field_validation is not one of its values");
 }
 
-Object send_write(detail::kube::Transport& transport, const auto& options,
+/// Sends a request that changes an object, and passes the change on to the client's informers.
+Object send_change(const Client& client, const Resource& resource, std::string_view subresource,
+                   const auto& options, const detail::kube::Request& request) {
+  detail::kube::Transport& transport = detail::kube::Access::transport(client);
+  Object reply = send_request(transport, options, request);
+  const detail::kube::RequestDeadline deadline{
+      .during = detail::kube::request_label(request),
+      .stop = options.stop,
+      .at = detail::kube::RequestDeadline::after(timeout_of(transport, options))};
+  detail::kube::Access::own_writes(client).publish(
+      transport, {.resource = resource,
+                  .key = request.key,
+                  .reply = reply,
+                  .deadline = deadline,
+                  .subresource = subresource,
+                  .is_delete = std::string_view(request.method) == "DELETE"});
+  return reply;
+}
+
+Object send_write(const Client& client, const Resource& resource, const auto& options,
                   detail::kube::Request request) {
   add_query(request.path, "fieldValidation", field_validation_value(options.field_validation));
-  return send_request(transport, options, std::move(request));
+  return send_change(client, resource, options.subresource, options, request);
 }
 
 std::string path_of_object(const Resource& resource, const Object& object,
@@ -80,8 +104,8 @@ std::string json_for_yaml(std::string_view json) {
     if (code == 0x7f || (size == 2 && code <= 0x9f) || code == 0x2028 || code == 0x2029 ||
         code >= 0xfffe) {
       out += "\\u";
-      detail::kube::append_hex_byte(out, static_cast<char>(code >> 8U));
-      detail::kube::append_hex_byte(out, static_cast<char>(code & 0xffU));
+      out += detail::kube::hex_of(static_cast<char>(code >> 8U));
+      out += detail::kube::hex_of(static_cast<char>(code & 0xffU));
     } else {
       out += bytes;
     }
@@ -106,7 +130,8 @@ const char* propagation_policy(Propagation propagation) {
 }  // namespace
 
 Client::Client(const ClientOptions& options)
-    : transport_(std::make_shared<detail::kube::Transport>(options)) {}
+    : transport_(std::make_shared<detail::kube::Transport>(options)),
+      own_writes_(std::make_shared<detail::kube::OwnWrites>()) {}
 
 const std::string& Client::default_namespace() const noexcept {
   return transport_->default_namespace();
@@ -126,13 +151,13 @@ Object Client::create(const Resource& resource, const Object& object,
                          ? collection_path(resource, object.namespace_name())
                          : path_of_object(resource, object, options.subresource);
   return send_write(
-      *transport_, options,
+      *this, resource, options,
       {.method = "POST", .path = std::move(path), .body = object.dump(), .key = object.key()});
 }
 
 Object Client::update(const Resource& resource, const Object& object,
                       const RequestOptions& options) const {
-  return send_write(*transport_, options,
+  return send_write(*this, resource, options,
                     {.method = "PUT",
                      .path = path_of_object(resource, object, options.subresource),
                      .body = object.dump(),
@@ -141,7 +166,7 @@ Object Client::update(const Resource& resource, const Object& object,
 
 Object Client::patch(const Resource& resource, std::string_view key, const Object& changes,
                      const RequestOptions& options) const {
-  return send_write(*transport_, options,
+  return send_write(*this, resource, options,
                     {.method = "PATCH",
                      .path = object_path(resource, key, options.subresource),
                      .content_type = "application/merge-patch+json",
@@ -155,12 +180,10 @@ Object Client::apply(const Resource& resource, const Object& object,
   if (object.api_version().empty() || object.kind().empty()) {
     throw std::invalid_argument("reconq: an object to apply needs its apiVersion and kind");
   }
-  const std::string& agent = transport_->options().user_agent;
-  add_query(
-      path, "fieldManager",
-      options.field_manager.empty() ? agent.substr(0, agent.find('/')) : options.field_manager);
+  add_query(path, "fieldManager",
+            options.field_manager.empty() ? transport_->program() : options.field_manager);
   if (options.force) add_query(path, "force", "true");
-  return send_write(*transport_, options,
+  return send_write(*this, resource, options,
                     {.method = "PATCH",
                      .path = std::move(path),
                      .content_type = "application/apply-patch+yaml",
@@ -176,9 +199,8 @@ bool Client::remove(const Resource& resource, std::string_view key,
        propagation_policy(options.propagation), R"(,"preconditions":{"uid":)", or_null(options.uid),
        R"(,"resourceVersion":)", or_null(options.resource_version), "}}"});
   try {
-    send_request(
-        *transport_, options,
-        {.method = "DELETE", .path = object_path(resource, key), .body = body, .key = key});
+    send_change(*this, resource, {}, options,
+                {.method = "DELETE", .path = object_path(resource, key), .body = body, .key = key});
     return true;
   } catch (const detail::kube::NoSuchObject&) {
     return false;

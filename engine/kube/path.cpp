@@ -28,8 +28,7 @@ void append_percent_escaped(std::string& out, std::string_view text) {
         c == '~') {
       out += c;
     } else {
-      out += '%';
-      append_hex_byte(out, c);
+      out += '%' + hex_of(c);
     }
   }
 }
@@ -44,6 +43,11 @@ void append_segment(std::string& path, std::string_view what, std::string_view s
 }
 
 }  // namespace
+
+std::string_view group_of(std::string_view api_version) noexcept {
+  const std::size_t slash = api_version.find('/');
+  return api_version.substr(0, slash == std::string_view::npos ? 0 : slash);
+}
 
 std::string collection_path(const Resource& resource, std::string_view namespace_name) {
   const std::string_view api = resource.api_version;

@@ -8,6 +8,9 @@
 
 namespace reconq::detail::kube {
 
+/// Such as "apps" for "apps/v1". It is empty for "v1".
+std::string_view group_of(std::string_view api_version) noexcept;
+
 /// With no namespace, that of the whole cluster.
 std::string collection_path(const Resource& resource, std::string_view namespace_name);
 std::string object_path(const Resource& resource, std::string_view key,

@@ -3,18 +3,24 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <ranges>
 #include <system_error>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+#include <nlohmann/json.hpp>
 
 namespace reconq::detail::kube {
 namespace {
 
-constexpr std::string_view kBase64Digits =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-constexpr std::string_view kBlankCharacters = " \t\r\n";
+/// Debian's Abseil has a string_view of its own.
+absl::string_view for_abseil(std::string_view text) noexcept { return {text.data(), text.size()}; }
+
 constexpr std::size_t kMaxSettingsBytes = std::size_t{64} << 20U;
 
 struct CloseSettingsFile {
@@ -24,17 +30,11 @@ struct CloseSettingsFile {
 }  // namespace
 
 std::string concat(std::initializer_list<std::string_view> parts) {
-  std::string whole;
-  for (const std::string_view part : parts) whole += part;
-  return whole;
+  const auto all = std::views::join(parts);
+  return {all.begin(), all.end()};
 }
 
-void append_hex_byte(std::string& out, char byte) {
-  constexpr std::string_view digits = "0123456789ABCDEF";
-  const unsigned value = static_cast<unsigned char>(byte);
-  out += digits[value >> 4U];
-  out += digits[value & 15U];
-}
+std::string hex_of(char byte) { return absl::AsciiStrToUpper(absl::BytesToHexString({&byte, 1})); }
 
 std::string printable(std::string_view text, std::size_t limit) {
   std::string out;
@@ -45,75 +45,49 @@ std::string printable(std::string_view text, std::size_t limit) {
     } else if (c == '\n') {
       out += "\\n";
     } else {
-      out += "\\x";
-      append_hex_byte(out, c);
+      out += "\\x" + hex_of(c);
     }
   }
   return out;
+}
+
+std::string valid_utf8(std::string_view text) {
+  using nlohmann::json;
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
+      .get<std::string>();
 }
 
 bool has_control_character(std::string_view text) noexcept {
-  return std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7f; });
+  return std::ranges::any_of(text, absl::ascii_iscntrl);
 }
 
 std::string_view without_blanks(std::string_view text) noexcept {
-  const std::size_t first = text.find_first_not_of(kBlankCharacters);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kBlankCharacters) - first + 1);
+  const absl::string_view rest = absl::StripAsciiWhitespace(for_abseil(text));
+  return {rest.data(), rest.size()};
 }
 
-std::string lower_case(std::string_view text) {
-  std::string out(text);
-  for (char& c : out) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return out;
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(for_abseil(text)); }
+
+std::vector<std::string> pieces_of(std::string_view text, char separator) {
+  return absl::StrSplit(for_abseil(text), separator, absl::SkipEmpty());
 }
 
-std::vector<std::string_view> pieces_of(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(separator), text.size());
-    if (end > 0) pieces.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return pieces;
-}
-
-std::string to_base64(std::string_view bytes) {
-  std::string out;
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
-    std::uint32_t group = 0;
-    for (std::size_t i = 0; i < 3; ++i) {
-      group = group << 8U | (i < count ? static_cast<unsigned char>(bytes[at + i]) : 0U);
-    }
-    for (std::size_t i = 0; i < 4; ++i) {
-      out += i <= count ? kBase64Digits[group >> (18 - 6 * i) & 63U] : '=';
-    }
-  }
-  return out;
-}
+std::string to_base64(std::string_view bytes) { return absl::Base64Escape(for_abseil(bytes)); }
 
 std::optional<std::string> from_base64(std::string_view text) {
-  std::string out;
-  std::size_t bits = 0;
-  std::size_t digits = 0;
-  std::size_t padding = 0;
-  for (const char c : text) {
-    if (kBlankCharacters.find(c) != std::string_view::npos) continue;
-    if (c == '=') {
-      ++padding;
-      continue;
-    }
-    const std::size_t value = kBase64Digits.find(c);
-    if (value == std::string_view::npos || padding > 0) return std::nullopt;
-    bits = (bits << 6U | value) & 0xffffU;
-    const std::size_t place = digits++ % 4;
-    if (place > 0) out += static_cast<char>(bits >> (6 - 2 * place) & 0xffU);
-  }
-  if (padding > 2 || (digits + padding) % 4 != 0) return std::nullopt;
-  return out;
+  std::string bytes;
+  return absl::Base64Unescape(for_abseil(text), &bytes) ? std::optional(bytes) : std::nullopt;
+}
+
+std::string timestamp(std::chrono::system_clock::time_point time, const char* format) {
+  return absl::FormatTime(format, absl::FromChrono(time), absl::UTCTimeZone());
+}
+
+std::optional<std::int64_t> seconds_since_1970(std::string_view rfc3339) {
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, for_abseil(rfc3339), &time, nullptr))
+    return std::nullopt;
+  return absl::ToUnixSeconds(time);
 }
 
 std::string environment_value(const char* name) {

@@ -4,6 +4,10 @@
 #include <limits>
 #include <string>
 
+#include <reconq/detail/log.hpp>
+
+#include "metrics/utf8.hpp"
+
 namespace reconq::detail {
 
 using prometheus::MetricFamily;
@@ -19,6 +23,17 @@ prometheus::ClientMetric& Families::add(const Series& series, MetricType type,
   prometheus::ClientMetric& sample = family->metric.emplace_back();
   sample.label = labels;
   return sample;
+}
+
+void Families::adopt(MetricFamily family) {
+  if (std::ranges::count(families_, family.name, &MetricFamily::name) != 0) {
+    return log(LogLevel::warning, "metrics", family.name,
+               "a second family of this name is left out");
+  }
+  for (prometheus::ClientMetric& sample : family.metric) {
+    for (auto& label : sample.label) label.value = as_utf8(label.value);
+  }
+  families_.push_back(std::move(family));
 }
 
 void Families::counter(const Series& series, const Labels& labels, double value) {

@@ -39,6 +39,9 @@ class Families {
   void histogram(const Series& series, const Labels& labels, const Buckets& buckets,
                  std::span<const double> shown);
 
+  /// A family of the user's. One whose name is taken would spoil the whole scrape, so it is logged.
+  void adopt(prometheus::MetricFamily family);
+
   std::vector<prometheus::MetricFamily> take() noexcept { return std::move(families_); }
 
  private:

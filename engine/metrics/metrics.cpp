@@ -26,9 +26,10 @@ class SubjectList final : public prometheus::Collectable {
     require(is_utf8(subject.name), "Metrics::add: name must be UTF-8");
     const std::lock_guard lock(mutex_);
     std::erase_if(subjects_, [](const Subject& old) { return !old.weak_target->use([] {}); });
-    // An election shares no series with a queue, so it may share a name.
+    // Elections, informers and queues share no series, so they may share a name.
     const auto clashes = [&](const Subject& old) {
-      return old.name == subject.name && !old.leads == !subject.leads;
+      return old.name == subject.name && !old.leads == !subject.leads &&
+             !old.informer == !subject.informer;
     };
     if (std::ranges::any_of(subjects_, clashes)) {
       throw std::invalid_argument("reconq: Metrics::add: name is already in use: " + subject.name);
@@ -42,12 +43,24 @@ class SubjectList final : public prometheus::Collectable {
     requests_.add(std::move(client));
   }
 
-  void collect(Families& families) const {
+  void add(std::shared_ptr<const prometheus::Collectable> own) {
+    require(own != nullptr && own.get() != this,
+            "Metrics::add: the collectable is null, or its own");
     const std::lock_guard lock(mutex_);
+    own_.push_back(std::move(own));
+  }
+
+  void collect(Families& families) const {
+    std::unique_lock lock(mutex_);
     for (const Subject& subject : subjects_) {
       subject.weak_target->use([&] { add_series(families, subject); });
     }
     add_series(families, requests_.read());
+    const auto own = own_;
+    lock.unlock();  // The user's code may call Metrics.
+    for (const auto& collectable : own) {
+      for (auto& family : collectable->Collect()) families.adopt(std::move(family));
+    }
   }
 
   std::vector<prometheus::MetricFamily> Collect() const override {
@@ -60,6 +73,7 @@ class SubjectList final : public prometheus::Collectable {
   mutable std::mutex mutex_;  // Comes before any WeakTarget's.
   std::vector<Subject> subjects_;
   mutable RequestTotals requests_;
+  std::vector<std::shared_ptr<const prometheus::Collectable>> own_;
 };
 
 }  // namespace detail
@@ -81,6 +95,10 @@ void Metrics::add(detail::Subject subject, ExportOptions options) {
 
 void Metrics::add(detail::ClientSubject client) { impl_->subjects->add(std::move(client)); }
 
+void Metrics::add(std::shared_ptr<const prometheus::Collectable> own) {
+  impl_->subjects->add(std::move(own));
+}
+
 std::string Metrics::text() const {
   return prometheus::TextSerializer().Serialize(impl_->subjects->Collect());
 }
@@ -88,8 +106,8 @@ std::string Metrics::text() const {
 int Metrics::serve(const ServeOptions& options) {
   const auto scrape = [subjects = impl_->subjects] {
     detail::Families families;
-    subjects->collect(families);
     detail::add_process_series(families);
+    subjects->collect(families);
     return detail::HttpReply{.body = prometheus::TextSerializer().Serialize(families.take()),
                              .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   };

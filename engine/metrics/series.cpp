@@ -132,9 +132,37 @@ void add_calls(Families& out, const std::string& name, const CallReading& calls)
   }
 }
 
+void add_informer(Families& out, const Labels& labels, const InformerStats& stats, bool synced) {
+  out.gauge({"reconq_informer_synced", "1 once the first list is in the store."}, labels,
+            synced ? 1.0 : 0.0);
+  out.gauge({"reconq_informer_objects", "Objects in the store."}, labels, stats.objects);
+  out.gauge({"reconq_informer_backlog", "Events that wait for a handler or a full queue."}, labels,
+            stats.backlog);
+  out.counter({"reconq_informer_lists_total", "Snapshots that replaced the store."}, labels,
+              stats.snapshots);
+  for (const auto& [type, count] : {std::pair{"add", stats.added},
+                                    {"update", stats.updated},
+                                    {"unchanged", stats.unchanged},
+                                    {"delete", stats.deleted}}) {
+    out.counter({"reconq_informer_events_total", "Changes to the store, by their type."},
+                with(labels, "type", type), count);
+  }
+  for (const auto& [origin, count] : {std::pair{"source", stats.source_errors},
+                                      {"version", stats.version_errors},
+                                      {"index", stats.index_errors},
+                                      {"handler", stats.handler_errors},
+                                      {"refused_add", stats.refused_adds}}) {
+    out.counter({"reconq_informer_errors_total", "Errors, by their origin."},
+                with(labels, "origin", origin), count);
+  }
+}
+
 }  // namespace
 
 void add_series(Families& out, const Subject& subject) {
+  if (subject.informer) {
+    return add_informer(out, {{"name", subject.name}}, subject.informer(), subject.synced());
+  }
   if (subject.leads) {
     out.gauge({"leader_election_master_status", "1 while this replica leads, and otherwise 0."},
               {{"name", subject.name}}, subject.leads() ? 1.0 : 0.0);

@@ -25,6 +25,7 @@
 #include <reconq/detail/erased.hpp>
 #include <reconq/detail/informer_core.hpp>
 #include <reconq/detail/subscribe.hpp>
+#include <reconq/detail/weak_target.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/handler.hpp>
 #include <reconq/informer_options.hpp>
@@ -47,6 +48,7 @@ class Informer {
   // Before the members go, since a handler may call the informer until it returns, and an
   // object's destructor may read the store.
   ~Informer() {
+    weak_target_->cut();
     core_->stop();
     core_->drop_objects();
   }
@@ -175,6 +177,7 @@ class Informer {
 
   std::unique_ptr<detail::cache::Core> core_;
   Store<Key, Object> store_;
+  const std::shared_ptr<detail::WeakTarget> weak_target_ = std::make_shared<detail::WeakTarget>();
 };
 
 }  // namespace reconq

@@ -1,8 +1,11 @@
-// All of reconq::kube. It needs the target of that name, and docs/kube.md is its manual.
+// All of reconq::kube but <reconq/kube/values.hpp>, which brings in nlohmann/json. It needs the
+// target reconq::kube, and docs/kube.md is its manual.
 #pragma once
 
 #include <reconq/kube/client.hpp>
+#include <reconq/kube/conventions.hpp>
 #include <reconq/kube/error.hpp>
+#include <reconq/kube/events.hpp>
 #include <reconq/kube/json.hpp>
 #include <reconq/kube/leader_election.hpp>
 #include <reconq/kube/object.hpp>

@@ -1,5 +1,6 @@
-// Prometheus metrics of queues, controllers, dispatchers, Kubernetes clients and leader elections,
-// and a health server. It needs the target reconq::prometheus. docs/metrics.md lists the series.
+// Prometheus metrics of queues, controllers, informers, dispatchers, Kubernetes clients and leader
+// elections, and a health server. It needs the target reconq::prometheus. docs/metrics.md lists the
+// series.
 //
 // Any thread may call any function but the destructor. A scrape costs nothing for each key, and
 // takes no lock that an add or a get takes. A subject and its Metrics may go in either order: the
@@ -16,6 +17,7 @@
 #include <vector>
 
 #include <reconq/detail/access.hpp>
+#include <reconq/detail/informer_core.hpp>
 #include <reconq/detail/readings.hpp>
 #include <reconq/detail/weak_target.hpp>
 #include <reconq/queue.hpp>
@@ -44,6 +46,8 @@ struct Subject {
   std::function<std::vector<CallReading>()> calls{};
   std::function<bool()> leads{};
   std::function<void()> measure_times{};
+  std::function<InformerStats()> informer{};
+  std::function<bool()> synced{};
 };
 
 struct ClientSubject {
@@ -97,6 +101,19 @@ class Metrics {
     subject.calls = [&core] { return core.read(); };
     add(std::move(subject), options);
   }
+
+  /// An informer may have the name of a queue or a controller.
+  template <class Key, class Object>
+  void add(std::string_view name, const Informer<Key, Object>& informer) {
+    add(detail::Subject{.name = std::string(name),
+                        .weak_target = detail::cache::Access::weak_target(informer),
+                        .informer = [&informer] { return informer.stats(); },
+                        .synced = [&informer] { return informer.has_synced(); }});
+  }
+
+  /// Adds series of your own, such as those of a prometheus::Registry, and keeps it alive. A family
+  /// with the name of an earlier one is left out, and logged. Null throws std::invalid_argument.
+  void add(std::shared_ptr<const prometheus::Collectable> own);
 
   // These two are templates so that only a program that calls them needs reconq::kube.
 

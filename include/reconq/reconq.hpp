@@ -21,4 +21,5 @@
 #include <reconq/queue.hpp>
 #include <reconq/queue_options.hpp>
 #include <reconq/result.hpp>
+#include <reconq/signals.hpp>
 #include <reconq/stats.hpp>

@@ -70,6 +70,7 @@ class Snapshot {
 
  private:
   friend class Sink<Key, Object>;
+  friend struct detail::cache::Access;
 
   detail::cache::Table& table() {
     if (!table_) table_ = detail::cache::make_table(detail::cache::key_ops<Key>());

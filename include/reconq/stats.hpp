@@ -30,7 +30,7 @@ struct Stats {
   std::uint64_t runs = 0;         ///< Runs started.
   std::uint64_t retries = 0;      ///< Failures counted, by Result::retry or add_rate_limited.
   std::uint64_t cancelled = 0;    ///< Calls to cancel that found a live key.
-  std::uint64_t exceptions = 0;   ///< Exceptions caught from a reconciler or a hook.
+  std::uint64_t exceptions = 0;   ///< Exceptions from a reconciler or a hook, but for kube::Error.
   std::uint64_t superseded = 0;   ///< Runs that an add asked to stop.
   std::uint64_t timeouts = 0;     ///< Runs that lasted past ControllerOptions::timeout.
   std::uint64_t unavailable = 0;  ///< Runs that ended with Result::unavailable.

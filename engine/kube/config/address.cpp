@@ -142,7 +142,7 @@ const char* proxy_variable(const ServerAddress& server) {
   }
   if (const char* name = first_variable_set("NO_PROXY", "no_proxy")) {
     const std::string entries = lower_case(environment_value(name));
-    for (const std::string_view entry : pieces_of(entries, ',')) {
+    for (const std::string& entry : pieces_of(entries, ',')) {
       if (exempts(without_blanks(entry), server)) return nullptr;
     }
   }

@@ -90,7 +90,7 @@ MergedFiles merge_files(const ClientOptions& options) {
   if (!options.kubeconfig.empty()) {
     files.add(options.kubeconfig, true);
   } else if (const std::string list = environment_value("KUBECONFIG"); !list.empty()) {
-    for (const std::string_view file : pieces_of(list, ':')) files.add(std::string(file), false);
+    for (const std::string& file : pieces_of(list, ':')) files.add(file, false);
   } else if (const std::string home = environment_value("HOME"); !home.empty()) {
     // A pod's user often may not enter the image's home. But a file that is known to be there may
     // name another cluster, so if that cannot be read, the pod's own is no substitute.

@@ -52,7 +52,7 @@ std::vector<std::string> read_impersonation(const KubeconfigNode& user) {
         name += c;
       } else {
         name += '%';
-        append_hex_byte(name, c);
+        name += hex_of(c);
       }
     }
     for (const KubeconfigNode& value : values.items()) add(name, value.line());

@@ -10,7 +10,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <ctime>
 #include <map>
 #include <optional>
 #include <stdexcept>
@@ -163,20 +162,6 @@ class PluginProcess {
   pid_t pid_ = 0;
 };
 
-/// Of an RFC 3339 time. A fraction is dropped, which errs early.
-std::optional<std::int64_t> seconds_since_1970(const std::string& text) {
-  std::tm parts{};
-  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (rest == nullptr) return std::nullopt;
-  if (*rest == '.') {
-    for (++rest; *rest >= '0' && *rest <= '9';) ++rest;
-  }
-  std::tm zone{};
-  rest = strptime(rest, "%z", &zone);
-  if (rest == nullptr || *rest != '\0') return std::nullopt;
-  return timegm(&parts) - zone.tm_gmtoff;
-}
-
 std::string plugin_field(Json status, std::string_view name, CredentialCheck check) {
   try {
     if (status[name].has_value() && !status[name].string())
@@ -208,7 +193,7 @@ Credential read_credential(const PluginConfig& plugin, std::string_view output) 
     throw std::runtime_error("must give a token, or a certificate with its key");
   }
   if (const Json expiry = status["expirationTimestamp"]; expiry.has_value()) {
-    const auto seconds = seconds_since_1970(std::string(expiry.string().value_or("")));
+    const auto seconds = seconds_since_1970(expiry.string().value_or(""));
     if (!seconds) throw std::runtime_error("gave an expirationTimestamp that is not RFC 3339");
     credential.expiry = *seconds;
   }

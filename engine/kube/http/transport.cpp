@@ -16,6 +16,7 @@
 #include "kube/config/credential_source.hpp"
 #include "kube/http/connection.hpp"
 #include "kube/http/request_counter.hpp"
+#include "kube/http/test_server.hpp"
 #include "kube/http/warning.hpp"
 #include "kube/json/packer.hpp"
 #include "kube/request_deadline.hpp"
@@ -80,18 +81,18 @@ Object status_in(std::string_view body) {
   }
 }
 
+}  // namespace
+
 std::string request_label(const Request& request) {
   return concat(
       {request.method, " ", printable(request.path.substr(0, request.path.find('?')), 600)});
 }
 
-}  // namespace
-
 class Transport::Impl {
  public:
   explicit Impl(const ClientOptions& given)
       : options(checked_options(given)),
-        config(load_config(options)),
+        config(options.respond ? test_config() : load_config(options)),
         credentials_(config,
                      std::max<Nanos>(kLeastPluginLimit, options.timeout.nanoseconds().count())) {}
 
@@ -162,6 +163,9 @@ class Transport::Impl {
   RequestCounter counter;
 
  private:
+  /// A connection, and the value of era_ when it was taken.
+  using Lent = std::pair<std::unique_ptr<Connection>, std::uint64_t>;
+
   std::shared_ptr<const Credential> log_in(const Request& request, RequestDeadline deadline,
                                            const Credential* refused) {
     deadline.at = std::min(deadline.at, RequestDeadline::after(request.max_silence));
@@ -177,7 +181,7 @@ class Transport::Impl {
                  const RequestDeadline& deadline,
                  const std::function<void(std::string_view)>& on_data) {
     deadline.check("the server");
-    auto [connection, era] = take();
+    auto [connection, era] = options.respond ? Lent() : take();
     bool answered = false;
     const auto on_headers = [&](const HttpReply& reply) {
       answered = true;
@@ -185,9 +189,10 @@ class Transport::Impl {
       log_warnings(reply, request, deadline.during);
     };
     try {
+      const ReplyHandlers handlers{.on_headers = on_headers, .on_data = on_data};
+      if (!connection) return exchange_in_test(options, request, deadline, handlers);
       HttpReply reply =
-          connection->exchange(request, credential, credentials_.authority(), deadline,
-                               {.on_headers = on_headers, .on_data = on_data});
+          connection->exchange(request, credential, credentials_.authority(), deadline, handlers);
       if (!reply.failure.empty()) deadline.fail(reply.kind, credentials_.scrub(reply.failure));
       give_back(connection, era);
       return reply;
@@ -207,7 +212,7 @@ class Transport::Impl {
     }
   }
 
-  std::pair<std::unique_ptr<Connection>, std::uint64_t> take() {
+  Lent take() {
     for (;;) {
       std::unique_lock lock(mutex_);
       const std::uint64_t era = era_;
@@ -251,6 +256,10 @@ Transport::Transport(const ClientOptions& options) : impl_(std::make_unique<Impl
 Transport::~Transport() = default;
 
 const ClientOptions& Transport::options() const noexcept { return impl_->options; }
+
+std::string Transport::program() const {
+  return options().user_agent.substr(0, options().user_agent.find('/'));
+}
 
 const std::string& Transport::default_namespace() const noexcept {
   return impl_->config.default_namespace;

@@ -27,6 +27,9 @@ struct Request {
   std::string_view key{};  ///< Of the object, for the log.
 };
 
+/// Such as "GET /api/v1/pods", for messages.
+std::string request_label(const Request& request);
+
 /// As against a 404 for a resource that the server lacks, or from something in front of it.
 class NoSuchObject : public NotFound {
  public:
@@ -41,6 +44,8 @@ class Transport {
   ~Transport();
 
   [[nodiscard]] const ClientOptions& options() const noexcept;
+  /// The user agent up to its first slash.
+  [[nodiscard]] std::string program() const;
   [[nodiscard]] const std::string& default_namespace() const noexcept;
   [[nodiscard]] std::vector<RequestCount> request_counts() const;
 

@@ -1,9 +1,8 @@
 #include "kube/lease/lease_api.hpp"
 
-#include <array>
-#include <ctime>
 #include <utility>
 
+#include "kube/text.hpp"
 #include "kube/watch/listing.hpp"
 
 namespace reconq::detail::kube {
@@ -13,14 +12,7 @@ std::string_view holder_of(const Object& lease) noexcept {
 }
 
 std::string micro_time(std::chrono::system_clock::time_point time) {
-  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(whole);
-  std::tm fields{};
-  gmtime_r(&seconds, &fields);
-  std::array<char, 32> text{};
-  const std::size_t length = std::strftime(text.data(), text.size(), "%FT%T.", &fields);
-  const auto micros = std::chrono::floor<std::chrono::microseconds>(time - whole).count();
-  return std::string(text.data(), length) + std::to_string(1'000'000 + micros).substr(1) + 'Z';
+  return timestamp(time, "%Y-%m-%dT%H:%M:%E6SZ");
 }
 
 Object with_spec(const Object& lease, const std::string& members) {

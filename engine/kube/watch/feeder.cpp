@@ -21,6 +21,11 @@ void Feeder::listed_unreadable(const Object& object, const std::exception_ptr& w
   keep_in_list(key, object);
 }
 
+void Feeder::unlist(const std::string& key) {
+  receiver_.unlist(key);
+  failed_in_list_.erase(key);
+}
+
 void Feeder::drop_list() noexcept {
   receiver_.drop_list();
   failed_in_list_.clear();
@@ -44,6 +49,19 @@ void Feeder::apply(WatchEvent&& event) {
   if (stored) return store(key, std::move(*stored));
   keep_in_store(key, spare_);
   failed_[key] = spare_;
+}
+
+void Feeder::erase(const std::string& key) {
+  failed_.erase(key);
+  receiver_.erase(key, nullptr);
+}
+
+bool Feeder::has_failed(const std::string& key, std::size_t identity) const {
+  const auto has = [&](const Failed& failed) {
+    const auto entry = failed.find(key);
+    return entry != failed.end() && identity_of(entry->second) == identity;
+  };
+  return has(failed_) || has(failed_in_list_);
 }
 
 void Feeder::retry_failures(const std::stop_token& stop) {

@@ -1,5 +1,5 @@
-// Passes the objects of one run of a source through its transform, to the informer. One thread uses
-// it.
+// Passes the objects of one run of a source through its transform, to the informer. One thread at a
+// time uses it.
 //
 // An object that is unreadable, or that makes the transform throw, is reported by key and holds up
 // no other. The store keeps its last good version, unless that one is known to be deleted.
@@ -24,14 +24,19 @@ class Feeder {
 
   void listed(Object&& object);
   void listed_unreadable(const Object& object, const std::exception_ptr& why);
+  /// Takes an object out of the list again.
+  void unlist(const std::string& key);
   void drop_list() noexcept;
   void end_list();
 
   /// An add, a change or a delete.
   void apply(WatchEvent&& event);
+  /// A delete with no final state.
+  void erase(const std::string& key);
 
   /// Whether the transform has thrown for the newest version of any object.
   [[nodiscard]] bool has_failures() const noexcept { return !failed_.empty(); }
+  [[nodiscard]] bool has_failed(const std::string& key, std::size_t identity) const;
   /// Calls it again for each. A failure that repeats is not reported again.
   void retry_failures(const std::stop_token& stop);
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <stdexcept>
 
 #include "base/sleep.hpp"
@@ -12,8 +13,8 @@
 #include "kube/path.hpp"
 #include "kube/request_deadline.hpp"
 #include "kube/resource_version.hpp"
-#include "kube/watch/feeder.hpp"
 #include "kube/watch/listing.hpp"
+#include "kube/watch/own_writes.hpp"
 #include "kube/watch/watch_reader.hpp"
 #include "timer/limiter.hpp"
 
@@ -27,6 +28,8 @@ constexpr std::chrono::seconds kWatchGrace(30);
 constexpr std::chrono::seconds kBriefWatch(1);
 /// A watch that lasts this long starts the backoff afresh, however it ends.
 constexpr std::chrono::seconds kHealthyWatch(10);
+/// A watch is opened again once so many of the client's own deletes wait to be dated.
+constexpr std::size_t kMaxUndatedDeletes = 10'000;
 
 /// Whether a failed request casts no doubt on the resource version that it named.
 bool spares_version(const Error& error) noexcept {
@@ -57,13 +60,13 @@ bool may_be_outage(const Error& error) noexcept {
 class SourceRun {
  public:
   SourceRun(Transport& transport, const std::string& path, const SourceOptions& options,
-            Receiver& receiver, const std::stop_token& stop)
+            Receiver& receiver, Follower& follower, const std::stop_token& stop)
       : transport_(transport),
         path_(path),
         during_("watching " + path.substr(0, path.find('?'))),
         options_(options),
         receiver_(receiver),
-        feeder_(receiver),
+        follower_(follower),
         stop_(stop),
         limiter_(options.backoff) {}
 
@@ -99,17 +102,24 @@ class SourceRun {
   };
 
   void list() {
+    const auto to_feeder = [this](auto call) {
+      return [this, call](auto&&... arguments) {
+        follower_.use([&](WriteMerger& merger) {
+          (merger.feeder.*call)(std::forward<decltype(arguments)>(arguments)...);
+        });
+      };
+    };
+    if (follower_.use(std::mem_fn(&WriteMerger::begin_list))) version_.clear();
     try {
-      version_ = list_all(transport_,
-                          {.path = path_,
-                           .page_size = options_.page_size,
-                           .not_older_than = version_,
-                           .stop = stop_,
-                           .least_silence = stall_timeout(),
-                           .on_item = std::bind_front(&Feeder::listed, &feeder_),
-                           .on_unreadable = std::bind_front(&Feeder::listed_unreadable, &feeder_),
-                           .on_restart = [&] { feeder_.drop_list(); }});
-      feeder_.end_list();
+      version_ = list_all(transport_, {.path = path_,
+                                       .page_size = options_.page_size,
+                                       .not_older_than = version_,
+                                       .stop = stop_,
+                                       .least_silence = stall_timeout(),
+                                       .on_item = to_feeder(&Feeder::listed),
+                                       .on_unreadable = to_feeder(&Feeder::listed_unreadable),
+                                       .on_restart = to_feeder(&Feeder::drop_list)});
+      follower_.use([&](WriteMerger& merger) { merger.end_list(version_); });
       plan_retry();
       heard_at_ = RequestDeadline::now();
       list_at_ = kForever;
@@ -125,6 +135,8 @@ class SourceRun {
     try {
       if (RequestDeadline::now() - heard_at_ >= stall_timeout()) {
         if (failures_ != 0) plan_list();
+        check_version();
+      } else if (undated_deletes() != 0) {
         check_version();
       }
       if (stream(progress) && !progress.advanced && !progress.lasted(kBriefWatch) &&
@@ -146,7 +158,9 @@ class SourceRun {
   }
 
   void check_version() {
+    follower_.use(std::mem_fn(&WriteMerger::begin_dating_deletes));
     const std::string current = current_version(transport_, path_, stall_timeout(), stop_);
+    follower_.use([&](WriteMerger& merger) { merger.date_deletes(current); });
     heard_at_ = RequestDeadline::now();
     if (!is_older_version(current, version_)) return;
     throw_bad_reply(during_, "the resource version went back from " + std::exchange(version_, {}) +
@@ -161,7 +175,7 @@ class SourceRun {
   }
 
   void plan_retry() {
-    if (!feeder_.has_failures()) {
+    if (!follower_.use([](WriteMerger& merger) { return merger.feeder.has_failures(); })) {
       retries_ = 0;
       retry_at_ = kForever;
     } else if (retry_at_ == kForever) {
@@ -171,8 +185,12 @@ class SourceRun {
 
   void retry_transforms() {
     retry_at_ = kForever;
-    feeder_.retry_failures(stop_);
+    follower_.use([&](WriteMerger& merger) { merger.feeder.retry_failures(stop_); });
     plan_retry();
+  }
+
+  std::size_t undated_deletes() {
+    return follower_.use(std::mem_fn(&WriteMerger::undated_deletes));
   }
 
   [[nodiscard]] Nanos next_due() const noexcept { return std::min(list_at_, retry_at_); }
@@ -199,7 +217,8 @@ class SourceRun {
         bytes.empty() ? reader.flush() : reader.read(bytes);
         progress.reading = false;
         plan_retry();
-        if (next_due() < due) throw Interrupted();
+        if (follower_.take_lost_write()) list_at_ = 0;
+        if (next_due() < due || undated_deletes() > kMaxUndatedDeletes) throw Interrupted();
       });
       return true;
     } catch (const Interrupted&) {
@@ -245,11 +264,11 @@ class SourceRun {
       version_ = version;
       progress.advanced = true;
     }
-    if (event.type != EventType::bookmark) feeder_.apply(std::move(event));
+    follower_.use([&](WriteMerger& merger) { merger.apply(std::move(event)); });
   }
 
   void back_off(std::exception_ptr failure, Duration floor) {
-    feeder_.drop_list();
+    follower_.use(std::mem_fn(&WriteMerger::drop_list));
     if (stop_.stop_requested()) return;
     receiver_.report(std::move(failure));
     sleep_unless_stopped(std::max<Nanos>(next_delay(failures_), floor.nanoseconds().count()),
@@ -267,7 +286,7 @@ class SourceRun {
   std::string during_;
   const SourceOptions& options_;
   Receiver& receiver_;
-  Feeder feeder_;
+  Follower& follower_;
   const std::stop_token& stop_;
   Limiter limiter_;
   std::string version_;  // The last one seen.
@@ -283,14 +302,21 @@ class SourceRun {
 
 SourceCore::SourceCore(Client client, const Resource& resource, const Selection& selection,
                        const SourceOptions& options)
-    : client_(std::move(client)), path_(selection_path(resource, selection)), options_(options) {
+    : client_(std::move(client)),
+      resource_(resource),
+      selection_(selection),
+      path_(selection_path(resource, selection)),
+      options_(options) {
   if (options.stall_timeout <= Duration()) {
     throw std::invalid_argument("reconq: SourceOptions::stall_timeout must be positive");
   }
 }
 
 void SourceCore::run(Receiver& receiver, const std::stop_token& stop) const {
-  SourceRun(Access::transport(client_), path_, options_, receiver, stop).run();
+  const auto follower = std::make_shared<Follower>(receiver, resource_, selection_);
+  const OwnWrites::Subscription subscription(Access::own_writes(client_), follower,
+                                             options_.read_own_writes);
+  SourceRun(Access::transport(client_), path_, options_, receiver, *follower, stop).run();
 }
 
 bool SourceCore::same_version(const Object& stored, const Object& arrived) {
@@ -305,8 +331,7 @@ bool SourceCore::same_identity(const Object& stored, const Object& arrived) noex
   return was == is || was.empty() || is.empty();
 }
 
-std::size_t identity_of(const Object& object) noexcept {
-  const std::string_view uid = object.uid();
+std::size_t identity_of(std::string_view uid) noexcept {
   return uid.empty() ? kNoIdentity : std::hash<std::string_view>()(uid) | 1U;
 }
 

@@ -32,6 +32,8 @@ void table_upsert(Table& table, RawKey key, Erased object);
 /// Leaves an entry with no object, for Core::replace to fill from the store.
 void table_keep(Table& table, RawKey key);
 void table_erase(Table& table, RawKey key);
+/// Null if it has no such key.
+Erased table_get(const Table& table, RawKey key);
 
 /// Receives the result of a list, under the store's lock.
 class Collector {
@@ -185,6 +187,8 @@ class Core {
 /// Opens the public classes to each other's headers.
 struct Access {
   static Core& core(auto& owner) noexcept { return *owner.core_; }
+  static const auto& table(const auto& snapshot) noexcept { return snapshot.table_; }
+  static const auto& weak_target(const auto& informer) noexcept { return informer.weak_target_; }
   static Registration registration(SyncFlag flag) noexcept { return Registration(std::move(flag)); }
 };
 

@@ -2,11 +2,14 @@
 //
 // Any thread may call any function. Copies of a Client share its credentials and connections. Each
 // request blocks its caller, and has a connection to itself, which is reused afterwards.
+//
+// When a write returns, it is in the store of each informer whose source is on this client.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -20,12 +23,35 @@
 #include <reconq/kube/object.hpp>
 
 namespace reconq::detail::kube {
+class OwnWrites;
 class Transport;
 /// The last part of argv[0].
 std::string program_name();
 }  // namespace reconq::detail::kube
 
 namespace reconq::kube {
+
+/// A request, as ClientOptions::respond gets it.
+struct TestRequest {
+  /// GET, POST, PUT, PATCH or DELETE.
+  std::string method{};
+  /// Such as "/api/v1/namespaces/shop/configmaps/settings".
+  std::string path{};
+  /// What follows the question mark, as it would be sent.
+  std::string query{};
+  /// It tells a merge patch from an apply.
+  std::string content_type{};
+  Object body{};
+};
+
+struct TestReply {
+  /// Any but 2xx throws its Error.
+  int status = 200;
+  /// For an error it may be left out, or be a Status.
+  Object body{};
+  /// As in a Retry-After header.
+  std::chrono::seconds retry_after{};
+};
 
 struct ClientOptions {
   /// One file, which must exist. If empty: the files in $KUBECONFIG, or else ~/.kube/config, and if
@@ -42,6 +68,9 @@ struct ClientOptions {
   Duration timeout = std::chrono::seconds(30);
   /// The most JSON text in one object. A list may be of any length.
   std::size_t max_object_bytes = std::size_t{32} << 20U;
+  /// For unit tests: answers each request in place of a server, on the caller's thread. The client
+  /// then reads no kubeconfig and opens no connection, and its watches stay silent.
+  std::function<TestReply(const TestRequest&)> respond{};
 };
 
 /// Such as `{"v1", "configmaps"}` or `{"apps/v1", "deployments"}`.
@@ -152,6 +181,13 @@ class Client {
   /// Server-side apply, which creates the object if need be.
   Object apply(const Resource& resource, const Object& object,
                const ApplyOptions& options = {}) const;
+  /// Writes the difference between `object` and `change(object)`, on the condition that the object
+  /// has not changed on the server. After a conflict it reads the object and calls `change` again,
+  /// for five tries in all. With no difference it sends nothing, and returns what it has. Throws
+  /// NotFound if the object has gone, even if another has taken its name.
+  Object edit(const Resource& resource, const Object& object,
+              const std::function<Object(const Object&)>& change,
+              const RequestOptions& options = {}) const;
   /// False if there was no such object, but throws NotFound if there is no such resource. One that
   /// has finalizers stays until they have gone.
   bool remove(const Resource& resource, std::string_view key,
@@ -163,6 +199,7 @@ class Client {
   friend struct detail::kube::Access;
 
   std::shared_ptr<detail::kube::Transport> transport_;
+  std::shared_ptr<detail::kube::OwnWrites> own_writes_;
 };
 
 }  // namespace reconq::kube

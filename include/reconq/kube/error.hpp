@@ -8,13 +8,17 @@
 #include <string_view>
 #include <utility>
 
+#include <reconq/detail/expected_failure.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/result.hpp>
 
 namespace reconq::kube {
 
 /// A request that failed. No message holds a credential, and no copy throws.
-class Error : public std::runtime_error {
+///
+/// A reconciler may let it go. Its key is then retried no sooner than retry_after(), and the
+/// metrics count an error and no panic.
+class Error : public std::runtime_error, public detail::ExpectedFailure {
  public:
   enum class Kind : std::uint8_t {
     server,  ///< It answered with status().
@@ -29,9 +33,9 @@ class Error : public std::runtime_error {
   /// The server's answer.
   Error(const std::string& message, int status, std::string reason, Duration retry_after = {})
       : std::runtime_error(message),
+        ExpectedFailure(retry_after),
         status_(status),
-        reason_(std::make_shared<const std::string>(std::move(reason))),
-        retry_after_(retry_after) {}
+        reason_(std::make_shared<const std::string>(std::move(reason))) {}
 
   Error(const std::string& message, Kind kind) : std::runtime_error(message), kind_(kind) {}
 
@@ -45,7 +49,7 @@ class Error : public std::runtime_error {
 
   /// How long the server asked to be left alone, or zero.
   [[nodiscard]] std::chrono::nanoseconds retry_after() const noexcept {
-    return retry_after_.nanoseconds();
+    return asked_delay().nanoseconds();
   }
 
   /// For a reconciler or a dispatcher's call: a retry with backoff, no sooner than retry_after().
@@ -57,7 +61,6 @@ class Error : public std::runtime_error {
   Kind kind_ = Kind::server;
   int status_ = 0;
   std::shared_ptr<const std::string> reason_;
-  Duration retry_after_;
 };
 
 /// A kubeconfig or service account that cannot be used. The message names the file and the field.

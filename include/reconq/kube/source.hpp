@@ -1,7 +1,7 @@
 // An informer's source that lists and watches a resource. Keys are `namespace/name`, or a name.
 //
 // A source keeps no state between runs, so any number of informers may share one. It gets over
-// every failure by itself, and reports each. docs/kube-source.md has the whole contract.
+// every failure by itself, and reports each. docs/kube-source.md has the rules.
 #pragma once
 
 #include <chrono>
@@ -37,6 +37,9 @@ struct SourceOptions {
   /// The wait after a failure: 0.8 to 1.6 s, doubling up to 30 to 60 s.
   Backoff backoff = Backoff::exponential(std::chrono::milliseconds(1200), std::chrono::seconds(45))
                         .with_jitter(1.0 / 3);
+  /// Each write through the same client goes into the store before it returns, ahead of the watch.
+  /// The transform, index functions and direct handlers then run on the writer's thread.
+  bool read_own_writes = true;
 };
 
 }  // namespace reconq::kube
@@ -45,8 +48,11 @@ namespace reconq::detail::kube {
 
 inline constexpr std::size_t kNoIdentity = 0;
 
-/// A hash of its uid, or kNoIdentity if it has none.
-std::size_t identity_of(const reconq::kube::Object& object) noexcept;
+/// A hash of a uid, or kNoIdentity if that is empty.
+std::size_t identity_of(std::string_view uid) noexcept;
+inline std::size_t identity_of(const reconq::kube::Object& object) noexcept {
+  return identity_of(object.uid());
+}
 
 /// A hash of all of it, since a restored etcd gives the same resource versions out again.
 std::size_t content_hash(const reconq::kube::Object& object) noexcept;
@@ -62,14 +68,18 @@ class Receiver {
   /// identity_of the object that it was converted from.
   [[nodiscard]] virtual std::size_t identity(const Stored& stored) const noexcept = 0;
 
-  /// These three fill a snapshot, drop it, and put it in the store.
+  /// These five fill a snapshot, read it, drop it, and put it in the store.
   virtual void list(std::string_view key, Stored&& stored) = 0;
+  virtual void unlist(std::string_view key) = 0;
+  [[nodiscard]] virtual Stored get_listed(std::string_view key) const = 0;
   virtual void drop_list() noexcept = 0;
   virtual void end_list() = 0;
 
   [[nodiscard]] virtual Stored get(std::string_view key) const = 0;
   virtual void upsert(std::string_view key, Stored&& stored) = 0;
   virtual void erase(std::string_view key, Stored&& final_state) = 0;
+  /// Whether this thread is in the middle of one of the informer's changes.
+  [[nodiscard]] virtual bool changing_here() const noexcept = 0;
   virtual void report(std::exception_ptr error) noexcept = 0;
   virtual void report(std::string_view key, std::exception_ptr error) noexcept = 0;
 
@@ -89,6 +99,8 @@ class SourceCore {
 
  private:
   reconq::kube::Client client_;
+  reconq::kube::Resource resource_;
+  reconq::kube::Selection selection_;
   std::string path_;
   reconq::kube::SourceOptions options_;
 };
@@ -185,6 +197,11 @@ class TransformingSource final : public Source<std::string, StoredBy<Transform>>
     void list(std::string_view key, Stored&& stored) override {
       snapshot_.upsert(key, typed(std::move(stored)));
     }
+    void unlist(std::string_view key) override { snapshot_.erase(key); }
+    [[nodiscard]] Stored get_listed(std::string_view key) const override {
+      const auto& table = cache::Access::table(snapshot_);
+      return table ? cache::table_get(*table, cache::raw_key<std::string>(key)) : nullptr;
+    }
     void drop_list() noexcept override { snapshot_ = {}; }
     void end_list() override { sink_.replace(std::exchange(snapshot_, {})); }
 
@@ -196,6 +213,9 @@ class TransformingSource final : public Source<std::string, StoredBy<Transform>>
     }
     void erase(std::string_view key, Stored&& final_state) override {
       sink_.erase(key, typed(std::move(final_state)));
+    }
+    [[nodiscard]] bool changing_here() const noexcept override {
+      return cache::Access::core(sink_).writing_here();
     }
     void report(std::exception_ptr error) noexcept override { sink_.report(std::move(error)); }
     void report(std::string_view key, std::exception_ptr error) noexcept override {
@@ -246,8 +266,9 @@ std::shared_ptr<Source<std::string, Object>> make_source(const Client& client,
 /// A source of `T`, where `transform` takes an Object and returns a `T` or a `std::optional<T>`.
 /// Nothing leaves that object out of the store. The key is that of the object before the transform.
 ///
-/// It runs on the source's thread of each informer. If it throws, that is reported with the key,
-/// the store keeps the object's last good version, and it is called again after the backoff.
+/// For each informer, it runs on the source's thread or on that of a write, one call at a time. If
+/// it throws, that is reported with the key, the store keeps the object's last good version, and it
+/// is called again after the backoff.
 template <class Transform>
   requires std::invocable<const Transform&, Object>
 std::shared_ptr<Source<std::string, detail::kube::StoredBy<Transform>>> make_source(

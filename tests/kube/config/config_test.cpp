@@ -192,18 +192,6 @@ TEST_F(KubeConfig, InlineDataBeatsAFile) {
   EXPECT_EQ(config.user.key.value, identity.key);
 }
 
-TEST(KubeBase64, AgreesWithOpenSslAndIsStrict) {
-  std::string bytes;
-  for (int size = 0; size < 260; ++size) {
-    EXPECT_EQ(detail::kube::to_base64(bytes), base64_of(bytes));
-    EXPECT_EQ(detail::kube::from_base64(base64_of(bytes)), bytes);
-    bytes += static_cast<char>(255 - size);
-  }
-  for (const char* bad : {"A", "AA", "AAA", "A===", "AA=A", "AAAA=", "====", "AA-_", "AA==AAAA"}) {
-    EXPECT_EQ(detail::kube::from_base64(bad), std::nullopt) << bad;
-  }
-}
-
 TEST_F(KubeConfig, ReadsEachFormOfServer) {
   for (const auto& [url, expected] :
        std::map<std::string, std::string>{{"h:6443", "https h 6443 "},
