@@ -1,5 +1,4 @@
-// Copies labelled ConfigMaps into other namespaces. docs/kube.md says how to run it.
-#include <csignal>
+// Copies labelled ConfigMaps into other namespaces. docs/kube-replicas.md says how to run it.
 #include <iostream>
 #include <set>
 #include <sstream>
@@ -8,12 +7,13 @@
 #include <CLI/CLI.hpp>
 
 #include <reconq/kube.hpp>
+#include <reconq/kube/values.hpp>
 #include <reconq/prometheus.hpp>
 #include <reconq/reconq.hpp>
 
 using namespace reconq;
 using namespace std::chrono_literals;
-using kube::Object, kube::quote;
+using kube::Object, kube::to_object;
 using Cache = Informer<std::string, Object>;
 
 const kube::Resource kMaps{"v1", "configmaps"};
@@ -25,19 +25,21 @@ std::optional<std::string> source_of(const Object& copy) {
 
 void repair(const kube::Client& client, const Object& source, const std::string& key,
             std::shared_ptr<const Object> copy, const std::stop_token& stop) {
-  const Object wanted = Object::parse(
-      R"({"metadata":{"name":)" + quote(source.name()) + R"(,"namespace":)" +
-      quote(key.substr(0, key.rfind('/'))) + R"(,"labels":{"reconq.example/copy":"true"},)" +
-      R"("annotations":{"reconq.example/from":)" + quote(source.key()) + R"(}},"data":)" +
-      source["data"].dump() + R"(,"binaryData":)" + source["binaryData"].dump() + "}");
-  try {  // The cache lacks a copy that is new, or has lost its label.
+  const Object wanted = to_object({{"metadata",
+                                    {{"name", source.name()},
+                                     {"namespace", key.substr(0, key.rfind('/'))},
+                                     {"labels", {{"reconq.example/copy", "true"}}},
+                                     {"annotations", {{"reconq.example/from", source.key()}}}}},
+                                   {"data", source["data"]},
+                                   {"binaryData", source["binaryData"]}});
+  try {  // The cache lacks a copy that has lost its label.
     if (!copy) copy = std::make_shared<Object>(client.get(kMaps, key, {stop}));
   } catch (const kube::NotFound&) {
     return void(client.create(kMaps, wanted, {stop}));
   }
   if (source_of(*copy) ? source_of(*copy) != source.key() : !copy->label("reconq.example/copy"))
     throw std::runtime_error(key + " exists, and is not its copy");
-  const Object emptied = copy->merged(Object::parse(R"({"data":null,"binaryData":null})"));
+  const Object emptied = copy->merged(to_object({{"data", nullptr}, {"binaryData", nullptr}}));
   if (const Object mended = emptied.merged(wanted); mended != *copy)
     client.update(kMaps, mended, {stop});
 }
@@ -85,14 +87,7 @@ int main(int argc, char** argv) try {
   shard->excludes(elect);
   CLI11_PARSE(app, argc, argv);
 
-  sigset_t signals{};  // Blocked before any thread starts, so that only sigwait takes them.
-  const std::stop_source stop;
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals, source = stop]() mutable {
-    if (int signal = 0; sigwait(&signals, &signal) == 0) source.request_stop();
-  }).detach();
-
+  const std::stop_token stop = stop_on_signals();
   const kube::Client client({.user_agent = "configmap-replicator"});
   Cache sources(make_source(client, kMaps, {.labels = "reconq.example/replicate=true"}));
   Cache copies(make_source(client, kMaps, {.labels = "reconq.example/copy"}));
@@ -136,7 +131,7 @@ int main(int argc, char** argv) try {
   metrics.add(client);
   if (*elect) metrics.add(leader);
   say("metrics on port ", metrics.serve(metrics_at), ", health on port ", health.port());
-  manager.run(stop.get_token());
+  manager.run(stop);
 } catch (const std::exception& error) {
   say(error.what());
   return 1;

@@ -62,11 +62,24 @@ reconq_test_program(kube-lease-tests LABEL sanitize
 reconq_cluster_test(kube-lease-cluster-tests lease/leader_cluster_test.cpp lease/shards_cluster_test.cpp
   PARTS Sharding.* Leader.NeverLeadsTogetherWithClientGo)
 
+reconq_test_objects(kube_operator_objects
+  operator/conventions_test.cpp
+  operator/events_test.cpp
+  operator/own_writes_test.cpp
+  operator/test_client_test.cpp)
+target_link_libraries(kube_operator_objects PUBLIC reconq::kube)
+reconq_test_program(kube-operator-tests LABEL sanitize PREFIX kube.
+  LINK kube_operator_objects kube_fake_server reconq::kube)
+reconq_cluster_test(kube-operator-cluster-tests operator/own_writes_cluster_test.cpp
+  LINK kube_fake_server)
+
 find_package(yaml-cpp CONFIG REQUIRED)
 if(RECONQ_BUILD_EXAMPLES AND TARGET reconq::prometheus)
-  reconq_cluster_test(kube-replicator-cluster-tests replicator_cluster_test.cpp
-    LINK CURL::libcurl yaml-cpp)
-  target_compile_definitions(kube-replicator-cluster-tests-objects PRIVATE
+  reconq_cluster_test(kube-example-cluster-tests
+    replicator_cluster_test.cpp operator/widget_cluster_test.cpp
+    LINK CURL::libcurl yaml-cpp PARTS Replicator.* Widgets.AThousand*)
+  target_compile_definitions(kube-example-cluster-tests-objects PRIVATE
     RECONQ_REPLICATOR="$<TARGET_FILE:configmap_replicator>"
-    RECONQ_REPLICATOR_RBAC="${PROJECT_SOURCE_DIR}/examples/configmap_replicator.rbac.yaml")
+    RECONQ_WIDGET_OPERATOR="$<TARGET_FILE:widget_operator>"
+    RECONQ_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 endif()

@@ -1,15 +1,12 @@
 // Runs examples/configmap_replicator, with only the rights that its manifest gives.
-#include <curl/curl.h>
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
-#include <cctype>
 #include <csignal>
 #include <deque>
 #include <map>
 #include <set>
 #include <vector>
 
+#include "kube/deployed.hpp"
 #include "kube/held.hpp"
 #include "kube/lease/lease_support.hpp"
 
@@ -20,56 +17,11 @@ using kube::Object;
 
 const kube::Resource kConfigMaps{"v1", "configmaps"};
 
-// NOLINTNEXTLINE(misc-no-recursion)
-std::string json_of(const YAML::Node& node) {
-  if (node.IsScalar()) return kube::quote(node.Scalar());
-  std::string text;
-  for (const auto& child : node) {
-    if (!text.empty()) text += ',';
-    text += node.IsMap() ? json_of(child.first) + ':' + json_of(child.second) : json_of(child);
-  }
-  return node.IsMap() ? '{' + text + '}' : '[' + text + ']';
-}
-
-/// Empty unless the request succeeds.
-std::string page_at(const std::string& port, const std::string& path) {
-  std::string body;
-  CURL* const curl = curl_easy_init();
-  curl_easy_setopt(curl, CURLOPT_URL, ("http://127.0.0.1:" + port + path).c_str());
-  curl_easy_setopt(curl, CURLOPT_PROXY, "");
-  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
-  curl_easy_setopt(
-      curl, CURLOPT_WRITEFUNCTION, +[](char* piece, std::size_t, std::size_t bytes, void* text) {
-        static_cast<std::string*>(text)->append(piece, bytes);
-        return bytes;
-      });
-  curl_easy_perform(curl);
-  curl_easy_cleanup(curl);
-  return body;
-}
-
 class Replicator : public LeaseTest {
  protected:
   Replicator() {
-    for (const YAML::Node& document : YAML::LoadAllFromFile(RECONQ_REPLICATOR_RBAC)) {
-      const Object object = Object::parse(json_of(document));
-      std::string plural = std::string(object.kind()) + 's';
-      for (char& letter : plural) letter = static_cast<char>(std::tolower(letter));
-      admin.apply({std::string(object.api_version()), plural}, object);
-    }
-    const Object grant = admin.create(
-        {"v1", "serviceaccounts"},
-        Object::parse(R"({"apiVersion":"authentication.k8s.io/v1","kind":"TokenRequest","metadata":
-                      {"name":"configmap-replicator","namespace":"configmap-replicator"}})"),
-        {.subresource = "token"});
-    std::ofstream(kubeconfig) << "current-context: c\n"
-                              << "contexts: [{name: c, context: {cluster: c, user: u, namespace: "
-                                 "configmap-replicator}}]\n"
-                              << "clusters: [{name: c, cluster: {server: '" << cluster.url()
-                              << "', certificate-authority: '" << cluster.ca_file() << "'}}]\n"
-                              << "users: [{name: u, user: {token: "
-                              << grant["status"]["token"].dump() << "}}]\n";
+    apply_manifest(admin, RECONQ_EXAMPLES "/configmap_replicator.rbac.yaml");
+    kubeconfig = log_in_as(cluster, admin, "configmap-replicator");
   }
 
   ~Replicator() override {
@@ -140,7 +92,7 @@ class Replicator : public LeaseTest {
     return runs;
   }
 
-  const std::string kubeconfig = cluster.file("replicator.kubeconfig");
+  std::string kubeconfig;
   const std::string east = cluster.fresh_namespace();
   const std::string west = cluster.fresh_namespace();
   std::deque<Process> replicas;

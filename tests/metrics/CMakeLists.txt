@@ -7,6 +7,7 @@ find_program(RECONQ_PROMTOOL promtool HINTS ${PROJECT_SOURCE_DIR}/build/tools)
 reconq_test_objects(metrics_objects
   controller_series_test.cpp
   dispatcher_series_test.cpp
+  more_series_test.cpp
   queue_series_test.cpp
   server_clients_test.cpp
   server_test.cpp

@@ -5,7 +5,8 @@ reconq_test_objects(pattern_objects
   federated_worker_test.cpp
   from_go_test.cpp
   operated_controller_test.cpp
-  periodic_sync_test.cpp)
+  periodic_sync_test.cpp
+  signals_test.cpp)
 target_include_directories(pattern_objects PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 reconq_test_program(pattern-tests LABEL sanitize PREFIX patterns.
   LINK pattern_objects reconq::reconq)
