@@ -41,6 +41,7 @@ add_library(reconq_replay_driver STATIC
   driver/wait_log.cpp)
 reconq_own_target(reconq_replay_driver)
 reconq_unity_build(reconq_replay_driver)
+target_include_directories(reconq_replay_driver PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 target_compile_definitions(reconq_replay_driver PRIVATE RECONQ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(reconq_replay_driver
   PUBLIC reconq_replay_reader Threads::Threads

@@ -6,19 +6,18 @@
 #include <new>
 #include <utility>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <reconq/backoff.hpp>
+
+#include "base/seeded_hash.hpp"
 
 namespace reconq::detail::dispatch {
 
 std::uint64_t hash_bytes(std::string_view bytes, std::uint64_t seed) noexcept {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+  return seeded_hash(bytes.data(), bytes.size(), seed);
 }
 
 std::uint64_t hash_number(std::uint64_t number, std::uint64_t seed) noexcept {
-  return XXH3_64bits_withSeed(&number, sizeof number, seed);
+  return seeded_hash(number, seed);
 }
 
 std::unique_lock<std::mutex> Shard::lock() noexcept {

@@ -11,7 +11,7 @@ RecordStore::RecordStore(SlabAllocator& slabs, const KeyType& type, std::uint64_
       seed_(seed),
       type_(type),
       object_bytes_(type.size + std::max<std::size_t>(type.alignment, 8) - 8) {
-  XXH3_generateSecret_fromSeed(secret_.data(), seed);
+  spread_seed(seed, secret_);
 }
 
 std::uint32_t RecordStore::hash_of(Record record) const noexcept {

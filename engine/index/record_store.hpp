@@ -5,7 +5,7 @@
 // user's code.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -13,12 +13,10 @@
 #include <type_traits>
 #include <utility>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <reconq/detail/queue_core.hpp>
 
 #include "base/bytes.hpp"
+#include "base/seeded_hash.hpp"
 #include "index/record.hpp"
 
 namespace reconq::detail {
@@ -63,10 +61,9 @@ class RecordStore {
   [[nodiscard, gnu::always_inline]] std::uint32_t hash(KeyRef key) const noexcept {
     std::uint64_t mixed = 0;
     if constexpr (Kind == KeyKind::bytes) {
-      mixed = XXH3_64bits_withSecret(key.data, key.number, secret_.data(), secret_.size());
+      mixed = seeded_hash(key.data, key.number, secret_.data(), secret_.size());
     } else {
-      mixed = (key.number ^ seed_) * 0x9e3779b97f4a7c15U;
-      mixed = (mixed ^ (mixed >> 32U)) * 0xd6e8feb86659fd93U;
+      mixed = seeded_hash(key.number, seed_);
     }
     return std::max(upper_half(mixed), 1U);
   }
@@ -197,7 +194,7 @@ class RecordStore {
   std::size_t object_bytes_;  // With room to align it. 0 for other kinds.
   std::uint32_t key_offset_ = Record::kHeaderBytes;
   mutable Atomic<std::size_t> mapped_bytes_{0};
-  std::array<std::byte, XXH3_SECRET_DEFAULT_SIZE> secret_{};  // The seed, spread out for xxHash.
+  HashSecret secret_{};
   std::function<void(Record)> before_free_;
   Atomic<bool> calls_before_free_{false};
 };

@@ -1,18 +1,15 @@
 #include "informer/key_table.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "base/seeded_hash.hpp"
 
 namespace reconq::detail::cache {
 
 Hash hash_key(const KeyOps* ops, RawKey key, std::uint64_t seed) {
   // No table has more than 2^31 slots, so the top bit is free to say that a slot is in use.
   constexpr Hash kInUse = Hash{1} << 31U;
-  if (ops == nullptr) {
-    return static_cast<Hash>(XXH3_64bits_withSeed(key.data(), key.size(), seed)) | kInUse;
-  }
-  const std::size_t theirs = ops->hash(key);
-  return static_cast<Hash>(XXH3_64bits_withSeed(&theirs, sizeof theirs, seed)) | kInUse;
+  const std::uint64_t mixed = ops == nullptr ? seeded_hash(key.data(), key.size(), seed)
+                                             : seeded_hash(ops->hash(key), seed);
+  return static_cast<Hash>(mixed >> 32U) | kInUse;
 }
 
 }  // namespace reconq::detail::cache

@@ -6,6 +6,8 @@
 
 #include <reconq/detail/log.hpp>
 
+#include "base/random_at.hpp"
+
 namespace reconq::detail {
 namespace {
 

@@ -5,7 +5,7 @@
 
 #include <reconq/backoff.hpp>
 
-#include "timer/backoff_policy.hpp"
+#include "base/random_at.hpp"
 
 namespace reconq::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <bit>
 #include <mutex>
 
+#include "base/random_at.hpp"
 #include "base/thread_index.hpp"
-#include "timer/backoff_policy.hpp"
 
 namespace reconq::detail {
 

@@ -5,6 +5,7 @@
 
 #include <reconq/backoff.hpp>
 
+#include "base/random_at.hpp"
 #include "base/require.hpp"
 #include "timer/backoff_policy.hpp"
 

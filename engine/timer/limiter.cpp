@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <variant>
 
+#include "base/random_at.hpp"
+
 namespace reconq::detail {
 namespace {
 

@@ -2,22 +2,14 @@
 
 #include <algorithm>
 
+#include "base/random_at.hpp"
+
 namespace reconq::replay {
-namespace {
-
-// The output function of SplitMix64.
-constexpr std::uint64_t mix(std::uint64_t bits) noexcept {
-  bits += 0x9E3779B97F4A7C15;
-  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
-  return bits ^ (bits >> 31);
-}
-
-}  // namespace
 
 bool run_fails(const Options& options, std::uint64_t key_identity, std::uint32_t number) noexcept {
   if (number < options.fail_first) return true;
   if (options.fail_rate == 0) return false;
+  const auto mix = [](std::uint64_t word) { return detail::random_at(word, 0); };
   const std::uint64_t bits = mix(mix(mix(options.seed) ^ key_identity) + number);
   return static_cast<double>(bits >> 11) * 0x1p-53 < options.fail_rate;
 }
