@@ -1,6 +1,7 @@
 #include <sys/random.h>
 
 #include <chrono>
+#include <cstddef>
 #include <utility>
 
 #include <reconq/backoff.hpp>
@@ -58,9 +59,7 @@ Backoff Backoff::token_bucket(double per_second, int burst) {
   // Half the range is left for the clock's own reading.
   require(1e9L / per_second * burst < 0x1p62L,
           "Backoff::token_bucket: burst / per_second must be under 146 years");
-  const auto interval = detail::TokenInterval::of(per_second);
-  const Nanos depth = interval.times(static_cast<std::uint64_t>(burst));
-  return Backoff(then({}, BackoffPolicy::Bucket{interval, depth}));
+  return Backoff(then({}, BackoffPolicy::Bucket{{per_second, static_cast<std::size_t>(burst)}}));
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the published signature.

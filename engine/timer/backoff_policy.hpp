@@ -9,8 +9,9 @@
 #include <variant>
 #include <vector>
 
+#include <reconq/queue_options.hpp>
+
 #include "base/ticks.hpp"
-#include "timer/token_interval.hpp"
 
 namespace reconq::detail {
 
@@ -26,8 +27,7 @@ struct BackoffPolicy {
     std::uint32_t fast_attempts;
   };
   struct Bucket {
-    TokenInterval interval;
-    Nanos depth;  // How long an empty bucket takes to fill.
+    DispatchRate rate;
   };
   struct Custom {
     std::function<std::chrono::nanoseconds(std::uint32_t)> delay;

@@ -8,21 +8,6 @@
 namespace reconq::detail {
 namespace {
 
-Nanos next_interval(Atomic<std::uint64_t>& draws, const TokenInterval& interval) noexcept {
-  if (interval.fraction == 0) return interval.whole;
-  return interval.before(draws.fetch_add(1, std::memory_order_relaxed) + 1);
-}
-
-Nanos take_token(Atomic<Nanos>& full_at, Nanos interval, Nanos depth, Nanos now) noexcept {
-  Nanos seen = full_at.load(std::memory_order_relaxed);
-  Nanos next = 0;
-  do {  // Retries when another thread took a token.
-    next = saturating_add(std::max(seen, now), interval);
-  } while (!full_at.compare_exchange_weak(seen, next, std::memory_order_relaxed,
-                                          std::memory_order_relaxed));
-  return next == kForever ? kForever : std::max<Nanos>(next - now - depth, 0);
-}
-
 Nanos custom_delay(const BackoffPolicy::Custom& custom, std::uint32_t failures,
                    std::exception_ptr* error) {
   try {
@@ -37,7 +22,13 @@ Nanos custom_delay(const BackoffPolicy::Custom& custom, std::uint32_t failures,
 }  // namespace
 
 Limiter::Limiter(const Backoff& backoff)
-    : policy_(backoff.policy_), states_(policy_->steps.size()) {}
+    : policy_(backoff.policy_), states_(policy_->steps.size()) {
+  for (std::size_t step = 0; step < states_.size(); ++step) {
+    if (const auto* bucket = std::get_if<BackoffPolicy::Bucket>(&policy_->steps[step])) {
+      states_[step].bucket = std::make_unique<TokenBucket>(bucket->rate);
+    }
+  }
+}
 
 std::uint64_t Limiter::next_random(std::size_t step, const BackoffPolicy::Jitter& jitter) noexcept {
   return random_at(jitter.seed, states_[step].draws.fetch_add(1, std::memory_order_relaxed));
@@ -65,11 +56,7 @@ std::uint64_t Limiter::next_random(std::size_t step, const BackoffPolicy::Jitter
   if (const auto* two = std::get_if<Policy::FastSlow>(what)) {
     return failures <= two->fast_attempts ? two->fast : two->slow;
   }
-  if (const auto* bucket = std::get_if<Policy::Bucket>(what)) {
-    State& state = states_[step];
-    return take_token(state.full_at, next_interval(state.draws, bucket->interval), bucket->depth,
-                      now);
-  }
+  if (std::holds_alternative<Policy::Bucket>(*what)) return states_[step].bucket->take(now);
   if (const auto* custom = std::get_if<Policy::Custom>(what)) {
     return custom_delay(*custom, failures, error);
   }

@@ -12,6 +12,7 @@
 
 #include "base/seam.hpp"
 #include "timer/backoff_policy.hpp"
+#include "timer/token_bucket.hpp"
 
 namespace reconq::detail {
 
@@ -52,10 +53,9 @@ class Limiter {
   };
 
  private:
-  // Relaxed, since they publish nothing else.
   struct State {
-    Atomic<Nanos> full_at;        // When a bucket will be full again.
-    Atomic<std::uint64_t> draws;  // A jitter's numbers, or the tokens of a bucket with a fraction.
+    std::unique_ptr<TokenBucket> bucket;  // Null unless the step is one.
+    Atomic<std::uint64_t> draws;  // A jitter's numbers. Relaxed, since it publishes nothing else.
   };
 
   Nanos evaluate(std::size_t step, std::uint32_t failures, Nanos now, std::exception_ptr* error);
