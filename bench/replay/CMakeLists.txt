@@ -1,6 +1,7 @@
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 # Bytes in, keys out. It does not depend on the queue.
@@ -15,8 +16,7 @@ add_library(reconq_replay_reader STATIC
   reader/lookahead.cpp
   reader/meaning.cpp
   reader/reader.cpp
-  reader/text.cpp
-  reader/utf16_source.cpp)
+  reader/text.cpp)
 reconq_own_target(reconq_replay_reader)
 reconq_unity_build(reconq_replay_reader)
 target_include_directories(reconq_replay_reader PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -29,7 +29,6 @@ add_library(reconq_replay_driver STATIC
   driver/failures.cpp
   driver/histogram.cpp
   driver/interrupt.cpp
-  driver/json_object.cpp
   driver/key_table.cpp
   driver/ledger.cpp
   driver/namespace_summary.cpp
@@ -45,7 +44,7 @@ target_include_directories(reconq_replay_driver PRIVATE ${PROJECT_SOURCE_DIR}/en
 target_compile_definitions(reconq_replay_driver PRIVATE RECONQ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(reconq_replay_driver
   PUBLIC reconq_replay_reader Threads::Threads
-  PRIVATE CLI11::CLI11)
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(reconq-replay main.cpp driver/replay.cpp)
 reconq_own_target(reconq-replay)

@@ -83,7 +83,7 @@ TEST(Summary, BatchesAreReportedAndOneThatIsTooLargeIsAFault) {
   EXPECT_TRUE(
       contains(as_text(summary), "batches      80 (mean size 37.5, largest 64, limit 64)\n"));
   EXPECT_TRUE(contains(as_json(summary),
-                       R"("batches":{"count":80,"mean_size":37.500,"largest":64,"max_size":64})"));
+                       R"("batches":{"count":80,"mean_size":37.5,"largest":64,"max_size":64})"));
   EXPECT_EQ(exit_status(summary), 0);
   summary.batches = {.max_size = 64, .count = 80, .largest = 65};
   EXPECT_EQ(exit_status(summary), kExitQueueFault);
@@ -93,8 +93,8 @@ TEST(Summary, BatchesAreReportedAndOneThatIsTooLargeIsAFault) {
 TEST(Summary, AsJson) {
   EXPECT_EQ(as_json(example()),
             R"({"events":1234000,"keys":1000,"reconciles":3000,"retries":20,"lost":0,)"
-            R"("overlapped":0,"unknown":0,"over_cap":0,"workers":4,"seconds":2.000000,)"
-            R"("input_seconds":1.500000,"events_per_second":617000,"reconciles_per_second":1500,)"
+            R"("overlapped":0,"unknown":0,"over_cap":0,"workers":4,"seconds":2.0,)"
+            R"("input_seconds":1.5,"events_per_second":617000,"reconciles_per_second":1500,)"
             R"("waits":2900,"wait_p50_ns":950,"wait_p90_ns":12340,"wait_p99_ns":5000000,)"
             R"("wait_p999_ns":250000000,"wait_max_ns":90000000000,"rate_lag_ns":3000000,)"
             R"("peak_memory_bytes":12582912,"ledger_bytes":524288,"interrupted":false,)"
@@ -137,10 +137,16 @@ TEST(Summary, NamespacesAsJson) {
       as_json(example_with_namespaces()),
       R"("namespaces":2002,"worst_namespaces":[{"namespace":"batch","keys":12000,"waits":15000,)"
       R"("wait_p50_ns":5000,"wait_p99_ns":80000,"wait_max_ns":2000000},)"
-      R"({"namespace":"a\"\\\u0009é","keys":1,"waits":0,"wait_p50_ns":0,"wait_p99_ns":0,)"
+      R"({"namespace":"a\"\\\té","keys":1,"waits":0,"wait_p50_ns":0,"wait_p99_ns":0,)"
       R"("wait_max_ns":0}],"other_namespaces":{"keys":40,"waits":41,"wait_p50_ns":10,)"
       R"("wait_p99_ns":20,"wait_max_ns":30},"no_namespace":{"keys":2,"waits":3,"wait_p50_ns":4,)"
       R"("wait_p99_ns":5,"wait_max_ns":6}})"));
+}
+
+TEST(Summary, ANamespaceThatIsNotUtf8StillGivesValidJson) {
+  Summary summary = example_with_namespaces();
+  summary.audit.namespaces.worst.at(0).name = "caf\xe9";
+  EXPECT_TRUE(contains(as_json(summary), "{\"namespace\":\"caf\uFFFD\","));
 }
 
 TEST(Summary, SaysSoIfTenantsWereAskedForAndThereAreNone) {

@@ -52,15 +52,6 @@ std::string aligned(const std::vector<TableLine>& lines) {
   return text;
 }
 
-std::string group_json(const GroupWaits& group, JsonObject object = {}) {
-  object.whole("keys", group.keys);
-  object.whole("waits", group.waits.count);
-  object.whole("wait_p50_ns", group.waits.p50_ns);
-  object.whole("wait_p99_ns", group.waits.p99_ns);
-  object.whole("wait_max_ns", group.waits.max_ns);
-  return object.text();
-}
-
 }  // namespace
 
 std::string namespace_table(const NamespaceReport& report, bool as_tenants) {
@@ -77,19 +68,6 @@ std::string namespace_table(const NamespaceReport& report, bool as_tenants) {
   const std::string heading = as_tenants ? "waits by tenant, longest first\n"
                                          : "waits by namespace, longest first (tenants are off)\n";
   return heading + aligned(lines);
-}
-
-void add_namespaces(JsonObject& summary, const NamespaceReport& report) {
-  std::string worst = "[";
-  for (const NamedWaits& one : report.worst) {
-    JsonObject object;
-    object.string("namespace", one.name);
-    worst.append(worst.size() > 1 ? "," : "").append(group_json(one.group, std::move(object)));
-  }
-  summary.whole("namespaces", report.count);
-  summary.member("worst_namespaces", worst + ']');
-  summary.member("other_namespaces", report.others ? group_json(*report.others) : "null");
-  summary.member("no_namespace", report.no_namespace ? group_json(*report.no_namespace) : "null");
 }
 
 }  // namespace reconq::replay

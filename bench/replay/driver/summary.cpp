@@ -2,13 +2,16 @@
 
 #include <cmath>
 
-#include "driver/json_object.hpp"
+#include <nlohmann/json.hpp>
+
 #include "driver/namespace_summary.hpp"
 #include "driver/units.hpp"
 #include "reader/text.hpp"
 
 namespace reconq::replay {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 std::uint64_t per_second(std::uint64_t count, std::chrono::duration<double> time) {
   if (time.count() <= 0) return 0;
@@ -34,13 +37,28 @@ std::string batches_line(const Batches& batches, const Counts& counts) {
          ", largest " + grouped(batches.largest) + ", limit " + grouped(batches.max_size) + ")";
 }
 
-std::string batches_json(const Batches& batches, const Counts& counts) {
-  JsonObject json;
-  json.whole("count", batches.count);
-  json.member("mean_size", fixed(mean_size(batches, counts), 3));
-  json.whole("largest", batches.largest);
-  json.whole("max_size", batches.max_size);
-  return json.text();
+Json batches_json(const Batches& batches, const Counts& counts) {
+  return {{"count", batches.count},
+          {"mean_size", mean_size(batches, counts)},
+          {"largest", batches.largest},
+          {"max_size", batches.max_size}};
+}
+
+Json group_json(const GroupWaits& group) {
+  return {{"keys", group.keys},
+          {"waits", group.waits.count},
+          {"wait_p50_ns", group.waits.p50_ns},
+          {"wait_p99_ns", group.waits.p99_ns},
+          {"wait_max_ns", group.waits.max_ns}};
+}
+
+Json named_groups_json(const std::vector<NamedWaits>& groups) {
+  Json array = Json::array();
+  for (const NamedWaits& one : groups) {
+    array.push_back(Json::object({{"namespace", one.name}}));
+    array.back().update(group_json(one.group));
+  }
+  return array;
 }
 
 }  // namespace
@@ -80,35 +98,40 @@ std::string as_text(const Summary& summary) {
 std::string as_json(const Summary& summary) {
   const Counts& counts = summary.audit.counts;
   const Waits& waits = summary.audit.waits;
-  JsonObject json;
-  json.whole("events", counts.events);
-  json.whole("keys", counts.keys);
-  json.whole("reconciles", counts.begun);
-  json.whole("retries", counts.failed);
-  json.whole("lost", summary.audit.lost);
-  json.whole("overlapped", counts.overlapped);
-  json.whole("unknown", counts.unknown);
-  json.whole("over_cap", counts.over_cap);
-  json.whole("workers", summary.workers);
-  json.member("seconds", fixed(summary.elapsed.count(), 6));
-  json.member("input_seconds", fixed(summary.feeding.count(), 6));
-  json.whole("events_per_second", per_second(counts.events, summary.elapsed));
-  json.whole("reconciles_per_second", per_second(counts.begun, summary.elapsed));
-  json.whole("waits", waits.count);
-  json.whole("wait_p50_ns", waits.p50_ns);
-  json.whole("wait_p90_ns", waits.p90_ns);
-  json.whole("wait_p99_ns", waits.p99_ns);
-  json.whole("wait_p999_ns", waits.p999_ns);
-  json.whole("wait_max_ns", waits.max_ns);
-  json.member("rate_lag_ns", summary.rate_lag ? std::to_string(summary.rate_lag->count()) : "null");
-  json.whole("peak_memory_bytes", summary.peak_memory_bytes);
-  json.whole("ledger_bytes", summary.audit.ledger_bytes);
-  json.flag("interrupted", summary.interrupted);
-  json.flag("stalled", summary.stalled);
-  json.member("batches", summary.batches ? batches_json(*summary.batches, counts) : "null");
-  json.flag("tenant_by_namespace", summary.tenant_by_namespace);
-  add_namespaces(json, summary.audit.namespaces);
-  return json.text() + '\n';
+  const NamespaceReport& namespaces = summary.audit.namespaces;
+  const Json json = {
+      {"events", counts.events},
+      {"keys", counts.keys},
+      {"reconciles", counts.begun},
+      {"retries", counts.failed},
+      {"lost", summary.audit.lost},
+      {"overlapped", counts.overlapped},
+      {"unknown", counts.unknown},
+      {"over_cap", counts.over_cap},
+      {"workers", summary.workers},
+      {"seconds", summary.elapsed.count()},
+      {"input_seconds", summary.feeding.count()},
+      {"events_per_second", per_second(counts.events, summary.elapsed)},
+      {"reconciles_per_second", per_second(counts.begun, summary.elapsed)},
+      {"waits", waits.count},
+      {"wait_p50_ns", waits.p50_ns},
+      {"wait_p90_ns", waits.p90_ns},
+      {"wait_p99_ns", waits.p99_ns},
+      {"wait_p999_ns", waits.p999_ns},
+      {"wait_max_ns", waits.max_ns},
+      {"rate_lag_ns", summary.rate_lag ? Json(summary.rate_lag->count()) : Json()},
+      {"peak_memory_bytes", summary.peak_memory_bytes},
+      {"ledger_bytes", summary.audit.ledger_bytes},
+      {"interrupted", summary.interrupted},
+      {"stalled", summary.stalled},
+      {"batches", summary.batches ? batches_json(*summary.batches, counts) : Json()},
+      {"tenant_by_namespace", summary.tenant_by_namespace},
+      {"namespaces", namespaces.count},
+      {"worst_namespaces", named_groups_json(namespaces.worst)},
+      {"other_namespaces", namespaces.others ? group_json(*namespaces.others) : Json()},
+      {"no_namespace", namespaces.no_namespace ? group_json(*namespaces.no_namespace) : Json()},
+  };
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 std::vector<std::string> broken_promises(const Summary& summary) {

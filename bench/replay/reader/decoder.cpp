@@ -1,13 +1,18 @@
 #include "reader/decoder.hpp"
 
+#include <iconv.h>
+
 #include <array>
-#include <bit>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "reader/gzip_source.hpp"
-#include "reader/utf16_source.hpp"
 
 namespace reconq::replay {
 namespace {
@@ -60,16 +65,48 @@ void refuse_foreign(Lookahead& bytes) {
   }
 }
 
+/// Turns UTF-16 that begins with a byte-order mark into UTF-8.
+class IconvSource final : public ByteSource {
+ public:
+  explicit IconvSource(Lookahead& encoded)
+      : encoded_(&encoded), iconv_(iconv_open("UTF-8", "UTF-16")) {
+    if (reinterpret_cast<std::intptr_t>(iconv_) == -1) {
+      throw SourceError("iconv cannot read UTF-16: " + std::generic_category().message(errno));
+    }
+  }
+  ~IconvSource() override { iconv_close(iconv_); }
+
+  /// `out` has room for a whole character, as a Lookahead's buffer always does.
+  std::size_t read(std::span<char> out) override {
+    std::size_t left = 0;  // The start of a character whose end has yet to arrive.
+    while (encoded_->peek(left) != Lookahead::kEnd) {
+      const std::string_view bytes = encoded_->available();
+      char* from = const_cast<char*>(bytes.data());  // iconv only reads it.
+      char* to = out.data();
+      std::size_t room = out.size();
+      left = bytes.size();
+      const bool invalid = iconv(iconv_, &from, &left, &to, &room) == SIZE_MAX && errno == EILSEQ;
+      encoded_->skip(bytes.size() - left);
+      if (room < out.size()) return out.size() - room;
+      if (invalid) throw SourceError("invalid UTF-16: half of a surrogate pair");
+    }
+    if (left != 0) throw SourceError("the UTF-16 text is cut off inside a character");
+    return 0;
+  }
+
+ private:
+  Lookahead* encoded_;
+  iconv_t iconv_;
+};
+
 }  // namespace
 
 Decoder::Decoder(ByteSource& raw) {
   buffers_.emplace_back(raw);
   if (text().starts_with(GzipSource::kMagic)) stack(std::make_unique<GzipSource>(text()));
   refuse_foreign(text());
-  if (text().starts_with("\xff\xfe")) {
-    stack(std::make_unique<Utf16Source>(text(), std::endian::little));
-  } else if (text().starts_with("\xfe\xff")) {
-    stack(std::make_unique<Utf16Source>(text(), std::endian::big));
+  if (text().starts_with("\xff\xfe") || text().starts_with("\xfe\xff")) {
+    stack(std::make_unique<IconvSource>(text()));
   }
 }
 
