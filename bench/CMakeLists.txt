@@ -38,7 +38,6 @@ if(NOT RECONQ_SANITIZE)
 endif()
 
 add_subdirectory(settings)
-add_subdirectory(sharing)
 
 if(TARGET reconq::prometheus)
   add_subdirectory(compare)

@@ -154,3 +154,7 @@ endif()
 add_subdirectory(log)
 add_subdirectory(metrics)
 add_subdirectory(patterns)
+# Its threads take turns, which leaves a sanitizer nothing to find.
+if(NOT RECONQ_SANITIZE)
+  add_subdirectory(sharing)
+endif()

@@ -1,4 +1,4 @@
-// The seam of reconq-sharing: it tells the ledger of every atomic access.
+// A seam that reports every atomic write.
 #pragma once
 
 #include <atomic>
@@ -7,7 +7,6 @@
 
 namespace reconq::sharing {
 
-void note_read(const void* address) noexcept;
 void note_write(const void* address, std::source_location site) noexcept;
 
 }  // namespace reconq::sharing
@@ -34,10 +33,7 @@ class Atomic {
   constexpr Atomic() noexcept = default;
   constexpr explicit Atomic(T value) noexcept : value_(value) {}
 
-  [[nodiscard]] T load(Order order) const noexcept {
-    sharing::note_read(this);
-    return value_.load(order);
-  }
+  [[nodiscard]] T load(Order order) const noexcept { return value_.load(order); }
   void store(T value, Order order, Site site = Site::current()) noexcept {
     written(site).store(value, order);
   }
