@@ -23,6 +23,10 @@ inline std::string current_round;
   std::_Exit(EXIT_FAILURE);
 }
 
+[[noreturn]] inline void fail_key(std::uint64_t key, const std::string& what) {
+  fail("key " + std::to_string(key) + " " + what);
+}
+
 /// SplitMix64.
 class Random {
  public:

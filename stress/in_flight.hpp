@@ -2,18 +2,15 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include <reconq/add_options.hpp>
 
-#include "common.hpp"
 #include "plan.hpp"
+#include "run_limit.hpp"
 
 namespace reconq::stress {
 
@@ -54,26 +51,9 @@ class InFlight {
   }
 
  private:
-  static constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
-
-  /// With no limit it does not count, which keeps its fences out of the rounds that can do without.
-  struct Count {
-    std::size_t limit = kNoLimit;
-    std::atomic<std::size_t> runs{0};
-
-    void enter(const char* name) {
-      if (limit != kNoLimit && runs.fetch_add(1, std::memory_order_relaxed) >= limit) {
-        fail("more runs are in flight than " + std::string(name) + " of " + std::to_string(limit));
-      }
-    }
-    void leave() {
-      if (limit != kNoLimit) runs.fetch_sub(1, std::memory_order_relaxed);
-    }
-  };
-
-  std::array<Count, 3> priorities_;
-  std::array<Count, kTenants.size()> tenants_;
-  Count async_;
+  std::array<RunLimit, 3> priorities_;
+  std::array<RunLimit, kTenants.size()> tenants_;
+  RunLimit async_;
 };
 
 }  // namespace reconq::stress

@@ -7,10 +7,6 @@
 namespace reconq::stress {
 namespace {
 
-[[noreturn]] void fail_key(Id key, const std::string& what) {
-  fail("key " + std::to_string(key) + " " + what);
-}
-
 std::uint64_t letter_for(Id key, std::uint32_t number) { return std::uint64_t{key} << 32 | number; }
 
 }  // namespace

@@ -1,2 +1,2 @@
-reconq_stress_objects(dispatcher_stress_objects ledger.cpp main.cpp round.cpp)
+reconq_stress_objects(dispatcher_stress_objects call_audit.cpp main.cpp round.cpp)
 reconq_stress_program(reconq-dispatcher-stress dispatcher_stress_objects reconq::reconq)

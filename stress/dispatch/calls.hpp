@@ -14,7 +14,7 @@
 #include <reconq/dispatcher.hpp>
 
 #include "common.hpp"
-#include "dispatch/ledger.hpp"
+#include "dispatch/call_audit.hpp"
 #include "finishers.hpp"
 
 namespace reconq::stress::dispatch {
@@ -25,7 +25,7 @@ struct Injected : std::runtime_error {
 
 /// What the calls of one round share.
 struct World {
-  Ledger& ledger;
+  CallAudit& audit;
   Finishers& finishers;
   std::uint64_t seed;
   /// No call gives up, and its retries have no end, so all content must arrive.
@@ -72,7 +72,7 @@ struct Request {
   }
 
   [[nodiscard]] Random begin() const {
-    return dice(2 + world->ledger.begin_attempt(key, id, content));
+    return dice(2 + world->audit.begin_attempt(key, id, content));
   }
 
   /// The server's answer. It may throw.
@@ -80,8 +80,8 @@ struct Request {
     if (random.one_in(4)) std::this_thread::yield();
     const std::uint32_t roll = random.below(32);
     const bool succeeds = roll > 4;
-    if (succeeds) world->ledger.apply(content);
-    world->ledger.end_attempt(key, id, succeeds);
+    if (succeeds) world->audit.apply(content);
+    world->audit.end_attempt(key, id, succeeds);
     if (succeeds) return Result::done();
     if (roll == 0) throw Injected();
     if (roll == 1) return Result::after(std::chrono::milliseconds(0));
@@ -127,7 +127,7 @@ struct Patch : Form {
     Random random = this->dice(0);
     exclusively(random, [&] {
       for (const CallId piece : older.content) {
-        if (!this->world->ledger.applied(piece)) this->content.push_back(piece);
+        if (!this->world->audit.applied(piece)) this->content.push_back(piece);
       }
     });
   }
@@ -147,10 +147,10 @@ struct Patch : Form {
   }
 
   void exclusively(Random& random, const std::function<void()>& change) const {
-    this->world->ledger.enter_rules(this->key);
+    this->world->audit.enter_rules(this->key);
     change();
     if (random.one_in(4)) std::this_thread::yield();
-    this->world->ledger.leave_rules(this->key);
+    this->world->audit.leave_rules(this->key);
     misbehave(random);
   }
 };

@@ -13,8 +13,8 @@
 #include <reconq/dispatcher.hpp>
 
 #include "common.hpp"
+#include "dispatch/call_audit.hpp"
 #include "dispatch/calls.hpp"
-#include "dispatch/ledger.hpp"
 #include "finishers.hpp"
 
 namespace reconq::stress::dispatch {
@@ -82,9 +82,9 @@ class Round {
  public:
   Round(Plan plan, std::uint64_t seed)
       : plan_(std::move(plan)),
-        ledger_(plan_.calls, plan_.keys, plan_.options.max_in_flight),
+        audit_(plan_.calls, plan_.keys, plan_.options.max_in_flight),
         finishers_(std::in_place),
-        world_{ledger_, *finishers_, seed, plan_.persistent},
+        world_{audit_, *finishers_, seed, plan_.persistent},
         owner_(std::in_place, plan_.options, MaybeOneShard{plan_.one_shard}),
         subject_(*owner_) {}
 
@@ -99,10 +99,10 @@ class Round {
     }
     if (plan_.ending != Ending::destructor) settle();
     owner_.reset();
-    ledger_.destroyed();
+    audit_.destroyed();
     finishers_.reset();
     const Demand demand = plan_.persistent ? Demand::applied : Demand::sent;
-    return ledger_.audit(plan_.ending <= Ending::drain_from_callback ? demand : Demand::nothing,
+    return audit_.finish(plan_.ending <= Ending::drain_from_callback ? demand : Demand::nothing,
                          plan_.options.max_retries, plan_.ending != Ending::destructor);
   }
 
@@ -118,7 +118,7 @@ class Round {
   }
 
   bool add(Random& random) {
-    const std::optional<CallId> id = ledger_.next_call();
+    const std::optional<CallId> id = audit_.next_call();
     if (!id) return false;
     const std::uint32_t key = random.below(plan_.keys);
     const bool may_bind = key % 4 == 3;
@@ -142,20 +142,20 @@ class Round {
     } else {
       admission = add_as(Patch<Async>{{std::move(request)}});
     }
-    ledger_.added(*id, admission, has_content && !may_be_lost);
+    audit_.added(*id, admission, has_content && !may_be_lost);
     if (*id == plan_.closing_call) race_close();
     return true;
   }
 
   void sync(Random& random) {
     try {
-      ledger_.apply(subject_.sync_object(random.below(plan_.keys), {random.next()}).taken);
+      audit_.apply(subject_.sync_object(random.below(plan_.keys), {random.next()}).taken);
     } catch (const Injected&) {  // NOLINT(bugprone-empty-catch): the call keeps its content.
     }
   }
 
   void conclude(CallId id, const CallOutcome& outcome, Random random) {
-    ledger_.concluded(id, outcome);
+    audit_.concluded(id, outcome);
     if (plan_.ending == Ending::drain_from_callback && id == plan_.closing_call) {
       subject_.close(Close::drain, kPatience);
     }
@@ -181,7 +181,7 @@ class Round {
   }
 
   const Plan plan_;
-  Ledger ledger_;
+  CallAudit audit_;
   std::optional<Finishers> finishers_;
   World world_;
   std::optional<Subject> owner_;

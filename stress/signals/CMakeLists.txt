@@ -1,4 +1,4 @@
-reconq_stress_objects(signals_objects freezer.cpp ledger.cpp main.cpp round.cpp)
+reconq_stress_objects(signals_objects freeze_debts.cpp freezer.cpp main.cpp round.cpp)
 
 # With no jemalloc, whose own forms of operator new would pass by those of freezer.cpp.
 function(reconq_signals_program target library)

@@ -1,4 +1,4 @@
-// What the victim and the other threads have in common: one thread's way to a queue and its ledger.
+// What the victim and the other threads have in common: one thread's way to a queue and its debts.
 #pragma once
 
 #include <array>
@@ -12,7 +12,7 @@
 
 #include "calls.hpp"
 #include "common.hpp"
-#include "ledger.hpp"
+#include "freeze_debts.hpp"
 #include "spelling.hpp"
 
 namespace reconq::stress::signals {
@@ -29,7 +29,7 @@ struct Subject {
   Subject(const QueueOptions& options, Labels used) : queue(options), labels(used) {}
 
   Queue<Key> queue;
-  Ledger ledger;
+  FreezeDebts debts;
   const Labels labels;
 };
 
@@ -41,7 +41,7 @@ template <class Key>
 class Caller {
  public:
   Caller(Subject<Key>& subject, std::uint64_t seed)
-      : queue(subject.queue), ledger(subject.ledger), random(seed), labels_(subject.labels) {}
+      : queue(subject.queue), debts(subject.debts), random(seed), labels_(subject.labels) {}
 
   [[nodiscard]] bool labelled() const { return labels_ != Labels::none; }
 
@@ -55,7 +55,7 @@ class Caller {
   }
 
   void add(std::uint64_t key, Debt debt) {
-    ledger.owe(key, debt);
+    debts.owe(key, debt);
     expect(queue.add(spell(key), options()) == Added::queued, "add");
   }
 
@@ -68,7 +68,7 @@ class Caller {
   /// Spells the kBatch keys from `first`, and owes each a run.
   std::span<const Key> owe_batch(std::uint64_t first, Debt debt) {
     for (Key& key : batch_) {
-      ledger.owe(first, debt);
+      debts.owe(first, debt);
       key = spell(first++);
     }
     return batch_;
@@ -76,7 +76,7 @@ class Caller {
 
   std::uint64_t note_run(const Claim<Key>& claim) {
     const std::uint64_t key = Spelling<Key>::number_of(claim.key());
-    ledger.note_run(key);
+    debts.note_run(key);
     return key;
   }
 
@@ -86,7 +86,7 @@ class Caller {
   }
 
   Queue<Key>& queue;
-  Ledger& ledger;
+  FreezeDebts& debts;
   Random random;
   Spelling<Key> spell;
 

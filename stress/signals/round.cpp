@@ -23,7 +23,7 @@ constexpr int kMostStages = 100;
 
 QueueOptions draw_options(Random& random) {
   QueueOptions options{.backoff = Backoff::exponential(kSoon, kSoon), .tick = kSoon};
-  if (random.one_in(6)) options.max_keys = Ledger::kKeys;
+  if (random.one_in(6)) options.max_keys = FreezeDebts::kKeys;
   options.measure_times = random.one_in(6);
   return options;
 }
@@ -41,7 +41,7 @@ void play(const Scenario& scenario, Labels labels, Random& random, Tally& tally)
     current_round = round + ", " + std::string(Spelling<Key>::kName) + " keys" +
                     (labels == Labels::priorities ? ", priorities" : "") +
                     (labels == Labels::tenants ? ", tenants" : "") +
-                    (options.max_keys == Ledger::kKeys ? ", max_keys" : "") +
+                    (options.max_keys == FreezeDebts::kKeys ? ", max_keys" : "") +
                     (options.measure_times ? ", measure_times" : "");
     if (stages == kMostStages) {
       fail(scenario.control ? "the control never blocks a get"

@@ -20,8 +20,8 @@
 #include "caller.hpp"
 #include "calls.hpp"
 #include "common.hpp"
+#include "freeze_debts.hpp"
 #include "freezer.hpp"
-#include "ledger.hpp"
 #include "round.hpp"
 #include "victim.hpp"
 #include "work.hpp"
@@ -48,7 +48,7 @@ class Stage {
   /// Makes fewer freezes than `wanted` if its keys or its tries run out.
   void play(std::uint64_t wanted, Tally& tally) {
     std::uint64_t freezes = 0;
-    for (int tries = 0; tries < 1000 && freezes < wanted && !me_.ledger.spent(); ++tries) {
+    for (int tries = 0; tries < 1000 && freezes < wanted && !me_.debts.spent(); ++tries) {
       prompt();
       // The timer's interrupt is what picks the instruction.
       std::this_thread::sleep_for(std::chrono::nanoseconds(1 + me_.random.below(100'000)));
@@ -91,12 +91,12 @@ class Stage {
   void prompt() {
     const Call call = scenario_.call;
     if (call == Call::get || call == Call::get_many || call == Call::sleep) {
-      for (int i = 0; i < 2; ++i) me_.add(me_.ledger.take_keys(1), Debt::earlier);
+      for (int i = 0; i < 2; ++i) me_.add(me_.debts.take_keys(1), Debt::earlier);
     }
     if (call != Call::housekeeping) return;
     for (int i = 0; i < 256; ++i) {
-      const std::uint64_t key = me_.ledger.take_keys(2);
-      me_.ledger.owe(key, Debt::earlier);
+      const std::uint64_t key = me_.debts.take_keys(2);
+      me_.debts.owe(key, Debt::earlier);
       me_.queue.add_after(me_.spell(key), kSoon, me_.options());
       me_.park(key + 1);
       me_.unpark(key + 1);
@@ -105,7 +105,7 @@ class Stage {
 
   void work_past_victim(Tally& tally) {
     const bool may_block_gets = scenario_.locks && subject_.labels == Labels::tenants;
-    const std::uint64_t first = parked_.emplace_back(me_.ledger.take_keys(kWorkKeys));
+    const std::uint64_t first = parked_.emplace_back(me_.debts.take_keys(kWorkKeys));
     auto worker = std::async(std::launch::async, [&, seed = me_.random.next()] {
       Caller<Key> me(subject_, seed);
       work(me, first, !may_block_gets);
@@ -124,26 +124,26 @@ class Stage {
 
   // The counts only fall by now, so they need not be read at one instant.
   [[nodiscard]] bool others_are_done() const {
-    const Ledger& ledger = subject_.ledger;
+    const FreezeDebts& debts = subject_.debts;
     // It holds up every timer, and no other key.
-    if (scenario_.call == Call::housekeeping) return ledger.waiting(Debt::later) == 0;
-    return later_keys() == 0 && ledger.waiting() <= scenario_.holds;
+    if (scenario_.call == Call::housekeeping) return debts.waiting(Debt::later) == 0;
+    return later_keys() == 0 && debts.waiting() <= scenario_.holds;
   }
 
   [[nodiscard]] std::int64_t later_keys() const {
-    return subject_.ledger.waiting(Debt::later) + subject_.ledger.waiting(Debt::later_timer);
+    return subject_.debts.waiting(Debt::later) + subject_.debts.waiting(Debt::later_timer);
   }
 
   /// By CPU time, so that it needs no timeout: a thread that waits for the lock keeps trying it,
   /// and one that only lacks a core uses none.
   bool consumer_is_blocked() {
     constexpr std::chrono::milliseconds kFutile{1};
-    std::uint64_t runs = me_.ledger.runs();
+    std::uint64_t runs = me_.debts.runs();
     auto at_last_run = consumer_cpu_time();
     bool blocked = false;
     await("the control neither finishes nor blocks", [&] {
       const auto used = consumer_cpu_time();
-      const std::uint64_t before = std::exchange(runs, me_.ledger.runs());
+      const std::uint64_t before = std::exchange(runs, me_.debts.runs());
       if (runs != before) at_last_run = used;
       if (others_are_done()) return true;
       blocked = used - at_last_run > kFutile;
@@ -169,13 +169,13 @@ class Stage {
       for (std::uint64_t i = 0; i < kWorkKeys; i += kParkedEvery) me_.unpark(first + i);
     }
     // Stats are exact only at rest, so the consumer stops, and this thread runs what it leaves.
-    await("keys are lost after the thaw", [&] { return me_.ledger.waiting() == 0; });
+    await("keys are lost after the thaw", [&] { return me_.debts.waiting() == 0; });
     consumer_ = {};
     await("keys stay live after the thaw", [&] {
       while (auto claim = me_.queue.try_get()) me_.run(*claim);
       return me_.queue.stats().tracked_keys == 0;
     });
-    expect(me_.queue.stats().runs == me_.ledger.runs(), "stats");
+    expect(me_.queue.stats().runs == me_.debts.runs(), "stats");
   }
 
   /// It makes no call on the queue, which might do a frozen thread's work for it.
@@ -183,7 +183,7 @@ class Stage {
     const auto deadline = std::chrono::steady_clock::now() + kPatience;
     while (!done()) {
       if (std::chrono::steady_clock::now() > deadline) {
-        fail(failure + ": " + std::to_string(me_.ledger.waiting()) + " wait, and " +
+        fail(failure + ": " + std::to_string(me_.debts.waiting()) + " wait, and " +
              std::to_string(later_keys()) + " of them were added during a freeze");
       }
       std::this_thread::sleep_for(2 * kSoon);

@@ -15,8 +15,8 @@
 
 #include "caller.hpp"
 #include "calls.hpp"
+#include "freeze_debts.hpp"
 #include "freezer.hpp"
-#include "ledger.hpp"
 
 namespace reconq::stress::signals {
 
@@ -26,10 +26,10 @@ class Victim {
   Victim(Subject<Key>& subject, Call call, std::uint64_t seed, std::stop_token stop)
       : me_(subject, seed), call_(call), stop_(std::move(stop)) {}
 
-  /// Until it is stopped, or the ledger is spent.
+  /// Until it is stopped, or the keys are spent.
   void work() {
-    while (!stop_.stop_requested() && !me_.ledger.spent()) {
-      first_ = me_.ledger.take_keys(kLapKeys);
+    while (!stop_.stop_requested() && !me_.debts.spent()) {
+      first_ = me_.debts.take_keys(kLapKeys);
       lap();
     }
   }
@@ -104,14 +104,14 @@ class Victim {
     };
     // The second one merges, or meets the key running or idle.
     const bool twice = me_.random.one_in(4);
-    me_.ledger.owe(number, Debt::earlier, twice);
+    me_.debts.owe(number, Debt::earlier, twice);
     expect(inside(call) == Added::queued, "an add");
     if (twice) expect(inside(call) <= Added::merged, "a second add");
   }
 
   void raise() {
     each_key([&](std::uint64_t key) {
-      me_.ledger.owe(key, Debt::earlier, true);
+      me_.debts.owe(key, Debt::earlier, true);
       me_.queue.add(me_.spell(key), {.priority = Priority::low});
     });
     each_key([&](std::uint64_t number) {
@@ -137,7 +137,7 @@ class Victim {
     each_key([&](std::uint64_t number) {
       if (number % 8 == 1) return;
       const bool parked = number % 8 == 0;
-      if (!parked) me_.ledger.waive(number);
+      if (!parked) me_.debts.waive(number);
       const auto key = me_.spell(number);
       expect(inside([&] { return me_.queue.cancel(key); }) || !parked, "cancel");
     });
@@ -171,7 +171,7 @@ class Victim {
     for (Claim<Key>& claim : claims_) {
       const std::uint64_t key = Spelling<Key>::number_of(claim.key());
       const bool again = call_ == Call::drop || me_.random.one_in(3);
-      if (again) me_.ledger.owe(key, Debt::earlier);
+      if (again) me_.debts.owe(key, Debt::earlier);
       if (call_ == Call::drop) {
         inside([&] { const Claim<Key> dropped = std::move(claim); });
       } else if (call_ == Call::done) {

@@ -9,7 +9,7 @@
 
 #include "caller.hpp"
 #include "calls.hpp"
-#include "ledger.hpp"
+#include "freeze_debts.hpp"
 
 namespace reconq::stress::signals {
 
@@ -30,7 +30,7 @@ void end_somehow(Caller<Key>& me, Claim<Key> claim, std::uint64_t first) {
     me.queue.forget(claim.key());
     return claim.done();
   }
-  me.ledger.owe(key, Debt::later_timer);
+  me.debts.owe(key, Debt::later_timer);
   if (way != 2) claim.finish(way == 3 ? Result::retry() : Result::after(kSoon));
 }
 
@@ -54,14 +54,14 @@ void work(Caller<Key>& me, std::uint64_t first, bool with_gets) {
     me.add(key + 1, Debt::later);
 
     if (me.random.one_in(2)) {
-      me.ledger.owe(key + 2, Debt::later_timer);
+      me.debts.owe(key + 2, Debt::later_timer);
       const Added answer = me.random.one_in(2)
                                ? queue.add_after(me.spell(key + 2), kSoon, me.options())
                                : queue.add_rate_limited(me.spell(key + 2), me.options());
       expect(answer == Added::queued, "a delayed add");
     } else {
       me.add(key + 2, Debt::later);
-      me.ledger.waive(key + 2);
+      me.debts.waive(key + 2);
       if (me.labelled()) queue.add(me.spell(key + 2), {.priority = Priority::high});
       queue.cancel(me.spell(key + 2));
     }
@@ -78,7 +78,7 @@ void work(Caller<Key>& me, std::uint64_t first, bool with_gets) {
   static_cast<void>(queue.stats());
   // Last, so that no get of this thread's can stand in for a wake-up that was lost.
   std::array<Added, kBatch> answers{};
-  queue.add_many(me.owe_batch(me.ledger.take_keys(kBatch), Debt::later), answers, me.options());
+  queue.add_many(me.owe_batch(me.debts.take_keys(kBatch), Debt::later), answers, me.options());
 }
 
 }  // namespace reconq::stress::signals

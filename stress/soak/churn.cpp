@@ -16,7 +16,7 @@
 
 #include "common.hpp"
 #include "hand.hpp"
-#include "ledger.hpp"
+#include "life_cycles.hpp"
 #include "memory_log.hpp"
 #include "spelling.hpp"
 
@@ -32,7 +32,7 @@ class Churn {
  public:
   explicit Churn(const Plan& plan)
       : plan_(plan),
-        ledger_(plan),
+        lives_(plan),
         memory_(plan),
         queue_(
             {.backoff = Backoff::exponential(kFirstBackoff, std::chrono::seconds(1)),
@@ -98,7 +98,7 @@ class Churn {
         start([&](Hand<Key>& hand) { return hand.produce(first, middle, limit_); }),
         start([&](Hand<Key>& hand) { return hand.produce(middle, last, limit_); })};
     for (auto& producer : producers) join(producer);
-    if (shift_ >= kLag) ledger_.await(shift_ - kLag);
+    if (shift_ >= kLag) lives_.await(shift_ - kLag);
     stop.request_stop();
     for (auto& consumer : consumers) join(consumer);
     ++shift_;
@@ -108,7 +108,7 @@ class Churn {
   std::future<Tally> start(auto work) {
     ++threads_;
     return std::async(std::launch::async, [this, work] {
-      Hand<Key> hand(plan_, queue_, ledger_, shift_);
+      Hand<Key> hand(plan_, queue_, lives_, shift_);
       return work(hand);
     });
   }
@@ -126,17 +126,17 @@ class Churn {
     const std::uint64_t retired = std::min(passed - std::min(passed, plan_.window()), limit_);
     const std::uint64_t kept = born() - retired + 1;
     const Stats stats = queue_.stats();
-    if (stats.tracked_keys < kept || stats.tracked_keys > kept + ledger_.backlog()) {
+    if (stats.tracked_keys < kept || stats.tracked_keys > kept + lives_.backlog()) {
       fail("the queue counts " + std::to_string(stats.tracked_keys) +
-           " live keys, and the ledger " + std::to_string(kept) + " with a backlog of " +
-           std::to_string(ledger_.backlog()));
+           " live keys, and should have " + std::to_string(kept) + " with a backlog of " +
+           std::to_string(lives_.backlog()));
     }
     if (stats.running != 1 || stats.runs != total_.runs + 1) fail("the queue miscounts its runs");
   }
 
   const Plan plan_;
-  Ledger ledger_;
-  MemoryLog memory_;  // After the ledger, which is part of the start.
+  LifeCycles lives_;
+  MemoryLog memory_;  // After lives_, whose ring is part of the start.
   Queue<Key> queue_;
   std::uint64_t shift_ = 0;
   std::uint64_t limit_ = kNoLimit;  // No key from this number on is born.

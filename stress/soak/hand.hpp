@@ -11,7 +11,7 @@
 #include <reconq/queue.hpp>
 
 #include "common.hpp"
-#include "ledger.hpp"
+#include "life_cycles.hpp"
 #include "plan.hpp"
 #include "spelling.hpp"
 
@@ -26,8 +26,8 @@ struct Tally {
 template <class Key>
 class Hand {
  public:
-  Hand(const Plan& plan, Queue<Key>& queue, Ledger& ledger, std::uint64_t shift)
-      : plan_(plan), queue_(queue), ledger_(ledger), shift_(shift), window_(plan.window()) {}
+  Hand(const Plan& plan, Queue<Key>& queue, LifeCycles& lives, std::uint64_t shift)
+      : plan_(plan), queue_(queue), lives_(lives), shift_(shift), window_(plan.window()) {}
 
   /// Bears the keys from `first` to `last` that are below `limit`. Each of those numbers retires
   /// the key that is one window older.
@@ -36,7 +36,7 @@ class Hand {
       if (number < limit) bear(number);
       if (number >= window_ && number - window_ < limit) retire(number - window_);
     }
-    ledger_.owe(shift_, owed_);
+    lives_.owe(shift_, owed_);
     return tally_;
   }
 
@@ -71,16 +71,16 @@ class Hand {
     if (fate.birth() != Birth::parked) ++owed_;
     switch (fate.birth()) {
       case Birth::parked:
-        ledger_.bear(number, Phase::parked);
+        lives_.bear(number, Phase::parked);
         return expect(number, queue_.add_after(key, fate.long_delay(), options) == Added::queued);
       case Birth::added:
-        ledger_.bear(number, Phase::opening);
+        lives_.bear(number, Phase::opening);
         return expect(number, queue_.add(key, options) == Added::queued);
       case Birth::delayed:
-        ledger_.bear(number, Phase::opening, fate.short_delay());
+        lives_.bear(number, Phase::opening, fate.short_delay());
         return expect(number, queue_.add_after(key, fate.short_delay(), options) == Added::queued);
       case Birth::failed:
-        ledger_.bear(number, Phase::opening, kFirstBackoff);
+        lives_.bear(number, Phase::opening, kFirstBackoff);
         return expect(number, queue_.add_rate_limited(key, options) == Added::queued);
     }
   }
@@ -92,23 +92,23 @@ class Hand {
     if (plan_.labelled && fate.ends_high()) options.priority = Priority::high;
     switch (fate.death()) {
       case Death::cancelled:
-        ledger_.retire(number, Phase::dead);
+        lives_.retire(number, Phase::dead);
         return expect(number, queue_.cancel(key));
       case Death::hastened:
       case Death::retried: {
         ++owed_;
-        ledger_.retire(number, Phase::closing, fate.short_delay());
+        lives_.retire(number, Phase::closing, fate.short_delay());
         const Added answer = fate.birth() == Birth::failed ? Added::queued : Added::merged;
         return expect(number, queue_.add_after(key, fate.short_delay(), options) == answer);
       }
       case Death::replaced:
       case Death::repeated:
         ++owed_;
-        ledger_.retire(number, Phase::closing);
+        lives_.retire(number, Phase::closing);
         options.deadline = Deadline::replace;
         return expect(number, queue_.add(key, options) == Added::queued);
       case Death::raced:
-        ledger_.retire(number, Phase::racing);
+        lives_.retire(number, Phase::racing);
         expect(number, queue_.add(key, options) == Added::queued);
         // A run in between leaves the delay or the failure count, so the key is still live.
         return expect(number, queue_.cancel(key));
@@ -117,7 +117,7 @@ class Hand {
 
   Entry begin(const Claim<Key>& claim) {
     const std::uint64_t number = Spelling<Key>::number_of(claim.key());
-    const Entry entry = ledger_.begin_run(number, shift_);
+    const Entry entry = lives_.begin_run(number, shift_);
     if (entry.is(Phase::closing) && entry.runs == 0 &&
         Fate(plan_, number).death() == Death::repeated) {
       expect(number, queue_.add(claim.key()) == Added::queued);
@@ -131,23 +131,23 @@ class Hand {
     const std::uint64_t number = Spelling<Key>::number_of(claim.key());
     const Fate fate(plan_, number);
     if (entry.is(Phase::racing)) {
-      ledger_.end_run(number, Phase::dead);
+      lives_.end_run(number, Phase::dead);
       claim.done();
     } else if (entry.is(Phase::opening)) {
-      ledger_.end_run(number, Phase::parked);
+      lives_.end_run(number, Phase::parked);
       claim.finish(fate.birth() == Birth::failed ? Result::done().keeping_failures()
                                                  : Result::after(fate.long_delay()));
-      ledger_.settle(number, Phase::opening);
+      lives_.settle(number, Phase::opening);
     } else if (fate.death() == Death::retried && entry.runs < 2) {
-      ledger_.end_run(number, Phase::closing, kFirstBackoff * (1 << entry.runs), entry.runs + 1U);
+      lives_.end_run(number, Phase::closing, kFirstBackoff * (1 << entry.runs), entry.runs + 1U);
       claim.finish(Result::retry());
     } else if (fate.death() == Death::repeated && entry.runs == 0) {
-      ledger_.end_run(number, Phase::closing, {}, 1);
+      lives_.end_run(number, Phase::closing, {}, 1);
       claim.done();
     } else {
-      ledger_.end_run(number, Phase::dead);
+      lives_.end_run(number, Phase::dead);
       claim.finish(Result::done());
-      ledger_.settle(number, Phase::closing);
+      lives_.settle(number, Phase::closing);
     }
   }
 
@@ -158,7 +158,7 @@ class Hand {
 
   const Plan plan_;
   Queue<Key>& queue_;
-  Ledger& ledger_;
+  LifeCycles& lives_;
   const std::uint64_t shift_;
   const std::uint64_t window_;
   Spelling<Key> spell_;

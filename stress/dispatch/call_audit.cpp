@@ -1,4 +1,4 @@
-#include "dispatch/ledger.hpp"
+#include "dispatch/call_audit.hpp"
 
 #include <string>
 
@@ -27,19 +27,19 @@ bool agree(Admission admission, CallStatus status, std::uint32_t attempts) {
 
 }  // namespace
 
-std::optional<CallId> Ledger::next_call() {
+std::optional<CallId> CallAudit::next_call() {
   const CallId call = next_.fetch_add(1, kRelaxed);
   return call < calls_.size() ? std::optional(call) : std::nullopt;
 }
 
-void Ledger::added(CallId call, Admission admission, bool matters) {
+void CallAudit::added(CallId call, Admission admission, bool matters) {
   calls_[call].admission = admission;
   calls_[call].matters = matters;
   check(admission == Admission::accepted || calls_[call].outcomes.load(kRelaxed) == 1, call,
         " was refused with no outcome");
 }
 
-void Ledger::concluded(CallId call, const CallOutcome& outcome) {
+void CallAudit::concluded(CallId call, const CallOutcome& outcome) {
   Call& record = calls_[call];
   check(record.outcomes.fetch_add(1, kRelaxed) == 0, call, " had a second outcome");
   // An attempt whose copy throws never gets to execute.
@@ -53,9 +53,9 @@ void Ledger::concluded(CallId call, const CallOutcome& outcome) {
   record.attempts = outcome.attempts;
 }
 
-std::uint32_t Ledger::begin_attempt(std::uint32_t key, CallId call, const Content& content) {
+std::uint32_t CallAudit::begin_attempt(std::uint32_t key, CallId call, const Content& content) {
   check(!objects_[key].executing.exchange(true, kRelaxed), call, " overlaps another of its object");
-  check(in_flight_.fetch_add(1, kRelaxed) < max_in_flight_, call, " is past max_in_flight");
+  in_flight_.enter("max_in_flight");
   check(calls_[call].outcomes.load(kRelaxed) == 0, call, " executes after its outcome");
   check(!calls_[call].succeeded, call, " executes after it succeeded");
   ++objects_[key].attempts;
@@ -63,24 +63,24 @@ std::uint32_t Ledger::begin_attempt(std::uint32_t key, CallId call, const Conten
   return ++calls_[call].executions;
 }
 
-void Ledger::end_attempt(std::uint32_t key, CallId call, bool succeeded) {
+void CallAudit::end_attempt(std::uint32_t key, CallId call, bool succeeded) {
   calls_[call].succeeded = succeeded;
-  in_flight_.fetch_sub(1, kRelaxed);
+  in_flight_.leave();
   objects_[key].executing.store(false, kRelaxed);
 }
 
-void Ledger::enter_rules(std::uint32_t key) {
+void CallAudit::enter_rules(std::uint32_t key) {
   if (objects_[key].in_rules.exchange(true, kRelaxed)) fail("two merges or syncs overlap");
   ++objects_[key].holds;
 }
 
-void Ledger::leave_rules(std::uint32_t key) { objects_[key].in_rules.store(false, kRelaxed); }
+void CallAudit::leave_rules(std::uint32_t key) { objects_[key].in_rules.store(false, kRelaxed); }
 
-void Ledger::apply(const Content& content) {
+void CallAudit::apply(const Content& content) {
   for (const CallId piece : content) calls_[piece].applied.set(true);
 }
 
-std::uint64_t Ledger::audit(Demand demand, std::uint32_t max_retries, bool closed_first) const {
+std::uint64_t CallAudit::finish(Demand demand, std::uint32_t max_retries, bool closed_first) const {
   CallId call = 0;
   for (; call < calls_.size() && calls_[call].admission; ++call) {
     const Call& record = calls_[call];

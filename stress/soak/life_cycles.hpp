@@ -1,5 +1,5 @@
-// What each live key is owed, in a ring that is resident from the start and never grows. Any thread
-// may call it, and it fails the program at the first thing that is wrong.
+// Follows each key from birth to death, in a ring that is resident from the start and never grows.
+// Any thread may call it, and it fails the program at the first thing that is wrong.
 //
 // A key's entry is written before the call that makes it true. Entries are relaxed: the queue's
 // own guarantees, and the joins between shifts, must order them.
@@ -35,9 +35,9 @@ struct Entry {
   [[nodiscard]] bool is(Phase other) const { return static_cast<Phase>(phase) == other; }
 };
 
-class Ledger {
+class LifeCycles {
  public:
-  explicit Ledger(const Plan& plan);
+  explicit LifeCycles(const Plan& plan);
 
   /// Each of these checks the phase that the key leaves. Its next run must wait for `delay`.
   void bear(std::uint64_t number, Phase next, std::chrono::microseconds delay = {});

@@ -1,5 +1,5 @@
-// What each key of one queue is owed. Any thread may call it. It is lock-free, and no thread is
-// frozen in it.
+// Counts the runs that are owed from before a freeze apart from those owed since, to show how many
+// a frozen thread holds up. Any thread may call it. It is lock-free, and no thread is frozen in it.
 //
 // A key's entry is written before the call that makes it true. All is relaxed: the queue's own
 // guarantees must order the entries, and the counts publish nothing.
@@ -20,7 +20,7 @@ enum class Debt : std::uint8_t {
   later_timer,  ///< The same, with a delay.
 };
 
-class Ledger {
+class FreezeDebts {
  public:
   static constexpr std::uint64_t kKeys = 1U << 20U;
 

@@ -1,4 +1,5 @@
-// What the user's code has seen in one round, and the checks on it. Any thread may call it.
+// Checks each call's attempts, outcome and content, as the user's code sees them in one round. Any
+// thread may call it.
 //
 // Its atomics are relaxed, so that they order nothing on the dispatcher's behalf. The plain fields
 // rely on the dispatcher's own ordering, which ThreadSanitizer then checks.
@@ -13,6 +14,7 @@
 #include <reconq/call_outcome.hpp>
 
 #include "common.hpp"
+#include "run_limit.hpp"
 
 namespace reconq::stress::dispatch {
 
@@ -23,10 +25,10 @@ using Content = std::vector<CallId>;
 /// How far each accepted call's content must have got when the round ends.
 enum class Demand : std::uint8_t { nothing, sent, applied };
 
-class Ledger {
+class CallAudit {
  public:
-  Ledger(std::size_t calls, std::size_t keys, std::size_t max_in_flight)
-      : calls_(calls), objects_(keys), max_in_flight_(max_in_flight) {}
+  CallAudit(std::size_t calls, std::size_t keys, std::size_t max_in_flight)
+      : calls_(calls), objects_(keys), in_flight_{.limit = max_in_flight} {}
 
   /// Nothing once the round has had all its calls.
   std::optional<CallId> next_call();
@@ -47,8 +49,8 @@ class Ledger {
 
   /// Call once every other thread has stopped. `closed_first` is whether a close had
   /// succeeded before the destructor. Returns the number of calls.
-  [[nodiscard]] std::uint64_t audit(Demand demand, std::uint32_t max_retries,
-                                    bool closed_first) const;
+  [[nodiscard]] std::uint64_t finish(Demand demand, std::uint32_t max_retries,
+                                     bool closed_first) const;
 
  private:
   struct Call {
@@ -72,10 +74,9 @@ class Ledger {
 
   std::vector<Call> calls_;
   std::vector<Object> objects_;
-  const std::size_t max_in_flight_;
+  RunLimit in_flight_;
   bool destroyed_ = false;
   std::atomic<CallId> next_{0};
-  std::atomic<std::size_t> in_flight_{0};
 };
 
 }  // namespace reconq::stress::dispatch
