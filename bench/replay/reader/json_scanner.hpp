@@ -14,6 +14,8 @@ namespace reconq::replay {
 ///
 /// simdjson needs a whole document in memory and knows no line numbers. This finds where records
 /// end and where they go wrong, and lets its caller drop a list's items from the copy one by one.
+/// reconq::kube's JsonFramer only counts brackets, so after a cut line it would swallow the records
+/// that follow, and a live stream would show no fault.
 /// Each call that reads throws Fault.
 class JsonScanner {
  public:
