@@ -9,8 +9,9 @@
 #include <variant>
 #include <vector>
 
+#include <reconq/queue_options.hpp>
+
 #include "base/ticks.hpp"
-#include "timer/token_interval.hpp"
 
 namespace reconq::detail {
 
@@ -26,8 +27,7 @@ struct BackoffPolicy {
     std::uint32_t fast_attempts;
   };
   struct Bucket {
-    TokenInterval interval;
-    Nanos depth;  // How long an empty bucket takes to fill.
+    DispatchRate rate;
   };
   struct Custom {
     std::function<std::chrono::nanoseconds(std::uint32_t)> delay;
@@ -51,14 +51,6 @@ struct BackoffPolicy {
 constexpr Nanos exponential_delay(Nanos base, Nanos cap, std::uint32_t failures) noexcept {
   const std::uint32_t doublings = std::min<std::uint32_t>(failures - 1, 63);
   return base > (cap >> doublings) ? cap : base << doublings;
-}
-
-/// The `n`th number of the SplitMix64 sequence that starts at `seed`.
-constexpr std::uint64_t random_at(std::uint64_t seed, std::uint64_t n) noexcept {
-  std::uint64_t x = seed + (n + 1) * 0x9e3779b97f4a7c15U;
-  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
-  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
-  return x ^ (x >> 31U);
 }
 
 /// Moves a positive `delay` by up to `fraction` of itself either way. "Never" stays never.
