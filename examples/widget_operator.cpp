@@ -93,8 +93,7 @@ struct Operator {
                               ? *cached
                               : kube::add_finalizer(client, kWidgets, *cached, kFinalizer, {stop});
     if (widget.deleting()) {
-      // Undo here what the garbage collector cannot. This stops the pods before their ConfigMap
-      // goes.
+      // Undo here what the garbage collector cannot. This one only deletes the Deployment early.
       const auto found = deployments.store().get(key);
       if (found && kube::is_controlled_by(*found, widget)) {
         client.remove(kDeployments, key, {.stop = stop, .uid = std::string(found->uid())});

@@ -109,7 +109,7 @@ class EventRecorder::Impl {
     ++stats_.recorded;
 
     detail::TokenBucket& limit =
-        limits_.use(limit_key, [] { return detail::TokenBucket(kEventRate); });
+        *limits_.use(limit_key, [] { return std::make_unique<detail::TokenBucket>(kEventRate); });
     if (limit.next() > now) {
       ++stats_.limited;
       return;
@@ -211,7 +211,7 @@ class EventRecorder::Impl {
   mutable std::mutex mutex_;  // Owns these four.
   detail::kube::LruCache<Event> events_{kRememberedEvents};
   detail::kube::LruCache<SimilarEvents> similar_{kRememberedEvents};
-  detail::kube::LruCache<detail::TokenBucket> limits_{kRememberedEvents};
+  detail::kube::LruCache<std::unique_ptr<detail::TokenBucket>> limits_{kRememberedEvents};
   EventStats stats_;
 
  public:
