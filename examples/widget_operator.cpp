@@ -73,7 +73,13 @@ struct Operator {
       const auto found = cache.store().get(widget.key());
       if (found && !kube::is_controlled_by(*found, widget)) return false;
       if (found && kube::contains(*found, wanted)) return true;
-      client.apply(resource, wanted, {.stop = stop, .force = true});
+      // Either fails if the name is another's, and the cache does not show that yet.
+      if (found) {
+        const Object same_uid = kube::to_object({{"metadata", {{"uid", found->uid()}}}});
+        client.apply(resource, wanted.merged(same_uid), {.stop = stop, .force = true});
+      } else {
+        client.create(resource, wanted, {stop});
+      }
       events.normal(widget, found ? "Updated" : "Created", kind);
       return true;
     };
@@ -95,8 +101,10 @@ struct Operator {
     if (widget.deleting()) {
       // Undo here what the garbage collector cannot. This one only deletes the Deployment early.
       const auto found = deployments.store().get(key);
-      if (found && kube::is_controlled_by(*found, widget)) {
-        client.remove(kDeployments, key, {.stop = stop, .uid = std::string(found->uid())});
+      if (found && kube::is_controlled_by(*found, widget) &&
+          !kube::has_finalizer(widget, "orphan")) {
+        client.remove(kDeployments, key,
+                      {.stop = stop, .resource_version = std::string(found->resource_version())});
       }
       kube::remove_finalizer(client, kWidgets, widget, kFinalizer, {stop});
       return reconq::Result::done();

@@ -17,18 +17,17 @@ namespace {
 using detail::require;
 using detail::kube::group_of;
 
-/// A copy in which the first item of `object[part][list]` that passes `is_it` is `item`. If none
-/// passes, it is added.
+/// A copy in which `changes` is merged into the first item of `object[part][list]` that passes
+/// `is_it`, or else into a new one.
 Object with_item(const Object& object, const char* part, const char* list, const auto& is_it,
-                 const nlohmann::json& item) {
+                 const nlohmann::json& changes) {
   nlohmann::json items = nlohmann::json::array();
-  bool found = false;
+  std::optional<std::size_t> found;
   for (const Json old : object[part][list].items()) {
-    const bool replaced = !found && is_it(old);
-    items.push_back(replaced ? item : from_object(old));
-    found |= replaced;
+    if (!found && is_it(old)) found = items.size();
+    items.push_back(from_object(old));
   }
-  if (!found) items.push_back(item);
+  items[found.value_or(items.size())].merge_patch(changes);
   return object.merged(to_object({{part, {{list, items}}}}));
 }
 
@@ -150,7 +149,8 @@ Object with_condition(const Object& object, const Condition& condition) {
                       {"reason", next.reason},
                       {"message", next.message},
                       {"lastTransitionTime", next.last_transition_time}};
-  if (next.observed_generation != 0) item["observedGeneration"] = next.observed_generation;
+  item["observedGeneration"] =
+      next.observed_generation != 0 ? nlohmann::json(next.observed_generation) : nullptr;
   const auto is_it = [&](Json other) { return other["type"].string() == next.type; };
   return with_item(object, "status", "conditions", is_it, item);
 }

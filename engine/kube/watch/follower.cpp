@@ -1,13 +1,19 @@
 #include "kube/watch/follower.hpp"
 
+#include <algorithm>
 #include <exception>
 
 namespace reconq::detail::kube {
+namespace {
+
+thread_local int turns_held = 0;
+
+}  // namespace
 
 Follower::Turn::Turn(Follower& follower) : follower_(follower) {
   std::unique_lock lock(follower.mutex_);
-  follower.changed_.wait(lock, [&] { return follower.is_free(); });
-  follower.holder_ = std::this_thread::get_id();
+  follower.await_turn(lock);
+  follower.begin_turn();
 }
 
 Follower::Turn::~Turn() {
@@ -15,8 +21,24 @@ Follower::Turn::~Turn() {
   follower_.end_turn(lock);
 }
 
+void Follower::await_turn(std::unique_lock<std::mutex>& lock) {
+  source_waits_ = true;
+  changed_.wait(lock, [&] { return is_free(); });
+  source_waits_ = false;
+}
+
+void Follower::begin_turn() noexcept {
+  taken_ = true;
+  ++turns_held;
+}
+
 void Follower::end_turn(std::unique_lock<std::mutex>& lock) noexcept {
-  while (!inbox_.empty()) {
+  // A later write is left to whoever waits, unless nobody does.
+  const auto would_be_stranded = [&] {
+    return !inbox_.empty() && !source_waits_ &&
+           std::ranges::none_of(inbox_, [](const auto& each) { return each->awaited; });
+  };
+  for (auto owed = std::ssize(inbox_); owed > 0 || would_be_stranded(); --owed) {
     const std::shared_ptr<Submitted> next = std::move(inbox_.front());
     inbox_.pop_front();
     lock.unlock();
@@ -25,21 +47,21 @@ void Follower::end_turn(std::unique_lock<std::mutex>& lock) noexcept {
       settled = merger_.apply(next->write);
     } catch (...) {
       receiver_.report(next->write.key, std::current_exception());
-      // The watch's events for it may now be skipped.
-      lost_a_write_.store(true, std::memory_order_relaxed);
+      lost_a_write_.store(true, std::memory_order_relaxed);  // See take_lost_write().
     }
     lock.lock();
     next->done = true;
     next->settled = settled;
     changed_.notify_all();
   }
-  holder_ = {};
+  taken_ = false;
+  --turns_held;
   changed_.notify_all();
 }
 
 void Follower::close() noexcept {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return is_free(); });
+  await_turn(lock);
   closed_ = true;
   changed_.notify_all();
 }
@@ -49,14 +71,16 @@ bool Follower::submit(OwnWrite write, const RequestDeadline& deadline) {
   std::unique_lock lock(mutex_);
   if (closed_) return true;
   inbox_.push_back(own);
-  if (holder_ == std::this_thread::get_id() || receiver_.changing_here()) return true;
-  const auto may_go_on = [&] { return own->done || is_free(); };
+  const auto may_go_on = [&] { return own->done || closed_ || (is_free() && !source_waits_); };
+  if (receiver_.changing_here() || (turns_held != 0 && !may_go_on())) return true;
   while (!may_go_on()) {
     deadline.check("an informer to take the write, which has landed");
+    own->awaited = true;
     deadline.wait(changed_, lock, may_go_on);
+    own->awaited = false;
   }
   if (!own->done && !closed_) {
-    holder_ = std::this_thread::get_id();
+    begin_turn();
     end_turn(lock);
   }
   return own->settled;

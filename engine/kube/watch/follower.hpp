@@ -1,9 +1,13 @@
 // One run of a source, as the writers on its client see it. Any thread may call it.
 //
 // The source and the writers take turns at the WriteMerger, and user code runs during a turn: the
-// transform, index functions and direct handlers. So a writer leaves its write in an inbox, and
-// whoever has the turn empties that before giving the turn up. A writer thus waits for one change
-// at most, and never for the watch. If it is itself inside a change, it does not wait at all.
+// transform, index functions and direct handlers. A writer leaves its write in an inbox, and
+// whoever has the turn applies the writes that are there before giving it up. So a writer never
+// waits for the watch, nor for writes that come after its own, and the source goes ahead of waiting
+// writers.
+//
+// A thread that is inside any informer's turn waits for no other turn, since two such threads could
+// wait for each other. It leaves its write to the holder.
 #pragma once
 
 #include <atomic>
@@ -12,7 +16,6 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <thread>
 #include <utility>
 
 #include "kube/request_deadline.hpp"
@@ -55,7 +58,8 @@ class Follower {
  private:
   struct Submitted {
     OwnWrite write;
-    bool done = false;  // The mutex owns these two.
+    bool done = false;  // The mutex owns these three.
+    bool awaited = false;
     bool settled = true;
   };
 
@@ -70,7 +74,9 @@ class Follower {
     Follower& follower_;
   };
 
-  [[nodiscard]] bool is_free() const noexcept { return holder_ == std::thread::id(); }
+  void await_turn(std::unique_lock<std::mutex>& lock);
+  [[nodiscard]] bool is_free() const noexcept { return !taken_; }
+  void begin_turn() noexcept;
   void end_turn(std::unique_lock<std::mutex>& lock) noexcept;
 
   Receiver& receiver_;
@@ -79,8 +85,9 @@ class Follower {
 
   std::mutex mutex_;  // Owns the rest.
   std::condition_variable_any changed_;
-  std::thread::id holder_;
+  bool taken_ = false;
   std::deque<std::shared_ptr<Submitted>> inbox_;
+  bool source_waits_ = false;
   bool closed_ = false;
 };
 

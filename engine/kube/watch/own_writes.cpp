@@ -125,9 +125,15 @@ void OwnWrites::publish(Transport& transport, const Written& written) {
   std::unique_lock lock(mutex_);
   const std::vector<std::shared_ptr<Follower>> followers = followers_;
   lock.unlock();
+  std::exception_ptr failure;  // One informer that is stuck must not keep the write from others.
   for (const std::shared_ptr<Follower>& follower : followers) {
-    if (follows(*follower, written.resource, key)) pass_on(transport, *follower, written, key);
+    try {
+      if (follows(*follower, written.resource, key)) pass_on(transport, *follower, written, key);
+    } catch (const Error&) {
+      if (!failure) failure = std::current_exception();
+    }
   }
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace reconq::detail::kube

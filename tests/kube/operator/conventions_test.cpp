@@ -79,6 +79,14 @@ TEST(Conditions, TheTransitionTimeMovesOnlyWithTheStatus) {
   EXPECT_THROW(static_cast<void>(kube::with_condition(ready, {})), std::invalid_argument);
 }
 
+TEST(Conditions, KeepTheFieldsThatTheyDoNotKnow) {
+  const Object node = Object::parse(
+      R"({"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"t","observedGeneration":3}]}})");
+  const Object changed = kube::with_condition(node, {"Ready", false, "Gone"});
+  EXPECT_EQ(changed["status"]["conditions"][0]["lastHeartbeatTime"].string(), "t");
+  EXPECT_FALSE(changed["status"]["conditions"][0]["observedGeneration"].has_value());
+}
+
 TEST(Contains, AllowsDefaultsAndNothingElse) {
   const Object object = Object::parse(R"({"a":{"b":1,"c":[{"d":"x","e":true}]},"f":2})");
   for (const char* wanted :

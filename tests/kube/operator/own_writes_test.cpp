@@ -1,7 +1,9 @@
 // Reading your own writes, against a server whose watch and lists lag as the test chooses.
+#include <array>
 #include <condition_variable>
 #include <deque>
 #include <future>
+#include <latch>
 
 #include <reconq/kube/values.hpp>
 
@@ -229,6 +231,58 @@ TEST_F(OwnWrites, ADirectHandlerMayWriteToItsOwnInformer) {
   write("a", 11);
   EXPECT_EQ(version_of("b"), 12);
   EXPECT_EQ(following->errors(), Texts());
+}
+
+TEST_F(OwnWrites, TheHandlersOfTwoInformersMayWriteToEachOther) {
+  follow();
+  sync(10);
+  const kube::Resource others{"v1", "others"};
+  Following<> second(kube::make_source(client, others));
+  list(10);
+  ASSERT_TRUE(second.informer.wait_for_sync({}, kPatience));
+  std::latch both_inside(2);
+  const auto write_to = [&](Following<>& from, const kube::Resource& to) {
+    from.informer.add_handler({.on_add =
+                                   [&](const auto& event) {
+                                     if (event.key != "n/a") return;
+                                     both_inside.arrive_and_wait();
+                                     client.update(to, thing("b", 12, "b"), {.timeout = 1h});
+                                   },
+                               .delivery = Delivery::direct});
+  };
+  write_to(*following, others);
+  write_to(second, things);
+  {
+    const std::jthread other([&] { client.update(others, thing("a", 11)); });
+    write("a", 11);
+  }
+  EXPECT_TRUE(
+      comes_true([&] { return following->keys().size() == 2 && second.keys().size() == 2; }));
+}
+
+TEST_F(OwnWrites, BusyWritersKeepNeitherEachOtherNorTheWatchWaiting) {
+  follow();
+  sync(10);
+  std::atomic<int> version = 100;
+  // Each change lasts until another writer has come, so that the inbox is seldom empty.
+  following->informer.add_handler({.on_update =
+                                       [&](const auto&) {
+                                         const std::size_t next = server.requests().size() + 1;
+                                         comes_true(
+                                             [&] { return server.requests().size() >= next; }, 1s);
+                                       },
+                                   .delivery = Delivery::direct});
+  std::array<std::atomic<int>, 4> written{};
+  std::vector<std::jthread> writers;
+  for (std::atomic<int>& count : written) {
+    writers.emplace_back([&, name = std::to_string(writers.size())](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); ++count) write(name, ++version, name);
+    });
+  }
+  EXPECT_TRUE(comes_true(
+      [&] { return std::ranges::all_of(written, [](int count) { return count > 5; }); }));
+  deliver("", 11);
+  following->informer.stop();
 }
 
 TEST_F(OwnWrites, AStuckHandlerHoldsAWriterOnlyUntilItsTimeout) {

@@ -175,6 +175,16 @@ TEST_F(Widgets, LeaveAnothersObjectAloneUntilItsNameComesFree) {
   EXPECT_TRUE(becomes(widgets, "b", kReason, "Applied"));
 }
 
+TEST_F(Widgets, KeepTheirDeploymentWhenItIsToBeOrphaned) {
+  put_secret("one");
+  put_widget("o");
+  start();
+  ASSERT_TRUE(becomes(widgets, "o", kReason, "Applied"));
+  admin.remove(widgets, key("o"), {.propagation = kube::Propagation::orphan});
+  ASSERT_TRUE(becomes(widgets, "o", "/metadata/finalizers", {"orphan"}));
+  EXPECT_NE(find(deployments, "o"), Object());
+}
+
 TEST_F(Widgets, GetOverConflictsAndLoseNoOthersChange) {
   put_secret("one");
   start();
@@ -201,7 +211,7 @@ TEST_F(Widgets, AThousandSettledOnesCauseNoWrite) {
   put_secret("one");
   for (int n = 0; n < count; ++n) put_widget("w-" + std::to_string(n));
   start();
-  // Two for each Widget: its finalizer and its status. Then two applies, which create.
+  // Two for each Widget: its finalizer and its status. It also creates two objects.
   ASSERT_TRUE(comes_true([&] {
     std::this_thread::sleep_for(300ms);  // A scrape is cheaper than a list, but not free.
     return metric("rest_client_requests_total", R"(code="200",host=")" + cluster.url().substr(8) +
@@ -210,7 +220,7 @@ TEST_F(Widgets, AThousandSettledOnesCauseNoWrite) {
   for (const Object& widget : admin.list(widgets, {.namespace_name = namespace_name})) {
     ASSERT_EQ(widget["status"]["conditions"][0]["reason"].string(), "Applied") << widget.dump();
   }
-  EXPECT_EQ(metric("rest_client_requests_total", R"(method="PATCH")"), 4 * count);
+  EXPECT_EQ(metric("rest_client_requests_total", R"(method="PATCH")"), 2 * count);
 
   // After a restart it runs every key again. Its only PUT is its Lease's.
   stop();
