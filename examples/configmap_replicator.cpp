@@ -1,4 +1,7 @@
-// Copies labelled ConfigMaps into other namespaces. docs/kube-replicas.md says how to run it.
+// Copies each ConfigMap that is labelled reconq.example/replicate=true into the namespaces in its
+// annotation reconq.example/to, such as "shop,blog". It repairs copies, and removes unwanted ones.
+// It never overwrites a ConfigMap that is not its copy, but whoever may label one can have it
+// copied anywhere. Run it with --help. configmap_replicator.rbac.yaml has the rights that it needs.
 #include <iostream>
 #include <set>
 #include <sstream>

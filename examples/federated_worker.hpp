@@ -1,7 +1,20 @@
-// The worker of kubefed's controllers: a reconciler returns one of four statuses, and each status
-// has a delay of its own. docs/patterns.md has the rules.
+// A worker in the style of kubefed's: its reconciler returns a status, and each status has a delay
+// of its own.
 //
-// Any thread may call any function, the reconciler included.
+//   all_ok                  no next run; the backoff is kept
+//   needs_recheck           after retry_delay, 10 s; the backoff starts afresh
+//   not_synced              after cluster_sync_delay, 20 s; the backoff starts afresh
+//   error, or an exception  after 5, 10, 20, 40, 60, 60... s
+//
+// enqueue runs a key now, in place of any pending delay. The delayed enqueues keep the earlier of
+// two deadlines. All start the backoff afresh, but for enqueue_for_error, which counts a failure.
+// After an enqueue during a run that fails, the key runs again at once, and that failure counts as
+// the first. A backoff that outlasts a success expires once the key has been quiet for twice
+// max_backoff.
+//
+// Unlike kubefed's: that time counts from the end of the last run, and not from the last failure; a
+// setting of zero throws, and does not mean its default; enqueues never block; and the metrics
+// count both needs_recheck and not_synced as requeue_after.
 #pragma once
 
 #include <atomic>

@@ -2,9 +2,6 @@
 // or SIGTERM.
 #include "operated_controller.hpp"
 
-#include <pthread.h>
-
-#include <csignal>
 #include <exception>
 #include <functional>
 #include <iostream>
@@ -13,10 +10,10 @@
 #include <string>
 #include <string_view>
 #include <syncstream>
-#include <thread>
 
 #include <reconq/manager.hpp>
 #include <reconq/memory_source.hpp>
+#include <reconq/signals.hpp>
 
 namespace {
 
@@ -51,13 +48,7 @@ Result provision(Server& server, std::string_view name, Bucket bucket) {
 }  // namespace
 
 int main() {
-  // Before any thread starts, so that all inherit the mask and only sigwait takes these.
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-
+  const std::stop_token signalled = reconq::stop_on_signals();
   const auto server = std::make_shared<Server>();
   server->upsert("logs", Bucket{.region = "eu"});
   server->upsert("photos", Bucket{.region = "mars"});
@@ -78,9 +69,7 @@ int main() {
   say_workers("starting");
 
   std::stop_source stop;
-  std::jthread waiter([&] {
-    int signal = 0;
-    sigwait(&signals, &signal);
+  const std::stop_callback on_signal(signalled, [&] {
     say_workers("stopping");
     stop.request_stop();
   });
@@ -92,7 +81,6 @@ int main() {
     }
   } catch (const std::exception& error) {
     say(error.what());
-    pthread_kill(waiter.native_handle(), SIGINT);  // So that it can be joined.
     return 1;
   }
   say_workers("stopped");

@@ -1,5 +1,11 @@
-// A controller in the manner of gardener's: it reconciles the objects of an informer, and is
-// patient with failures. docs/patterns.md has the rules.
+// In the style of gardener's backup bucket scheduler. Its workers start once the cache has synced.
+// Adds and updates are reconciled, and deletes are not. Failures back off from 15 s, doubling to
+// 12 h, with no limit. An object that is being deleted is cancelled, and one that is not found is a
+// success. At shutdown, queued keys still run, and delayed ones are dropped.
+//
+// Unlike gardener's: Result::after clears the failure count, unless it is told to keep it; an
+// object that is being deleted loses its retry too; shutdown ends with the last run, or after the
+// grace period; and an exception is a retry.
 #pragma once
 
 #include <chrono>

@@ -1,9 +1,18 @@
-// The loop of Kubernetes' OpenAPI aggregation controller: each service is synced again and again
-// until it is removed. docs/patterns.md has the rules.
+// In the style of Kubernetes' OpenAPI aggregation controller: one worker syncs each service until
+// it is removed. The next sync comes:
 //
-// Any thread may call any function, the sync included. One mutex covers both the table of services
-// and the calls on their keys, so that a key is live exactly while its service is in the table.
-// No sync runs under it.
+//   after add                       in 1 s
+//   after a success                 in 1 s for a local service, and in 1 min for any other
+//   after a failure                 in 1, 2, 4, 8, 16, 32, 60, 60... min
+//   after an update, while failing  within 1 s, and the backoff starts afresh
+//   after an update, during a sync  in 1 s or when that sync ends, whose result is ignored
+//   after any other update          as planned
+//
+// One mutex covers the table of services and the calls on their keys. Without it, the cancel of a
+// removal could land after a new add of that name, and that service would never be synced.
+//
+// Unlike the original, a removal leaves no pending sync, and an update during a service's first
+// failing sync does not wait out the backoff.
 #pragma once
 
 #include <chrono>

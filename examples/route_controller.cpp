@@ -1,5 +1,15 @@
-// A router's control plane, on one thread. It takes commands from a loopback socket, and keeps a
-// forwarding table equal to the routes that were announced. docs/event-loops.md shows a session.
+// A router's control plane, on one Asio thread. It writes IP prefixes in batches, to keep a
+// simulated chip's forwarding table equal to the routes that were announced.
+//
+// Run `route_controller routes.state`, connect to the port that it prints, and send lines:
+//   announce PREFIX HOP  fails and backs off unless the hop is a neighbor
+//   withdraw PREFIX      goes first, and waits for no batch or backoff
+//   neighbor HOP         retries all failing routes
+//   down, up             begin and end an outage of the chip, which counts no failures
+//   stuck, table         list the failing routes with their errors, and what the chip holds
+//
+// At SIGINT or SIGTERM it saves the undone prefixes to the file, and the next start restores their
+// backoffs. The chip starts empty each time.
 #include <unistd.h>
 
 #include <chrono>
