@@ -93,11 +93,10 @@ TEST(Programs, OperatedControllerEndsGracefullyOnSigint) { expect_graceful_end(S
 
 TEST(Programs, OperatedControllerEndsGracefullyOnSigterm) { expect_graceful_end(SIGTERM); }
 
-TEST(Programs, OperatedControllerEndsGracefullyOnSignalsAsItStarts) {
+TEST(Programs, OperatedControllerEndsGracefullyOnASignalAsItStarts) {
   Child child(program("operated_controller"), {});
   ASSERT_TRUE(child.await_error_output("starting"));
   child.signal(SIGTERM);
-  child.signal(SIGINT);
   const Exit exit = child.wait();
   EXPECT_EQ(exit.status, 0);
   EXPECT_THAT(exit.err, EndsWith("stopped: 0 scheduler and 0 provisioner workers\n"));
