@@ -15,7 +15,7 @@ template <class Key, class Hash, class Equal>
 class UserCode;
 }
 
-/// One run of an async or a batch reconciler. Its key stays exclusive until the run has been
+/// One run of an async or a batch reconciler. The key cannot run again until this run has been
 /// finished and the reconciler has returned.
 ///
 /// One thread uses it at a time. It may move between threads and finish on any of them, even after
@@ -28,7 +28,7 @@ class AsyncRun {
   AsyncRun(AsyncRun&& other) noexcept
       : run_(std::exchange(other.run_, nullptr)), key_(other.key_) {}
 
-  /// A run that this one still holds ends as a retry.
+  /// If this object holds an unfinished run, that run ends with Result::retry().
   AsyncRun& operator=(AsyncRun&& other) noexcept {
     if (this != &other) {
       finish(Result::retry());
@@ -41,18 +41,19 @@ class AsyncRun {
   AsyncRun(const AsyncRun&) = delete;
   AsyncRun& operator=(const AsyncRun&) = delete;
 
-  /// A run that was not finished is a retry.
+  /// An unfinished run ends with Result::retry().
   ~AsyncRun() {
     if (run_ != nullptr) finish(Result::retry());
   }
 
-  /// Both are valid until the run is finished, however often it moves.
+  /// The key and the context are valid until the run is finished, even if this object is moved.
   [[nodiscard]] KeyView key() const noexcept { return detail::view_of<Key>(key_); }
   [[nodiscard]] Context& context() const noexcept { return detail::context_of(*run_); }
 
   void finish(const Result& result) noexcept { end(result, nullptr); }
 
-  /// Finishes as a reconciler that throws does: a retry that is passed to Hooks::on_error.
+  /// Finishes as if the reconciler had thrown `error`: the key is retried, and Hooks::on_error gets
+  /// the error.
   void fail(const std::exception_ptr& error) noexcept { end(Result::retry(), error); }
 
  private:

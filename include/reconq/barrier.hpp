@@ -13,33 +13,35 @@ class BarrierState;
 class ControllerCore;
 }  // namespace detail
 
-/// Each key that a barrier covers counts in one of these.
+/// Each key that a barrier covers is counted in exactly one of these fields.
 struct BarrierStatus {
   std::size_t pending = 0;
   std::size_t succeeded = 0;  ///< Its run ended with done() or after().
   std::size_t failed = 0;     ///< Its run ended with retry(), give_up() or an exception.
-  std::size_t dropped = 0;    ///< Its run was withdrawn, put off to a delay, or taken by a Claim.
+  /// Its run was cancelled, dropped by shutdown, postponed to a delay, or taken by Queue::get.
+  std::size_t dropped = 0;
 
   friend bool operator==(const BarrierStatus&, const BarrierStatus&) = default;
 };
 
-/// Follows the keys that were running, ready or debouncing when Controller::barrier was called,
-/// until each has had the run that it was then owed. A key that stays ready after
-/// Result::unavailable has not had it. Later adds do not hold it up.
+/// Lets you wait for the work that a controller had when Controller::barrier was called. It covers
+/// the keys that were then running, ready or debouncing, until each has finished the run that was
+/// outstanding. A run that ends with Result::unavailable does not count. Later adds do not extend
+/// the wait.
 ///
-/// Any thread may call it, outside key code and a custom backoff. Copies share one state, and it
-/// may outlive its controller.
+/// Any thread may call it, except from a custom backoff or a key's hash, equality, copy or
+/// destructor. Copies share one state, and it may outlive its controller.
 class Barrier {
  public:
-  // With no move, no barrier is ever empty.
+  // There are no move operations, so a Barrier is never empty.
   Barrier(const Barrier&) = default;
   Barrier& operator=(const Barrier&) = default;
   ~Barrier() = default;
 
-  /// Waits until no key is pending. False if `timeout`, in real time, passes first.
+  /// Waits until no key is pending. Returns false if `timeout`, in real time, passes first.
   ///
-  /// False at once from a reconciler or hook that would wait for itself: its own key is pending, or
-  /// a pending key has yet to start and every other worker waits at a barrier.
+  /// In a reconciler or hook, it returns false at once if waiting would deadlock: the caller's own
+  /// key is pending, or a pending key has yet to start and every other worker waits at a barrier.
   [[nodiscard]] bool wait(Duration timeout) const;
 
   [[nodiscard]] BarrierStatus status() const;

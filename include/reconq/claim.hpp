@@ -12,7 +12,7 @@ namespace reconq {
 template <class Key, class Hash, class Equal>
 class Queue;
 
-/// The exclusive right to run one key.
+/// The exclusive right to run one key, as returned by Queue::get.
 ///
 /// One thread uses a claim at a time. It may move between threads and end on any of them, even
 /// after its queue is gone. Ending it never throws, and is lock-free, except that the last claim of
@@ -26,7 +26,7 @@ class Claim {
   Claim(Claim&& other) noexcept
       : engine_(std::exchange(other.engine_, nullptr)), run_(other.run_), key_(other.key_) {}
 
-  /// A claim that this one still holds ends as a retry.
+  /// If this object holds an open claim, that claim ends with Result::retry().
   Claim& operator=(Claim&& other) noexcept {
     if (this != &other) {
       end(&kDropped);
@@ -40,15 +40,15 @@ class Claim {
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
 
-  /// A claim that has not ended is a retry, so an exception loses no key.
+  /// An open claim ends with Result::retry(), so an exception does not lose the key.
   ~Claim() {
     if (engine_ != nullptr) end(&kDropped);
   }
 
-  /// Valid until the claim ends, however often it moves.
+  /// The key is valid until the claim ends, even if the claim is moved.
   [[nodiscard]] KeyView key() const noexcept { return detail::view_of<Key>(key_); }
 
-  /// As Context::reasons.
+  /// See Context::reasons.
   [[nodiscard]] std::uint16_t reasons() const noexcept { return run_.reasons(); }
 
   /// Ends the run and keeps the failure count, like client-go's Done.

@@ -9,7 +9,7 @@ namespace detail {
 class RunSlot;
 }
 
-/// Why a run's stop token fired. The first cause stands.
+/// Why a run's stop token fired. If there are several causes, the first is reported.
 enum class StopCause : std::uint8_t { none, shutdown, timeout, superseded, lease_ending };
 
 /// What a reconciler knows about its run. Any thread may use it, until the run ends.
@@ -22,12 +22,13 @@ class Context {
   /// The key's failure count when this run began: 0 on a first run.
   [[nodiscard]] std::uint32_t failures() const noexcept { return failures_; }
 
-  /// The AddOptions::reasons of the adds that this run serves, and of the failed runs before it.
+  /// The bitwise OR of AddOptions::reasons from the adds that led to this run, and from the failed
+  /// runs before it.
   [[nodiscard]] std::uint16_t reasons() const noexcept;
 
-  /// Fires when this run should end. Its callbacks may add keys and finish runs, but must not
-  /// wait for the controller or advance its clock. One that blocks holds up the add or the shutdown
-  /// that fired it, if any, and no timer.
+  /// Fires when this run should end. Its callbacks may add keys and finish runs, but must not wait
+  /// for the controller or advance its clock. A callback that blocks delays the add or shutdown
+  /// that fired the token, but never a timer.
   [[nodiscard]] std::stop_token stop_token() const noexcept;
 
   [[nodiscard]] StopCause stop_cause() const noexcept;

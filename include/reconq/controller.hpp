@@ -1,9 +1,12 @@
-// A queue with workers that reconcile its keys.
+// A queue with workers that reconcile its keys. Construct it with a reconciler, a function from
+// (KeyView, Context&) to Result, then call start() and add keys. A "run" is one reconcile of one
+// key.
 //
-// Any thread may call any function, reconcilers included. The destructor is the exception: it waits
-// for every reconciler and hook to return, so it must not be called from one, nor overlap any other
-// call from outside them but those on an AsyncRun or a Barrier.
-// Queue's contract holds for the forwarded calls. No thread starts before start().
+// Any thread may call any function, and so may reconcilers. The destructor is the exception: it
+// waits for every reconciler and hook to return, so it must not be called from one. While it runs,
+// other code may call only AsyncRun and Barrier.
+//
+// The contract and the terms in queue.hpp apply here too. No thread starts before start().
 #pragma once
 
 #include <chrono>
@@ -31,11 +34,12 @@
 
 namespace reconq {
 
+/// The work that Controller::shutdown left undone.
 template <class Key>
 struct ShutdownReport {
-  /// Runs that were ready or owed, and never started.
+  /// Runs that were ready, or requested while their key was running, and never started.
   std::size_t dropped_ready = 0;
-  /// Delays that were pending, and retries refused since.
+  /// Delays that were pending, and retries that were refused during the shutdown.
   std::size_t dropped_delayed = 0;
   /// Keys still running at the timeout.
   std::vector<Key> stuck{};
@@ -85,6 +89,7 @@ class Controller {
   [[nodiscard]] Queue<Key, Hash, Equal>& queue() noexcept { return queue_; }
   [[nodiscard]] const Queue<Key, Hash, Equal>& queue() const noexcept { return queue_; }
 
+  /// The functions from here to fd() forward to the queue. queue.hpp documents them.
   Added add(KeyView key, const AddOptions& options = {}) { return queue_.add(key, options); }
   Added add_after(KeyView key, Duration delay, const AddOptions& options = {}) {
     return queue_.add_after(key, delay, options);
@@ -119,51 +124,61 @@ class Controller {
   /// shutdown. If a thread cannot start, it throws with no key run, and may be called again.
   void start() { core_.start(); }
 
-  /// Instead of start(): runs the keys that are ready now, once each, on this thread, as far as
-  /// pause, caps and the rate allow. Returns how many ran. Throws std::logic_error after start().
+  /// Instead of start(): runs the keys that are ready now, once each, on this thread, subject to
+  /// pause(), max_running and dispatch_rate. Returns how many ran. Throws std::logic_error after
+  /// start(). With a ManualClock, this tests a controller with no threads and no waiting.
   std::size_t run_ready() { return core_.run_ready(); }
 
   /// With Driver::caller, instead of start(): call it whenever fd() is readable. It does what
   /// Queue::poll does and runs ready keys on this thread, until `budget` has passed or none is
-  /// left. Returns how many. Throws std::logic_error with any other driver, or from a reconciler or
-  /// a hook.
+  /// left. Returns how many ran. Throws std::logic_error with any other driver, or from a
+  /// reconciler or a hook.
   std::size_t poll(Duration budget) { return core_.poll(budget); }
 
-  /// No key is taken once this has returned. Runs go on, even one whose reconciler has yet to be
-  /// entered, and so do adds and delays.
-  /// Pauses do not nest. A call of shutdown that drains overrides one, but not under a Manager.
+  /// Stops workers from taking keys until resume(). Keys that were already taken still run, even if
+  /// their reconciler has not been entered yet. Adds and delays work as usual.
+  ///
+  /// Pauses do not nest. Shutdown::drain overrides a pause, unless a Manager runs the controller.
   void pause() { core_.pause(); }
   void resume() { core_.resume(); }
 
-  /// Interrupts no run: with fewer workers, the first to come free are the ones that stop. Throws
-  /// std::invalid_argument for 0 or more than max_workers. If a thread cannot start, it throws and
-  /// changes nothing.
+  /// Changes the number of workers. No run is interrupted: if the number falls, the first workers
+  /// to become free stop. Throws std::invalid_argument for 0, for more than max_workers (4,096 if
+  /// that is unset), or for more than 1 with Driver::caller. If a thread cannot start, it throws
+  /// and changes nothing.
   void set_workers(std::size_t workers) { core_.set_workers(workers); }
 
-  /// The workers on duty, busy or idle: none before start(). One that set_workers or shutdown has
-  /// dismissed counts until its run has ended.
+  /// The number of workers, busy or idle, which is 0 before start(). A worker that set_workers or
+  /// shutdown has told to stop counts until its run ends.
   [[nodiscard]] std::size_t running_workers() const { return core_.running_workers(); }
 
-  /// Takes time and memory in proportion to the live keys.
+  /// Returns a Barrier for the keys that are running, ready or debouncing now. Takes time and
+  /// memory in proportion to the number of live keys.
   [[nodiscard]] Barrier barrier() { return core_.barrier(); }
 
   /// The age of the oldest run in progress, on the queue's clock, or zero. On the steady clock it
-  /// is good to about 10 ms.
+  /// is accurate to about 10 ms.
   [[nodiscard]] std::chrono::nanoseconds longest_run() const { return core_.longest_run(); }
 
-  /// Waits until nothing is ready or running. False if `timeout`, in real time, passes first, and
-  /// at once from a reconciler or a hook, which would wait for its own run.
+  /// Waits until no key is ready or running. Returns false if `timeout`, in real time, passes
+  /// first. In a reconciler or a hook it returns false at once, since it would wait for its own
+  /// run.
   bool wait_settled(Duration timeout) { return core_.wait_settled(timeout); }
 
-  /// As wait_settled, until nothing is delayed either.
+  /// Like wait_settled, but also waits until no key is delayed.
   bool wait_idle(Duration timeout) { return core_.wait_idle(timeout); }
 
-  /// Refuses adds, drops delays, and waits up to `timeout`, in real time, for runs to end.
+  /// Refuses further adds, drops pending delays, makes debouncing keys ready, and waits up to
+  /// `timeout`, in real time, for runs to end. `mode` says whether the ready keys still run.
   ///
-  /// Concurrent and later callers get the same report; the harsher mode and the earlier timeout
-  /// win. From a reconciler it does not wait, and reports what has been dropped so far.
-  /// With Driver::caller, it polls on this thread while it waits.
-  /// The destructor does Shutdown::finish_running with no timeout, but waits for no AsyncRun.
+  ///  * Concurrent and later callers get the same report. Shutdown::finish_running overrides
+  ///    Shutdown::drain, and the earliest timeout applies.
+  ///  * In a reconciler it does not wait, and reports what has been dropped so far.
+  ///  * A controller that was never started runs nothing, and counts its keys as dropped.
+  ///  * With Driver::caller, it polls on this thread while it waits.
+  ///
+  /// The destructor does Shutdown::finish_running with no timeout. So it waits for a reconciler
+  /// that is stuck, but not for an unfinished AsyncRun.
   ShutdownReport<Key> shutdown(Shutdown mode, Duration timeout) {
     const detail::ShutdownCounts counts = core_.shutdown(mode, timeout);
     return {.dropped_ready = counts.dropped_ready,
@@ -171,8 +186,9 @@ class Controller {
             .stuck = counts.complete ? user_.stuck() : std::vector<Key>{}};
   }
 
-  /// As shutdown, without waiting for runs, so that several controllers can stop side by side.
-  /// A later shutdown gives the report.
+  /// Like shutdown, but does not wait for runs, so several controllers can stop in parallel. Call
+  /// shutdown later for the report. A short-lived thread enforces the timeout, as it does when a
+  /// reconciler calls shutdown.
   void begin_shutdown(Shutdown mode, Duration timeout) { core_.begin_shutdown(mode, timeout); }
 
  private:

@@ -7,6 +7,7 @@
 
 namespace reconq {
 
+/// The counts for one type of call.
 struct CallTypeStats {
   std::string type{};
   std::size_t pending = 0;      ///< Calls that wait: for a worker, another call or a backoff.
@@ -18,14 +19,15 @@ struct CallTypeStats {
   std::uint64_t skipped = 0;
 };
 
-/// Exact whenever nothing is being added, started or finished.
+/// A dispatcher's counts. They are exact whenever no call is being added, started or finished.
 struct DispatcherStats {
   /// Each type that has been added or is in the relevance table, in order of name.
   std::vector<CallTypeStats> types{};
   /// Objects that have a call.
   std::size_t objects = 0;
-  /// Exceptions that no outcome could carry: from a callback, or from an async execute whose call
-  /// succeeded all the same, or had an error of its own. Each is logged.
+  /// Exceptions that could not be reported in a CallOutcome, and were logged instead. They come
+  /// from a callback, or from an async execute whose AsyncCall finished with a success or with
+  /// another error.
   std::uint64_t exceptions = 0;
 };
 

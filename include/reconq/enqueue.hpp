@@ -1,13 +1,16 @@
-// Handlers that turn an informer's events into keys for a Queue, a Controller, or anything else
-// with `Added add(key, AddOptions)`. A Queue or a Controller may be destroyed first, and then
-// counts as closed. Any other target must last until the handler is removed or the informer has
-// stopped.
+// Handlers that turn an informer's events into keys for a target: a Queue, a Controller, or
+// anything else with `Added add(key, AddOptions)`. A Queue or a Controller may be destroyed before
+// the informer, and then counts as closed. Any other target must live until the handler is removed
+// or the informer has stopped.
 //
-// They are always direct: a reconciler may have seen any version in the store, so no version may
-// be merged away. Initial adds and resyncs go in at Priority::low with AddOptions::resync, and all
-// else at Priority::normal, which lifts a low key. Each refusal and each exception is reported to
-// the informer, and the remaining keys are still added. A key that a full target refuses is kept,
-// and added once there is room.
+// These handlers always use Delivery::direct. A reconciler may have read any version of an object
+// from the store, so no event may be merged away.
+//
+// Initial adds and resyncs are added at Priority::low with AddOptions::resync. All other events are
+// added at Priority::normal, which raises a key that is waiting at low priority.
+//
+// Refused adds and exceptions are reported as informer errors, and the remaining keys are still
+// added. If the target is full, the handler keeps the key and adds it once there is room.
 #pragma once
 
 #include <memory>
@@ -40,7 +43,8 @@ Registration add_enqueuer(Informer<Key, Object>& informer, Target& target, Map m
 }
 }  // namespace detail::cache
 
-/// Adds the key of each object that changes. A create or a delete starts that key's backoff afresh.
+/// Adds the key of each object that changes, like controller-runtime's EnqueueRequestForObject. A
+/// create or a delete resets that key's backoff.
 template <class Key, class Object, class Target,
           class TargetKey = detail::cache::TargetKeyOf<Key, Object, Target, detail::cache::OwnKey,
                                                        detail::cache::AtMostOne>>
@@ -51,8 +55,8 @@ Registration enqueue_key(Informer<Key, Object>& informer, Target& target,
 }
 
 /// Adds the owner of each object that changes, and its former owner, and leaves their failure
-/// counts alone. `owner_of` takes the object, or its key and the object, and returns a key of the
-/// target's, or an optional one.
+/// counts alone. `owner_of` takes the object, or its key and the object, and returns the owner's
+/// key, or a std::optional of it.
 template <class Key, class Object, class Target, class Function,
           class TargetKey =
               detail::cache::TargetKeyOf<Key, Object, Target, Function, detail::cache::AtMostOne>>
@@ -62,8 +66,8 @@ Registration enqueue_owner(Informer<Key, Object>& informer, Target& target, Func
       informer, target, std::move(owner_of), std::move(options));
 }
 
-/// As enqueue_owner, but `keys_of` may return a range of keys. Each distinct key, over the old
-/// object and the new, is added once.
+/// Like enqueue_owner, but `keys_of` may return a range of keys. It is called for both the old
+/// object and the new, and each distinct key is added once.
 template <class Key, class Object, class Target, class Function,
           class TargetKey =
               detail::cache::TargetKeyOf<Key, Object, Target, Function, detail::cache::AnyNumber>>

@@ -14,8 +14,8 @@
 
 namespace reconq {
 
-/// Says which events are worth a run. An empty function passes. So does one that throws, which is
-/// reported.
+/// Chooses which events enqueue a key. An event passes if its function returns true or is empty. If
+/// the function throws, the error is reported and the event passes.
 template <class Key, class Object>
 struct Predicate {
   std::function<bool(const AddEvent<Key, Object>&)> on_add{};
@@ -38,18 +38,19 @@ struct FieldChanged {
 };
 }  // namespace detail::cache
 
-/// A Predicate that passes adds and deletes, and the updates in which `field` differs, so no
-/// resync. `field` is a pointer to a member, or a function of the object.
+/// A Predicate that passes adds and deletes, and the updates in which `field` has changed. Resyncs
+/// therefore do not pass. `field` is a pointer to a member, or a function of the object.
 template <class Field>
 [[nodiscard]] detail::cache::FieldChanged<Field> field_changed(Field field) {
   return {std::move(field)};
 }
 
-/// `TargetKey` is the type of the keys that are added, as in AddRefused. Only `tenant` needs it,
-/// and options that are written in braces in the call get the right one.
+/// Options for enqueue_key, enqueue_owner and enqueue_mapped. `TargetKey` is the type of the keys
+/// that are added, and matters only for `tenant`. It is deduced if you write the options in braces
+/// in the call. If you name the wrong type and set `tenant`, the call throws std::invalid_argument.
 template <class Key, class Object, class TargetKey = Key>
 struct EnqueueOptions {
-  /// These three are as in HandlerOptions.
+  /// See HandlerOptions for `name`, `filter` and `resync_period`.
   std::string name{};
   std::function<bool(const Object&)> filter{};
   Duration resync_period{};
@@ -59,13 +60,14 @@ struct EnqueueOptions {
   /// It returns a string or a view, which is copied at once. If it throws, or the tenant is longer
   /// than max_tenant_size, that is reported and the key is added with no tenant.
   detail::cache::TenantFunction<TargetKey> tenant{};
-  /// The AddOptions::reasons of each add, initial adds and resyncs too.
+  /// The AddOptions::reasons of every add, including initial adds and resyncs. Give each handler
+  /// its own bit, and a run can tell which handlers asked for it.
   std::uint16_t reasons = 0;
 };
 
-/// What InformerOptions::on_error gets when a target refuses a key. `TargetKey` is the Queue's or
-/// Controller's. For another target it is the type that the mapping gave, or std::string for any
-/// kind of string.
+/// What InformerOptions::on_error gets when a target refuses a key. `TargetKey` is the key type of
+/// the Queue or Controller. For another target it is the type that the mapping function returned,
+/// or std::string for any kind of string.
 template <class TargetKey>
 class AddRefused : public std::runtime_error {
  public:

@@ -1,8 +1,8 @@
-// What an informer tells its handlers, and how.
+// The events that an informer delivers, and the handlers that receive them.
 //
 // A handler's calls never overlap, and each happens-before the next. For each key it sees an add,
-// any number of updates, then a delete, and each event starts from the object that the last one
-// left. The store changes first, so it may be ahead of the event.
+// any number of updates, then a delete. The old object in each event is the new object of the
+// previous one. The store is updated first, so it may hold a newer version than the event.
 #pragma once
 
 #include <atomic>
@@ -38,7 +38,7 @@ struct AddEvent {
 template <class Key, class Object>
 struct UpdateEvent {
   detail::KeyView<Key> key;
-  /// What this handler was last told.
+  /// The version that this handler last saw.
   std::shared_ptr<const Object> old_object;
   std::shared_ptr<const Object> object;
   /// Nothing has changed: a periodic resync, or the source sent the same version again.
@@ -48,24 +48,27 @@ struct UpdateEvent {
 template <class Key, class Object>
 struct DeleteEvent {
   detail::KeyView<Key> key;
-  /// What this handler was last told. Never null.
+  /// The version that this handler last saw. Never null.
   std::shared_ptr<const Object> object;
   /// The object as it was deleted. Null for a tombstone, and if it only left the handler's filter.
   std::shared_ptr<const Object> final_state;
-  /// A tombstone: the object may have changed again, unseen, before it was deleted.
+  /// True for a tombstone, client-go's DeletedFinalStateUnknown: the informer missed the delete
+  /// itself, so the object may have changed after the version in `object`.
   bool possibly_stale = false;
 };
 
+/// Where a handler runs.
 enum class Delivery : std::uint8_t {
-  /// On a worker of the handler's own, so it may block. While it is behind, the changes of one key
-  /// merge.
+  /// On the handler's own worker thread, so it may block. If it falls behind, the waiting events of
+  /// each key are merged.
   queued,
-  /// Inside the call that made the change, with nothing merged. The source waits for it.
+  /// Inside the call that changed the store. No events are merged, and the source waits for the
+  /// handler.
   direct,
 };
 
-/// Any of the functions may be empty. An exception from one is reported, and the event counts as
-/// delivered.
+/// The callbacks for an informer's events. Any of them may be empty. An exception from one is
+/// reported, and the event counts as delivered.
 template <class Key, class Object>
 struct Handler {
   std::function<void(const AddEvent<Key, Object>&)> on_add{};
@@ -78,17 +81,21 @@ template <class Key, class Object>
 struct HandlerOptions {
   /// Names the handler in errors, and its worker thread.
   std::string name{};
-  /// The handler sees only the objects that pass: one that starts to is an add, and one that ceases
-  /// to is a delete. It must depend on the object alone. An exception is reported, and means no.
+  /// The handler sees only the objects that pass. An object that starts to pass arrives as an add,
+  /// and one that stops passing as a delete. The result must depend on the object alone. If the
+  /// filter throws, the error is reported and the object does not pass.
   std::function<bool(const Object&)> filter{};
-  /// Replays the store as updates, this long after the last replay ended. Zero means never.
+  /// Periodically delivers every stored object again, as an update with `resync` set. The period
+  /// counts from the first snapshot, and then from the end of each resync. An object may come twice
+  /// if others are deleted meanwhile. Zero means never.
   Duration resync_period{};
 };
 
-/// Names a handler that was added. Dropping it removes nothing, and it may outlive its informer.
+/// Identifies a handler that was added. Destroying it does not remove the handler, and it may
+/// outlive its informer.
 class Registration {
  public:
-  // With no move, no registration is ever empty.
+  // There are no move operations, so a Registration is never empty.
   Registration(const Registration&) = default;
   Registration& operator=(const Registration&) = default;
   ~Registration() = default;

@@ -1,10 +1,13 @@
-// Keeps a store of immutable objects equal to a source, and tells handlers what changed.
+// Keeps a store of immutable objects in sync with a source, and tells handlers what changed.
 //
-// Any thread may call any function. So may the informer's own code (its source, handlers, index
-// functions and hooks), but no call from there waits for a handler. Nor does a call from another
-// informer's code, if this informer's code is waiting for that caller. The destructor is the
-// exception: it stops the informer and waits, so it must not be called from that code, nor overlap
-// any other call from outside it. No thread starts before start().
+// Any thread may call any function. So may the informer's callbacks: its source, handlers, index
+// functions and hooks. To avoid deadlock, a call from a callback never waits for a handler. Nor
+// does a call from another informer's callback, if one of this informer's callbacks is waiting for
+// it.
+//
+// The destructor is the exception. It stops the informer and waits, so it must not be called from a
+// callback, and while it runs only callbacks may call the informer. No thread starts before
+// start().
 //
 // A key is an integer, a std::string that is not empty, or any copyable type with std::hash and ==.
 // docs/informer.md has the whole contract.
@@ -45,8 +48,8 @@ class Informer {
 
   Informer(const Informer&) = delete;
   Informer& operator=(const Informer&) = delete;
-  // Before the members go, since a handler may call the informer until it returns, and an
-  // object's destructor may read the store.
+  // Stops before the members are destroyed, since a handler may call the informer until it returns,
+  // and an object's destructor may read the store.
   ~Informer() {
     weak_target_->cut();
     core_->stop();
@@ -55,9 +58,10 @@ class Informer {
 
   [[nodiscard]] const Store<Key, Object>& store() const noexcept { return store_; }
 
-  /// Files each object, stored or to come, under the strings that `values_of` gives for it. That
-  /// takes the object, or its key and the object, and returns a string, an optional one, or a range
-  /// of them. A name that is empty or taken throws std::invalid_argument.
+  /// Adds an index for Store::list and Store::keys, before or after start(). `values_of` takes the
+  /// object, or its key and the object, and returns the object's index values: a string, an
+  /// optional string, or a range of strings. An empty or duplicate name throws
+  /// std::invalid_argument.
   template <class Function>
   void add_index(std::string name, Function values_of) {
     namespace cache = detail::cache;
@@ -72,11 +76,11 @@ class Informer {
     });
   }
 
-  /// The handler gets an initial add for each stored object, then every later change. A direct
-  /// handler gets those adds inside this call.
+  /// Adds a handler, which gets an initial add for each stored object, then every later change. A
+  /// direct handler gets those adds inside this call.
   ///
-  /// Throws std::logic_error after stop. So do this and add_index from a direct handler or an index
-  /// function.
+  /// Throws std::logic_error after stop. Both this and add_index also throw it when called from a
+  /// direct handler or an index function.
   Registration add_handler(Handler<Key, Object> handler, HandlerOptions<Key, Object> options = {}) {
     const Delivery delivery = handler.delivery;
     auto call = [handler = std::move(handler)](const detail::cache::Change& change) {
@@ -86,14 +90,14 @@ class Informer {
     return detail::cache::subscribe(*this, std::move(call), delivery, std::move(options), nullptr);
   }
 
-  /// Drops the handler's waiting events, and waits until it does not run. Does nothing if this
-  /// informer does not have it.
+  /// Drops the handler's waiting events, and waits for a call in progress to return. Does nothing
+  /// if the handler is not registered with this informer.
   void remove_handler(const Registration& registration) {
     core_->remove_handler(registration.synced_);
   }
 
-  /// Throws std::logic_error if already started, and does nothing after stop. If a thread cannot
-  /// start, it throws with the source not run, and may be called again.
+  /// Starts running the source. Throws std::logic_error if already started, and does nothing after
+  /// stop. If a thread cannot start, it throws with the source not run, and may be called again.
   void start() { core_->start(); }
 
   /// Fires the source's stop token, drops the waiting events, and waits until neither the source
@@ -103,19 +107,21 @@ class Informer {
   /// Whether the first snapshot is in the store. It never turns false again.
   [[nodiscard]] bool has_synced() const noexcept { return core_->has_synced(); }
 
-  /// Waits until has_synced(), and each handler added so far has synced or been removed. False if
-  /// `stop` fires or `timeout`, in real time, passes first, and once the informer has stopped.
+  /// Waits until has_synced(), and each handler added so far has synced or been removed. Returns
+  /// false if `stop` fires or `timeout`, in real time, passes first, or if the informer has
+  /// stopped.
   [[nodiscard]] bool wait_for_sync(const std::stop_token& stop = {},
                                    Duration timeout = std::chrono::nanoseconds::max()) {
     return core_->wait_for_sync(stop, timeout);
   }
 
-  /// Waits until each handler has had the changes made so far and the resyncs that are due, and
-  /// has none waiting. False if `timeout`, in real time, passes first.
+  /// For tests: waits until every handler has processed all changes and all resyncs that are due,
+  /// and has no event waiting. Returns false if `timeout`, in real time, passes first.
   bool wait_settled(Duration timeout) { return core_->wait_settled(timeout); }
 
-  /// Waits until each handler has had the changes made before this call. Later changes do not hold
-  /// it up. False if `timeout`, in real time, passes first, or if stop() has dropped an event.
+  /// Waits until each handler has processed the changes made before this call. Later changes do not
+  /// extend the wait. Returns false if `timeout`, in real time, passes first, or if stop() has
+  /// dropped an event.
   bool flush(Duration timeout) { return core_->flush(timeout); }
 
   /// The latest error that the source threw or reported, even if it has recovered. Null if none.

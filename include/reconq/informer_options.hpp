@@ -14,6 +14,7 @@
 
 namespace reconq {
 
+/// What failed. No error stops the informer.
 enum class ErrorOrigin : std::uint8_t {
   source,       ///< It threw, returned early, or called Sink::report.
   version,      ///< same_version or same_identity threw. The object counts as updated.
@@ -22,12 +23,13 @@ enum class ErrorOrigin : std::uint8_t {
   refused_add,  ///< An enqueue handler's add was refused. The exception is an AddRefused.
 };
 
+/// An error, as InformerOptions::on_error receives it.
 template <class Key>
 struct InformerError {
   ErrorOrigin origin = ErrorOrigin::source;
-  /// Of the index or the handler, or else of the informer.
+  /// The name of the index or handler that failed, or else of the informer.
   std::string name{};
-  /// Of the object concerned, if there is one.
+  /// The key of the object concerned, if there is one.
   std::optional<Key> key{};
   std::exception_ptr exception{};
   /// The exception's what().
@@ -38,29 +40,34 @@ template <class Key, class Object>
 struct InformerOptions {
   /// Names the informer in errors, and its threads.
   std::string name{};
-  /// Whether two objects of one key are the same version, which makes their update a resync. The
-  /// store takes the newer either way. Unset, the source decides. One pointer always is.
+  /// Whether two objects with the same key are the same version. If so, the update is delivered as
+  /// a resync. The store takes the new object either way. If unset, Source::same_version decides.
+  /// Two pointers to one object always count as the same version.
   std::function<bool(const Object& stored, const Object& arrived)> same_version{};
-  /// Runs on the thread that met the error, so on several at once. Unset, errors go to the log, as
-  /// does an exception from it.
+  /// Called for each error, on the thread where it happened, so calls may overlap. If it is unset
+  /// or throws, the error is logged.
   std::function<void(const InformerError<Key>&)> on_error{};
-  /// The wait before a source that failed is run again.
+  /// The wait before a source that failed is run again: by default 1 s, doubling to 30 s, with 25%
+  /// jitter.
   Backoff backoff =
       Backoff::exponential(std::chrono::seconds(1), std::chrono::seconds(30)).with_jitter(0.25);
-  /// A run of the source that lasts this long starts the backoff afresh.
+  /// A run of the source that lasts this long resets the backoff.
   Duration healthy_after = std::chrono::minutes(2);
-  /// Times the backoff and the resyncs, and must outlive the informer. Null means the steady clock.
+  /// A clock for tests, which times the backoff, resyncs and retries of adds to a full queue. It
+  /// must outlive the informer. After advance(), call wait_settled, which waits for resyncs but not
+  /// for the source. Null means the steady clock.
   ManualClock* clock = nullptr;
-  /// False if the stored object was deleted and the one that arrived was made under the same key.
-  /// Handlers then get a tombstone and an add. Unset, the source decides.
+  /// Returns false if the object was deleted and recreated under the same key, as a changed UID
+  /// shows. Handlers then get a tombstone and an add. If unset, Source::same_identity decides.
   std::function<bool(const Object& stored, const Object& arrived)> same_identity{};
 };
 
-/// Exact whenever no change or handler is in progress.
+/// An informer's counts. They are exact whenever no change or handler is in progress.
 struct InformerStats {
   std::size_t objects = 0;   ///< In the store.
   std::size_t handlers = 0;  ///< Added, and not removed or stopped.
-  std::size_t backlog = 0;   ///< Events that wait for a queued handler, and keys for a full target.
+  /// Events that wait for a queued handler, and keys that wait for room in a full queue.
+  std::size_t backlog = 0;
 
   std::uint64_t snapshots = 0;   ///< Snapshots applied.
   std::uint64_t added = 0;       ///< Objects that entered the store.
@@ -71,7 +78,7 @@ struct InformerStats {
   std::uint64_t merged = 0;      ///< Events that merged into one that was waiting.
   std::uint64_t resyncs = 0;     ///< Periodic resyncs that have ended, over all handlers.
 
-  /// One for each ErrorOrigin.
+  /// Error counts, one for each ErrorOrigin.
   std::uint64_t source_errors = 0;
   std::uint64_t version_errors = 0;
   std::uint64_t index_errors = 0;

@@ -13,13 +13,13 @@ namespace reconq {
 enum class KeyPhase : std::uint8_t {
   running,
   ready,
-  debouncing,   ///< An add waits for the key to go quiet.
+  debouncing,   ///< It runs once it has had no add for Debounce::quiet.
   backing_off,  ///< A retry waits for its backoff.
   delayed,
-  failed,  ///< Only a failure count is left, and no run is owed.
+  failed,  ///< Only a failure count is left, and no run is scheduled.
 };
 
-/// A live key at one moment.
+/// The state of a live key at one moment, as Queue::inspect reports it.
 struct KeyInfo {
   KeyPhase state = KeyPhase::ready;
   /// It is running, and will be ready again as soon as that run ends.
@@ -28,10 +28,10 @@ struct KeyInfo {
   /// time_point::max() if that is never.
   std::optional<std::chrono::steady_clock::time_point> due{};
   std::uint32_t failures = 0;
-  /// The key's own. A run that only a resync asked for waits at low priority, whatever this says.
+  /// The key's own priority. A run that only a resync asked for waits at low priority regardless.
   Priority priority = Priority::normal;
   std::string tenant{};
-  /// Those that its next run will get.
+  /// The AddOptions::reasons that its next run will get.
   std::uint16_t reasons = 0;
   /// From Result::because, or an exception's what(). A success clears it, as does `forget`.
   std::string last_error{};

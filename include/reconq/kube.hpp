@@ -1,5 +1,5 @@
-// All of reconq::kube but <reconq/kube/values.hpp>, which brings in nlohmann/json. It needs the
-// target reconq::kube, and docs/kube.md is its manual.
+// Includes all of reconq::kube except <reconq/kube/values.hpp>, which brings in nlohmann/json. It
+// needs the target reconq::kube, and docs/kube.md is its manual.
 #pragma once
 
 #include <reconq/kube/client.hpp>

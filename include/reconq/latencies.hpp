@@ -16,15 +16,15 @@ namespace detail {
 class Histogram;
 }
 
-/// Measured times, in buckets that are at most an eighth wide.
+/// A histogram of durations. Each bucket is at most 12.5% wide.
 class TimeDistribution {
  public:
   [[nodiscard]] std::uint64_t count() const noexcept {
     return std::reduce(counts_.begin(), counts_.end());
   }
 
-  /// The time that `percent` of the times do not exceed, to within 7%. Zero if there is none.
-  /// Throws std::invalid_argument unless `percent` is from 0 to 100.
+  /// The time that `percent` of the times do not exceed, to within 7%. Zero if the histogram is
+  /// empty. Throws std::invalid_argument unless `percent` is from 0 to 100.
   [[nodiscard]] std::chrono::nanoseconds percentile(double percent) const {
     const bool in_range = percent >= 0 && percent <= 100;
     if (!in_range) {
@@ -44,7 +44,8 @@ class TimeDistribution {
     return {};
   }
 
-  /// Only the times that were counted after an earlier reading of the same queue.
+  /// Returns only the times that were recorded after `earlier`, a previous reading of the same
+  /// queue.
   [[nodiscard]] TimeDistribution since(const TimeDistribution& earlier) const noexcept {
     TimeDistribution rest = *this;
     for (std::size_t bucket = 0; bucket < kBuckets; ++bucket) {
@@ -73,7 +74,7 @@ class TimeDistribution {
   std::array<std::uint64_t, kBuckets> counts_{};
 };
 
-/// Of every run since the queue was made, on the queue's clock.
+/// The times of every run since timing was turned on, measured on the queue's clock.
 struct Latencies {
   TimeDistribution wait;  ///< From when a key became ready to the start of its run.
   TimeDistribution run;   ///< From the start of a run to its end.

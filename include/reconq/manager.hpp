@@ -1,4 +1,4 @@
-// Runs informers and controllers together, on one stop token.
+// Starts informers and controllers in the right order, and stops them when a stop token fires.
 //
 // Any thread may call any function. The manager has no thread of its own: all starting and stopping
 // happens inside run(). It holds references, so what is added must live until run() returns, and
@@ -45,11 +45,12 @@ concept HasHandlers = requires(Cache& cache, Duration timeout) {
 
 /// The durations are real time.
 struct ManagerOptions {
-  /// How long the informers have to sync, all told.
+  /// How long the informers have to sync, in total. It must be positive.
   Duration sync_timeout = std::chrono::minutes(2);
-  /// How long handlers have to catch up and controllers to shut down, all told. The handlers get
+  /// How long handlers have to catch up and controllers to shut down, in total. The handlers get
   /// half of it at most.
   Duration grace_period = std::chrono::seconds(30);
+  /// The mode in which the controllers are shut down.
   Shutdown shutdown = Shutdown::drain;
   /// Runs inside run(), once all that was added has started.
   std::function<void()> on_started{};
@@ -64,7 +65,8 @@ struct ShutdownSummary {
   friend bool operator==(const ShutdownSummary&, const ShutdownSummary&) = default;
 };
 
-/// The changes that an informer did not pass on, from the manager's stop until its own.
+/// The changes that an informer could not deliver between the manager's stop request and the
+/// informer's own stop.
 struct InformerSummary {
   /// Events that still waited for a handler.
   std::uint64_t dropped_events = 0;
@@ -74,6 +76,7 @@ struct InformerSummary {
   friend bool operator==(const InformerSummary&, const InformerSummary&) = default;
 };
 
+/// What Manager::run left undone, by the names given to add_controller and add_informer.
 struct ManagerReport {
   /// False if the token fired before the informers had synced, so that no worker started.
   bool started = false;
@@ -89,8 +92,8 @@ class Manager {
   /// Takes an Informer, or anything else with start(), stop() and
   /// `bool wait_for_sync(std::stop_token, Duration timeout)`.
   ///
-  /// Each add throws std::invalid_argument for a name that is empty, or that another of the same
-  /// kind has, and std::logic_error once run() has been called.
+  /// Each add_* function throws std::invalid_argument for a name that is empty, or that another of
+  /// the same kind has, and std::logic_error once run() has been called.
   template <detail::Syncable Cache>
   void add_informer(std::string_view name, Cache& informer) {
     InformerEntry entry{
@@ -108,8 +111,8 @@ class Manager {
     add(std::move(entry));
   }
 
-  /// The manager runs none of its keys while it is paused, even to drain it. If the controller has
-  /// no name of its own, the log uses this one.
+  /// Adds a controller. If it is paused at shutdown, it stays paused and its keys are not drained.
+  /// If the controller has no name of its own, the log uses this one.
   template <class Key, class Hash, class Equal>
   void add_controller(std::string_view name, Controller<Key, Hash, Equal>& controller) {
     using Managed = Controller<Key, Hash, Equal>;
@@ -136,10 +139,10 @@ class Manager {
   /// services, and sleeps until `stop` fires. Then it lets the informers' handlers catch up,
   /// shuts all controllers down at once, and stops the services and last the informers.
   ///
-  /// Throws std::runtime_error that names an informer that did not sync, and its last error, which
-  /// is also nested in it. Passes on the first exception from anything that was added, and logs
-  /// later ones. However it ends, all that it started is stopped and each controller is shut down.
-  /// A second call only throws std::logic_error.
+  /// If an informer does not sync in time, throws a std::runtime_error that names it and its last
+  /// error, which is also the nested exception. Rethrows the first exception from anything that was
+  /// added, and logs later ones. However it ends, all that it started is stopped and each
+  /// controller is shut down. A second call only throws std::logic_error.
   ManagerReport run(const std::stop_token& stop);
 
  private:

@@ -12,10 +12,19 @@ class ManualTime;
 class Clock;
 }  // namespace detail
 
-/// A clock that moves only when told to, for testing on the production code.
+/// A clock for tests, which moves only when you call advance(). With Controller::run_ready, it runs
+/// the production code with no threads and no waiting:
+///
+///   reconq::ManualClock clock;
+///   reconq::Controller<int> controller(fails_once, {.queue = {.clock = &clock}});
+///   controller.add(7);
+///   controller.run_ready();  // Runs 7, which fails.
+///   clock.advance(5ms);      // The retry is ready.
+///   controller.run_ready();  // Runs 7 again.
 ///
 /// Any thread may call it, and any number of queues may share it. A queue on this clock has no
-/// housekeeping thread: advance() fires its timers and frees its memory.
+/// housekeeping thread: advance() fires its timers and frees its memory. The timeouts of get_for,
+/// wait_settled, wait_idle and shutdown are always real time.
 class ManualClock {
  public:
   using time_point = std::chrono::steady_clock::time_point;
@@ -25,8 +34,8 @@ class ManualClock {
   ManualClock& operator=(const ManualClock&) = delete;
   ~ManualClock();
 
-  /// On return, every key now due is ready, in deadline order. A negative step throws
-  /// std::invalid_argument.
+  /// Moves the clock forward. On return, every key now due is ready, in deadline order. A negative
+  /// step throws std::invalid_argument.
   void advance(Duration step);
 
   /// Starts at time_point{}.

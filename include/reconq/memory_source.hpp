@@ -1,9 +1,10 @@
 // A source whose objects the program sets itself: for tests, and for state that is already local.
 //
-// Any thread may call any function, and any number of informers may share it. Calls take turns.
+// Any thread may call any function, and any number of informers may share it. Calls are serialized.
 // When a change returns, each connected informer that has synced has it in its store, and has told
-// its direct handlers. So a change from one of those handlers throws std::logic_error, as does one
-// from a handler that they wait for, or from the destructor of an object that reconnect() drops.
+// its direct handlers. A change that would deadlock throws std::logic_error instead: one made from
+// those handlers, from a handler that they are waiting for, or from the destructor of an object
+// that reconnect() drops.
 #pragma once
 
 #include <memory>
@@ -23,11 +24,11 @@ template <class Key, class Object>
 class MemorySource final : public Source<Key, Object> {
  public:
   using KeyView = detail::KeyView<Key>;
-  /// Takes what a KeyView takes. An empty string throws std::invalid_argument.
+  /// Accepts the same arguments as KeyView. An empty string throws std::invalid_argument.
   using KeyArgument = detail::cache::KeyArgument<Key>;
   using Pointer = std::shared_ptr<const Object>;
 
-  /// Null throws std::invalid_argument.
+  /// Adds or replaces an object. A null pointer throws std::invalid_argument.
   template <detail::PointerTo<Object> Given>
   void upsert(KeyArgument key, Given&& object) {
     core_->upsert(detail::cache::checked_raw_key<Key>(key), Pointer(std::forward<Given>(object)));
@@ -42,14 +43,16 @@ class MemorySource final : public Source<Key, Object> {
     upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
-  /// The final state is the object as it stands. False if there is none.
+  /// Deletes an object, and reports its current version as the final state. Returns false if there
+  /// is no such object.
   bool erase(KeyView key) { return core_->erase(detail::cache::raw_key<Key>(key)); }
 
-  /// Begins a gap: no informer hears anything, not even its first snapshot, until reconnect().
+  /// Simulates a broken watch: informers receive nothing, not even their first snapshot, until
+  /// reconnect().
   void disconnect() { core_->disconnect(); }
 
-  /// Ends any gap, and sends a snapshot. What was erased in the gap arrives as a tombstone, even if
-  /// its key has been used again.
+  /// Reconnects and sends a snapshot, like a relist. An object that was erased while disconnected
+  /// arrives as a tombstone, even if its key has been used again.
   void reconnect() { core_->reconnect(); }
 
   void run(Sink<Key, Object>& sink, std::stop_token stop) override {

@@ -2,9 +2,10 @@
 // elections, and a health server. It needs the target reconq::prometheus. docs/metrics.md lists the
 // series.
 //
-// Any thread may call any function but the destructor. A scrape costs nothing for each key, and
-// takes no lock that an add or a get takes. A subject and its Metrics may go in either order: the
-// subject's destructor waits for a scrape that is reading it, and then its series are gone.
+// Any thread may call any function but the destructor. The cost of a scrape does not depend on the
+// number of keys, and it takes no lock that an add or a get takes. A Metrics and the objects added
+// to it may be destroyed in any order. An object's destructor waits for a scrape that is reading
+// it, and then removes its series.
 #pragma once
 
 #include <concepts>
@@ -68,10 +69,11 @@ struct ServeOptions {
 };
 
 struct ExportOptions {
-  /// Has the queue time its waits and runs from now on, as with QueueOptions::measure_times.
+  /// Turns on timing of the queue's waits and runs from now on, like QueueOptions::measure_times.
   bool measure_times = true;
 };
 
+/// Collects the metrics of the objects that you add, and serves them to Prometheus.
 class Metrics {
  public:
   Metrics();
@@ -79,8 +81,8 @@ class Metrics {
   Metrics& operator=(const Metrics&) = delete;
   ~Metrics();
 
-  /// `name` is any UTF-8 text. Throws std::invalid_argument if it is empty, is not UTF-8, or is
-  /// that of a subject that still exists.
+  /// Exports the object's metrics under `name`. Throws std::invalid_argument if the name is empty,
+  /// is not UTF-8, or is in use by an object that still exists.
   template <class Key, class Hash, class Equal>
   void add(std::string_view name, const Queue<Key, Hash, Equal>& queue,
            ExportOptions options = {}) {
@@ -94,7 +96,8 @@ class Metrics {
   template <class Key, class Object, class Hash, class Equal>
   void add(std::string_view name, const Dispatcher<Key, Object, Hash, Equal>& dispatcher,
            ExportOptions options = {}) {
-    // Its controller is the first of its parts to go. That one's results are not the calls'.
+    // The dispatcher's internal controller is destroyed first, so its WeakTarget guards the whole
+    // dispatcher. Its reconcile results are not the calls' results, so they are not exported.
     const auto& core = detail::Access::core(dispatcher);
     detail::Subject subject = subject_of(name, core.controller());
     subject.controller = nullptr;
@@ -145,7 +148,8 @@ class Metrics {
   /// The page has the series of text(), and the process's CPU time, memory and file descriptors.
   int serve(const ServeOptions& options = {});
 
-  /// For a program that has a prometheus::Exposer or Gateway of its own.
+  /// Returns the metrics as a Collectable, for a program that has a prometheus::Exposer or Gateway
+  /// of its own.
   [[nodiscard]] std::shared_ptr<prometheus::Collectable> collectable() const noexcept;
 
  private:
@@ -176,14 +180,14 @@ class Metrics {
   std::unique_ptr<Impl> impl_;
 };
 
-/// As ServeOptions, with a port of its own.
+/// Where a HealthServer listens. The fields mean the same as in ServeOptions.
 struct HealthOptions {
   std::string address = "127.0.0.1";
   int port = 8081;
 };
 
 /// Answers a kubelet's probes over HTTP, until the destructor. /healthz is always 200, and /readyz
-/// is 503 until set_ready(). It throws as Metrics::serve does.
+/// is 503 until set_ready(). The constructor throws as Metrics::serve does.
 class HealthServer {
  public:
   explicit HealthServer(const HealthOptions& options = {});

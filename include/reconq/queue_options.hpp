@@ -19,6 +19,8 @@ enum class PendingDelay : std::uint8_t {
   clear,  ///< The delay is dropped.
 };
 
+/// The kind of thread that on_thread_start runs on. The housekeeper is the queue's background
+/// thread, which fires timers and frees memory.
 enum class ThreadRole : std::uint8_t { housekeeper, worker };
 
 /// Who fires timers, frees memory and, in a controller, runs keys.
@@ -30,18 +32,23 @@ enum class Driver : std::uint8_t {
 /// What an add does to a key that is backing off.
 enum class DuringBackoff : std::uint8_t {
   run_now,  ///< The key runs at once, as in client-go.
-  wait,     ///< The add merges into the retry, as do adds during the run that fails.
+  /// The add merges into the retry, so the key waits out its backoff. The same goes for adds that
+  /// came during the run that failed.
+  wait,
 };
 
-/// Holds back an add that has no delay, unless the key is already ready or owed a run.
+/// Turns a burst of adds into one run, by waiting until the adds stop. It applies to adds with no
+/// delay, unless the key is already ready or already due to run again.
 struct Debounce {
   /// The key runs once it has had no add for this long. Zero turns debounce off.
   Duration quiet{};
-  /// Or this long after the first add that was held back. Zero means ten times `quiet`.
+  /// The key runs at the latest this long after the first add of the burst. It needs `quiet`, and
+  /// must be at least that long. Zero means ten times `quiet`.
   Duration max_wait{};
 };
 
-/// The most runs in flight. A run counts against the priority at which it started.
+/// Limits on concurrent runs, each at least 1. A run counts against the priority at which it
+/// started.
 struct RunCaps {
   std::size_t low = std::numeric_limits<std::size_t>::max();
   std::size_t normal = std::numeric_limits<std::size_t>::max();
@@ -50,33 +57,37 @@ struct RunCaps {
   std::size_t tenant = std::numeric_limits<std::size_t>::max();
 };
 
-/// A token bucket on the start of runs, over all keys.
+/// Limits how fast runs start, over all keys, with a token bucket. By default there is no limit.
+/// `per_second` must be positive. `burst` must be at least 1, and refill within a century.
 struct DispatchRate {
   double per_second = std::numeric_limits<double>::infinity();
   std::size_t burst = 1;
 };
 
 struct QueueOptions {
-  /// A hint for the first size of the index.
+  /// How many live keys to expect. It is only a hint for the initial size of the hash table.
   std::size_t expected_keys = 0;
-  /// Bounds live keys: past it, a new key gets Added::full. A live key never does. Exact from one
-  /// thread; may overshoot by the number of concurrent adds. A key holds its place until the call
-  /// that ends it returns.
+  /// The most live keys, at least 1. At the limit, adding a new key returns Added::full, but adding
+  /// a live key never does. Concurrent adds may overshoot it by one key each. A key counts until
+  /// the call that ends it returns, so an add that races with that call may get Added::full, even
+  /// for the same key.
   std::size_t max_keys = std::numeric_limits<std::size_t>::max();
-  /// By default 5 ms, doubling to 1,000 s.
+  /// The wait before a failed key is retried: by default 5 ms, doubling to 1,000 s.
   Backoff backoff = Backoff::exponential(detail::kDefaultBackoffBase, detail::kDefaultBackoffCap);
   PendingDelay pending_delay = PendingDelay::keep;
-  /// Null means the steady clock.
+  /// A clock for tests. Null means the steady clock.
   ManualClock* clock = nullptr;
-  /// Delays round up to this. From 100 microseconds to 1 hour.
+  /// The timer resolution: delays round up to it. From 100 microseconds to 1 hour.
   Duration tick = std::chrono::microseconds(100);
-  /// How long a waiting consumer spins before it sleeps.
+  /// How long a waiting consumer spins before it sleeps. By default it does not spin. See
+  /// docs/low-latency.md.
   Duration spin = std::chrono::nanoseconds::zero();
-  /// A key that has only a failure count left loses it after this long. With
-  /// `hours::max()` it never does, as in client-go.
+  /// A key that has only a failure count left loses it after this long, which must be positive.
+  /// With `hours::max()` it never does, as in client-go.
   Duration forget_after = std::chrono::hours(1);
-  /// Runs first on each worker and on the housekeeper, for affinity and priority. If it throws, so
-  /// does the call that started the thread.
+  /// Runs first on each worker and on the housekeeper, for example to set CPU affinity or thread
+  /// priority. It must not call the controller. If it throws, so does the call that started the
+  /// thread.
   std::function<void(ThreadRole role, std::size_t index)> on_thread_start{};
   DuringBackoff during_backoff = DuringBackoff::run_now;
   Debounce debounce{};
@@ -87,8 +98,10 @@ struct QueueOptions {
   /// Times each key's wait and run, and each timer, for `latencies` and the metrics. Metrics::add
   /// turns that on too.
   bool measure_times = false;
+  /// With Driver::caller, reconq starts no thread. See docs/event-loops.md.
   Driver driver = Driver::threads;
-  /// Spaces the runs of an outage: see Result::unavailable.
+  /// The wait between runs during an outage (see Result::unavailable): by default 10 ms, doubling
+  /// to 1 s.
   Backoff outage_backoff =
       Backoff::exponential(std::chrono::milliseconds(10), std::chrono::seconds(1));
 };

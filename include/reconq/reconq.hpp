@@ -1,3 +1,6 @@
+// Includes all of reconq except the metrics (<reconq/prometheus.hpp>) and Kubernetes support
+// (<reconq/kube.hpp>). Each class also has its own header. Anything in reconq::detail may change.
+// Start with docs/tutorial.md.
 #pragma once
 
 #include <reconq/add_options.hpp>

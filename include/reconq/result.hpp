@@ -46,26 +46,31 @@ struct Outcome {
 struct ResultAccess;
 }  // namespace detail
 
-/// How a run ended. No Result cancels a run that is already owed, though under DuringBackoff::wait
-/// that run becomes the retry. For a dispatcher's call, all but done() are failures.
+/// How a run ended, and when the key should run again. No Result cancels a run that an add has
+/// asked for, though with DuringBackoff::wait that run waits for the retry. For a dispatcher's
+/// call, every Result except done() is a failure. with_priority and keeping_failures are not meant
+/// for such calls.
 class Result {
  public:
   /// Success: clears the failure count.
   [[nodiscard]] static constexpr Result done() noexcept { return Result({.kind = Kind::done}); }
-  /// Counts a failure, and runs again after the backoff.
+  /// Counts a failure, and runs again after the backoff. An exception from a reconciler has the
+  /// same effect.
   [[nodiscard]] static constexpr Result retry() noexcept { return Result({.kind = Kind::retry}); }
-  /// Clears the failure count, and runs again after `delay`. Zero or less means at once.
+  /// Clears the failure count, and runs again after `delay`. Zero or less makes the key ready at
+  /// once, behind the keys that are already ready.
   [[nodiscard]] static constexpr Result after(Duration delay) noexcept {
     return Result({.kind = Kind::after, .delay = delay});
   }
-  /// A terminal error: clears the failure count, with no retry.
+  /// A terminal error: clears the failure count, does not retry, and calls Hooks::on_give_up.
   [[nodiscard]] static constexpr Result give_up() noexcept {
     return Result({.kind = Kind::give_up});
   }
 
-  /// The backend is down, which is no failure of this key. The key stays ready, and its queue
-  /// starts one run at a time, spaced by QueueOptions::outage_backoff, until such a run ends in any
-  /// other way. For a dispatcher's call, it is retry().
+  /// The backend is down, which is not this key's fault. The key stays ready and keeps its failure
+  /// count. The queue enters an outage: it starts one run at a time, spaced by
+  /// QueueOptions::outage_backoff, until one of those runs ends with another result. For a
+  /// dispatcher's call, this is the same as retry().
   [[nodiscard]] static constexpr Result unavailable() noexcept {
     return Result({.kind = Kind::unavailable});
   }
@@ -88,10 +93,11 @@ class Result {
     return copy;
   }
 
-  /// A floor for the delay of retry() or after(), such as a server's Retry-After. It pushes back a
-  /// pending delay too. Jitter, of this Result or of a retry's Backoff, raises the floor at random
-  /// by up to its fraction, so keys that get the same floor do not come back together.
-  /// With unavailable(), it is a floor for the time until the next run.
+  /// Sets a minimum for the delay of retry() or after(), such as a server's Retry-After. It also
+  /// postpones a pending delay. With unavailable(), it is the minimum time until the next run.
+  ///
+  /// Jitter, from this Result or from a retry's Backoff, only raises the minimum. So keys that
+  /// return retry().not_before(60s).with_jitter(0.2) come back spread over 60 to 72 s.
   [[nodiscard]] constexpr Result not_before(Duration delay) const noexcept {
     Result copy = *this;
     copy.outcome_.not_before = delay;
@@ -99,16 +105,16 @@ class Result {
   }
 
   /// Makes done() or after() leave the failure count and the last error as they are, so that the
-  /// next failure goes on from there. after() then also passes this run's reasons on. A count that
-  /// is all that is left expires after QueueOptions::forget_after.
+  /// next failure continues the backoff. after() then also passes this run's reasons to the next
+  /// run. If the key has nothing left but its count, that expires after QueueOptions::forget_after.
   [[nodiscard]] constexpr Result keeping_failures() const noexcept {
     Result copy = *this;
     copy.outcome_.keeps_failures = outcome_.kind == Kind::done || outcome_.kind == Kind::after;
     return copy;
   }
 
-  /// Sets the priority of the key's later runs, up or down. It never lowers that of an add that is
-  /// waiting for this run to end.
+  /// Sets the priority of the key's later runs, up or down. It does not lower the priority if an
+  /// add is waiting for this run to end.
   [[nodiscard]] constexpr Result with_priority(Priority priority) const {
     if (priority > Priority::high) {
       throw std::invalid_argument(

@@ -1,8 +1,9 @@
-// Where an informer's objects come from: a snapshot, then changes, and a new snapshot after a gap.
+// Where an informer's objects come from: like client-go's ListWatch, a source sends a snapshot (a
+// list), then changes, and a new snapshot whenever it may have missed changes.
 //
-// A source may call its sink from any thread, until its run() returns. The calls take turns. When
-// one returns, the store has changed and the direct handlers have been told. One that throws has
-// no effect, and once the informer has stopped, none has.
+// A source may call its sink from any thread, until its run() returns. The calls are serialized.
+// When one returns, the store has changed and the direct handlers have been told. A call has no
+// effect if it throws, or if the informer has stopped.
 #pragma once
 
 #include <concepts>
@@ -30,13 +31,13 @@ concept PointerTo = std::convertible_to<Pointer, std::shared_ptr<const Object>>;
 }  // namespace detail
 
 /// All the objects that exist at one moment. One thread fills it, page by page if need be, and no
-/// reader sees it until Sink::replace, which takes it over without copying. One that is dropped
-/// has no effect.
+/// reader sees it until Sink::replace, which takes it over without copying. A snapshot that is
+/// destroyed without that call has no effect.
 template <class Key, class Object>
 class Snapshot {
  public:
   using KeyView = detail::KeyView<Key>;
-  /// Takes what a KeyView takes. An empty string throws std::invalid_argument.
+  /// Accepts the same arguments as KeyView. An empty string throws std::invalid_argument.
   using KeyArgument = detail::cache::KeyArgument<Key>;
 
   Snapshot() = default;
@@ -44,7 +45,8 @@ class Snapshot {
   Snapshot& operator=(Snapshot&&) noexcept = default;
   ~Snapshot() = default;
 
-  /// The last object given for a key stands. Null throws std::invalid_argument.
+  /// Adds an object, or replaces the one with the same key. A null pointer throws
+  /// std::invalid_argument.
   template <detail::PointerTo<Object> Pointer>
   void upsert(KeyArgument key, Pointer&& object) {
     detail::cache::table_upsert(table(), detail::cache::checked_raw_key<Key>(key),
@@ -80,24 +82,26 @@ class Snapshot {
   std::shared_ptr<detail::cache::Table> table_;  // Null while empty.
 };
 
-/// An informer, as its source sees it. A change before the informer's first snapshot throws
-/// std::logic_error, as does one from its own direct handlers or index functions, or one that they
-/// wait for.
+/// The interface through which a source updates its informer. A change throws std::logic_error if
+/// it comes before the first snapshot, from the informer's direct handlers or index functions, or
+/// from a thread that they are waiting for.
 template <class Key, class Object>
 class Sink {
  public:
   using KeyView = detail::KeyView<Key>;
-  /// Takes what a KeyView takes. An empty string throws std::invalid_argument.
+  /// Accepts the same arguments as KeyView. An empty string throws std::invalid_argument.
   using KeyArgument = detail::cache::KeyArgument<Key>;
 
   Sink(const Sink&) = delete;
   Sink& operator=(const Sink&) = delete;
   ~Sink() = default;
 
-  /// Makes the store equal to `snapshot`, in one step. Each object that it lacks is a tombstone.
+  /// Makes the store equal to `snapshot`, in one step. Each stored object that is missing from it
+  /// is deleted with a tombstone (see DeleteEvent).
   void replace(Snapshot<Key, Object> snapshot) { core_->replace(std::move(snapshot.table_), {}); }
 
-  /// An add, or an update if the key is stored. Null throws std::invalid_argument.
+  /// Adds an object, or updates it if the key is stored. A null pointer throws
+  /// std::invalid_argument.
   template <detail::PointerTo<Object> Pointer>
   void upsert(KeyArgument key, Pointer&& object) {
     core_->upsert(detail::cache::checked_raw_key<Key>(key),
@@ -111,14 +115,15 @@ class Sink {
     upsert(copy, std::make_shared<const Object>(std::move(object)));
   }
 
-  /// With no final state, the delete is a tombstone. A key that is not stored is ignored.
+  /// Deletes an object. With no final state, the delete is a tombstone. A key that is not stored is
+  /// ignored.
   template <detail::PointerTo<Object> Pointer = std::nullptr_t>
   void erase(KeyArgument key, Pointer&& final_state = nullptr) {
     core_->erase(detail::cache::checked_raw_key<Key>(key),
                  std::shared_ptr<const Object>(std::forward<Pointer>(final_state)));
   }
 
-  /// Reports an error that the source gets over by itself.
+  /// Reports an error that the source recovers from by itself.
   void report(std::exception_ptr exception) noexcept {
     core_->report({ErrorOrigin::source, {}, std::nullopt, std::move(exception)});
   }
@@ -138,6 +143,7 @@ class Sink {
   detail::cache::Core* core_;
 };
 
+/// Implement this to feed an informer. MemorySource and kube::make_source are ready-made sources.
 template <class Key, class Object>
 class Source {
  public:
@@ -147,16 +153,17 @@ class Source {
   /// The store stays as it is, so the next run may go on with changes, or start with a snapshot.
   virtual void run(Sink<Key, Object>& sink, std::stop_token stop) = 0;
 
-  /// Whether two objects of one key are the same version, which makes their update a resync. It
-  /// runs inside the sink's calls, unless InformerOptions::same_version is set.
+  /// Whether two objects with the same key are the same version. If so, the update is delivered as
+  /// a resync. Override it if objects carry a version. It runs inside the sink's calls, unless
+  /// InformerOptions::same_version is set.
   [[nodiscard]] virtual bool same_version(const Object& /*stored*/,
                                           const Object& /*arrived*/) const {
     return false;
   }
 
-  /// False if the stored object was deleted and the one that arrived was made under the same key.
-  /// Handlers then get a tombstone and an add. It runs inside the sink's calls, unless
-  /// InformerOptions::same_identity is set.
+  /// Returns false if the object was deleted and recreated under the same key. Override it if
+  /// objects carry a UID. Handlers then get a tombstone and an add. It runs inside the sink's
+  /// calls, unless InformerOptions::same_identity is set.
   [[nodiscard]] virtual bool same_identity(const Object& /*stored*/,
                                            const Object& /*arrived*/) const {
     return true;

@@ -4,7 +4,7 @@
 // has stopped. Each call returns the store as it was at one moment of that call: it sees all of a
 // snapshot or none of it, and an index never disagrees with the objects that it returns.
 //
-// Readers share a lock, which a waiting writer gets first. A long list gives it up every few
+// Readers share a lock, and a waiting writer has priority. A long list releases the lock every few
 // hundred objects.
 #pragma once
 
@@ -37,11 +37,12 @@ class Store {
 
   [[nodiscard]] std::size_t size() const { return core_.size(); }
 
-  /// Lists are in no particular order.
+  /// Return all objects, or all keys, in no particular order.
   [[nodiscard]] std::vector<Pointer> list() const { return collect<Objects>(); }
   [[nodiscard]] std::vector<Key> keys() const { return collect<Keys>(); }
 
-  /// Those that `index` files under `value`. An unknown index throws std::invalid_argument.
+  /// Return the objects, or keys, that have `value` in `index`, like client-go's ByIndex. An
+  /// unknown index throws std::invalid_argument.
   [[nodiscard]] std::vector<Pointer> list(std::string_view index, std::string_view value) const {
     return collect<Objects>(index, value);
   }

@@ -3,7 +3,8 @@
 // Any thread may call any function. Copies of a Client share its credentials and connections. Each
 // request blocks its caller, and has a connection to itself, which is reused afterwards.
 //
-// When a write returns, it is in the store of each informer whose source is on this client.
+// When a write returns, its result is in the store of each informer whose source uses this client,
+// unless SourceOptions::read_own_writes is off.
 #pragma once
 
 #include <chrono>
@@ -39,13 +40,14 @@ struct TestRequest {
   std::string path{};
   /// What follows the question mark, as it would be sent.
   std::string query{};
-  /// It tells a merge patch from an apply.
+  /// The Content-Type header, which distinguishes a merge patch from an apply.
   std::string content_type{};
   Object body{};
 };
 
+/// A reply, as ClientOptions::respond returns it.
 struct TestReply {
-  /// Any but 2xx throws its Error.
+  /// The HTTP status. For any status except 2xx, the client throws the matching Error.
   int status = 200;
   /// For an error it may be left out, or be a Status.
   Object body{};
@@ -54,35 +56,38 @@ struct TestReply {
 };
 
 struct ClientOptions {
-  /// One file, which must exist. If empty: the files in $KUBECONFIG, or else ~/.kube/config, and if
-  /// those give no cluster, the pod's service account.
+  /// The path of a kubeconfig file, which must exist. If empty, the client reads the files in
+  /// $KUBECONFIG, or else ~/.kube/config. If those name no cluster, it uses the pod's service
+  /// account.
   std::string kubeconfig{};
-  /// If empty, the current one.
+  /// The kubeconfig context. If empty, the current context is used.
   std::string context{};
   std::string service_account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";
-  /// Up to its first slash, it is also the field manager of each write, which owns the fields that
-  /// the write sets. The default is the name of the program's file.
+  /// The User-Agent header. The part before its first slash is also the field manager of each
+  /// write, which owns the fields that the write sets. It must start with a name, and have no
+  /// control characters. The default is the name of the program's file.
   std::string user_agent = detail::kube::program_name();
-  /// For a whole request, with its credentials and its waits for Retry-After. For a list, it bounds
-  /// each silence. Not for a watch.
+  /// The time limit for a whole request, including getting credentials and waiting for Retry-After.
+  /// For a list, it limits how long the server may send nothing. It does not apply to watches.
   Duration timeout = std::chrono::seconds(30);
-  /// The most JSON text in one object. A list may be of any length.
+  /// The size limit for one object's JSON text. A list may be of any length.
   std::size_t max_object_bytes = std::size_t{32} << 20U;
   /// For unit tests: answers each request in place of a server, on the caller's thread. The client
   /// then reads no kubeconfig and opens no connection, and its watches stay silent.
   std::function<TestReply(const TestRequest&)> respond{};
 };
 
-/// Such as `{"v1", "configmaps"}` or `{"apps/v1", "deployments"}`.
+/// An API resource, such as `{"v1", "configmaps"}` or `{"apps/v1", "deployments"}`.
 struct Resource {
   std::string api_version;
   std::string plural;
 };
 
+/// Which objects to list or watch.
 struct Selection {
-  /// If empty, all of them. It must be empty for a resource that has no namespaces.
+  /// If empty, all namespaces are selected. It must be empty for a cluster-scoped resource.
   std::string namespace_name{};
-  /// As for kubectl's --selector and --field-selector.
+  /// Label and field selectors, written as for kubectl's --selector and --field-selector.
   std::string labels{};
   std::string fields{};
 };
@@ -95,11 +100,12 @@ enum class FieldValidation : std::uint8_t {
 };
 
 struct RequestOptions {
-  /// Ends the request at once, with an Error of kind cancelled. A write may still land.
+  /// Cancels the request at once, with an Error of kind cancelled. The server may still apply a
+  /// write.
   std::stop_token stop{};
   /// Such as "status" or "scale".
   std::string subresource{};
-  /// In place of ClientOptions::timeout.
+  /// Overrides ClientOptions::timeout.
   std::optional<Duration> timeout{};
   /// For create, update and patch.
   FieldValidation field_validation = FieldValidation::server_default;
@@ -107,7 +113,8 @@ struct RequestOptions {
 
 struct ListOptions {
   std::stop_token stop{};
-  /// For all the pages together. By default, only each silence is bounded.
+  /// The time limit for all pages together. By default, only ClientOptions::timeout applies, to
+  /// each wait for data.
   std::optional<Duration> timeout{};
 };
 
@@ -118,12 +125,13 @@ struct ApplyOptions {
   /// its manager last applied and now leaves out, so each writer of an object needs a name of its
   /// own.
   std::string field_manager{};
-  /// Takes over the fields that other managers own, where the default throws Conflict.
+  /// Takes over the fields that other managers own, instead of throwing Conflict.
   bool force = false;
   std::optional<Duration> timeout{};
   FieldValidation field_validation = FieldValidation::server_default;
 };
 
+/// What happens to a deleted object's dependents: Kubernetes' propagationPolicy.
 enum class Propagation : std::uint8_t { server_default, background, foreground, orphan };
 
 struct RemoveOptions {
@@ -146,8 +154,8 @@ struct RequestCount {
   std::uint64_t count = 0;
 };
 
-/// A key is `namespace/name`, or a name alone for a resource that has no namespaces. A call that
-/// takes a whole object reads both from its metadata. A bad key, resource or body throws
+/// A key is `namespace/name`, or a name alone for a cluster-scoped resource. A call that takes a
+/// whole object reads both from its metadata. A bad key, resource or body throws
 /// std::invalid_argument with nothing sent, and every other failure throws Error.
 class Client {
  public:
@@ -157,13 +165,13 @@ class Client {
   /// The context's namespace, or the pod's, or "default".
   [[nodiscard]] const std::string& default_namespace() const noexcept;
 
-  /// The requests of this client and its copies, those of sources and Leases included. One that is
-  /// sent again counts each time, and a watch counts when its reply begins.
+  /// The requests of this client and its copies, those of sources and Leases included. A request
+  /// that is sent again counts each time, and a watch counts when its reply begins.
   [[nodiscard]] std::vector<RequestCount> request_counts() const;
 
   [[nodiscard]] Object get(const Resource& resource, std::string_view key,
                            const RequestOptions& options = {}) const;
-  /// As they were at one moment of the call.
+  /// Returns the selected objects, as they were at one moment during the call.
   [[nodiscard]] std::vector<Object> list(const Resource& resource, const Selection& selection = {},
                                          const ListOptions& options = {}) const;
 
@@ -175,7 +183,7 @@ class Client {
   /// replaces an object of most built-in resources, but refuses a custom resource or a Lease.
   Object update(const Resource& resource, const Object& object,
                 const RequestOptions& options = {}) const;
-  /// A JSON merge patch.
+  /// Applies `changes` as a JSON merge patch.
   Object patch(const Resource& resource, std::string_view key, const Object& changes,
                const RequestOptions& options = {}) const;
   /// Server-side apply, which creates the object if need be.
@@ -188,8 +196,8 @@ class Client {
   Object edit(const Resource& resource, const Object& object,
               const std::function<Object(const Object&)>& change,
               const RequestOptions& options = {}) const;
-  /// False if there was no such object, but throws NotFound if there is no such resource. One that
-  /// has finalizers stays until they have gone.
+  /// Deletes an object. Returns false if there was no such object, but throws NotFound if there is
+  /// no such resource. An object with finalizers stays until they are removed.
   bool remove(const Resource& resource, std::string_view key,
               const RemoveOptions& options = {}) const;
   // NOLINTEND(modernize-use-nodiscard)

@@ -1,5 +1,5 @@
-// What operators do to every object: owner references, finalizers and status conditions. Each
-// behaves as its counterpart in controller-runtime or apimachinery does.
+// Helpers for owner references, finalizers and status conditions. Each behaves as its counterpart
+// in controller-runtime or apimachinery does.
 #pragma once
 
 #include <cstdint>
@@ -16,26 +16,31 @@
 namespace reconq::kube {
 
 /// A copy of `owned` that has `owner` as its controller, so that the garbage collector deletes it
-/// with that. Its other owners stay. Throws std::invalid_argument if it has another controller, if
-/// the owner is in another namespace, or if the owner lacks its apiVersion, kind, name or uid.
+/// when the owner is deleted. Its other owners stay. Throws std::invalid_argument if it has another
+/// controller, if the owner is in another namespace, or if the owner lacks its apiVersion, kind,
+/// name or uid.
 [[nodiscard]] Object with_controller(const Object& owned, const Object& owner);
 
-/// By uid, so an earlier owner of the same name does not count.
+/// Whether `owner` is the controller of `owned`. It compares UIDs, so an earlier owner of the same
+/// name does not count.
 [[nodiscard]] bool is_controlled_by(const Object& owned, const Object& owner);
 
+/// Selects which owner references to follow.
 struct OwnerKind {
   /// Only its group is compared.
   std::string api_version;
   std::string kind;
-  /// False if such objects have no namespaces.
+  /// False if the owner is cluster-scoped.
   bool namespaced = true;
   /// False to count owners that are not the controller too.
   bool controller_only = true;
 };
 
+/// Returns the keys of the owners of `owned` that match `kind`.
 [[nodiscard]] std::vector<std::string> owner_keys(const Object& owned, const OwnerKind& kind);
 
-/// As enqueue_mapped: adds the owners of that kind of each object that changes.
+/// When an object changes, adds the keys of its owners that match `kind`, like controller-runtime's
+/// EnqueueRequestForOwner. See enqueue_mapped.
 template <class Target>
 Registration enqueue_owner_kind(Informer<std::string, Object>& informer, Target& target,
                                 OwnerKind kind, EnqueueOptions<std::string, Object> options = {}) {
@@ -47,7 +52,7 @@ Registration enqueue_owner_kind(Informer<std::string, Object>& informer, Target&
 
 [[nodiscard]] bool has_finalizer(const Object& object, std::string_view finalizer);
 
-// These two return the object as it then is. They send nothing if `object` is as wanted already.
+// These two return the object after the change. They send nothing if `object` needs no change.
 // Otherwise they read it and use Client::edit, so no other finalizer is lost.
 // NOLINTBEGIN(modernize-use-nodiscard)
 /// An object that is being deleted takes no new finalizer: check `deleting()` on the result.
@@ -61,14 +66,14 @@ Object remove_finalizer(const Client& client, const Resource& resource, const Ob
 /// An item of status.conditions.
 struct Condition {
   std::string type{};
-  /// Nothing stands for "Unknown".
+  /// True, false, or nullopt for "Unknown".
   std::optional<bool> status{};
   /// One word in CamelCase.
   std::string reason{};
   std::string message{};
   /// The generation of the object that this was worked out from, or 0.
   std::int64_t observed_generation = 0;
-  /// RFC 3339. Left empty, it is the time at which the status changes.
+  /// A time in RFC 3339 format. If left empty, it is set to the time at which the status changes.
   std::string last_transition_time{};
 
   friend bool operator==(const Condition&, const Condition&) = default;
@@ -81,15 +86,15 @@ struct Condition {
 /// type is empty.
 [[nodiscard]] Object with_condition(const Object& object, const Condition& condition);
 
-/// Sends nothing if `object` has that condition already. Otherwise it reads the object, and writes
-/// with_condition to its status subresource by Client::edit.
+/// Sets a condition on the server. Sends nothing if `object` has that condition already. Otherwise
+/// it reads the object, and writes with_condition to its status subresource by Client::edit.
 // NOLINTNEXTLINE(modernize-use-nodiscard)
 Object set_condition(const Client& client, const Resource& resource, const Object& object,
                      const Condition& condition, RequestOptions options = {});
 
-/// Whether `object` has all that `wanted` has. It may have more members at any level, such as the
-/// server's defaults, but an array must have just as many items. An apply of `wanted` is then
-/// needed only to remove a field that an earlier one set.
+/// Whether `object` has every field of `wanted`, with the same value. It may have more members at
+/// any level, such as the server's defaults, but an array must have just as many items. An apply of
+/// `wanted` is then needed only to remove a field that an earlier one set.
 [[nodiscard]] bool contains(const Object& object, const Object& wanted);
 
 }  // namespace reconq::kube

@@ -14,14 +14,14 @@
 
 namespace reconq::kube {
 
-/// A request that failed. No message holds a credential, and no copy throws.
+/// A request that failed. Its message never contains a credential, and copying it never throws.
 ///
-/// A reconciler may let it go. Its key is then retried no sooner than retry_after(), and the
-/// metrics count an error and no panic.
+/// A reconciler need not catch it. Its key is then retried no sooner than retry_after(), and the
+/// metrics count an error rather than a panic.
 class Error : public std::runtime_error, public detail::ExpectedFailure {
  public:
   enum class Kind : std::uint8_t {
-    server,  ///< It answered with status().
+    server,  ///< The server answered with status().
     connection,
     timeout,
     cancelled,
@@ -30,7 +30,7 @@ class Error : public std::runtime_error, public detail::ExpectedFailure {
     bad_config,
   };
 
-  /// The server's answer.
+  /// Makes an error of Kind::server.
   Error(const std::string& message, int status, std::string reason, Duration retry_after = {})
       : std::runtime_error(message),
         ExpectedFailure(retry_after),
@@ -47,14 +47,15 @@ class Error : public std::runtime_error, public detail::ExpectedFailure {
   /// The server's reason, such as "Invalid" or "Expired". It is empty if it gave none.
   [[nodiscard]] std::string reason() const { return reason_ ? *reason_ : std::string(); }
 
-  /// How long the server asked to be left alone, or zero.
+  /// How long the server asked the client to wait (Retry-After), or zero.
   [[nodiscard]] std::chrono::nanoseconds retry_after() const noexcept {
     return asked_delay().nanoseconds();
   }
 
-  /// For a reconciler or a dispatcher's call: a retry with backoff, no sooner than retry_after().
-  /// Even a 400 or 422 may pass, once a webhook, a policy or another object has changed. Logs
-  /// the error as a warning, unless it is a conflict or the request was cancelled.
+  /// The Result for a reconciler or a dispatcher's call to return: a retry with backoff, no sooner
+  /// than retry_after(). Even a 400 or 422 is retried, since it may succeed once a webhook, a
+  /// policy or another object has changed. Logs the error as a warning, unless it is a conflict or
+  /// the request was cancelled.
   [[nodiscard]] Result result() const noexcept;
 
  private:

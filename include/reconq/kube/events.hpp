@@ -1,7 +1,7 @@
 // Records Kubernetes Events, which `kubectl describe` shows, as client-go's recorder does.
 //
 // Any thread may call any function. Recording waits for no request: the recorder sends from a
-// thread of its own. It needs the rights to create and patch `events`.
+// thread of its own. It needs RBAC permission to create and patch `events`.
 #pragma once
 
 #include <chrono>
@@ -20,9 +20,10 @@ namespace reconq::kube {
 struct EventOptions {
   /// Shown as the events' source. If empty, the client's user agent up to its first slash.
   std::string component{};
-  /// How long the destructor goes on sending the events that wait.
+  /// How long the destructor keeps sending queued events.
   Duration shutdown_timeout = std::chrono::seconds(2);
-  /// Times the limits and the retries, and must outlive the recorder. Null means the steady clock.
+  /// A clock for tests, which times the rate limits and retries. It must outlive the recorder. Null
+  /// means the steady clock.
   ManualClock* clock = nullptr;
 };
 
@@ -30,17 +31,20 @@ struct EventStats {
   std::uint64_t recorded = 0;
   /// Requests that succeeded. One may carry several repeats of an event.
   std::uint64_t sent = 0;
-  /// Calls that were over their object's limit, and so sent nothing.
+  /// Calls that were over their object's rate limit, and so sent nothing.
   std::uint64_t limited = 0;
-  /// Events that the server refused, that ran out of retries, or that newer ones crowded out.
+  /// Events that the server refused, that ran out of retries, or that were discarded to make room
+  /// for newer ones.
   std::uint64_t dropped = 0;
 };
 
-/// - A repeat raises the count of the Event that exists.
-/// - From the tenth different message with one reason, with no gap of ten minutes, an object's
-///   events of that reason are combined into one.
-/// - An object may send 25 events of each type at once, and then one every five minutes.
-/// - It remembers the 4,096 latest events, sent or not.
+/// Deduplicates, aggregates and rate-limits events:
+///
+///  * A repeated event raises the count of the existing Event.
+///  * Once an object has had ten different messages with one reason, with no gap of ten minutes,
+///    its events with that reason are combined into one.
+///  * Each object may send a burst of 25 events of each type, and then one every five minutes.
+///  * The recorder remembers the 4,096 latest events, sent or not.
 class EventRecorder {
  public:
   explicit EventRecorder(const Client& client, const EventOptions& options = {});
@@ -48,12 +52,13 @@ class EventRecorder {
   EventRecorder& operator=(const EventRecorder&) = delete;
   ~EventRecorder();
 
-  /// `reason` is one word in CamelCase. A message is cut to 1,024 bytes. Each throws
-  /// std::invalid_argument if the object lacks its kind or name.
+  /// Record a Normal or a Warning event about `object`. `reason` is one word in CamelCase. A
+  /// message is cut to 1,024 bytes. Each throws std::invalid_argument if the object lacks its kind
+  /// or name.
   void normal(const Object& object, std::string_view reason, std::string_view message);
   void warning(const Object& object, std::string_view reason, std::string_view message);
 
-  /// Waits until nothing is left to send. False if `timeout`, in real time, passes first.
+  /// Waits until nothing is left to send. Returns false if `timeout`, in real time, passes first.
   bool flush(Duration timeout);
 
   [[nodiscard]] EventStats stats() const;

@@ -15,10 +15,12 @@ struct Access;
 
 namespace reconq::kube {
 
-/// A value inside an Object. It, and each string that it returns, is valid as long as that is.
+/// A value inside an Object. It is a view: it and the strings that it returns are valid only as
+/// long as the Object is.
 ///
-/// No lookup throws: what is missing, or of another type, reads as nothing. So
-/// `pod["spec"]["containers"][0]["image"].string().value_or("")` is safe on any object.
+/// No lookup throws: a value that is missing or has another type gives a missing Json, nullopt or
+/// an empty range. So `pod["spec"]["containers"][0]["image"].string().value_or("")` is safe on any
+/// object.
 class Json {
  public:
   enum class Type : std::uint8_t { missing, null, boolean, number, string, array, object };
@@ -29,24 +31,26 @@ class Json {
   /// Whether it is neither missing nor null.
   [[nodiscard]] bool has_value() const noexcept { return type() > Type::null; }
 
-  /// Both take time in proportion to the members or items that come before.
+  /// Look up an object's member or an array's item. Both search linearly.
   [[nodiscard]] Json operator[](std::string_view name) const noexcept;
   [[nodiscard]] Json operator[](std::size_t index) const noexcept;
 
   [[nodiscard]] std::optional<std::string_view> string() const noexcept;
   [[nodiscard]] std::optional<bool> boolean() const noexcept;
-  /// Only for a number that was written as an integer, and fits.
+  /// Returns nullopt unless the number was written as an integer and fits in 64 bits.
   [[nodiscard]] std::optional<std::int64_t> integer() const noexcept;
   [[nodiscard]] std::optional<double> number() const noexcept;
 
-  /// Forward ranges, of Json and of pairs of a name and a Json. They allocate nothing.
+  /// Forward ranges over an array's items, and over an object's (name, value) pairs. They allocate
+  /// nothing.
   [[nodiscard]] detail::kube::Children<Json> items() const noexcept;
   [[nodiscard]] detail::kube::Children<std::pair<std::string_view, Json>> members() const noexcept;
 
-  /// Compact JSON text. What is missing gives `null`.
+  /// Compact JSON text. A missing value gives `null`.
   [[nodiscard]] std::string dump() const;
 
-  /// By value, whatever the order of members. What is missing equals only what is missing.
+  /// Compares by value, ignoring the order of members. A missing value equals only another missing
+  /// value.
   friend bool operator==(Json a, Json b) { return a.equals(b); }
 
  private:

@@ -1,9 +1,9 @@
-// Lets the controllers of one replica run at a time, by a Lease that client-go's candidates can
-// share.
+// Leader election: only the replica that holds a Lease runs its controllers. It is compatible with
+// client-go's leaderelection, so Go replicas can compete for the same Lease.
 //
 // Any thread may call any function, but stop() and the destructor wait for runs and hooks, and so
-// must not be called from one. It and its controllers may go in either order. No thread starts
-// before start(). docs/kube-replicas.md says what a lease cannot promise.
+// must not be called from one. The election and its controllers may be destroyed in any order. No
+// thread starts before start(). docs/kube-replicas.md says what a lease cannot guarantee.
 #pragma once
 
 #include <exception>
@@ -32,7 +32,8 @@ class LeaderElection {
   ~LeaderElection();
 
   /// The controller is paused whenever this replica does not lead, and runs nothing then even in a
-  /// drain. Throws std::logic_error if either has started, or the controller is under a lease.
+  /// drain. Throws std::logic_error if the election or the controller has started, or if the
+  /// controller was already added to a LeaderElection or Shards.
   template <class Key, class Hash, class Equal>
   void add_controller(Controller<Key, Hash, Equal>& controller) {
     const detail::SharedWeakTarget line = detail::Access::core(controller).weak_target();
@@ -56,13 +57,13 @@ class LeaderElection {
         });
   }
 
-  /// Campaigns until stop(), and again after each loss. Throws std::logic_error if already started,
-  /// and does nothing after stop.
+  /// Tries to acquire the Lease until stop(), and tries again whenever it is lost. Throws
+  /// std::logic_error if already started, and does nothing after stop.
   void start();
 
-  /// Tells the runs to stop, and frees the Lease once they have ended, renewing it until then. It
-  /// waits up to lease_duration for that, and the destructor for as long as it takes, async runs
-  /// included. Shut the controllers down first, to let their runs finish.
+  /// Fires the runs' stop tokens, and releases the Lease once they have ended, renewing it until
+  /// then. It waits up to lease_duration for that, while the destructor waits without limit, also
+  /// for async runs. Shut the controllers down first, to let their runs finish.
   void stop();
 
   [[nodiscard]] bool is_leader() const;

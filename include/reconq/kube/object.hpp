@@ -11,6 +11,7 @@
 
 namespace reconq::kube {
 
+/// An item of metadata.ownerReferences. Its strings are views into the Object.
 struct OwnerReference {
   std::string_view api_version;
   std::string_view kind;
@@ -23,7 +24,7 @@ struct OwnerReference {
 /// The views that it returns are valid until it is destroyed, assigned to or moved from.
 class Object {
  public:
-  /// `{}`.
+  /// Makes the empty object, `{}`.
   Object() noexcept = default;
 
   /// Throws std::invalid_argument unless `json` is one JSON object, at most 20,000 levels deep.
@@ -40,7 +41,7 @@ class Object {
   /// `namespace/name`, or the name alone if it has no namespace.
   [[nodiscard]] std::string key() const;
 
-  /// Each is empty, or 0, if the object lacks it.
+  /// Each of these returns an empty string, or 0, if the object lacks the field.
   [[nodiscard]] std::string_view api_version() const& noexcept;
   [[nodiscard]] std::string_view kind() const& noexcept;
   [[nodiscard]] std::string_view name() const& noexcept;

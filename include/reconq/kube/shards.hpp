@@ -1,8 +1,9 @@
-// Shares a controller's keys among replicas. Keys hash into buckets, and each is held by a Lease.
+// Shares a controller's keys among replicas. Keys hash into buckets, and each bucket is held by one
+// replica through a Lease.
 //
 // Any thread may call any function, but stop() and the destructor wait for runs and hooks, and so
-// must not be called from one. It and its controllers may go in either order. No thread starts
-// before start(). docs/kube-replicas.md says what a lease cannot promise.
+// must not be called from one. A Shards and its controllers may be destroyed in any order. No
+// thread starts before start(). docs/kube-replicas.md says what a lease cannot guarantee.
 #pragma once
 
 #include <cstddef>
@@ -22,8 +23,10 @@
 namespace reconq::kube {
 
 struct ShardOptions {
+  /// Its `name` names the group of replicas, and may have at most 63 characters.
   LeaseOptions lease{};
-  /// From 1 to 1,024. The first replica fixes it for that name, and one that differs holds nothing.
+  /// The number of buckets, from 1 to 1,024. The first replica fixes it for the group. A replica
+  /// that is configured with another number gets no buckets.
   std::size_t buckets = 64;
 };
 
@@ -36,10 +39,12 @@ class Shards {
   ~Shards();
 
   /// The controller runs only the keys of buckets that this replica holds, and drops the others.
-  /// Whenever it gains buckets it adds the keys in them that `all_keys` gives, and those that it
-  /// has dropped lately. `all_keys` must stay callable until this or the controller is gone.
+  /// When the replica gains buckets, it adds their keys to the controller: those that `all_keys`
+  /// returns, and those that it recently dropped. `all_keys` must stay callable until this or the
+  /// controller is gone.
   ///
-  /// Throws std::logic_error if either has started, or the controller is under a lease.
+  /// Throws std::logic_error if this or the controller has started, or if the controller was
+  /// already added to a LeaderElection or Shards.
   template <class Hash>
   void add_controller(Controller<std::string, Hash>& controller,
                       std::function<std::vector<std::string>()> all_keys) {
@@ -50,11 +55,11 @@ class Shards {
          }});
   }
 
-  /// Joins the replicas, and again after each loss. Throws std::logic_error if already started, and
-  /// does nothing after stop.
+  /// Joins the group of replicas, and rejoins whenever its Lease is lost. Throws std::logic_error
+  /// if already started, and does nothing after stop.
   void start();
 
-  /// As LeaderElection::stop, for the buckets.
+  /// Stops the runs and releases the buckets, in the same way as LeaderElection::stop.
   void stop();
 
   [[nodiscard]] std::size_t bucket_of(std::string_view key) const noexcept;

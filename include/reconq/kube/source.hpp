@@ -1,7 +1,7 @@
 // An informer's source that lists and watches a resource. Keys are `namespace/name`, or a name.
 //
-// A source keeps no state between runs, so any number of informers may share one. It gets over
-// every failure by itself, and reports each. docs/kube-source.md has the rules.
+// A source keeps no state between runs, so any number of informers may share one. It reports every
+// failure and recovers from it by itself. docs/kube-source.md has the rules.
 #pragma once
 
 #include <chrono>
@@ -29,7 +29,7 @@
 namespace reconq::kube {
 
 struct SourceOptions {
-  /// Objects in each page of a list. 0 asks for one page.
+  /// Objects in each page of a list. 0 turns paging off.
   std::size_t page_size = 500;
   /// A watch that is silent for this long is opened again, on a new connection. It also sets how
   /// soon the source notices that etcd was restored from a backup.
@@ -37,8 +37,9 @@ struct SourceOptions {
   /// The wait after a failure: 0.8 to 1.6 s, doubling up to 30 to 60 s.
   Backoff backoff = Backoff::exponential(std::chrono::milliseconds(1200), std::chrono::seconds(45))
                         .with_jitter(1.0 / 3);
-  /// Each write through the same client goes into the store before it returns, ahead of the watch.
-  /// The transform, index functions and direct handlers then run on the writer's thread.
+  /// If true, each write through the same client reaches the store before the write returns, ahead
+  /// of the watch. The transform, index functions and direct handlers then run on the writer's
+  /// thread.
   bool read_own_writes = true;
 };
 
@@ -54,7 +55,7 @@ inline std::size_t identity_of(const reconq::kube::Object& object) noexcept {
   return identity_of(object.uid());
 }
 
-/// A hash of all of it, since a restored etcd gives the same resource versions out again.
+/// A hash of the whole object, since a restored etcd gives the same resource versions out again.
 std::size_t content_hash(const reconq::kube::Object& object) noexcept;
 
 /// The transform and the sink of one run of a source, with their type erased.
@@ -257,18 +258,20 @@ class TransformingSource final : public Source<std::string, StoredBy<Transform>>
 
 namespace reconq::kube {
 
-/// A bad resource, selection or option throws std::invalid_argument.
+/// Makes a source that lists and watches the selected objects of `resource`. A bad resource,
+/// selection or option throws std::invalid_argument.
 std::shared_ptr<Source<std::string, Object>> make_source(const Client& client,
                                                          const Resource& resource,
                                                          const Selection& selection = {},
                                                          const SourceOptions& options = {});
 
-/// A source of `T`, where `transform` takes an Object and returns a `T` or a `std::optional<T>`.
-/// Nothing leaves that object out of the store. The key is that of the object before the transform.
+/// A source of `T`, where `transform` takes an Object and returns a `T` or a `std::optional<T>`. If
+/// it returns nullopt, the object is left out of the store. The key is that of the object before
+/// the transform.
 ///
-/// For each informer, it runs on the source's thread or on that of a write, one call at a time. If
-/// it throws, that is reported with the key, the store keeps the object's last good version, and it
-/// is called again after the backoff.
+/// For each informer, the transform runs on the source's thread or on a thread that writes through
+/// the client, one call at a time. If it throws, that is reported with the key, the store keeps the
+/// object's last good version, and it is called again after the backoff.
 template <class Transform>
   requires std::invocable<const Transform&, Object>
 std::shared_ptr<Source<std::string, detail::kube::StoredBy<Transform>>> make_source(

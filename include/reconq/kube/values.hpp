@@ -14,8 +14,9 @@
 
 namespace reconq::kube {
 
-/// Takes braces, as in `to_object({{"data", {{"mode", "fast"}}}})`, or anything with a to_json.
-/// Throws std::invalid_argument unless the value is an object whose text is all UTF-8.
+/// Converts a value to an Object. It takes braces, as in `to_object({{"data", {{"mode",
+/// "fast"}}}})`, or anything with a to_json. Throws std::invalid_argument unless the value is an
+/// object whose text is all UTF-8.
 [[nodiscard]] inline Object to_object(const nlohmann::json& value) try {
   if (!value.is_object()) {
     throw std::invalid_argument(std::string("reconq: to_object: the value is not an object, but ") +
