@@ -63,7 +63,8 @@ class Attempt {
     const bool may_retry = !succeeded && kind != Outcome::Kind::give_up;
     CallType& type = *call_->type;
     (succeeded ? type.successes : type.errors).record(std::max<Nanos>(now() - began_, 0));
-    // An outcome has only the last attempt's error, and may be a long way off.
+    // Log the error now: the outcome carries only the last attempt's error, and may come much
+    // later.
     if (error && may_retry && has_retry_left()) {
       state_.log_call(LogLevel::warning, type, key(), "failed with retries left", number_, error);
     }
@@ -85,20 +86,21 @@ class Attempt {
     if (runs_again) {
       run_.finish(may_retry ? pause_for(result) : Result::after(Duration()));
     } else {
-      run_.finish(Result::done());  // The controller would log a give-up, under a RunId.
+      // Not give_up(), which the controller would log under an internal RunId.
+      run_.finish(Result::done());
     }
     if (call) {
       const CallStatus status = succeeded ? CallStatus::succeeded : CallStatus::failed;
       state_.deliver(std::move(call), status, key());
     }
-    // First, since the key's destructor may use the dispatcher.
+    // Release the entry before end_work(), since the key's destructor may use the dispatcher.
     unused.reset();
     entry_.reset();
     state_.end_work();
   }
 
  private:
-  /// It can step back a little.
+  /// This clock is not strictly monotonic: it can step back a little.
   [[nodiscard]] Nanos now() const noexcept {
     thread_local FastClock fast(seam::cycles_never_stop());
     return state_.clock.now(fast);
@@ -108,8 +110,8 @@ class Attempt {
     return number_ <= state_.max_retries && state_.stage() != Stage::cancelled;
   }
 
-  /// Under the shard's mutex. Takes `call` if it is to be retried. Returns whether the object needs
-  /// another run: for a call that waits, or one that a merge may bring.
+  /// Call it under the shard's mutex. Takes `call` if it is to be retried. Returns whether the
+  /// object needs another run: for a call that waits, or one that a merge may bring.
   bool plan_next_run(CallRef& call, bool may_retry) noexcept {
     if (may_retry && has_retry_left() && !entry_->superseded) {
       put_waiting(entry_->waiting, std::move(call));
@@ -121,7 +123,7 @@ class Attempt {
     return runs_again;
   }
 
-  /// Without retries there is no backoff, though a delay that the call names still holds. A
+  /// Without retries there is no backoff, though a delay in the call's Result still applies. A
   /// dispatcher has no outages, so unavailable() is a retry.
   [[nodiscard]] Result pause_for(const Result& failure) const noexcept {
     const Outcome& outcome = ResultAccess::outcome(failure);
@@ -139,11 +141,12 @@ class Attempt {
   AsyncRun<RunId> run_;
   EntryPtr entry_;
   CallRef call_;
-  std::uint32_t number_ = 0;  // Among the call's attempts, from 1.
+  std::uint32_t number_ = 0;  // Which attempt of the call this is, from 1.
   Nanos began_ = 0;
 };
 
-/// An async attempt. The AsyncCall and execute each hold it, and the later to let go ends it.
+/// An async attempt. The AsyncCall and execute each hold it, and whichever releases it last ends
+/// it.
 class OpenCall {
  public:
   OpenCall(std::shared_ptr<State> state, Attempt&& attempt, CallRef&& call) noexcept
@@ -198,11 +201,11 @@ class OpenCall {
   CallRef call_;
   std::atomic<int> holders_{2};
 
-  // The AsyncCall's, until it lets go.
+  // Only the AsyncCall uses these, until it releases the attempt.
   bool finished_ = false;
   Result result_ = Result::retry();
   std::exception_ptr error_;
-  // execute()'s, until it lets go.
+  // Only execute() uses these, until it releases the attempt.
   std::exception_ptr thrown_;
 };
 

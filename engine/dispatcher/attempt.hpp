@@ -1,7 +1,8 @@
 // One execution of a call, which is one run of its object in the controller.
 //
-// An attempt takes its shard's mutex as it begins and as it ends, and never waits for a hold. Its
-// Result is all that schedules the object's next call, so no add can cut a backoff short.
+// An attempt takes its shard's mutex as it begins and as it ends, and never waits for a thread that
+// holds the object (see intake.hpp). Its Result is all that schedules the object's next call, so no
+// add can cut a backoff short.
 #pragma once
 
 #include <memory>

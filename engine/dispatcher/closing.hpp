@@ -23,22 +23,24 @@ class Closing {
 
   void start();
   bool close(Close mode, Nanos deadline);
-  /// For the destructor: cancels, closes the calls whose handles are out, and waits until every
-  /// callback has returned.
+  /// For the destructor: cancels, closes the calls whose AsyncCall is unfinished, and waits until
+  /// every callback has returned.
   void abort() noexcept;
-  /// False in a call or a callback, and in a stop callback, which the end of its call may wait for.
+  /// Whether this thread may wait for calls to end. It may not in a call, an outcome callback or a
+  /// stop callback, since a call may be waiting for that code to return.
   [[nodiscard]] bool may_wait() const noexcept;
 
  private:
   void begin_drain();
-  /// For a call or a callback, which cannot wait for itself: a thread of ours ends the drain.
+  /// Starts a thread, the deputy, to finish a drain that a call or a callback began and cannot wait
+  /// for.
   void drain_elsewhere(Nanos deadline);
   void cancel() noexcept;
   /// Calls `take` for each entry under its shard's mutex, and then `end` for any calls that it
   /// took.
   void sweep(const auto& take, const auto& end) noexcept;
   void close_open_calls() noexcept;
-  /// One record for all the calls that were closed with no callback to tell.
+  /// Logs one record for all the closed calls that had no callback.
   void log_lost(std::size_t calls, std::string_view what) const noexcept;
 
   State& state_;

@@ -41,8 +41,8 @@ class DispatcherCore::Impl {
         controller([this](AsyncRun<RunId> run) { attempt_call(state, std::move(run)); },
                    controller_options(options)) {}
 
-  /// A hold that began further up this thread's stack could deadlock with a second one, and no
-  /// callback may run under it.
+  /// Throws if called from merge, sync or is_no_op. This thread may then be holding an object: a
+  /// second hold could deadlock, and no callback may run during a hold.
   void forbid_in_rules(const char* function) const {
     if (!RulesGuard::of(state->table)) return;
     throw std::logic_error(std::string("reconq: Dispatcher::") + function +

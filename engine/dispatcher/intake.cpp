@@ -41,8 +41,8 @@ class SyncedCalls {
   std::vector<SyncedCall> several_;
 };
 
-/// An object's entry, locked for one add or sync. It unlocks the shard, and only then lets go of
-/// what is the user's.
+/// An object's entry, locked for one add or sync. The destructor unlocks the shard before it
+/// destroys any of the user's calls or keys.
 class LockedEntry {
  public:
   LockedEntry(State& state, Controller<RunId>& controller, const KeyProbe& key)
@@ -71,7 +71,9 @@ class LockedEntry {
   Admission add(CallRef& call) {
     std::optional<bool> no_op;
     if (!call->kind().may_be_no_op) no_op = false;
-    for (;;) {  // Repeats once, for a new object, when it knows no_op and has an entry to spare.
+    // For a new object this repeats once, after is_no_op has run and an entry has been allocated
+    // outside the lock.
+    for (;;) {
       if (closed()) return Admission::closed;
       find();
       if (closed()) return Admission::closed;
@@ -87,7 +89,7 @@ class LockedEntry {
     }
   }
 
-  /// Leaves in `synced` the calls that it has no more use for.
+  /// Leaves in `synced` the replaced calls, for the caller to destroy after the unlock.
   std::exception_ptr sync(void* object, SyncedCalls& synced) {
     find();
     if (entry_ == nullptr) return nullptr;
@@ -119,7 +121,8 @@ class LockedEntry {
  private:
   [[nodiscard]] bool closed() const noexcept { return state_.stage() != Stage::open; }
 
-  /// Waits out other threads' holds, during which the entry may lose all its calls.
+  /// Finds the entry, and waits until no other thread holds it. It may lose all its calls
+  /// meanwhile.
   void find() {
     entry_ = shard_.find(hash_, key_);
     if (entry_ != nullptr) shard_.wait_turn(*entry_, lock_);
@@ -145,7 +148,7 @@ class LockedEntry {
     return error;
   }
 
-  /// For an object that has an entry.
+  /// Adds a call to an object that already has an entry.
   Admission join(CallRef& call, std::optional<bool> no_op) {
     const Comparison comparison = compare(*entry_, *call->type);
     if (comparison.less_relevant) return Admission::skipped;
@@ -177,7 +180,8 @@ class LockedEntry {
            (first != nullptr && (first != older || first->pending.next));
   }
 
-  /// Overwriting would lose what was meant to be merged.
+  /// Fails a call that cannot merge the older one, because it is another C++ type with the same
+  /// name. Overwriting would lose what was meant to be merged.
   static Admission refuse_namesake(StoredCall& call) {
     call.pending.error = std::make_exception_ptr(std::logic_error(
         "reconq: Dispatcher::add: two C++ types that merge are both named " + call.type->name));
@@ -195,7 +199,8 @@ class LockedEntry {
     withdraw_through(last, CallStatus::skipped);
   }
 
-  /// For an object with no call in flight. Null withdraws nothing.
+  /// Removes the waiting calls up to and including `last`, or none if it is null. The object must
+  /// have no call in flight.
   void withdraw_through(const StoredCall* last, CallStatus status) noexcept {
     if (last == nullptr) return;
     displaced_ = take_waiting_through(*entry_, last);
@@ -216,8 +221,9 @@ class LockedEntry {
         shard_.insert(*entry_);
       }
       entry_->id = id;
-      // The last step that can throw, which leaves an unused entry for the destructor. If it is
-      // refused, a cancel has yet to come to this shard, and will find the call.
+      // This is the last step that can throw, and the destructor then erases the unused entry. If
+      // the add is refused, a cancel is under way that has not reached this shard yet, and will
+      // find the call.
       controller_.add(id);
     }
     entry_->keeps_run = false;

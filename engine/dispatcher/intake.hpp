@@ -3,8 +3,8 @@
 // To merge or sync, a thread holds the object: it marks the entry, unlocks the shard, and works on
 // a call that no other thread can see. A hold keeps out other adds and syncs of that object, and
 // nothing else. So when it ends, the calls that it saw may have started, failed or finished, but no
-// other has come. If one was in flight meanwhile, the add or sync counts as made during that
-// flight.
+// new call has been added. If one was in flight meanwhile, the add or sync counts as made during
+// that flight.
 #pragma once
 
 #include <reconq/call_outcome.hpp>

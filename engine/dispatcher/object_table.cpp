@@ -57,7 +57,8 @@ Entry*& Shard::link_to(const Entry* entry, std::uint32_t hash) noexcept {
   return *link;
 }
 
-// At the end of its chain. Objects run in order of arrival, so a worker then finds each first.
+// Appends the entry to its chain. Objects run in order of arrival, so a worker usually finds its
+// entry at the front.
 void Shard::link(Entry& entry) noexcept {
   entry.next = nullptr;
   link_to(nullptr, hash_in(entry.id)) = &entry;

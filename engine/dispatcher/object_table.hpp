@@ -1,7 +1,8 @@
 // The objects that have calls, in shards with a mutex each.
 //
-// A shard chains its entries through themselves, so linking and unlinking one cannot fail, and runs
-// no code of the user's. Only a search by key does: the key's equality. Its buckets shrink with it.
+// A shard is an intrusive chained hash table, so linking and unlinking one cannot fail, and runs no
+// code of the user's. Only a search by key does: the key's equality. The bucket array shrinks as
+// entries are removed.
 #pragma once
 
 #include <array>
@@ -26,7 +27,7 @@ class alignas(kCacheLine) Shard {
  public:
   [[nodiscard]] Entry* find(std::uint32_t hash, const KeyProbe& key) const;
   [[nodiscard]] Entry* find(RunId id) const noexcept;
-  /// One that no entry has, nor has had lately.
+  /// Returns an id that no entry has now or has had recently.
   [[nodiscard]] RunId fresh_id(std::uint32_t hash) noexcept;
 
   void insert(Entry& entry) noexcept;
@@ -51,15 +52,15 @@ class alignas(kCacheLine) Shard {
     return nullptr;
   }
 
-  /// Returns once no other thread holds `entry`. Threads that wait go in order of arrival. Those
-  /// that have not waited may overtake the first until it has woken in vain once, which spares a
-  /// busy object a context switch for each add.
+  /// Returns once no other thread holds `entry`. Threads that wait go in order of arrival. A newly
+  /// arrived thread may overtake the first waiter, until that waiter has once woken to find the
+  /// entry held. This saves a busy object a context switch for each add.
   void wait_turn(Entry& entry, std::unique_lock<std::mutex>& lock) noexcept;
   /// Each add or sync calls it as it leaves an entry.
   void pass_turn(Entry& entry) noexcept;
 
-  /// It spins for a few microseconds first: a holder is soon done, and a sleep costs a hundred
-  /// calls.
+  /// Spins for a few microseconds before it sleeps: the mutex is held briefly, and a sleep costs as
+  /// much as a hundred calls.
   [[nodiscard]] std::unique_lock<std::mutex> lock() noexcept;
 
  private:
@@ -79,7 +80,8 @@ class alignas(kCacheLine) Shard {
   std::mutex mutex_;
   std::size_t size_ = 0;
   std::uint32_t serial_ = 0;
-  // A power of two. It seldom changes, so it stays out of the mutex's cache line.
+  // The size is a power of two. The vector seldom changes, so it stays out of the mutex's cache
+  // line.
   alignas(kCacheLine) std::vector<Entry*> buckets_ = std::vector<Entry*>(kFewestBuckets);
   LinkedList<Waiter> waiters_;
 };

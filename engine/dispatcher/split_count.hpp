@@ -1,5 +1,6 @@
-// A count that adds raise and workers lower. Its rises and falls are summed apart, so the two sides
-// write to no common cache line. Any thread may call it, and it is lock-free.
+// A count that adds raise and workers lower. Increments (rises) and decrements (falls) have
+// separate counters, so the two sides never write the same cache line. Any thread may call it, and
+// it is lock-free.
 //
 // Each rise must happen-before the fall that undoes it.
 #pragma once
@@ -38,7 +39,7 @@ class SplitCount {
   [[nodiscard]] std::size_t read() const noexcept {
     for (;;) {  // Repeats if another thread has lowered it.
       const std::uint64_t before = falls();
-      // Acquire: it keeps the second look at the falls behind this one.
+      // Acquire: it orders the second load of `falls_` after this load.
       const std::uint64_t rises = rises_.load(std::memory_order_acquire);
       if (falls() == before) return rises - before;
     }

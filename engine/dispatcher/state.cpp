@@ -8,7 +8,8 @@
 namespace reconq::detail::dispatch {
 namespace {
 
-// Counting the objects takes a cache line from the threads that add, so it is done this seldom.
+// Counting the objects reads a cache line that adding threads write, so it is done only once in
+// this many units of work.
 constexpr std::uint64_t kWorkPerCensus = 32;
 
 constinit thread_local std::size_t callbacks_entered = 0;

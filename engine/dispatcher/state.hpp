@@ -1,7 +1,7 @@
 // What a dispatcher shares with its async calls, which may outlive it. Any thread may call it.
 //
-// No thread holds two mutexes of it at once. Under a shard's, nothing of the user's is destroyed:
-// it is moved out, and dealt with after the unlock.
+// No thread holds two of its mutexes at once. No user object is destroyed under a shard's mutex: it
+// is moved out, and destroyed after the unlock.
 #pragma once
 
 #include <atomic>
@@ -30,13 +30,14 @@
 
 namespace reconq::detail::dispatch {
 
-/// It only moves forward.
+/// How far the dispatcher has closed. The stage only moves forward.
 enum class Stage : std::uint8_t { open, draining, cancelled };
 
-/// One counted reference. The last to go runs the key's destructor.
+/// One counted reference. Releasing the last one runs the key's destructor.
 using EntryPtr = std::unique_ptr<Entry, decltype(EntryType::release)>;
 
-/// Writes a call's key for the log. That runs the user's code, so it is done only for a record.
+/// Formats a call's key for the log. That runs the user's code, so it is done only when a record is
+/// logged.
 using KeyText = std::function<std::string()>;
 
 class State {
@@ -47,8 +48,8 @@ class State {
     // seq_cst: see end_send(). Other callers hold a mutex that advance() takes after the store.
     return stage_.load(std::memory_order_seq_cst);
   }
-  /// False if it had got that far already. Either way, whoever saw an earlier stage under a shard's
-  /// mutex has since unlocked it.
+  /// Moves to `stage`, or returns false if that was already reached. Either way, on return every
+  /// thread that saw an earlier stage under a shard's mutex has unlocked it.
   bool advance(Stage stage) noexcept;
 
   [[nodiscard]] EntryPtr own(Entry* entry) const noexcept { return {entry, entry_type_.release}; }
@@ -61,16 +62,17 @@ class State {
   [[nodiscard]] KeyText key_of(const Entry& entry) const noexcept {
     return [this, &entry] { return entry_type_.key_text(entry); };
   }
-  /// Counts one more object, unless that is one too many.
+  /// Counts one more object, or returns false if that would exceed max_objects.
   [[nodiscard]] bool admit_object() noexcept { return objects_.raise_below(max_objects_); }
   /// Under the shard's mutex: takes the entry out of the table if no call or thread uses it.
   [[nodiscard]] EntryPtr erase_if_unused(Shard& shard, Entry& entry) noexcept;
 
-  /// Work is an accepted call until its callback has returned, or the end of an attempt.
-  /// Begin it under the shard's mutex, which orders that before a close waits.
+  /// Counts the work that a close waits for. One unit is an accepted call, until its callback has
+  /// returned, or the ending of an attempt. Call it under the shard's mutex, so that a close cannot
+  /// miss it.
   void begin_work() noexcept { work_.raise(); }
   void end_work() noexcept;
-  /// If so, the caller sees what every callback wrote.
+  /// Whether no work is left. If so, the caller sees what every callback wrote.
   [[nodiscard]] bool idle() const noexcept { return work_.read() == 0; }
   /// `deadline` is on the steady clock.
   bool wait_idle(Nanos deadline) noexcept;
@@ -88,10 +90,10 @@ class State {
   void wait_for_sends() noexcept;
 
   /// Destroys the call and tells its callback, or logs a failure if it has none. Call it under no
-  /// lock, as the three below.
+  /// lock. The same goes for the three functions below.
   void deliver(CallRef call, CallStatus status, const KeyText& key) noexcept;
-  /// For a list of calls that waited, which may be empty. One that waited for a retry has failed,
-  /// whatever `status` is.
+  /// Delivers each call in a list of waiting calls, which may be empty. A call that was waiting for
+  /// a retry is delivered as failed, whatever `status` is.
   void dismiss(CallRef calls, CallStatus status, const KeyText& key) noexcept;
   /// Logs `the "type" call`, then `what`, then the number of attempts and the error if it has them.
   void log_call(LogLevel level, const CallType& type, const KeyText& key, std::string_view what,
@@ -109,8 +111,8 @@ class State {
   const Clock clock;
   const std::uint32_t max_retries;
   const std::string log_source;
-  /// The user has asked for Close::cancel, so the calls that it stops are no news. Relaxed: it is
-  /// set before the stage.
+  /// The user has asked for Close::cancel, so the calls that it stops are not logged unless they
+  /// have an error. Relaxed: it is set before the stage.
   std::atomic<bool> cancel_requested{false};
 
  private:
@@ -131,9 +133,9 @@ class State {
   std::condition_variable changed;  // Work or sends have ended, or the stage or a deadline moved.
 };
 
-/// The thread may be running the user's code, and so must not wait for calls.
+/// Set while this thread may be running the user's code, and so must not wait for calls.
 using CallGuard = ReentrancyGuard<State>;
-/// That code is merge, sync or is_no_op, and the thread may hold an object of this table.
+/// Set while this thread runs merge, sync or is_no_op, and so may hold an object of this table.
 using RulesGuard = ReentrancyGuard<ObjectTable>;
 
 }  // namespace reconq::detail::dispatch

@@ -1,9 +1,10 @@
-// The events that a queued handler has yet to get: one for each object, from the version that it
-// last saw to the newest. An object that comes and goes unseen leaves nothing. So a key has at most
-// two: the delete of the object that the handler knows, and the add of the one that is stored.
+// The events that a queued handler has not yet received. There is one for each object, from the
+// version that the handler last saw to the newest. An object that is added and deleted before the
+// handler sees it leaves no event. So a key has at most two events: the delete of the object that
+// the handler knows, and the add of the one that is stored.
 //
-// It holds no order: the handler's Controller does, by each key's hash, which spares it a copy of
-// the key. One thread posts and one takes, under a mutex under which no object is destroyed.
+// The backlog keeps no order. The handler's Controller does that, and queues each key's hash to
+// avoid copying the key. One thread posts and one takes. No object is destroyed under the mutex.
 #pragma once
 
 #include <oneapi/tbb/mutex.h>
@@ -20,7 +21,7 @@ namespace reconq::detail::cache {
 
 class Backlog {
  public:
-  /// A Change that owns what it names.
+  /// A Change that owns its key and objects.
   struct Event {
     Erased before;
     Erased after;
@@ -49,7 +50,8 @@ class Backlog {
  private:
   mutable tbb::mutex mutex_;  // It spins before it sleeps.
   KeyTable<Event> events_;
-  KeyTable<Event> earlier_deletes_;  // Of keys that have been added again. It uses events_' hashes.
+  // Deletes of keys that have since been added again. It uses the same hashes as events_.
+  KeyTable<Event> earlier_deletes_;
 };
 
 }  // namespace reconq::detail::cache

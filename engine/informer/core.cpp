@@ -1,7 +1,8 @@
 // An informer's life cycle: it runs the source, and adds, removes and waits for handlers.
 //
-// A handler is removed in two steps. Closing it takes no time. Retiring it waits for its last call,
-// which the user's own code must not do, so for that code the informer's second worker does.
+// A handler is removed in two steps. Closing it is immediate. Retiring it waits for its last call
+// to return. The informer's own callbacks must not wait, so when one of them removes a handler, the
+// informer's second worker retires it.
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
@@ -41,7 +42,7 @@ enum class Job : std::uint8_t { run_source, retire_closed, retry_overflow };
 // again, less often while none is taken.
 constexpr std::chrono::milliseconds kShortestRetry{1};
 constexpr std::chrono::milliseconds kLongestRetry{256};
-// The most keys that one handler offers before it lets the source in.
+// The most keys that one handler offers before it releases the writer lock to the source.
 constexpr std::size_t kRetryStep = 512;
 
 std::chrono::steady_clock::time_point time_point_of(Nanos deadline) {
@@ -91,7 +92,8 @@ class InformerCore final : public Core {
       stop_.request_stop();
     }
     if (inside) return;
-    // It takes the writer lock only once every handler has ended, and then waits for nobody.
+    // This thread takes the writer lock only after every handler has ended, so while it holds that
+    // lock it is waiting for no one.
     const auto user_code = [this, self = std::this_thread::get_id()](const Wait& other) {
       return other.runs(shared_.user_code) && !shared_.writer.held_by(self);
     };
@@ -115,8 +117,8 @@ class InformerCore final : public Core {
   bool wait_for_sync(const std::stop_token& stop, Duration timeout) override {
     if (sync_within(stop, {})) return true;
     if (timeout <= Duration() || stop.stop_requested() || stop_.stop_requested()) return false;
-    // Only a thread that runs an informer's code can be part of a deadlock. Any other keeps no
-    // handler alive for the length of its wait.
+    // Only a thread that runs an informer's code can be part of a deadlock. Other threads skip the
+    // copy, so that they do not keep handlers alive while they wait.
     const Subscribers handlers =
         ReentrancyGuard<UserCode>::innermost() == nullptr ? Subscribers() : current_subscribers();
     const auto delays_sync = [&](const Wait& other) {
@@ -287,7 +289,8 @@ class InformerCore final : public Core {
 
   void join() {
     jobs_.shutdown(Shutdown::finish_running, std::chrono::nanoseconds::max());
-    // All of them before any is retired, since stop's Wait is hidden under the writer lock.
+    // Join every handler before retiring any: retiring takes the writer lock, and stop()'s Wait is
+    // invisible to deadlock detection while that lock is held.
     while (const auto running = find([](const Subscriber& each) { return !each.joined(); })) {
       running->join();
     }
@@ -334,15 +337,15 @@ class InformerCore final : public Core {
     const Nanos began = clock_.now();
     try {
       setup_.source(*this, stop_.get_token());
-      // Or the store would go stale with nobody told.
+      // An early return is an error, because the store would otherwise go stale silently.
       throw std::runtime_error("reconq: Source::run returned before its stop token fired");
     } catch (...) {
       if (stop_.stop_requested()) return;
       const Nanos now = clock_.now();
       if (now - began >= setup_.healthy_after.nanoseconds().count()) failures_ = 0;
       failures_ = std::min(failures_ + 1, max_failures);
-      // Not Result::retry, whose delay would begin after the report: a test that hears of the
-      // error may advance its clock at once.
+      // Schedule the retry before reporting the error, since a test may advance its clock as soon
+      // as it sees the report. With Result::retry the delay would only begin afterwards.
       jobs_.add_after(Job::run_source, std::chrono::nanoseconds(backoff_.delay(failures_, now)));
       report({ErrorOrigin::source, {}, std::nullopt, std::current_exception()});
     }
@@ -367,8 +370,8 @@ class InformerCore final : public Core {
     }
   }
 
-  // Any number of threads may retire one handler. Their references keep its worker from holding
-  // the last, and its destructor from running under a lock.
+  // Several threads may retire the same handler. Each holds a reference to it, so its destructor
+  // runs neither on its own worker nor under a lock.
   void retire(const std::shared_ptr<Subscriber>& subscriber) {
     subscriber->join();
     const std::lock_guard turn(shared_.writer);
@@ -383,7 +386,7 @@ class InformerCore final : public Core {
   Shared shared_;
   std::stop_source stop_;
 
-  bool started_ = false;  // The state mutex owns these two.
+  bool started_ = false;  // The state mutex guards this and stopped_.
   bool stopped_ = false;
   Subscribers subscribers_;
   Feed feed_;

@@ -24,7 +24,7 @@ Difference compare(const Table& old, const Table& fresh, std::span<const RawKey>
   const Members& all = fresh.all();
   Difference difference{std::vector<const Entry*>(all.size()), std::vector<bool>(old.all().size())};
   if (old.all().empty()) return difference;
-  // In batches, whose cache misses overlap.
+  // Look the keys up in batches, so that their cache misses overlap.
   std::array<Hash, 16> hashes{};
   for (std::size_t first = 0; first < all.size(); first += hashes.size()) {
     const std::size_t count = std::min(hashes.size(), all.size() - first);
@@ -49,7 +49,7 @@ Difference compare(const Table& old, const Table& fresh, std::span<const RawKey>
 
 void Feed::replace(std::shared_ptr<Table> table, std::span<const RawKey> new_keys) {
   const ReentrancyGuard inside(shared_.user_code);
-  // Outlives the lock, since it ends up with the old objects.
+  // Declared before the lock, so that the old objects it receives are destroyed after the unlock.
   std::shared_ptr<Table> other = table ? std::move(table) : make_table(shared_.key_ops);
   std::unique_lock turn(shared_.writer);
   if (stop_.stop_requested()) return;

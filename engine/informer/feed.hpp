@@ -1,5 +1,5 @@
 // Applies a source's changes to the store, and then tells the handlers. Any thread may call it:
-// each change happens whole under the writer lock, so every handler gets the same sequence.
+// each change happens entirely under the writer lock, so every handler gets the same sequence.
 #pragma once
 
 #include <atomic>
@@ -30,7 +30,7 @@ class Feed {
   void upsert(RawKey key, Erased object);
   void erase(RawKey key, const Erased& final_state);
 
-  /// For the writer: gives a new handler the objects that it has missed.
+  /// Gives a new handler its initial adds. The caller must hold the writer lock.
   void catch_up(Subscriber& subscriber) const noexcept;
 
   // Acquire: pairs with the store in replace().
@@ -38,11 +38,11 @@ class Feed {
   void count(InformerStats& stats) const noexcept;
 
  private:
-  /// For the writer. Leaves the old table in `other`.
+  /// The caller must hold the writer lock. Leaves the old table in `other`.
   void swap_and_tell(std::shared_ptr<Table>& other, std::span<const RawKey> new_keys);
-  /// For the writer.
+  /// The caller must hold the writer lock.
   [[nodiscard]] std::size_t stored() const noexcept { return shared_.store.table().all().size(); }
-  /// Whether a change should be applied. Throws if it comes too early.
+  /// Whether a change should be applied. Throws if it comes before the first snapshot.
   [[nodiscard]] bool admits_change() const;
   void tell_upsert(const Entry& entry, const Erased& before, bool initial) noexcept;
   void tell_erase(RawKey key, const Erased& before, const Erased& final_state) noexcept;

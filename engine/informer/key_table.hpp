@@ -1,5 +1,5 @@
 // A hash table of nodes, each of which has its key in the same allocation. Nodes never move, so
-// everything else refers to a key by its node. Sequential code.
+// everything else refers to a key by its node. Not thread-safe.
 #pragma once
 
 #include <algorithm>
@@ -61,7 +61,7 @@ class KeyTable {
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  /// It may overlap any other call.
+  /// Safe to call concurrently with any other call.
   [[nodiscard]] Hash hash(RawKey key) const { return hash_key(ops_, key, seed_); }
 
   [[nodiscard]] Node* find(RawKey key, Hash hash) const {
@@ -78,12 +78,12 @@ class KeyTable {
     return find_if(hash, [](const Node&) { return true; });
   }
 
-  /// Begins to fetch what a find of `hash` will read first.
+  /// Prefetches what a find of `hash` will read first.
   void prefetch(Hash hash) const noexcept {
     if (size_ != 0) seam::prefetch_to_read(&pairs_[(hash & mask()) / 2]);
   }
 
-  /// Waits for the key's slot, and begins to fetch its node.
+  /// Reads the key's slot, and prefetches its node.
   void prefetch_node(RawKey key) const {
     if (const Node* node = find(hash(key))) fetch(*node, key.size());
   }
@@ -116,7 +116,7 @@ class KeyTable {
     return node;
   }
 
-  /// Must come before each insert.
+  /// Must be called before each insert.
   void make_room() {
     if (size_ < capacity() / 4 * 3) return;
     if (size_ >= kMostNodes) throw std::length_error("reconq: Informer: too many objects");
@@ -133,7 +133,8 @@ class KeyTable {
   Owned extract(Node& node, Hash hash) noexcept {
     std::size_t hole = hash & mask();
     while (slot(hole).node != &node) hole = next(hole);
-    // Later nodes of the run move back, so that a delete leaves no marker behind.
+    // Backward-shift deletion: later nodes of the probe sequence move back, so no tombstone is
+    // needed.
     for (std::size_t at = next(hole); slot(at).hash != 0; at = next(at)) {
       if (((at - slot(at).hash) & mask()) < ((at - hole) & mask())) continue;
       set(hole, slot(at));
@@ -144,8 +145,8 @@ class KeyTable {
     return Owned(&node, Free{ops_});
   }
 
-  /// For the destructor of an owner that lists every node. Its order is nearer that of their
-  /// addresses, which makes freeing them several times faster.
+  /// Frees every node, for the destructor of an owner that has a list of them all. That list is
+  /// closer to address order than the slots are, which makes freeing several times faster.
   void free_in_order(const std::vector<Node*>& all) noexcept {
     for (Node* node : all) Free{ops_}(node);
     pairs_.clear();
@@ -156,7 +157,8 @@ class KeyTable {
     Hash hash = 0;
     Node* node = nullptr;
   };
-  /// Two slots with no padding. Packing one would hide its pointer from leak checkers.
+  /// Two slots with no padding. A packed struct for one slot would hide its pointer from leak
+  /// checkers.
   struct SlotPair {
     std::array<Hash, 2> hashes{};
     std::array<Node*, 2> nodes{};
@@ -176,7 +178,8 @@ class KeyTable {
   [[nodiscard]] std::size_t mask() const noexcept { return capacity() - 1; }
   [[nodiscard]] std::size_t next(std::size_t at) const noexcept { return (at + 1) & mask(); }
 
-  /// Both ends at once. Or the read of a key would wait for that of its size.
+  /// Prefetches the key and the node together. Otherwise the read of the key would have to wait for
+  /// the read of its size.
   static void fetch(const Node& node, std::size_t key_size) noexcept {
     seam::prefetch_to_read(reinterpret_cast<const char*>(&node) - key_room(key_size));
     seam::prefetch_to_read(&node.key_size);
@@ -214,7 +217,8 @@ class KeyTable {
   const KeyOps* ops_;
   std::uint64_t seed_ = random_seed();
   std::size_t size_ = 0;
-  // Linear probing, over a power of two of slots. An empty one has zero and null.
+  // Linear probing, with a power-of-two number of slots. An empty slot has hash zero and a null
+  // node.
   std::vector<SlotPair> pairs_;
 };
 

@@ -22,7 +22,8 @@
 namespace reconq::detail::cache {
 namespace {
 
-// About as many objects as a core's own cache holds, in a source and an informer.
+// About as many objects as fit in a core's private cache, counting both the source's and an
+// informer's entries.
 constexpr std::size_t kCachedObjects = 4096;
 
 class StoredObjects final : public MemorySourceCore {
@@ -66,7 +67,8 @@ class StoredObjects final : public MemorySourceCore {
     feed([this](Core& informer) { relist(informer); });
   }
 
-  // Ending waits for no turn, whose holder may be another informer's handler that stops this one.
+  // Returning does not take turn_, because its holder may be another informer's handler that is
+  // stopping this informer.
   void run(Core& informer, const std::stop_token& stop) override {
     if (!turn_.lock_in_order(stop)) return;
     Turn turn(turn_, std::adopt_lock);
@@ -86,7 +88,7 @@ class StoredObjects final : public MemorySourceCore {
 
   struct Stored {
     Erased object;
-    std::uint64_t serial = 0;  // How many objects had been created, with this one.
+    std::uint64_t serial = 0;  // This object's position in creation order, from 1.
     std::uint32_t key_size = 0;
   };
 
@@ -110,7 +112,8 @@ class StoredObjects final : public MemorySourceCore {
     return Turn(turn_);
   }
 
-  /// The informers are about to look the key up too, and their cache misses can overlap these.
+  /// Also prefetches the key in each informer, which is about to look it up, so the cache misses
+  /// overlap.
   Stored* find(RawKey key, Hash hash) {
     if (objects_.size() > kCachedObjects) {
       objects_.prefetch(hash);
@@ -125,7 +128,8 @@ class StoredObjects final : public MemorySourceCore {
     for (Watcher& watcher : watchers_) feed(lock, watcher, change);
   }
 
-  // An informer that could not take a change has a gap. Its run ends, and the next one relists.
+  // If an informer fails to apply a change, its store is out of date. Its run() then throws, and
+  // the next run relists.
   void feed(std::unique_lock<std::mutex>& lock, Watcher& watcher, const auto& change) {
     if (watcher.failure) return;
     watcher.being_fed = true;
@@ -147,7 +151,7 @@ class StoredObjects final : public MemorySourceCore {
     const std::optional<std::uint64_t> heard = informer.source_position;
     std::shared_ptr<Table> snapshot = make_table(ops_);
     std::vector<RawKey> new_keys;
-    // In the order of their creation, since the table's differs from run to run.
+    // List the objects in creation order, since the hash table's order differs from run to run.
     std::vector<std::pair<std::uint64_t, const Stored*>> in_order;
     in_order.reserve(objects_.size());
     objects_.for_each([&](const Stored& stored) { in_order.emplace_back(stored.serial, &stored); });
@@ -161,13 +165,14 @@ class StoredObjects final : public MemorySourceCore {
 
   const KeyOps* ops_;
 
-  WriterLock turn_;  // Owns the next three, and comes before mutex_.
+  WriterLock turn_;  // Guards the next three fields. Lock it before mutex_.
   KeyTable<Stored> objects_;
   std::uint64_t created_ = 0;
   bool connected_ = true;
 
-  std::mutex mutex_;             // Owns the rest. No user code runs under it.
-  std::list<Watcher> watchers_;  // Any may leave during a feed, but the one being fed.
+  std::mutex mutex_;  // Owns the rest. No user code runs under it.
+  // During a feed, any watcher may be removed except the one being fed.
+  std::list<Watcher> watchers_;
   std::condition_variable fed_;
   std::condition_variable_any failed_;
 };

@@ -29,7 +29,8 @@ struct Shared {
   ManualClock* clock;
   UserCode user_code;
 
-  /// Its holder is the store's writer. It comes before every other lock.
+  /// The thread that holds this lock is "the writer", and may change the store. Take it before any
+  /// other lock.
   WriterLock writer;
   SharedStore store;
 

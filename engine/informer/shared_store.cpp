@@ -78,7 +78,8 @@ void SharedStore::list(std::shared_lock<tbb::rw_mutex>& lock, const Bucket* buck
     const std::lock_guard scans(scans_mutex_);
     table->end(scan);
   }
-  lock.unlock();  // Before `table` goes, which a snapshot may have left to this list alone.
+  // Unlock first: after a relist, `table` may be the last reference to the old table.
+  lock.unlock();
   if (scan.error) std::rethrow_exception(scan.error);
 }
 
@@ -88,7 +89,8 @@ const Entry& SharedStore::upsert(RawKey key, Erased& object) {
   entries.prefetch(hash);
   const IndexValues& values = values_of(key, object);
   if (Entry* entry = entries.find(key, hash)) {
-    // Its count is about to fall, and make_shared puts that just before the object.
+    // The old object's reference count is about to be decremented, and make_shared puts that count
+    // just before the object.
     seam::prefetch_to_write(static_cast<const char*>(entry->object.get()) - sizeof(void*));
     const std::lock_guard lock(mutex_);
     const std::unique_lock own(entry->object_lock, std::try_to_lock);

@@ -1,8 +1,9 @@
 // A Table that any thread may read, and one at a time may write.
 //
 // Readers share a lock, and a waiting writer goes first. The writer reads without it, and takes it
-// only to change the table: index functions run before, and what a change displaces is handed back,
-// to be destroyed after. A snapshot is indexed off to the side, and goes in by swapping a pointer.
+// only to change the table: index functions run before it locks, and replaced objects are returned
+// to the caller, to be destroyed after it unlocks. A snapshot is indexed off to the side, and goes
+// in by swapping a pointer.
 //
 // Most reads are gets and most changes are updates, and those two share no lock but their entry's.
 // A get holds `keys_mutex_`, which the writer takes only to change the set of keys. Nobody waits
@@ -37,7 +38,7 @@ class SharedStore {
   void list(Collector& out) const;
   void list(std::string_view index, std::string_view value, Collector& out) const;
 
-  // The rest is for the writer. A call that throws has no effect.
+  // Only the writer may call the functions below. A call that throws has no effect.
 
   [[nodiscard]] const Table& table() const noexcept { return *table_; }
   /// Leaves the old object, or null, in `object`.
@@ -55,15 +56,16 @@ class SharedStore {
   };
 
   void list(std::shared_lock<tbb::rw_mutex>& lock, const Bucket* bucket, Collector& out) const;
-  /// What the indexers from `first` on say. It lasts until the next call.
+  /// The object's values for the indexers from `first` on. The result is valid until the next call.
   const IndexValues& values_of(RawKey key, const Erased& object, std::size_t first = 0) noexcept;
 
   UserCode& user_code_;
-  std::vector<Indexer> indexers_;  // The writer's, in the order of the table's indexes.
+  std::vector<Indexer> indexers_;  // Only the writer uses it. Ordered like the table's indexes.
   IndexValues values_;
 
-  mutable tbb::rw_mutex mutex_;     // Comes before `keys_mutex_`.
-  mutable std::mutex scans_mutex_;  // Among readers, who hold `mutex_`, for Table::begin and end.
+  mutable tbb::rw_mutex mutex_;  // Lock it before `keys_mutex_`.
+  // Serializes Table::begin and Table::end among readers, who hold `mutex_` shared.
+  mutable std::mutex scans_mutex_;
   alignas(kCacheLine) mutable tbb::rw_mutex keys_mutex_;
   alignas(kCacheLine) std::shared_ptr<Table> table_;  // Changed under both mutexes.
 };

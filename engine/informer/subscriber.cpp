@@ -10,7 +10,7 @@
 namespace reconq::detail::cache {
 namespace {
 
-// The most objects that a resync replays before it lets the source in.
+// The most objects that a resync replays before it releases the writer lock to the source.
 constexpr std::size_t kResyncStep = 512;
 
 }  // namespace
@@ -67,7 +67,7 @@ void Subscriber::tell(const Change& change) noexcept {
 void Subscriber::post(const Change& change) noexcept {
   shared_.user_code.guarded(ErrorOrigin::handler, subscription_.name, change.key, [&] {
     const Backlog::Posted posted = backlog_.post(change);
-    // Relaxed: the count cannot reach zero until this thread has sealed it.
+    // Relaxed: the count cannot reach zero until this thread has called seal_initial().
     if (change.kind == Change::Kind::add && change.flag) {
       unfinished_.fetch_add(1, std::memory_order_relaxed);
     }
@@ -81,7 +81,8 @@ void Subscriber::post(const Change& change) noexcept {
   });
 }
 
-// One run delivers all that waits under its hash, so a barrier covers it.
+// One run delivers every event that waits under its hash, so a barrier on the worker covers them
+// all.
 Result Subscriber::deliver(Hash hash) {
   std::size_t waiting = 0;
   const bool took_all =
@@ -114,14 +115,15 @@ void Subscriber::finish_initial(std::size_t count) noexcept {
   shared_.announce();
 }
 
-// Downwards, because entries only ever move down: none is missed, and a few may come twice.
+// Walks the entries from last to first. Entries only move to lower positions, so none is missed,
+// though a few may be delivered twice.
 Result Subscriber::resync() {
   shared_.writer.lock_in_order();  // So that a long resync and a busy source take turns.
   const std::lock_guard turn(shared_.writer, std::adopt_lock);
   if (closed()) return Result::done();
   const Members& all = shared_.store.table().all();
   if (!resync_) resync_ = {shared_.snapshots.get(), all.size()};
-  // A new snapshot has told the handler of every object.
+  // A new snapshot has already delivered every object, so this resync can end.
   if (resync_->snapshots != shared_.snapshots.get()) resync_->unreached = 0;
 
   std::size_t& unreached = resync_->unreached;
@@ -135,15 +137,15 @@ Result Subscriber::resync() {
     const Entry& entry = *all[--unreached];
     tell({Change::Kind::update, key_of(entry), entry.object, entry.object, true});
   }
-  // After the last step too, so that the period begins once a queued handler has had the events.
-  // Otherwise a handler that needs longer than the period for one step would never be idle.
+  // Requeue even after the last step, so that the period begins once a queued handler has had the
+  // events. Otherwise a handler that needs longer than the period for one step would never be idle.
   return Result::after({});
 }
 
 void Subscriber::filter_and_call(const Change& change) noexcept {
   using Kind = Change::Kind;
   if (!subscription_.filter) return call(change);
-  // What the handler knows decides a delete, not the final state.
+  // For a delete, the filter judges the version that the handler last saw, not the final state.
   const bool was = change.kind != Kind::add && passes(change.key, change.before);
   const bool is = change.kind != Kind::erase &&
                   (change.after == change.before ? was : passes(change.key, change.after));

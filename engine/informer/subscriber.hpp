@@ -1,8 +1,8 @@
 // One handler: its filter, its backlog, its resyncs and whether it has synced.
 //
-// A queued handler has a Controller with one worker, as does a direct one with a resync period. A
-// resync is one more key of it, which replays a few objects and goes to the back of the line. So
-// the source gets its turn in between, and a slow handler slows its resync down.
+// A queued handler has a Controller with one worker, as does a direct one with a resync period. The
+// resync is a special key in that Controller: each run replays a few objects and requeues the key.
+// So the source can take the writer lock between runs, and a slow handler slows its resync down.
 #pragma once
 
 #include <atomic>
@@ -30,25 +30,26 @@ class Subscriber {
   /// Bad options throw std::invalid_argument.
   Subscriber(Shared& shared, Subscription subscription);
 
-  /// Under the state mutex. Does nothing if it has already succeeded.
+  /// Call it under the state mutex. Does nothing if it has already succeeded.
   void start();
 
-  /// These two are for the writer. The second follows the last initial add.
+  /// Only the writer calls these two. It calls seal_initial() after the last initial add.
   void tell(const Change& change) noexcept;
   void seal_initial() noexcept;
 
   /// No call of the handler is begun after this. Call it under the state mutex, and wake those that
-  /// wait for sync. The first reason stands.
+  /// wait for sync. If it is called twice, the first reason is kept.
   void close(State reason) noexcept {
     // Release: pairs with state().
     if (!closed()) state_.store(reason, std::memory_order_release);
   }
-  /// Waits for the worker. Not for the user's code, nor under a lock.
+  /// Waits for the worker to end. Do not call it from the user's callbacks, or under a lock.
   void join();
   // Acquire: pairs with join().
   [[nodiscard]] bool joined() const noexcept { return joined_.load(std::memory_order_acquire); }
   bool wait_settled(Duration timeout) { return !worker_ || worker_->wait_settled(timeout); }
-  /// Follows the events that wait or are being delivered now. Empty for a direct handler.
+  /// Returns a barrier for the events that wait or are being delivered now. Empty for a direct
+  /// handler.
   [[nodiscard]] std::optional<Barrier> barrier();
 
   // Acquire: pairs with close() and finish_initial().
@@ -58,14 +59,14 @@ class Subscriber {
 
   [[nodiscard]] SyncFlag flag() const noexcept { return synced_; }
   [[nodiscard]] std::size_t backlog() const;
-  /// For the writer.
+  /// The caller must hold the writer lock.
   Overflow::Progress retry_overflow(std::size_t limit) noexcept;
 
   /// Whether `thread`, which has begun a Wait, is in a run of this handler's worker.
   [[nodiscard]] bool runs_on(std::thread::id thread) const noexcept {
     return worker_thread_.is(thread);
   }
-  /// Whether the writer has yet to tell it some initial adds.
+  /// Whether the writer still has to send this handler some initial adds.
   [[nodiscard]] bool awaits_initial_adds() const noexcept {
     // Relaxed: it is asked of a writer that has begun a Wait, which orders it.
     return unfinished_.load(std::memory_order_relaxed) >= kUnsealed / 2;
@@ -76,7 +77,7 @@ class Subscriber {
   static constexpr std::size_t kUnsealed = std::size_t{1} << 62U;
 
   struct Resync {
-    std::uint64_t snapshots;  // How many the store had had when it began.
+    std::uint64_t snapshots;  // The store's snapshot count when this resync began.
     std::size_t unreached;
   };
 
@@ -95,12 +96,13 @@ class Subscriber {
   const std::shared_ptr<std::atomic<bool>> synced_ = std::make_shared<std::atomic<bool>>(false);
   std::atomic<State> state_{State::open};
   std::atomic<bool> joined_{false};
-  std::atomic<std::size_t> unfinished_{kUnsealed};  // Initial adds, plus that until sealed.
-  bool started_ = false;                            // Owned by the state mutex.
-  std::optional<Resync> resync_;                    // The worker's.
-  std::vector<Backlog::Owned> taken_;               // The worker's.
+  // The number of initial adds not yet delivered, plus kUnsealed until seal_initial() is called.
+  std::atomic<std::size_t> unfinished_{kUnsealed};
+  bool started_ = false;               // Owned by the state mutex.
+  std::optional<Resync> resync_;       // Only the worker uses it.
+  std::vector<Backlog::Owned> taken_;  // Only the worker uses it.
   RunningThread worker_thread_;
-  MallocTrimmer trimmer_;  // Of the backlog, which keeps deleted objects alive.
+  MallocTrimmer trimmer_;  // Tracks the backlog, which keeps deleted objects alive.
   Backlog backlog_;
   std::optional<Controller<Hash>> worker_;  // Last, so that it stops before the rest goes.
 };

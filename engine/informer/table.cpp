@@ -27,7 +27,7 @@ void make_room(Members& members) {
   if (members.size() == members.capacity()) members.reserve(members.size() * 3 / 2 + 1);
 }
 
-/// There must be room.
+/// `members` must have spare capacity.
 std::uint32_t join(Members& members, Entry& entry) noexcept {
   members.push_back(&entry);
   return static_cast<std::uint32_t>(members.size() - 1);
@@ -54,8 +54,8 @@ void sort_and_merge(std::vector<Bucket*>& buckets) noexcept {
   buckets.erase(std::unique(buckets.begin(), buckets.end()), buckets.end());
 }
 
-/// Puts the entry in those of `buckets` that lack it, touches no other, and returns its links to
-/// all of them. Has no effect if it throws.
+/// Adds the entry to each of `buckets` that lacks it, and returns its links to all of them. Other
+/// buckets are left alone. Has no effect if it throws.
 Links link_all(Entry& entry, const std::vector<Bucket*>& buckets) {
   if (buckets.empty()) return nullptr;
   Links links = std::make_unique<Link[]>(buckets.size());
@@ -90,7 +90,8 @@ bool awaits(const Scan& scan, const Entry& entry) noexcept {
 void put(Table& table, RawKey key, Erased object) {
   const Hash hash = table.entries().hash(key);
   table.entries().prefetch(hash);
-  // Made first, while the slot is fetched: a snapshot seldom names a key twice.
+  // Allocate the entry while its slot is being prefetched. That is seldom wasted, since a snapshot
+  // seldom has a key twice.
   Table::Owned entry = table.entries().make(key);
   if (Entry* earlier = table.entries().find(key, hash)) return table.update(*earlier, object, {});
   entry->object = std::move(object);
@@ -131,7 +132,7 @@ Table::Owned Table::extract(Entry& entry, Hash hash) noexcept {
 
 void Table::fill_blanks(const Table& stored) {
   if (!has_blanks_) return;
-  // Downwards, because the last entry takes the place of one that is removed.
+  // Iterate backwards, because the last entry takes the place of one that is removed.
   for (std::size_t at = all_.size(); at-- != 0;) {
     Entry& entry = *all_[at];
     if (entry.object) continue;

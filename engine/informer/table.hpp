@@ -1,5 +1,5 @@
 // The objects of one snapshot and the changes since, with their indexes. It takes no lock: const
-// calls may overlap each other and advance(), and all others need it to themselves.
+// calls may overlap each other and advance(), and all other calls need exclusive access.
 //
 // A Scan lists the objects as they were when it began, though the table changes between its steps.
 // Before the writer changes, moves or removes an entry that a scan has yet to reach, it hands that
@@ -29,7 +29,7 @@ struct Bucket;
 struct Link {
   Bucket* bucket = nullptr;
   std::uint32_t position = 0;
-  std::uint32_t count = 0;  ///< Of the entry's links, which are sorted by bucket.
+  std::uint32_t count = 0;  ///< How many links the entry has. They are sorted by bucket.
 };
 using Links = std::unique_ptr<Link[]>;
 
@@ -47,7 +47,7 @@ struct Entry {
 };
 static_assert(sizeof(Entry) == 40);
 
-/// Dense: the last member takes the place of one that leaves, so none ever moves up.
+/// A removed member is replaced by the last one, so a member only ever moves to a lower position.
 using Members = std::vector<Entry*>;
 
 /// The entries under one value of an index. It is never empty.
@@ -65,11 +65,11 @@ struct Index {
 
 struct Scan {
   Collector& out;
-  const Bucket* bucket;  ///< Null for all entries. It may be gone once nothing is owed.
+  const Bucket* bucket;  ///< Null for all entries. It may be gone once `owed` is 0.
   std::size_t unreached = 0;
   std::size_t owed = 0;
   std::uint64_t epoch = 0;
-  std::exception_ptr error{};  ///< From `out`.
+  std::exception_ptr error{};  ///< What `out` threw, if anything.
 };
 
 class Table {
@@ -79,7 +79,8 @@ class Table {
   /// An index over every entry, which is not yet part of the table.
   struct Draft {
     std::unique_ptr<Index> index;
-    std::vector<Links> links;  ///< By position: what each entry's become. Null if they stay.
+    /// Each entry's new links, by position. Null if its links do not change.
+    std::vector<Links> links;
   };
 
   explicit Table(const KeyOps* ops) noexcept : entries_(ops) {}
@@ -103,10 +104,11 @@ class Table {
   /// Gives each blank the object that `stored` has for its key, and removes those that get none.
   void fill_blanks(const Table& stored);
 
-  /// Files an entry under exactly `values`.
+  /// Updates the indexes so that the entry is listed under exactly `values`.
   void refile(Entry& entry, const IndexValues& values);
 
-  /// An index is added in three steps, with no change in between. Only publish() disturbs readers.
+  /// An index is added in three steps, with no change in between. Only publish() needs readers
+  /// locked out.
   [[nodiscard]] Draft draft_index(
       std::string name, const std::function<const IndexValues&(const Entry&)>& values_of) const;
   void publish(std::unique_ptr<Index> index) { indexes_.push_back(std::move(index)); }
@@ -129,7 +131,7 @@ class Table {
   // Scratch for refile(), which writes it for each update while gets read the fields above.
   alignas(kCacheLine) std::vector<Bucket*> wanted_;
   std::vector<Scan*> scans_;
-  std::uint64_t epoch_ = 0;  // Above that of every scan.
+  std::uint64_t epoch_ = 0;  // Greater than the epoch of every scan.
   bool has_blanks_ = false;
 };
 

@@ -38,8 +38,8 @@ class UserCode {
 
   [[nodiscard]] bool runs_here() const noexcept { return ReentrancyGuard<UserCode>::of(*this); }
 
-  /// Counts the error, and passes it to the hook or else to the log. One with no name gets the
-  /// informer's.
+  /// Counts the error, and passes it to the hook or else to the log. An error with no name gets the
+  /// informer's name.
   void report(const Error& error) noexcept;
   [[nodiscard]] std::exception_ptr last_source_error() const;
   [[nodiscard]] std::string_view log_source() const noexcept {

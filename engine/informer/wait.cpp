@@ -5,7 +5,7 @@
 namespace reconq::detail::cache {
 namespace {
 
-// Neither has a destructor that does anything, so a static informer may stop after them.
+// Neither of these does anything when destroyed, so a static informer can still use them at exit.
 constinit std::mutex waits_mutex;
 constinit LinkedList<Wait> waits;
 

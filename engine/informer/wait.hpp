@@ -16,8 +16,9 @@
 
 namespace reconq::detail::cache {
 
-/// The thread that is doing some job, if any, for the predicate of a Wait. Relaxed: the answer
-/// matters only for a thread that has since begun a Wait, and the mutex of the waits orders that.
+/// Records which thread, if any, is running some job, so that a Wait's predicate can ask. Relaxed:
+/// the answer matters only for a thread that has since begun a Wait, and the mutex of the waits
+/// orders that.
 class RunningThread {
  public:
   template <class Job>
@@ -55,7 +56,7 @@ class Wait : public detail::Links<Wait> {
   Wait& operator=(const Wait&) = delete;
   ~Wait();
 
-  /// If so, the caller must not block.
+  /// Whether this wait would close a cycle. If so, the caller must not block.
   [[nodiscard]] bool deadlocks() const noexcept { return deadlocks_; }
 
   [[nodiscard]] std::thread::id thread() const noexcept { return thread_; }

@@ -8,10 +8,11 @@
 namespace reconq::detail::cache {
 namespace {
 
-// Bounds the wait of a thread that has been woken and gets no core.
+// How often the first waiter may be overtaken. This bounds the wait of a thread that has been woken
+// but is not being scheduled.
 constexpr unsigned kMostOvertakes = 1024;
-// A thread that overtakes this often during one wake-up is busy, and keeps the lock for a turn.
-// A change of holder costs as much as a hundred changes.
+// A thread that overtakes this often during one wake-up counts as busy, and may keep the lock for
+// kBusyTurn. Handing the lock to another thread costs as much as a hundred store updates.
 constexpr unsigned kBusyOvertakes = 16;
 constexpr std::chrono::microseconds kBusyTurn{100};
 
@@ -50,7 +51,8 @@ class WriterLock::Watch {
 };
 
 bool WriterLock::swap(State from, State to) noexcept {
-  // acq_rel: each holder sees all that the last one did. Relaxed read: it only spares a write.
+  // acq_rel: pairs with the previous swap() or Watch, so each holder sees all that the last one
+  // did. The relaxed load only avoids a write that would fail.
   return state_.load(std::memory_order_relaxed) == from &&
          state_.compare_exchange_strong(from, to, std::memory_order_acq_rel,
                                         std::memory_order_relaxed);

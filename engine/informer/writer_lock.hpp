@@ -3,8 +3,9 @@
 //
 // Waiters stand in a line, and only the first is ever woken. A running thread may take the lock
 // ahead of them, which saves a context switch for each change. So that nobody starves, the lock is
-// handed to the first waiter once that has woken in vain or has been overtaken many times. A
-// waiter that wakes to find another thread busy with the lock first leaves it 100 µs more.
+// handed to the first waiter once that has woken to find the lock taken, or has been overtaken many
+// times. A waiter that wakes to find another thread busy with the lock lets it keep the lock for
+// another 100 µs.
 //
 // While nobody waits, a lock and an unlock are one swap each. A thread that has to wait first marks
 // the lock as watched, which sends every other call through the mutex.
@@ -25,7 +26,7 @@ class WriterLock {
  public:
   /// Throws std::logic_error if this thread holds the lock, or if its holder waits for this thread.
   void lock() { acquire(false, {}); }
-  /// As lock, but it overtakes nobody, and is not overtaken once it is first in line. False if
+  /// Like lock(), but it overtakes nobody, and is not overtaken once it is first in line. False if
   /// `stop` fires first.
   bool lock_in_order(const std::stop_token& stop = {}) { return acquire(true, stop); }
   void unlock() noexcept;
@@ -57,7 +58,7 @@ class WriterLock {
 
   std::mutex mutex_;  // Owns the rest, and the waiters.
   std::size_t watches_ = 0;
-  bool held_ = false;  // In place of the state, while that is watched.
+  bool held_ = false;  // Whether the lock is held, while the state is `watched`.
   Waiter* first_ = nullptr;
   Waiter** end_ = &first_;
   std::uint64_t releases_ = 0;

@@ -31,7 +31,8 @@ class StderrLog {
     static auto* const log = [] {
       made_ = new StderrLog;
       std::atexit([] { made_->close(); });
-      // The thread, the counts and perhaps the lock are the parent's, so a child abandons them.
+      // A forked child starts with a new log, since the thread, the counts and perhaps the lock
+      // belong to the parent.
       pthread_atfork(nullptr, nullptr, [] { ::new (made_) StderrLog; });
       return made_;
     }();
@@ -51,7 +52,8 @@ class StderrLog {
  private:
   StderrLog() = default;
 
-  // It ends after a second with no new count, so a stderr that is closed for good costs no CPU.
+  // The thread ends after a second with no new count, so a stderr that is closed for good costs no
+  // CPU.
   void write_counts_until_quiet(const std::stop_token& stop) noexcept {
     constexpr Nanos kSecond = 1'000'000'000;
     pthread_setname_np(pthread_self(), "reconq-log");
@@ -78,13 +80,14 @@ class StderrLog {
     }
   }
 
-  // For the handlers above: a child may have been forked while instance() first ran.
+  // The atexit and atfork handlers use this rather than instance(), since a child may be forked
+  // during the first call of instance().
   static inline StderrLog* made_ = nullptr;
 
   std::mutex mutex_;  // Owns the fields below.
   ThrottledLog lines_{write_if_stderr_has_room};
   std::jthread counter_;
-  bool counting_ = false;  // The thread has yet to take the lock for the last time.
+  bool counting_ = false;  // True until the thread's last use of the lock.
   bool has_new_counts_ = false;
   bool exiting_ = false;
 };

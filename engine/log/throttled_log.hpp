@@ -1,6 +1,6 @@
 // Chooses which records are worth a line, and counts the others. Not thread-safe.
 //
-// Each source and level has an allowance of its own, so a flood from one hides nothing of another.
+// Each source and level has an allowance of its own, so a flood from one does not hide the others.
 #pragma once
 
 #include <chrono>

@@ -22,7 +22,7 @@ class Endpoint {
   [[nodiscard]] const std::string& text() const noexcept { return text_; }
 
  private:
-  // Both have the port. Only the one in use has a family.
+  // The port is set in both addresses, and the address family only in the one in use.
   sockaddr_in v4_{};
   sockaddr_in6 v6_{};
   std::string text_;

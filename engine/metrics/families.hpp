@@ -1,4 +1,4 @@
-// Gathers the samples of one scrape into families. Plain sequential code.
+// Gathers the samples of one scrape into families. Not thread-safe.
 #pragma once
 
 #include <prometheus/metric_family.h>
@@ -18,7 +18,7 @@ struct Series {
   std::string_view help;
 };
 
-/// `counts` has one more than `bounds`, and is not cumulative.
+/// `counts` has one more element than `bounds`, and is not cumulative.
 struct Buckets {
   std::span<const double> bounds;
   std::span<const std::uint64_t> counts;
@@ -35,11 +35,12 @@ class Families {
   void gauge(const Series& series, const Labels& labels, std::size_t value) {
     gauge(series, labels, static_cast<double>(value));
   }
-  /// Shows only the `shown` bounds, each of which must be one of the buckets' own.
+  /// Exports only the bounds in `shown`, which must be a subset of the buckets' bounds.
   void histogram(const Series& series, const Labels& labels, const Buckets& buckets,
                  std::span<const double> shown);
 
-  /// A family of the user's. One whose name is taken would spoil the whole scrape, so it is logged.
+  /// Adds one of the user's families. A duplicate name would invalidate the whole scrape, so such a
+  /// family is logged and left out.
   void adopt(prometheus::MetricFamily family);
 
   std::vector<prometheus::MetricFamily> take() noexcept { return std::move(families_); }

@@ -131,7 +131,7 @@ class HttpServer::Impl {
   const Pages pages_;
   int port_ = 0;
   std::vector<MHD_Connection*> connections_;  // Oldest first. The server's thread owns it.
-  // Last, so that the thread has ended before the others go.
+  // Last, so that the thread has ended before the other members are destroyed.
   std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon_{nullptr, MHD_stop_daemon};
 };
 

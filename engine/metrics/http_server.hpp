@@ -23,18 +23,18 @@ struct HttpReply {
 
 class HttpServer {
  public:
-  /// By path. One that throws is logged, and its request gets a 500.
+  /// The handler for each path. If one throws, that is logged and the request gets a 500.
   using Pages = std::map<std::string, std::function<HttpReply()>, std::less<>>;
 
-  /// One more closes the oldest. So a new client always gets in, and clients cannot use up the
-  /// program's file descriptors.
+  /// A connection beyond this limit closes the oldest one. So a new client always gets in, and
+  /// clients cannot use up the program's file descriptors.
   static constexpr std::size_t kMaxConnections = 128;
 
   /// `name` is the source of its log records. Throws std::runtime_error if it cannot listen.
   HttpServer(std::string name, const Endpoint& endpoint, Pages pages);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
-  /// Waits for a page that is being made, and for no client.
+  /// Waits for a page that is being made, but not for clients.
   ~HttpServer();
 
   [[nodiscard]] int port() const noexcept;

@@ -70,7 +70,7 @@ class SubjectList final : public prometheus::Collectable {
   }
 
  private:
-  mutable std::mutex mutex_;  // Comes before any WeakTarget's.
+  mutable std::mutex mutex_;  // Lock it before any WeakTarget's mutex.
   std::vector<Subject> subjects_;
   mutable RequestTotals requests_;
   std::vector<std::shared_ptr<const prometheus::Collectable>> own_;

@@ -33,14 +33,14 @@ RequestTotals::Counts RequestTotals::read() {
   return counts;
 }
 
-// When ours is a client's last copy, its counts are final and its connections can close.
+// Once we hold the last copy of a client, its counts are final. Dropping it closes its connections.
 void RequestTotals::retire_unused_clients() {
   for (auto client = clients_.begin(); client != clients_.end();) {
     if (client->transport.use_count() > 1) {
       ++client;
       continue;
     }
-    Counts counts = retired_;  // So that an exception counts nothing twice.
+    Counts counts = retired_;  // Work on a copy, so an exception counts nothing twice.
     add_requests_of(*client, counts);
     retired_ = std::move(counts);
     client = clients_.erase(client);

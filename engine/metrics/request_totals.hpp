@@ -1,5 +1,5 @@
-// Sums the requests of Kubernetes clients, since their series have no label to tell them apart.
-// Plain sequential code.
+// Sums the requests of Kubernetes clients, since their series have no label to tell them apart. Not
+// thread-safe.
 #pragma once
 
 #include <array>
@@ -17,10 +17,10 @@ class RequestTotals {
   /// By code, host and method.
   using Counts = std::map<std::array<std::string, 3>, std::uint64_t>;
 
-  /// Does nothing for a copy of a client that it has.
+  /// Does nothing if the client, or a copy of it, was already added.
   void add(ClientSubject client);
 
-  /// No count ever falls, which Prometheus would take for a restart.
+  /// Counts never decrease, since Prometheus would take that for a restart.
   [[nodiscard]] Counts read();
 
  private:

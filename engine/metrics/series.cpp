@@ -12,8 +12,9 @@
 namespace reconq::detail {
 namespace {
 
-// The first two are controller-runtime's. Go multiplies its way up, and the rounding errors show in
-// the `le` labels, which queries match as text.
+// The first two sets of bounds are controller-runtime's. Go computes the queue's by repeated
+// multiplication, and so must we: the rounding errors show in the `le` labels, which queries match
+// as text.
 constexpr auto kQueueBounds = [] {
   std::array<double, 12> bounds{1e-8};
   for (std::size_t i = 1; i < bounds.size(); ++i) bounds[i] = bounds[i - 1] * 10;

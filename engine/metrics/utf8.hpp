@@ -10,7 +10,8 @@ namespace reconq::detail {
 
 inline bool is_utf8(std::string_view text) noexcept { return simdjson::validate_utf8(text); }
 
-/// For a name that it is too late to refuse: unless it is UTF-8, bytes past ASCII become %XX.
+/// Makes a name safe as a label when it is too late to reject it. If it is not valid UTF-8, its
+/// non-ASCII bytes become %XX.
 inline std::string as_utf8(std::string_view text) {
   if (is_utf8(text)) return std::string(text);
   constexpr std::string_view kDigits = "0123456789ABCDEF";

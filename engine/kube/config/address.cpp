@@ -70,7 +70,8 @@ bool in_network(const IpBytes& ip, std::string_view network, std::string_view le
   return true;
 }
 
-/// By Go's rules for NO_PROXY. libcurl's own vary with its version.
+/// Whether a NO_PROXY entry matches the server, by Go's rules. libcurl's own rules vary with its
+/// version.
 bool exempts(std::string_view entry, const ServerAddress& server) {
   if (entry == "*") return true;
   const std::string host = lower_case(server.host);
@@ -121,7 +122,7 @@ std::string parse_proxy(std::string_view url) {
     throw std::runtime_error("must be http, https or socks5");
   }
   std::string whole = parsed.part(CURLUPART_URL, CURLU_DEFAULT_PORT);
-  // For kubectl it is the proxy that looks the name up, which libcurl calls socks5h.
+  // With kubectl, a socks5 proxy resolves the host name, which libcurl calls socks5h.
   if (scheme == "socks5") whole.insert(scheme.size(), 1, 'h');
   return whole;
 }

@@ -21,7 +21,7 @@ struct MergedFiles {
   NamedSettings users;
   NamedSettings contexts;
   std::optional<KubeconfigNode> current;
-  std::string names;  ///< Of all that were looked for.
+  std::string names;  ///< The names of all the files that were looked for.
 
   void add(const std::string& file, bool required) {
     names += concat({names.empty() ? "" : ", ", printable(file)});
@@ -67,7 +67,8 @@ const KubeconfigNode& named_by(const KubeconfigNode& name, const NamedSettings& 
   return found->second;
 }
 
-// Messages name the files, and so would show the credentials in a kubeconfig's text.
+// Rejects a kubeconfig's contents given in place of a path. Error messages quote paths, and so
+// would leak the credentials.
 void refuse_contents(std::string_view paths, std::string_view what) {
   const bool encoded = from_base64(paths).value_or("").find("clusters") != std::string::npos;
   if (!encoded && paths.find_first_of("\r\n") == std::string_view::npos &&
@@ -92,8 +93,9 @@ MergedFiles merge_files(const ClientOptions& options) {
   } else if (const std::string list = environment_value("KUBECONFIG"); !list.empty()) {
     for (const std::string& file : pieces_of(list, ':')) files.add(file, false);
   } else if (const std::string home = environment_value("HOME"); !home.empty()) {
-    // A pod's user often may not enter the image's home. But a file that is known to be there may
-    // name another cluster, so if that cannot be read, the pod's own is no substitute.
+    // A pod's user often has no access to the image's home directory. But if the file is known to
+    // exist, it may name another cluster, so failing to read it must not fall back to the
+    // in-cluster configuration.
     const std::string file = home + "/.kube/config";
     std::error_code ignored;
     if (!in_pod(options) || std::filesystem::exists(file, ignored)) files.add(file, false);
@@ -157,7 +159,7 @@ Config read_service_account(const ClientOptions& options, const std::string& hos
   return config;
 }
 
-/// Empty if this is no pod, or nothing tells its namespace.
+/// Empty if the process is not in a pod, or the pod's namespace is unknown.
 std::string pod_namespace(const ClientOptions& options) {
   if (!in_pod(options)) return "";
   if (std::string name = environment_value("POD_NAMESPACE"); !name.empty()) return name;

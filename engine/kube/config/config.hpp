@@ -12,7 +12,7 @@
 
 namespace reconq::detail::kube {
 
-/// A credential or an authority, and the file to read newer ones from, if there is one.
+/// A credential or a CA bundle, and the file to read newer ones from, if there is one.
 struct Renewable {
   std::string value;
   std::string file;
@@ -20,7 +20,7 @@ struct Renewable {
 
 struct ClusterConfig {
   ServerAddress address;
-  Renewable authority;  ///< PEM. If empty, the system's are trusted.
+  Renewable authority;  ///< The CA bundle in PEM. If empty, the system's CAs are trusted.
   std::string tls_server_name;
   std::string proxy;  ///< If empty, none.
   bool insecure = false;
@@ -33,7 +33,8 @@ struct PluginConfig {
   std::vector<std::string> arguments;
   std::vector<std::pair<std::string, std::string>> environment;
   std::string install_hint;
-  /// The JSON members that describe the cluster, but for its authority. Empty if it is not told.
+  /// The JSON members that describe the cluster, except its CA bundle. Empty unless the plugin asks
+  /// for them with provideClusterInfo.
   std::string cluster_info;
 };
 
@@ -56,7 +57,7 @@ struct Config {
 /// Throws ConfigError.
 Config load_config(const ClientOptions& options);
 
-/// Each throws std::runtime_error with the cause alone, which never quotes the value.
+/// Each throws std::runtime_error with only the cause, and never quotes the value.
 using CredentialCheck = std::string (*)(std::string_view);
 std::string checked_token(std::string_view text);
 std::string checked_certificate(std::string_view text);

@@ -13,7 +13,7 @@ Renewable read_named_file(const KubeconfigNode& name, CredentialCheck check) {
   try {
     return {.value = check(read_settings_file(path)), .file = path};
   } catch (const std::system_error& error) {
-    // What names no file may be a credential in the wrong field, so it is not shown.
+    // A value that is not a file's name may be a credential in the wrong field, so do not show it.
     const std::string written = name.text();
     const bool pasted = written.size() > 255 || written.starts_with("-----") ||
                         written.starts_with("LS0t") || written.starts_with("eyJ");
@@ -47,7 +47,8 @@ std::vector<std::string> read_impersonation(const KubeconfigNode& user) {
   for (const auto& [key, values] : user["as-user-extra"].members()) {
     std::string name = "Extra-";
     for (const char c : key) {
-      // Capitals too, since the server folds a header's case before it unescapes it.
+      // Capitals are escaped too, since the server lower-cases a header's name before it unescapes
+      // it.
       if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '.' || c == '_') {
         name += c;
       } else {
@@ -115,7 +116,7 @@ PluginConfig read_plugin(const KubeconfigNode& exec, const KubeconfigNode& clust
 Renewable read_token(const KubeconfigNode& user) {
   const KubeconfigNode token = user["token"];
   if (token.text().empty()) return read_named_file(user["tokenFile"], checked_token);
-  // The file, once it can be read, takes over.
+  // Once the token file can be read, it overrides the inline token.
   return {.value = token.checked(checked_token, token.text()), .file = user["tokenFile"].path()};
 }
 

@@ -7,7 +7,8 @@
 namespace reconq::detail::kube {
 
 ClusterConfig read_cluster(const KubeconfigNode& cluster);
-/// A plugin may be told about `cluster`, which gave `server`.
+/// `cluster` is the entry that `server` was read from. Both are needed to describe the cluster to
+/// an exec plugin.
 UserConfig read_user(const KubeconfigNode& user, const KubeconfigNode& cluster,
                      const ClusterConfig& server);
 

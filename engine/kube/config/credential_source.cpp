@@ -32,7 +32,7 @@ std::string RotatingValue::newest() {
   std::string value = value_;
   lock.unlock();
   if (!failure.empty() && !was_failing) {
-    // With no path, which may be the credential itself in the wrong field.
+    // The warning leaves out the path, which may be the credential itself in the wrong field.
     log(LogLevel::warning, kLogSource, "",
         concat({"the last good ", what_, " is used, because its file ", failure}));
   }
@@ -86,7 +86,7 @@ std::string CredentialSource::scrub(std::string_view text, std::size_t limit) co
   }
   std::string clean;
   while (!text.empty() && clean.size() <= limit) {
-    // The longest, since one secret may start with another.
+    // Hide the longest match, since one secret may be a prefix of another.
     std::size_t hidden = 0;
     for (const std::string& secret : secrets) {
       if (text.starts_with(secret)) hidden = std::max(hidden, secret.size());

@@ -1,4 +1,4 @@
-// The user's credentials and the cluster's authority, kept fresh. Any thread may call any function.
+// The user's credentials and the cluster's CA bundle, kept fresh. Any thread may call any function.
 #pragma once
 
 #include <cstddef>
@@ -18,10 +18,10 @@
 namespace reconq::detail::kube {
 
 /// A value whose file, if it has one, is read at each use. While the file is missing or bad, as
-/// when it is being replaced, the last good value serves, and one warning is logged.
+/// when it is being replaced, the last good value is used, and one warning is logged.
 class RotatingValue {
  public:
-  /// The warning calls it `what`.
+  /// `what` names the value in the warning.
   RotatingValue(const char* what, const Renewable& first, CredentialCheck check)
       : what_(what), file_(first.file), check_(check), value_(first.value) {}
 
@@ -46,10 +46,10 @@ class CredentialSource {
   std::shared_ptr<const Credential> get(const RequestDeadline& deadline,
                                         const Credential* refused = nullptr);
 
-  /// PEM. If it is empty, the system's authorities are trusted.
+  /// The CA bundle in PEM. If it is empty, the system's CAs are trusted.
   std::string authority() { return authority_.newest(); }
 
-  /// `text`, which came from elsewhere, made fit for a message: printable, and with no credential.
+  /// Makes untrusted `text` safe for a message: printable, and with credentials removed.
   [[nodiscard]] std::string scrub(std::string_view text, std::size_t limit = 1000) const;
 
  private:
@@ -63,7 +63,7 @@ class CredentialSource {
   std::vector<std::string> fixed_secrets_;
 
   mutable std::mutex mutex_;
-  std::deque<std::string> tokens_;  // Newest first. A request may outlive the one that it used.
+  std::deque<std::string> tokens_;  // Newest first. A request may outlive the token it used.
 
   std::optional<PluginCache> plugin_;  // Last, since its thread reads authority_.
 };

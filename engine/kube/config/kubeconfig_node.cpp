@@ -9,7 +9,7 @@
 namespace reconq::detail::kube {
 namespace {
 
-// An alias can make a document endless.
+// These limits are needed because a YAML alias can make a document infinite.
 constexpr int kMaxYamlMerges = 100;
 constexpr int kMaxExtensionDepth = 100;
 constexpr std::size_t kMaxExtensionBytes = std::size_t{64} << 10U;
@@ -26,9 +26,10 @@ bool is_json_number(const std::string& text) {
 
 std::string for_yaml_cpp(std::string text) {
   if (text.find('\0') != std::string::npos) return text;  // UTF-16, which it decodes.
-  // It does not take a lone CR for a line break.
+  // yaml-cpp does not treat a lone CR as a line break.
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  // It lets an unclosed quote take in the rest of a file, unless that ends within a line.
+  // yaml-cpp lets an unclosed quote swallow the rest of the file, unless the file ends in the
+  // middle of a line.
   return text + "\n#";
 }
 
@@ -57,7 +58,7 @@ KubeconfigNode KubeconfigNode::child(const YAML::Node& node, std::string field, 
 
 KubeconfigNode KubeconfigNode::member(const YAML::Node& node, std::string_view name,
                                       int line) const {
-  // With its colon mistyped, a field's name takes in its value, which may be a secret.
+  // If its colon is mistyped, a field's name includes its value, which may be a secret.
   const std::string_view shown = name.substr(0, name.find_first_of(": ="));
   return child(node, concat({field_, field_.empty() ? "" : ".", printable(shown, 40)}), line);
 }

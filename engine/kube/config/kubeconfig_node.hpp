@@ -1,5 +1,5 @@
-// A value in a kubeconfig, which knows where it is. Whatever is wrong throws a ConfigError that
-// names the file, the line and the field, and never quotes the value.
+// A value in a kubeconfig, with its location. Any invalid value throws a ConfigError that names the
+// file, the line and the field, and never quotes the value.
 #pragma once
 
 #include <yaml-cpp/yaml.h>
@@ -27,13 +27,13 @@ class KubeconfigNode {
   /// False if it is missing or null, which read as empty.
   explicit operator bool() const { return !node_.IsNull(); }
   KubeconfigNode operator[](std::string_view name) const;
-  /// The same value, which messages call `field`.
+  /// Returns the same value, named `field` in error messages.
   [[nodiscard]] KubeconfigNode called(std::string field) const;
 
   [[nodiscard]] std::string text() const;
   /// Text with no control characters.
   [[nodiscard]] std::string line() const;
-  /// If relative, it starts from the file's directory.
+  /// A relative path is resolved against the kubeconfig's directory.
   [[nodiscard]] std::string path() const;
   [[nodiscard]] bool flag() const;
   [[nodiscard]] std::vector<KubeconfigNode> items() const;
@@ -42,7 +42,8 @@ class KubeconfigNode {
 
   [[noreturn]] void fail(std::string_view why) const;
 
-  /// Gives a std::runtime_error from `check` this value's place.
+  /// If `check` throws std::runtime_error, rethrows that as a ConfigError with this value's
+  /// location.
   template <class Check>
   auto checked(Check check, std::string_view value) const {
     try {

@@ -24,7 +24,8 @@ namespace reconq::detail::kube {
 namespace {
 
 constexpr std::size_t kMaxPluginOutput = std::size_t{1} << 20U;
-// How soon an exit or a stop is noticed. A wait for either would need SIGCHLD or a newer kernel.
+// How soon an exit or a stop is noticed. Waiting without polling would need SIGCHLD or a newer
+// kernel.
 constexpr int kPluginPollMilliseconds = 10;
 
 void check_spawn_step(int error) {
@@ -66,7 +67,7 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
-/// Its destructor kills what is still running.
+/// A plugin's child process. The destructor kills it if it is still running.
 class PluginProcess {
  public:
   PluginProcess() = default;
@@ -100,7 +101,8 @@ class PluginProcess {
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0));
     check_spawn_step(posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1));
 
-    // A group of its own, so that its children die with it, and none of the host's signal settings.
+    // The plugin gets its own process group, so that its children are killed with it. It inherits
+    // none of this program's signal settings.
     posix_spawnattr_t attributes;
     check_spawn_step(posix_spawnattr_init(&attributes));
     const std::unique_ptr<posix_spawnattr_t, int (*)(posix_spawnattr_t*)> attributes_owner(
@@ -121,11 +123,12 @@ class PluginProcess {
     close(std::exchange(pipe_[1], -1));
   }
 
-  /// Reads until it exits, and not until the pipe closes, which a daemon of its own may prevent.
+  /// Reads until the plugin exits, not until the pipe closes: a daemon that it started may keep the
+  /// pipe open.
   std::string output(Nanos limit, const std::stop_token& stop) {
     const Nanos deadline = RequestDeadline::after(limit);
     std::string text;
-    int status = 0;  // It stays so if the host ignores SIGCHLD, or reaps every child itself.
+    int status = 0;  // Stays 0 if the program ignores SIGCHLD, or reaps every child itself.
     for (;;) {
       if (stop.stop_requested()) throw std::runtime_error("was stopped");
       if (RequestDeadline::now() >= deadline) {

@@ -4,8 +4,8 @@
 //  * The plugin runs on a thread of its own, which the first call starts. A caller that gives up
 //    leaves it running, so a plugin may take longer than any one request is willing to wait.
 //  * A call waits only if there are no valid credentials, and all that wait share one run.
-//  * A call that comes over halfway from the start of the last run to the expiry starts the next
-//    run, and goes on with the old credentials.
+//  * Once half the time from the start of the last run to the expiry has passed, a call starts the
+//    next run, and meanwhile uses the old credentials.
 //  * The failure of a run for which no one waits is logged.
 //  * The destructor kills a plugin that is running.
 #pragma once
@@ -25,7 +25,7 @@
 
 namespace reconq::detail::kube {
 
-/// By the system's clock, as an expiry is.
+/// Uses the system clock, as a credential's expiry does.
 std::int64_t unix_seconds();
 
 class PluginCache {
@@ -52,7 +52,7 @@ class PluginCache {
   const std::function<Credential(const std::stop_token&)> run_;
   const std::function<std::int64_t()> now_;
 
-  std::mutex mutex_;  // For all that follows, and for each Run.
+  std::mutex mutex_;  // Guards the fields below, and each Run.
   std::condition_variable_any changed_;
   std::shared_ptr<const Credential> current_;
   std::int64_t last_start_ = 0;

@@ -98,7 +98,7 @@ Error::Kind kind_for_curl(CURLcode code) {
 
 Connection::Connection(const ClusterConfig& cluster, std::vector<std::string> headers)
     : cluster_(cluster), fixed_headers_(std::move(headers)) {
-  // Never undone, since the host may use libcurl too.
+  // curl_global_cleanup is never called, since the program may use libcurl too.
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (started == CURLE_OK) {
     multi_.reset(curl_multi_init());
@@ -145,7 +145,7 @@ void Connection::set_pem(CURLoption option, const std::string& pem) {
 
 void Connection::configure() {
   curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 1L);
-  // A request that is cancelled or late does not wait for its name lookup.
+  // A request that is cancelled or times out does not wait for its name lookup.
   curl_multi_setopt(multi_.get(), kMultiQuickExit, 1L);
   if (curl_easy_setopt(easy_.get(), kQuickExit, 1L) != CURLE_OK) {
     set(CURLOPT_RESOLVER_START_FUNCTION, &begin_lookup);
@@ -218,7 +218,7 @@ void Connection::prepare(Exchange& exchange, const Credential& credential,
   }
   set(CURLOPT_CUSTOMREQUEST, request.method);
   set(CURLOPT_HTTPHEADER, headers_.get());
-  // libcurl reuses no connection that was made with another certificate or authority.
+  // libcurl reuses no connection that was made with another client certificate or CA bundle.
   if (!authority.empty()) set_pem(CURLOPT_CAINFO_BLOB, authority);
   // With GnuTLS, libcurl takes a certificate's bytes and never sends them.
   if (!credential.certificate.empty() && tls_library().starts_with("GnuTLS")) {
@@ -283,15 +283,15 @@ HttpReply Connection::exchange(const Request& request, const Credential& credent
   const CURLcode code = run(state, deadline);
   HttpReply& reply = state.reply;
   if (state.in_body && !state.succeeding()) {
-    // The status says more than whatever befell its body.
+    // The HTTP status is more useful than an error in reading the body, so keep the status.
     if (code != CURLE_OK) reply.body.clear();
   } else if (code == CURLE_SEND_FAIL_REWIND || (code == CURLE_OK && !state.in_body)) {
     reply.failure = "the connection closed with no whole reply";
   } else if (code != CURLE_OK) {
     reply.failure = error_[0] != '\0' ? error_.data() : curl_easy_strerror(code);
     reply.kind = kind_for_curl(code);
-    // For an authority with the right name and another key, as after a cluster is made anew,
-    // OpenSSL's own words are of no help.
+    // OpenSSL's message is unhelpful when the CA has the right name but another key, as happens
+    // after a cluster is recreated.
     if (code == CURLE_SSL_CONNECT_ERROR) {
       reply.failure.insert(0, "the TLS handshake failed (check the certificate authority): ");
     }
@@ -300,7 +300,8 @@ HttpReply Connection::exchange(const Request& request, const Credential& credent
 }
 
 bool Connection::reusable() const noexcept {
-  // Anything to read, even a TLS alert, means a hang-up. A write would get no second try.
+  // Anything to read on an idle connection, even a TLS alert, means that the server has hung up.
+  // Check now, because a write request that failed on it would not be retried.
   pollfd idle{.fd = socket_, .events = POLLIN, .revents = 0};
   return socket_ != CURL_SOCKET_BAD && poll(&idle, 1, 0) == 0;
 }

@@ -25,8 +25,8 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  /// Passes on an exception from a handler, and throws the Error for a request that is cancelled,
-  /// late or silent. After either it must be destroyed.
+  /// Rethrows an exception from a handler, and throws Error if the request is cancelled, times out
+  /// or stalls. After any exception the connection must be destroyed.
   HttpReply exchange(const Request& request, const Credential& credential,
                      const std::string& authority, const RequestDeadline& deadline,
                      const ReplyHandlers& handlers);
@@ -51,8 +51,8 @@ class Connection {
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, curl_easy_cleanup};
   curl_socket_t socket_ = CURL_SOCKET_BAD;
-  // Set while a libcurl older than 7.87 looks a name up. To end the request would wait for that, so
-  // the destructor leaves it to another thread.
+  // Set while a libcurl older than 7.87 looks a name up. Ending the request would block on the
+  // lookup, so the destructor leaves that to another thread.
   bool held_by_lookup_ = false;
 };
 

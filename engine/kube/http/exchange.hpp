@@ -22,11 +22,11 @@ struct HttpReply {
   int status = 0;
   std::string retry_after;
   std::vector<std::string> warnings;  ///< The value of each Warning header.
-  /// Of a reply other than 2xx. It is empty if it was too long, or did not all come.
+  /// The body of a reply other than 2xx. It is empty if it was too long or incomplete.
   std::string body;
-  /// If it is not empty, the exchange failed. It is not yet fit for a message.
+  /// If it is not empty, the exchange failed. Scrub it before putting it in a message.
   std::string failure;
-  Error::Kind kind = Error::Kind::connection;  ///< Of the failure.
+  Error::Kind kind = Error::Kind::connection;  ///< The kind of `failure`.
 };
 
 struct ReplyHandlers {
@@ -47,7 +47,7 @@ struct Exchange {
   Nanos silent_at = RequestDeadline::after(request.max_silence);
   HttpReply reply{};
   bool in_body = false;
-  std::size_t pieces = 0;  // Of the body, given to on_data.
+  std::size_t pieces = 0;  // How many pieces of the body on_data has been given.
   std::exception_ptr thrown{};
 
   [[nodiscard]] bool succeeding() const noexcept { return reply.status / 100 == 2; }
@@ -74,7 +74,7 @@ struct Exchange {
   }
 
   bool data(std::string_view piece) {
-    // One read can inflate to a great many pieces.
+    // One read can decompress into a great many pieces.
     deadline.check("the server");
     if (!succeeding()) {
       reply.body += piece;

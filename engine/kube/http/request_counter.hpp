@@ -14,7 +14,7 @@ namespace reconq::detail::kube {
 
 class RequestCounter {
  public:
-  /// In place of a status.
+  /// The status that is recorded when no reply came.
   static constexpr int kNoReply = 0;
 
   void add(int status, const char* method) {

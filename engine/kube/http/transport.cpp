@@ -42,12 +42,12 @@ ClientOptions checked_options(ClientOptions options) {
   return options;
 }
 
-/// Nothing for a date, which the API server never sends.
+/// Returns nullopt for an HTTP date, which the API server never sends.
 std::optional<std::int64_t> retry_after_header(std::string_view text) {
   if (text.empty() || text.find_first_not_of("0123456789") != std::string_view::npos) {
     return std::nullopt;
   }
-  std::int64_t seconds = kMaxRetryAfterSeconds;  // It stays so on overflow.
+  std::int64_t seconds = kMaxRetryAfterSeconds;  // Unchanged on overflow.
   std::from_chars(text.data(), text.data() + text.size(), seconds);
   return seconds;
 }
@@ -230,14 +230,16 @@ class Transport::Impl {
     }
   }
 
-  /// Leaves it with the caller, to be closed under no lock, if it is not wanted.
+  /// Returns the connection to the pool. If the pool does not want it, it stays with the caller, to
+  /// be closed outside the lock.
   void give_back(std::unique_ptr<Connection>& connection, std::uint64_t era) {
     if (!connection->reusable()) return;
     const std::lock_guard lock(mutex_);
     if (era == era_ && idle_.size() < kMaxIdleConnections) idle_.push_back(std::move(connection));
   }
 
-  /// Whatever silenced one connection, such as a lost route, has likely done so to the others.
+  /// Called after a timeout. Whatever stalled one connection, such as a lost route, has probably
+  /// stalled the others too.
   void distrust_all() {
     std::vector<std::unique_ptr<Connection>> closing;
     const std::lock_guard lock(mutex_);

@@ -19,18 +19,20 @@ struct Request {
   const char* content_type = "application/json";
   std::string_view body{};  ///< A write must have one, which keeps it from being sent twice.
   std::stop_token stop{};
-  /// For all of it, and for each silence. Either throws an Error of kind timeout.
+  /// The time limits for the whole request, and for each wait for data. Exceeding either throws an
+  /// Error of kind timeout.
   Nanos timeout = kForever;
   Nanos max_silence = kForever;
   /// Whether to wait out a Retry-After and send it again, if the timeout leaves time.
   bool patient = true;
-  std::string_view key{};  ///< Of the object, for the log.
+  std::string_view key{};  ///< The object's key, for the log.
 };
 
 /// Such as "GET /api/v1/pods", for messages.
 std::string request_label(const Request& request);
 
-/// As against a 404 for a resource that the server lacks, or from something in front of it.
+/// A 404 for a missing object, as opposed to one for a resource that the server lacks, or one from
+/// a proxy.
 class NoSuchObject : public NotFound {
  public:
   using NotFound::NotFound;
@@ -49,9 +51,9 @@ class Transport {
   [[nodiscard]] const std::string& default_namespace() const noexcept;
   [[nodiscard]] std::vector<RequestCount> request_counts() const;
 
-  /// Gives the body of a 2xx reply to `on_data` as it comes. An empty piece marks its headers, and
-  /// each time that no more of it is at hand, as at its end. An exception from that ends the
-  /// request, and is passed on. Any other reply throws its Error.
+  /// Passes the body of a 2xx reply to `on_data` as it arrives. `on_data` also gets an empty piece
+  /// after the headers, and whenever no more data is available yet, including at the end. If it
+  /// throws, the request ends and the exception propagates. Any other reply throws its Error.
   void stream(const Request& request, const std::function<void(std::string_view)>& on_data);
 
   /// The same, for a reply that is one object.

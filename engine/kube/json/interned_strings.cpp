@@ -8,7 +8,7 @@
 namespace reconq::detail::kube {
 namespace {
 
-// Each ends with a space. A word that is missing only costs memory.
+// Each word ends with a space. Leaving a word out is harmless: objects just take more memory.
 constexpr std::string_view kWords =
     // Metadata, and what most kinds have.
     "apiVersion kind metadata spec status name generateName namespace uid resourceVersion "
@@ -77,7 +77,7 @@ constexpr std::string_view kWords =
 constexpr std::string_view kFieldMark = "f:";
 constexpr auto kWordCount = static_cast<std::size_t>(std::ranges::count(kWords, ' '));
 
-/// Each word with the mark before it, so that the two share their bytes.
+/// Each word with "f:" before it, so that the plain and the prefixed form share their bytes.
 constexpr auto kMarkedWords = [] {
   std::array<char, kWords.size() + ((kWordCount + 1) * kFieldMark.size())> text{};
   char* end = std::ranges::copy(kFieldMark, text.data()).out;

@@ -9,16 +9,17 @@
 
 namespace reconq::detail::kube {
 
-/// Each word is also known with the "f:" that it has in managedFields. It has nothing to destroy,
-/// so it serves threads that outlast main().
+/// Each word is also known with the "f:" that it has in managedFields. The class needs no
+/// destructor, so it is safe in threads that outlast main().
 class InternedStrings {
  public:
-  /// The number of no word.
+  /// Returned for a string that is not interned.
   static constexpr unsigned kNone = 0;
 
   static const InternedStrings& get() noexcept;
 
-  /// Below 2^15. It runs for every string of every object, which is why it is here.
+  /// Returns the word's number, which is below 2^15, or kNone. It is inline because it runs for
+  /// every string of every object.
   [[nodiscard]] unsigned number_of(std::string_view text) const noexcept {
     if (text.size() < 2) return kNone;
     return slots_[slot_of(text)];
@@ -32,7 +33,8 @@ class InternedStrings {
   [[nodiscard]] unsigned size() const noexcept { return size_; }
 
  private:
-  /// A text's first and last bytes. With its length, they are all of one that has up to 16.
+  /// A text's first and last bytes. Together with the length, they fully identify a text of up to
+  /// 16 bytes.
   struct Ends {
     std::uint64_t head = 0;
     std::uint64_t tail = 0;
@@ -66,7 +68,8 @@ class InternedStrings {
     return ends_of<std::uint16_t>(text);
   }
 
-  /// The slot that holds it, or else an empty one. No input adds a word, so none lengthens a probe.
+  /// Returns the slot that holds `text`, or else an empty slot. Input never adds a word, so it
+  /// cannot lengthen a probe.
   [[nodiscard]] std::size_t slot_of(std::string_view text) const noexcept {
     const Ends ends = ends_of(text);
     std::size_t slot =

@@ -85,7 +85,7 @@ std::vector<Member> sorted_members(Json object) {
   const auto members = object.members();
   std::vector<Member> all(members.begin(), members.end());
   std::ranges::sort(all, {}, [](const Member& member) {
-    // Namesakes stay in order.
+    // Members with the same name keep their order.
     return std::pair(member.first, detail::kube::Access::packed(member.second));
   });
   return all;
@@ -97,7 +97,8 @@ struct Comparison {
   std::size_t depth = 0;
 };
 
-/// False if the two differ in more than their children, which it adds to `left`.
+/// Compares two values, apart from their children. The children are added to `left`, to be compared
+/// later.
 bool compare_shallow(const Comparison& pair, std::vector<Comparison>& left) {
   // Comparing bytes at every level would take time in proportion to depth times size.
   constexpr std::size_t kBytewiseDepth = 16;
@@ -143,7 +144,7 @@ Json::Type Json::type() const noexcept {
 
 Json Json::operator[](std::string_view name) const noexcept {
   const std::string_view inside = inside_of(at_, type() == Type::object);
-  // A word is never spelled out, so its number is enough.
+  // An interned word is always stored as its number, so comparing numbers is enough.
   const unsigned word = detail::kube::InternedStrings::get().number_of(name);
   for (const char* at = inside.begin(); at != inside.end();) {
     const char* const value = packed::end_of(at);

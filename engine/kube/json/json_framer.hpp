@@ -1,4 +1,5 @@
-// Finds where a JSON value ends, in pieces of any size. It leaves all checks to the parser.
+// Finds where a JSON value ends, in input that arrives in pieces of any size. It leaves all checks
+// to the parser.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +13,8 @@ constexpr bool is_json_space(char c) noexcept {
 
 class JsonFramer {
  public:
-  /// How many of `bytes` end the value, or npos if it goes on. The next call starts another.
+  /// Returns how many of `bytes` complete the current value, or npos if it continues. After a
+  /// complete value, the next call starts another.
   std::size_t cut(std::string_view bytes) noexcept;
 
  private:

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
 constexpr std::string_view kNumberCharacters = "+-.0123456789Ee";
-constexpr std::size_t kEscapeLength = 6;  // Of a backslash, a u and four digits.
+constexpr std::size_t kEscapeLength = 6;  // A backslash, a u and four digits.
 
 template <class Integer>
 bool reads_as(std::string_view digits) {
@@ -21,7 +21,8 @@ bool overflows_double(std::string_view number) {
   double value = 0;
   const auto [end, error] = std::from_chars(number.begin(), number.end(), value);
   if (error != std::errc::result_out_of_range || end != number.end()) return false;
-  // It is far above 1 or far below, so the place of its first digit tells which.
+  // The number is out of range, so it either overflows or underflows. The position of its first
+  // significant digit tells which.
   const std::string_view digits = number.substr(0, number.find_first_of("Ee"));
   std::string_view power = number.substr(std::min(digits.size() + 1, number.size()));
   if (power.starts_with('+')) power.remove_prefix(1);
@@ -49,7 +50,8 @@ std::size_t repair_number(std::string& out, std::string_view text, Repair repair
   return number.size();
 }
 
-/// Of the character that `text` starts with, or 0 if that is not UTF-8 by RFC 3629.
+/// Returns the length of the character that `text` starts with, or 0 if that is not UTF-8 by RFC
+/// 3629.
 std::size_t utf8_length(std::string_view text) noexcept {
   const auto within = [&](std::size_t at, unsigned low, unsigned high) {
     const unsigned byte = at < text.size() ? static_cast<unsigned char>(text[at]) : 0U;
@@ -73,7 +75,7 @@ std::size_t utf8_length(std::string_view text) noexcept {
 
 enum class Surrogate : std::uint8_t { none, high, low };
 
-/// Of the escape that `text` starts with.
+/// Says which kind of surrogate, if any, the escape at the start of `text` is.
 Surrogate surrogate_at(std::string_view text) noexcept {
   if (text.size() < kEscapeLength || !text.starts_with("\\u")) return Surrogate::none;
   unsigned code = 0;  // Fewer than four digits are below every surrogate.

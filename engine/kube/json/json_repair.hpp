@@ -11,14 +11,15 @@ namespace reconq::detail::kube {
 enum class Repair : std::uint8_t {
   /// An integer of over 64 bits becomes a real. Go writes a float such as 1e20 that way.
   integers,
-  /// Also what the server passes through in a raw field. As in Go, each byte that is not UTF-8 and
-  /// each lone surrogate becomes U+FFFD. A number beyond a double becomes the largest one.
+  /// Also repairs what the server passes through in a raw field. As in Go, each byte that is not
+  /// UTF-8 and each lone surrogate becomes U+FFFD. A number beyond a double becomes the largest
+  /// one.
   all,
 };
 
 struct RepairedJson {
   std::string text;
-  std::size_t depth = 0;  ///< Of its deepest container.
+  std::size_t depth = 0;  ///< The nesting depth of the deepest container.
 };
 
 /// It leaves all other checks to the parser.

@@ -1,5 +1,5 @@
-// Finds which object a JSON text is, where it is too large or too deep to parse. It takes pieces of
-// any size, holds a few short strings, and checks nothing.
+// Finds the name and identity of an object whose JSON is too large or too deep to parse. It takes
+// pieces of any size, holds a few short strings, and checks nothing.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ namespace reconq::detail::kube {
 
 class MetadataScanner {
  public:
-  /// The text is a watch event, or else an object.
+  /// `event` is true if the text is a watch event, and false if it is a bare object.
   explicit MetadataScanner(bool event) noexcept : event_(event) {}
 
   void scan(std::string_view bytes);

@@ -21,7 +21,7 @@ class MergedMembers {
   struct Member {
     std::string_view name;
     Json target;
-    Json patch;  ///< Missing if the target's value stands.
+    Json patch;  ///< Missing if the target's value is kept.
   };
 
   MergedMembers(Json target, Json patch)
@@ -49,7 +49,7 @@ class MergedMembers {
   std::array<Members, 2> ranges_;
   Members::Iterator at_;
   bool in_patch_ = false;
-  std::map<std::string_view, Json> changes_;  // Those not yet given out.
+  std::map<std::string_view, Json> changes_;  // The patch's members not yet returned.
 };
 
 void write_merged(detail::kube::packed::Writer& out, Json target, Json patch) {

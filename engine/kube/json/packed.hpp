@@ -1,8 +1,8 @@
 // The form in which an Object holds its JSON. It never leaves the process.
 //
-// A value is a tag and what that calls for. A container has its length in bytes, so a lookup skips
-// it in one step, and an object's members are names and values in turn. Strings are unescaped, and
-// those that most objects share are two bytes that name a word.
+// A value is a tag byte followed by its payload. A container has its length in bytes, so a lookup
+// skips it in one step, and an object's members are names and values in turn. Strings are
+// unescaped, and common ones are stored as the two-byte number of a word in InternedStrings.
 #pragma once
 
 #include <cstddef>

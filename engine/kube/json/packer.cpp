@@ -12,13 +12,13 @@ namespace {
 using simdjson::dom::element;
 using simdjson::dom::element_type;
 
-/// A parser keeps about 14 times the longest text that it has seen.
+/// A parser keeps about 14 times as much memory as the longest text that it has parsed.
 constexpr std::size_t kKeptText = std::size_t{1} << 20U;
 
 /// Recursion is faster, and a loop takes over below this depth.
 constexpr std::size_t kRecursionDepth = 32;
 
-// Left to itself, g++ makes a call of each step of simdjson's iterators.
+// Without `flatten`, g++ does not inline the steps of simdjson's iterators.
 [[gnu::flatten, gnu::noinline]] void pack_other(packed::Writer& out, element value,
                                                 std::size_t depth);
 
@@ -57,7 +57,7 @@ void pack_scalar(packed::Writer& out, element value) {
 }
 
 [[gnu::cold, gnu::noinline]] void pack_without_recursion(packed::Writer& out, element value) {
-  // One of its two ranges is empty.
+  // An open object or array. Only the matching one of its two ranges is used.
   struct Container {
     std::size_t start;
     simdjson::dom::object::iterator member{}, members_end{};
@@ -118,7 +118,7 @@ element Packer::parse(std::string_view text, const ParseOptions& options) {
   const simdjson::error_code error =
       parser_.parse(text.data(), text.size(), !options.padded).get(root);
   if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-  // Whatever the error, since its names for them depend on its version.
+  // Try a repair after any error, since simdjson's error codes vary between versions.
   return error == simdjson::SUCCESS ? root : parse_repaired(text, options);
 }
 

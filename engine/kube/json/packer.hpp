@@ -14,8 +14,8 @@
 
 namespace reconq::detail::kube {
 
-/// Of an Object. The API server takes 10,000 levels, and adds a few in managedFields. No code that
-/// reads an Object may recurse this far.
+/// The deepest nesting that an Object may have. The API server takes 10,000 levels, and adds a few
+/// in managedFields. No code that reads an Object may recurse this far.
 inline constexpr std::size_t kMaxDepth = 20'000;
 
 class TooDeep : public std::invalid_argument {
@@ -32,7 +32,7 @@ struct ParseOptions {
   Repair repair = Repair::all;
 };
 
-/// What the items of a list leave out.
+/// The apiVersion and kind, which the items of a list leave out.
 struct TypeMeta {
   std::string api_version;
   std::string kind;
@@ -40,11 +40,12 @@ struct TypeMeta {
 
 class Packer {
  public:
-  /// Throws std::invalid_argument with the cause alone, such as "it is not valid JSON". The result
+  /// Throws std::invalid_argument with only the cause, such as "it is not valid JSON". The result
   /// is valid until the next call.
   simdjson::dom::element parse(std::string_view text, const ParseOptions& options = {});
 
-  /// Throws likewise. Each field of `type` that is not empty is added if the object lacks it.
+  /// Throws as parse() does. Each field of `type` that is not empty is added if the object lacks
+  /// it.
   Object pack(simdjson::dom::element object, const TypeMeta& type = {});
 
  private:

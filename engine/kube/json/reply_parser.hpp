@@ -17,11 +17,11 @@ namespace reconq::detail::kube {
 /// `during` is such as "GET /api/v1/pods".
 [[noreturn]] void throw_bad_reply(std::string_view during, std::string_view cause);
 
-/// Parses the values in a reply. One that came in a single piece is read where it lies. Every
+/// Parses the values in a reply. A value that arrived in a single piece is parsed in place. Every
 /// failure is an Error of kind bad_reply.
 ///
-/// An item or an event that is too large or too deep is no failure: MetadataScanner's summary
-/// takes its place, and unreadable() says why.
+/// An item or an event that is too large or too deep does not fail the reply: MetadataScanner's
+/// summary takes its place, and unreadable() says why.
 class ReplyParser {
  public:
   enum class Value : std::uint8_t { list_member, item, event };
@@ -59,10 +59,10 @@ class ReplyParser {
 
   std::string during_;
   std::size_t max_object_bytes_;
-  std::size_t size_ = 0;  // Of the value so far.
+  std::size_t size_ = 0;  // The size of the value so far.
   std::string held_;
   std::optional<MetadataScanner> scanner_;
-  std::string excess_;  // How the last value was past a limit, or empty.
+  std::string excess_;  // Which limit the last value exceeded, or empty.
   Packer packer_;
 };
 

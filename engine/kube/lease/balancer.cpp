@@ -6,7 +6,8 @@
 
 namespace reconq::detail::kube {
 
-// If the buckets do not divide, those that hold the most keep one more, so that fewer move.
+// If the buckets do not divide evenly, the members that hold the most keep one extra, so that fewer
+// buckets move.
 std::size_t Balancer::share() const {
   const std::size_t buckets = closed_at_.size();
   std::map<std::string_view, std::size_t> held;
@@ -26,7 +27,7 @@ void Balancer::close(std::size_t bucket) {
 
 bool Balancer::open(std::size_t bucket) {
   if (!membership_.take(bucket, token_, term_.token())) return false;
-  // Before its keys are listed, so that none is dropped after that.
+  // Open the bucket before its keys are listed, so that no key is dropped after the listing.
   term_.set_open(bucket, true);
   gained.push_back(bucket);
   return true;
@@ -53,7 +54,7 @@ void Balancer::round() {
     }
     close(bucket);
     if (ours) continue;
-    term_.interrupt(bucket);  // Its Lease was changed by hand, or by a restore.
+    term_.interrupt(bucket);  // Its Lease was changed by hand, or by an etcd restore.
     lost += (lost.empty() ? "" : ", ") + membership_.bucket(bucket).lease.key();
   }
 
@@ -64,14 +65,15 @@ void Balancer::round() {
     if (held < wanted) {
       held += open(bucket) ? 1U : 0U;
     } else if (!term_.has_runs(bucket)) {
-      // A term that has ended shows every bucket closed, but admits no run either.
+      // After a term has ended, every bucket looks closed. That is safe, since no run can start
+      // either.
       membership_.release(bucket, term_.token());
     } else if (LeaseClock::now() - closed_at_[bucket] >= grace_period_) {
       term_.interrupt(bucket);
     }
   }
 
-  // Each member begins elsewhere, so that they seldom race for one bucket.
+  // Each member starts at a different bucket, so that they seldom race for one bucket.
   const std::size_t first = std::hash<std::string>()(token_) % count;
   for (std::size_t step = 0; step < count && held < wanted; ++step) {
     const std::size_t bucket = (first + step) % count;

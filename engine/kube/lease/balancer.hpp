@@ -24,7 +24,8 @@ class Balancer {
         grace_period_(grace_period),
         closed_at_(buckets) {}
 
-  /// Throws Conflict, once the round is done, if a bucket that it held names another member.
+  /// Releases and takes buckets once. At the end it throws Conflict if a bucket that this member
+  /// held now names another member.
   void round();
 
   /// The buckets that it has opened. The caller clears them.

@@ -1,8 +1,8 @@
 // The keys that a controller has dropped lately because their buckets were another replica's. Any
 // thread may call it.
 //
-// If that replica died or was giving the bucket up, it did not run them either. A deleted object is
-// in no cache by the time that the bucket comes here, so only this recalls its key.
+// If that replica died or was giving the bucket up, it did not run them either. By the time this
+// replica gets the bucket, a deleted object is in no cache, so only this class remembers its key.
 //
 // A key is kept for at least `keep`. A member calls age() while it sees that the bucket is held. A
 // replica that cannot see that keeps its keys through the outage, unless they become too many.
@@ -38,7 +38,8 @@ class DroppedKeys {
     if (crowded) age(bucket, now);
   }
 
-  /// Forgets the keys that were last added before it last aged. Does nothing within `keep` of that.
+  /// Starts a new generation of keys, and forgets those that were last added before the previous
+  /// one began. Does nothing until `keep` has passed since then.
   void age(std::size_t bucket, Moment now) {
     Keys forgotten;  // Freed after the lock is released.
     const std::lock_guard lock(mutex_);

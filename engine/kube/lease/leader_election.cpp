@@ -45,7 +45,7 @@ class LeaderElection::Impl final : public detail::kube::LeaseRenewer {
 LeaderElection::LeaderElection(const Client& client, const LeaseOptions& options)
     : impl_(std::make_unique<Impl>(client, options)) {}
 
-// Before the members go, since a hook may call is_leader() until then.
+// Finishes before the members are destroyed, since a hook may call is_leader() until then.
 LeaderElection::~LeaderElection() {
   impl_->finish();
   weak_target_->cut();
@@ -66,7 +66,8 @@ std::shared_ptr<detail::kube::LeaseGate> LeaderElection::gate() const noexcept {
   return impl_->gate;
 }
 
-// For a key that was taken just before the pause. A drain drops delays, so it ends.
+// The Result for a key that a worker took just before the pause: try again later. A drain drops
+// delays, so this cannot keep a drain from ending.
 Result LeaderElection::refusal() const noexcept {
   return Result::after(impl_->options.retry_period).keeping_failures();
 }

@@ -51,7 +51,7 @@ std::optional<Object> LeaseApi::compare_and_swap(const Object& lease,
   const bool exists = !lease.resource_version().empty();
   const RequestOptions options{.stop = stop, .timeout = timeout_};
   try {
-    // An update carries the uid, so it conflicts where it would create a Lease that was deleted.
+    // An update carries the uid, so it fails with a conflict instead of recreating a deleted Lease.
     return exists ? client_.update(resource_, lease, options)
                   : client_.create(resource_, lease, options);
   } catch (const Conflict&) {

@@ -13,16 +13,16 @@
 
 namespace reconq::detail::kube {
 
-/// Empty if it is free.
+/// Returns spec.holderIdentity, which is empty if the Lease is free.
 std::string_view holder_of(const Object& lease) noexcept;
 
-/// As a Lease wants it, with six digits of fraction.
+/// Formats a Kubernetes MicroTime, which has six fractional digits.
 std::string micro_time(std::chrono::system_clock::time_point time);
 
 /// `lease` with these members of its spec changed, given as JSON with no braces.
 Object with_spec(const Object& lease, const std::string& members);
 
-/// For a Lease that this replica took to be its own.
+/// Throws Conflict for a Lease that this replica thought it held.
 [[noreturn]] void throw_lost(const std::string& name);
 
 class LeaseApi {
@@ -33,12 +33,13 @@ class LeaseApi {
   [[nodiscard]] Object blank(std::string_view name, const std::string& metadata = {}) const;
 
   [[nodiscard]] std::optional<Object> get(std::string_view name, const std::stop_token& stop) const;
-  /// It has more time if `buckets` and their members may fill several pages.
+  /// The timeout grows with the number of pages that `buckets` and their members may fill.
   [[nodiscard]] std::vector<Object> list(const std::string& labels, std::size_t buckets,
                                          const std::stop_token& stop) const;
-  /// Creates a blank one, and updates any other. Returns nothing if another write got in first.
+  /// Creates the Lease if it came from blank(), and otherwise updates it. Returns nullopt if
+  /// another write came first.
   std::optional<Object> compare_and_swap(const Object& lease, const std::stop_token& stop) const;
-  /// Unless it has changed.
+  /// Deletes the Lease, unless it has changed since it was read.
   void remove(const Object& lease, const std::stop_token& stop) const;
 
  private:

@@ -51,7 +51,7 @@ LeaseOptions completed(LeaseOptions options, const Client& client) {
   require(options.retry_period > 0s && options.retry_period < options.renew_deadline,
           "LeaseOptions::retry_period must be positive, and shorter than renew_deadline");
   const auto retry = options.retry_period.nanoseconds();
-  // See stamp() for the second.
+  // stamp() explains the extra second.
   require(options.renew_deadline.nanoseconds() > retry * 6 / 5 + (retry < 1s ? 1s : 0s),
           "LeaseOptions::renew_deadline must be over 1.2 times retry_period, and a second more "
           "if that is under a second");
@@ -75,7 +75,7 @@ LeaseRenewer::LeaseRenewer(const Client& client, const LeaseOptions& given,
                            std::size_t bucket_count)
     : options(completed(given, client)),
       buckets(bucket_count),
-      // So that one request that hangs leaves time for another.
+      // The request timeout is short enough that one request that hangs leaves time for another.
       api_(client, options.namespace_name,
            std::max<Duration>(options.renew_deadline.nanoseconds() / 2, 1s)),
       log_key_(options.namespace_name + '/' + options.name) {}
@@ -112,7 +112,8 @@ void LeaseRenewer::run(const std::stop_token& stop) noexcept {
   std::minstd_rand random(static_cast<unsigned>(std::hash<std::string>()(options.identity)));
   const Nanos retry = options.retry_period.nanoseconds().count();
   while (!stop.stop_requested()) {
-    // A release that failed comes first, or others would have to wait for that Lease to run out.
+    // Retry a failed release before campaigning, or others would have to wait for that Lease to
+    // expire.
     if (to_release_.empty()) attempt([&] { campaign(stop); });
     attempt([&] { release(); });
     sleep_unless_stopped(retry + retry * std::uniform_int_distribution(0, 120)(random) / 100, stop);
@@ -122,8 +123,8 @@ void LeaseRenewer::run(const std::stop_token& stop) noexcept {
   changed_.notify_all();
 }
 
-// client-go compares these times to the second. So it may take a renewal for the first of its
-// second, and count from then.
+// client-go compares renewal times only to the second. It may not notice later renewals within one
+// second, so deadlines count from the first write of that second.
 LeaseRenewer::Stamp LeaseRenewer::stamp() {
   constexpr std::size_t kToTheSecond = std::string_view("2006-01-02T15:04:05").size();
   const Moment now = LeaseClock::now();
@@ -214,7 +215,7 @@ void LeaseRenewer::keep_renewed(Object lease, Term& term, const std::stop_token&
 }
 
 bool LeaseRenewer::renew(Object& lease, Term& term, const std::stop_token& stop) {
-  // The second try follows a change that left it ours, such as a renewal whose answer was lost.
+  // Try again after a conflict if the Lease is still ours, as when a renewal's reply was lost.
   for (int tries = 0; tries < 2; ++tries) {
     const Stamp now = stamp();
     if (auto renewed =
@@ -231,7 +232,7 @@ bool LeaseRenewer::renew(Object& lease, Term& term, const std::stop_token& stop)
 }
 
 void LeaseRenewer::release() {
-  // The second try follows a renewal that was cancelled, and landed all the same.
+  // Try again after a conflict, which a cancelled renewal causes if the server applied it anyway.
   for (int tries = 0; tries < 2 && !to_release_.empty(); ++tries) {
     const std::optional<Object> lease = api_.get(to_release_, {});
     if (!lease || !is_own(*lease) ||

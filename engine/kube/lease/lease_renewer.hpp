@@ -1,5 +1,6 @@
-// What leader election and shards share: a thread that tries for a Lease, and terms in which
-// others renew it, stop the runs and watch for an overrun. Any thread may call start() and stop().
+// What leader election and shards share: one thread tries to acquire a Lease. While it is held,
+// which is called a term, other threads renew it, stop the runs and watch for an overrun. Any
+// thread may call start() and stop().
 #pragma once
 
 #include <condition_variable>
@@ -33,7 +34,7 @@ class LeaseRenewer {
 
   void start();
   void stop();
-  /// As stop, and waits for the threads. No other call may overlap it but from them.
+  /// Like stop(), but also joins the threads. Only those threads may make other calls meanwhile.
   void finish();
   /// Calls `action`, or throws std::logic_error once started.
   void before_start(const std::function<void()>& action);
@@ -43,18 +44,19 @@ class LeaseRenewer {
   const std::shared_ptr<LeaseGate> gate = std::make_shared<LeaseGate>();
 
  protected:
-  /// One try for the Lease, and the term that follows if it is won.
+  /// Makes one attempt to acquire the Lease, and on success serves the whole term.
   virtual void campaign(const std::stop_token& stop) = 0;
 
-  /// Writes this replica in as the holder, and if no other write got in first, keeps the Lease for
-  /// a term, which ends when `serve` returns if not before. Frees it once the runs have ended.
+  /// Writes this replica in as the holder. If no other write came first, it keeps the Lease for a
+  /// term, which ends at the latest when `serve` returns. The Lease is released once the runs have
+  /// ended.
   void hold(const Object& lease, const std::stop_token& stop,
             const std::function<void(Term&)>& serve);
 
-  /// Whether the last hold() wrote it, and no run of that is left.
+  /// Whether the Lease is the one that the last hold() wrote, and no run from that term is left.
   [[nodiscard]] bool is_own(const Object& lease) const;
 
-  /// Reports what `action` throws, and returns whether it did not.
+  /// Calls `action`. If that throws, reports the error and returns false.
   bool attempt(const std::function<void()>& action) const noexcept;
   void tell_of_change(std::size_t held) const noexcept;
 
@@ -77,12 +79,12 @@ class LeaseRenewer {
   bool renew(Object& lease, Term& term, const std::stop_token& stop);
   void release();
   void report_overrun() const noexcept;
-  /// Logs what it throws.
+  /// Calls `hook`, and logs any exception.
   void call_hook(std::string_view what, const std::function<void()>& hook) const noexcept;
 
   const std::string log_key_;
 
-  // The first thread's, or during a term the renewer's.
+  // Used by the campaigning thread, or during a term by the renewing thread.
   std::string acquired_at_;
   Stamp first_of_second_;
   std::string to_release_;

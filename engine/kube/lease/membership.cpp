@@ -42,8 +42,8 @@ void Membership::refresh(const std::stop_token& stop) {
   leases_ = std::move(leases);
 }
 
-// Two numbers would put a key in two buckets. Only one create of the first bucket can succeed, and
-// that settles it.
+// Replicas with different bucket counts would put one key in two buckets. Only one replica can
+// create the first bucket's Lease, and its count is the group's.
 void Membership::check_count(const Leases& leases, const std::stop_token& stop) const {
   const std::string count = std::to_string(buckets_.size());
   const auto check = [&](const Object& lease) {
@@ -110,7 +110,8 @@ void Membership::remove_ended_members(const std::stop_token& stop) const {
   }
 }
 
-// The time makes each take a change. That voids a release that seemed to fail, and is on its way.
+// Writing acquireTime makes every take change the Lease. So an earlier release that seemed to fail,
+// but is still in flight, gets a conflict.
 bool Membership::take(std::size_t number, std::string_view token,
                       const std::stop_token& stop) const {
   const auto lasts = std::chrono::ceil<std::chrono::seconds>(options_.lease_duration.nanoseconds());

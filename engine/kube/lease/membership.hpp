@@ -36,14 +36,14 @@ class Membership {
   /// Reads the Leases, and ends the members that have run out. Throws ConfigError if the group has
   /// another number of buckets.
   void refresh(const std::stop_token& stop);
-  /// Those that no bucket names.
+  /// Deletes the Leases of ended members that no bucket names.
   void remove_ended_members(const std::stop_token& stop) const;
 
   /// A member's Lease that is yet to be created. `token` is unique to it.
   [[nodiscard]] Object new_member(std::string_view token) const;
   [[nodiscard]] std::string member_named(std::string_view token) const;
 
-  /// Those that have not ended, by name.
+  /// The names of the members that have not ended.
   [[nodiscard]] const std::vector<std::string>& members() const noexcept { return members_; }
   [[nodiscard]] const Bucket& bucket(std::size_t number) const { return buckets_[number]; }
 

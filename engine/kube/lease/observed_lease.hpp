@@ -1,4 +1,5 @@
-// How long another's Lease has gone unchanged. Hosts' clocks differ, so its own times are not used.
+// Tracks how long another replica's Lease has gone unchanged, on this host's clock. The times in
+// the Lease are not used, since hosts' clocks differ.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +28,8 @@ class ObservedLease {
       }
       last_ = *lease;
     }
-    // A bucket that was made again, and has never been held since, says nothing of the old holder.
+    // A bucket's Lease that was recreated, and has not been held since, says nothing about the old
+    // holder.
     if (lease != nullptr && !(*lease)["spec"].members().empty()) {
       const std::int64_t seconds = (*lease)["spec"]["leaseDurationSeconds"].integer().value_or(0);
       lasts_ =
@@ -39,22 +41,23 @@ class ObservedLease {
 
   void restart(Moment now) noexcept { expires_ = now + lasts_; }
 
-  /// `asked` must be read before the request, for the Lease to have lasted unchanged until then.
+  /// Whether the Lease is released or has expired. Read `asked` before sending the request, since
+  /// the Lease is only known to have been unchanged until then.
   [[nodiscard]] bool free(Moment asked) const noexcept {
     return settled(asked) && (lasts_ == LeaseClock::duration() || asked >= expires_);
   }
 
-  /// False for the time of a lease after a restore of etcd has set it back. Whoever held it just
-  /// before may not know yet, and what it says now does not name them.
+  /// False for one lease duration after an etcd restore has rolled the Lease back. The holder from
+  /// before the restore may not know yet, and the restored Lease does not name it.
   [[nodiscard]] bool settled(Moment asked) const noexcept { return asked >= settles_; }
 
  private:
-  // The version alone will not do, since a restored etcd gives the same ones out again.
+  // Comparing resource versions is not enough, since a restored etcd reuses them.
   [[nodiscard]] bool is_last(const Object& lease) const {
     return lease.resource_version() == last_.resource_version() && lease["spec"] == last_["spec"];
   }
 
-  Object last_;  // The last that existed.
+  Object last_;  // The last version that was seen to exist.
   bool exists_ = false;
   LeaseClock::duration lasts_{};
   Moment expires_{};

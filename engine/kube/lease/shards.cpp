@@ -25,7 +25,8 @@ class Shards::Impl final : public detail::kube::LeaseRenewer {
     return open;
   }
 
-  /// How long a dropped key is kept at least. A holder that has failed loses its buckets sooner.
+  /// The minimum time for which a dropped key is kept. A failed holder loses its buckets sooner
+  /// than this.
   [[nodiscard]] std::chrono::nanoseconds keep_keys_for() const {
     return 4 * options.lease_duration.nanoseconds();
   }
@@ -37,13 +38,14 @@ class Shards::Impl final : public detail::kube::LeaseRenewer {
  private:
   using Clock = detail::kube::LeaseClock;
 
-  /// What a controller is still owed, if its keys could not be listed or it was full.
+  /// The keys that still have to be added to a controller, because listing them failed or it was
+  /// full.
   struct Backlog {
     std::vector<bool> unlisted;  // By bucket.
     detail::kube::DroppedKeys::Keys keys;
   };
 
-  // Each term is a new member, so nothing that an old one wrote, however late, can count for it.
+  // Each term joins as a new member, so a late write from an earlier term cannot affect it.
   void campaign(const std::stop_token& stop) override {
     membership_.refresh(
         stop);  // A member that could take no bucket would leave its share to nobody.
@@ -84,7 +86,7 @@ class Shards::Impl final : public detail::kube::LeaseRenewer {
     if (!told.empty()) tell_of_change(0);
   }
 
-  // As in campaign(), its share must not be left to nobody.
+  // Leaves the group. A member that cannot take buckets would otherwise leave its share unserved.
   [[noreturn]] void leave(detail::kube::Term& term) const {
     term.end();
     throw Error("reconq: the Leases of " + options.name +
@@ -110,7 +112,8 @@ class Shards::Impl final : public detail::kube::LeaseRenewer {
       }
       backlog.unlisted.assign(buckets, false);
     }
-    // In every round, since a key that was refused just before its bucket opened is noted later.
+    // Do this in every round: a key that was refused just before its bucket opened may be recorded
+    // only afterwards.
     for (const std::size_t bucket : held()) backlog.keys.merge(recalled.take(bucket));
     for (; !backlog.keys.empty(); backlog.keys.erase(backlog.keys.begin())) {
       if (target.add(*backlog.keys.begin()) == Added::full) return;
@@ -119,7 +122,8 @@ class Shards::Impl final : public detail::kube::LeaseRenewer {
   }
 
   detail::kube::Membership membership_;
-  // By controller. They outlast a term, since nothing else has the dropped keys that are in them.
+  // One for each controller. They outlast a term, since they hold the only record of some dropped
+  // keys.
   std::vector<Backlog> backlogs_;
 };
 
@@ -131,7 +135,7 @@ Shards::Shards(const Client& client, const ShardOptions& options) {
   impl_ = std::make_unique<Impl>(client, options);
 }
 
-// Before the members go, since a hook may call held() until then.
+// Finishes before the members are destroyed, since a hook may call held() until then.
 Shards::~Shards() { impl_->finish(); }
 
 void Shards::start() { impl_->start(); }

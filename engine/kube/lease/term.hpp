@@ -1,9 +1,9 @@
-// One unbroken time in which a replica holds its lease, and the runs that it admits. Any thread may
-// call it.
+// A term is one continuous period in which a replica holds its lease, and the runs that it admits.
+// Any thread may call it.
 //
 // A term that has ended, or passed its deadline, never admits a run again. Admission reads the
-// clock itself, so a process that was frozen begins no run after its thaw. No token fires under the
-// mutex, which comes before a run's own.
+// clock itself, so a process that was frozen starts no run when it resumes. No stop token fires
+// under the mutex, which is locked before a run's own mutex.
 #pragma once
 
 #include <chrono>
@@ -45,8 +45,8 @@ class Term : public std::enable_shared_from_this<Term> {
   [[nodiscard]] bool has_runs(std::size_t bucket) const;
   void interrupt(std::size_t bucket) noexcept;
 
-  /// Returns early if a closed bucket's last run has ended since the last call, and false as soon
-  /// as the term has ended.
+  /// Sleeps until `time`. Returns early if a closed bucket's last run has ended since the previous
+  /// call. Returns false as soon as the term has ended.
   bool doze_until(Moment time);
   /// Waits for the deadline or end(), ends the term, and fires the tokens of all runs.
   void stop_runs_at_end() noexcept;
