@@ -1,7 +1,7 @@
 // Two 64-bit words that one compare-and-swap changes together. Lock-free.
 //
-// The words are read one at a time, so a reader can get a mix of two values. A swap from such a mix
-// fails, and a decision that makes no swap must rest on one word alone.
+// The words are read one at a time, so a reader can get a torn value. A CAS that expects a torn
+// value fails. A decision that no CAS confirms must depend on one word alone.
 #pragma once
 
 #include <bit>

@@ -1,7 +1,8 @@
 // How a call tells housekeeping that it has work. Lock-free, apart from the futex wake.
 //
-// The housekeeper registers with the bell, and only then looks for work. All of that is seq_cst, as
-// are the writes that make work and the reads here: either it sees the work, or the caller rings.
+// The housekeeper registers as a waiter, and only then looks for work. A caller publishes its work,
+// and then rings. All of those accesses are seq_cst, so either the housekeeper sees the work, or
+// the ring wakes it.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,8 @@ class Bell {
 
   [[nodiscard]] LoopFd* loop() const noexcept { return loop_; }
 
-  /// There is work at this time. A thread is woken now, to plan its sleep. An event loop is not.
+  /// Reports work that is due at `time`. A housekeeper thread wakes now, to plan its sleep. An
+  /// event loop wakes only at `time`.
   void ring(Nanos time = 0) noexcept {
     if (loop_ != nullptr) {
       // A get that waits does the loop's housekeeping meanwhile.
@@ -41,7 +43,7 @@ class Bell {
     has_housekeeper_.store(has, std::memory_order_seq_cst);
     ring();
   }
-  /// For such a consumer: whether the bell has rung since it was last answered.
+  /// Tells a consumer that does the housekeeping whether the bell has rung since the last answer().
   [[nodiscard]] bool unanswered() const noexcept {
     return unanswered_.load(std::memory_order_seq_cst);
   }
@@ -56,8 +58,8 @@ class Bell {
   Atomic<bool> unanswered_{false};
 };
 
-/// A time at which the housekeeper has something to do. It takes the alarm before it looks for that
-/// work, and whoever makes such work sets the alarm afterwards.
+/// A time at which the housekeeper has something to do. The housekeeper calls take() before it
+/// looks for that work, and other threads call set() after they create such work.
 class Alarm {
  public:
   explicit Alarm(Bell& bell) noexcept : bell_(bell) {}
@@ -86,7 +88,7 @@ class Alarm {
   Atomic<Nanos> due_{kForever};
 };
 
-/// Work that a call had no memory for, and that somebody else makes up for.
+/// Records that a call skipped some work for lack of memory, so that another thread does it later.
 class RepairFlag {
  public:
   explicit RepairFlag(Bell& bell) noexcept : bell_(bell) {}
@@ -98,7 +100,8 @@ class RepairFlag {
     return (word_.load(std::memory_order_seq_cst) & kRaised) != 0;
   }
 
-  /// If true, the flag is lowered and the caller owes the work, which stays pending until end().
+  /// Lowers the flag, and returns whether it was raised. If so, the caller must do the repair,
+  /// which stays pending() until end().
   bool begin() noexcept {
     std::uint32_t seen = word_.load(std::memory_order_seq_cst);
     while ((seen & kRaised) != 0) {  // Repeats when another repair began or ended.

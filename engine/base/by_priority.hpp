@@ -11,7 +11,7 @@ namespace reconq::detail {
 
 inline constexpr std::array kHighestFirst{Priority::high, Priority::normal, Priority::low};
 
-/// For a hot path, since g++ does not see the constants in a loop over that array.
+/// Use this on hot paths: g++ does not propagate the constants through a loop over kHighestFirst.
 [[gnu::always_inline]] constexpr void for_each_priority(auto visitor) {
   visitor(Priority::high);
   visitor(Priority::normal);
@@ -39,7 +39,7 @@ class PrioritySet {
   [[nodiscard]] constexpr unsigned size() const noexcept {
     return bits() - (bits() >> 1U) - (bits() >> 2U);
   }
-  /// For a set of size 1.
+  /// Returns the one member of a set of size 1.
   [[nodiscard]] constexpr Priority only() const noexcept {
     return static_cast<Priority>(bits_ >> 1U);
   }

@@ -1,4 +1,5 @@
-// memcmp and memcpy for short keys. A call to the C library would cost an add its registers.
+// Inline memcmp and memcpy for short keys. Calling the C library would make an add spill its
+// registers.
 #pragma once
 
 #include <cstddef>

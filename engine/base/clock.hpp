@@ -50,7 +50,7 @@ class Clock {
       : manual_(manual == nullptr ? nullptr : manual->time_), scale_(now(), tick) {}
 
   [[nodiscard]] Nanos now() const noexcept { return manual_ ? manual_->now() : seam::now(); }
-  /// For measuring, and not for deadlines.
+  /// A cheaper, approximate now(). Use it for measurements, and not for deadlines.
   [[nodiscard, gnu::always_inline]] Nanos now(FastClock& fast) const noexcept {
     return manual_ ? manual_->now() : fast.now(seam::cycles(), seam::now);
   }

@@ -8,9 +8,9 @@
 // With `most_woken`, a notify wakes nobody while that many woken waiters have yet to run. Each
 // waiter must then, once its Wait has ended, either deal with all that is waiting or notify again.
 //
-// An event loop waits through its descriptor: it clears that, calls watch(), and then checks its
-// condition. The next notify signals the descriptor, and only then ends the watch, so a notifier
-// that freezes hides nothing. A late one can signal once for nothing.
+// An event loop waits through its descriptor: it clears the descriptor, calls watch(), and then
+// checks its condition. The next notify signals the descriptor before it ends the watch, so a
+// notifier that stalls cannot lose a wake-up. A late notifier can cause one spurious signal.
 #pragma once
 
 #include <algorithm>
@@ -32,9 +32,9 @@ class EventCount {
     Wait(const Wait&) = delete;
     Wait& operator=(const Wait&) = delete;
 
-    // A thread that leaves takes itself off the woken ones if there are any, woken or not. So
-    // `woken` never exceeds the threads sure to look at the condition again, and no sleeper is
-    // mistaken for one of them.
+    // A departing waiter decrements the count of woken waiters if it is positive, even if this
+    // waiter was not woken. So the count never exceeds the threads that are sure to check the
+    // condition again, and never includes a sleeper.
     ~Wait() {
       // Relaxed read: the CAS checks it. seq_cst: the look that follows sees what notify announced.
       std::uint64_t seen = word_.load(std::memory_order_relaxed);
@@ -58,14 +58,16 @@ class EventCount {
       : word_(loop == nullptr ? 0 : kWatched), most_woken_(most_woken), loop_(loop) {}
 
   void watch() noexcept {
-    // The new epoch keeps an earlier notify from ending this watch. seq_cst: as in Wait().
+    // Advancing the epoch keeps an earlier notify from ending this watch. seq_cst: pairs with the
+    // load in notify().
     std::uint64_t seen = word_.load(std::memory_order_relaxed);
     while (!word_.compare_exchange_weak(seen, (seen + kEpoch) | kWatched, std::memory_order_seq_cst,
                                         std::memory_order_relaxed)) {
     }
   }
   [[nodiscard]] bool is_watched() const noexcept {
-    return (word_.load(std::memory_order_seq_cst) & kWatched) != 0;  // As in notify().
+    // seq_cst: pairs with watch().
+    return (word_.load(std::memory_order_seq_cst) & kWatched) != 0;
   }
 
   /// Wakes up to `count` waiters that no earlier notify has woken.
@@ -76,27 +78,28 @@ class EventCount {
   }
 
   [[nodiscard]] bool has_waiters() const noexcept {
-    // seq_cst: as in notify().
+    // seq_cst: pairs with the increment in Wait().
     return (word_.load(std::memory_order_seq_cst) & (kWaiterMask | kUndelivered | kWatched)) != 0;
   }
 
   void notify_all() noexcept {
-    // seq_cst: as in notify(). Woken waiters count too: a newcomer may take their futex wake.
+    // seq_cst: pairs with Wait(). Waiters already counted as woken are included, since a newer
+    // waiter may have taken their futex wake.
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
     if ((seen & (kWaiterMask | kWokenMask | kWatched)) != 0) wake(seen, kWaiterMask, UINT32_MAX);
   }
-  /// As notify_all, but it leaves the event loop alone.
+  /// Like notify_all(), but does not signal the event loop.
   void notify_sleepers() noexcept {
     const std::uint64_t seen = word_.load(std::memory_order_seq_cst);
     if ((seen & (kWaiterMask | kWokenMask)) != 0) wake_sleepers(seen, kWaiterMask, UINT32_MAX);
   }
 
  private:
-  // From the low end: 15 bits of waiters, a flag, 15 of woken waiters, a flag, and 32 of epoch for
-  // the futex.
+  // The word holds, from its low end: 15 bits that count waiters, kUndelivered, 15 bits that count
+  // woken waiters, kWatched, and the 32-bit epoch on which the futex waits.
   static constexpr std::uint64_t kWaiter = 1;
-  // Somebody is counted as woken, and the futex may not have been told. The next notify tells it
-  // too, so that a notifier that freezes keeps nobody asleep.
+  // Set when a waiter is counted as woken but the futex wake may not have happened yet. The next
+  // notify repeats the wake, so that a stalled notifier keeps nobody asleep.
   static constexpr std::uint64_t kUndelivered = kWaiter << 15U;
   static constexpr std::uint64_t kWoken = kWaiter << 16U;
   static constexpr std::uint64_t kWatched = kWaiter << 31U;
@@ -137,7 +140,8 @@ class EventCount {
     clear_in_epoch(next, kUndelivered);
   }
 
-  /// A later epoch's flag is for its own notifier to clear. Relaxed: this publishes nothing.
+  /// Clears `flag` unless the epoch has advanced, in which case a later notifier clears it.
+  /// Relaxed: this publishes nothing.
   void clear_in_epoch(std::uint64_t seen, std::uint64_t flag) noexcept {
     const std::uint32_t epoch = epoch_of(seen);
     while ((seen & flag) != 0 && epoch_of(seen) == epoch &&

@@ -1,8 +1,9 @@
-// The steady clock at under half of its cost, for measuring times. For one thread.
+// Approximates the steady clock at under half of its cost, for measuring times. Not thread-safe.
 //
-// It reads the steady clock at least every 50 µs of use, and in between adds the processor's cycle
-// count, at the rate that it last saw. So it needs no calibration, and a single jump of the
-// counter, as between cores, cannot put it off by more than that. Readings can step back a little.
+// It reads the steady clock at least every 50 µs of use. In between, it extrapolates from the
+// processor's cycle counter, at the last rate that it measured. So it needs no calibration, and one
+// jump of the counter, as when the thread changes cores, causes at most 50 µs of error. Readings
+// can step back a little.
 #pragma once
 
 #include <cstdint>
@@ -43,7 +44,8 @@ class FastClock {
     if (period_start_.cycles != 0 && reading.cycles > period_start_.cycles) {
       const double rate =
           static_cast<double>(period) / static_cast<double>(reading.cycles - period_start_.cycles);
-      // A preemption between the two readings gives a false rate, which the last one then belies.
+      // A preemption between reading the counter and the clock gives a false rate. So trust a rate
+      // only if it is within 1% of the previous one.
       if (rate < kTrustedNanos && rate > rate_ * 0.99 && rate < rate_ * 1.01) {
         nanos_per_cycle_ = static_cast<std::uint64_t>(rate * 0x1p32);
         trusted_cycles_ = static_cast<std::uint64_t>(kTrustedNanos / rate);

@@ -23,7 +23,7 @@ class LinkedList {
   [[nodiscard]] T* front() const noexcept { return front_; }
   [[nodiscard]] T* back() const noexcept { return back_; }
 
-  /// After null is at the front.
+  /// Inserts `item` after `previous`, or at the front if `previous` is null.
   void insert_after(T* previous, T& item) noexcept {
     link(previous, item, previous == nullptr ? front_ : previous->next);
   }

@@ -2,9 +2,9 @@
 // from the kernel.
 //
 // It is an epoll descriptor over two others: an eventfd that says a key may be ready, and a timerfd
-// for housekeeping. Whoever lowers the timer's deadline then sets the timer, and sets it again
-// until the deadline has stood still, so the last to set it leaves the right time. That is all
-// seq_cst.
+// for housekeeping. A thread that lowers the deadline `due_` then sets the timerfd, and repeats
+// until `due_` has not changed meanwhile, so the last thread leaves the right time. All accesses to
+// `due_` are seq_cst.
 #pragma once
 
 #include "base/seam.hpp"
@@ -19,16 +19,17 @@ class LoopFd {
   [[nodiscard]] int fd() const noexcept { return epoll_.number; }
 
   void signal() const noexcept;
-  /// Returns whether there was one.
+  /// Clears the signal, and returns whether it was set.
   [[nodiscard]] bool clear_signal() const noexcept;
 
-  /// Makes it readable from this time on. The earlier time wins: false if that is not this one.
+  /// Makes the descriptor readable from `time` on. Returns false, and does nothing, if the time
+  /// already set is no later.
   bool wake_by(Nanos time) noexcept {
     return time < due_.load(std::memory_order_seq_cst) && bring_forward(time);
   }
-  /// Call before looking for work, so that each time that is set meanwhile counts.
+  /// Call before looking for work, so that no wake_by() during the search is lost.
   void forget_time() noexcept { due_.store(kForever, std::memory_order_seq_cst); }
-  /// Call afterwards, with the time of the next work.
+  /// Call after looking for work, with the time at which the next work is due.
   void wake_again_by(Nanos time) noexcept {
     if (!wake_by(time)) set_timer();
   }

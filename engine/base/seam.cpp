@@ -34,7 +34,7 @@ Nanos read_clock(clockid_t clock) noexcept {
 
 bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
-// At load time, because registering takes milliseconds once a process has threads.
+// Register at load time, because it takes milliseconds once a process has threads.
 [[gnu::constructor]] void register_for_membarrier() noexcept {
   has_membarrier.store(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED),
                        std::memory_order_relaxed);
@@ -48,8 +48,9 @@ void heavy_fence() noexcept {
   full_fence();
   if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
       has_membarrier.load(std::memory_order_relaxed)) [[unlikely]] {
-    // The program has since forbidden the call, with seccomp. Light fences become full ones, and
-    // the wait is far longer than a processor holds back the stores before an earlier one.
+    // The program has forbidden membarrier since it registered, with seccomp. Turn light fences
+    // into full ones. Then wait far longer than a processor can buffer the stores that preceded an
+    // earlier light fence.
     has_membarrier.store(false, std::memory_order_relaxed);
     for (const Nanos end = now() + 10'000'000; now() < end;) nap(1'000'000);
   }
@@ -131,7 +132,7 @@ void want_huge_pages(void* memory, std::size_t bytes, bool wanted) noexcept {
 }
 
 void discard(void* memory, std::size_t bytes) noexcept {
-  // The kernel would round a range of part pages up, over its neighbours.
+  // Skip a partial page: the kernel would round the range up, and discard its neighbours too.
   static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   if (bytes % page != 0) return;
 #ifdef MADV_COLD

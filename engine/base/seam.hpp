@@ -1,6 +1,7 @@
-// The one way to atomics, futexes, the clock and the kernel's memory, so that the shipped source
-// can run under a test's own versions. RECONQ_SEAM_HEADER names a header that supplies Atomic and
-// the hooks in place of those below; if it defines RECONQ_SEAM_WATCHES, three more.
+// The "seam": the engine's only access to atomics, futexes, the clock and the kernel's memory, so
+// that tests can run the shipped source on their own versions of them. RECONQ_SEAM_HEADER names a
+// header that supplies Atomic and the first hooks below. If it defines RECONQ_SEAM_WATCHES, it also
+// supplies before_spin(), note_usable() and before_publishing_fence().
 #pragma once
 
 #include <atomic>
@@ -18,7 +19,7 @@ template <class T>
 using Atomic = std::atomic<T>;
 
 namespace seam {
-/// Asked before each block is taken from a slab.
+/// Called before each slab allocation. A test returns false to make it fail.
 constexpr bool admit_allocation() noexcept { return true; }
 inline void before_wake() noexcept {}
 inline void before_pair_swap(const void* /*pair*/) noexcept {}
@@ -42,15 +43,15 @@ namespace seam {
 
 #ifndef RECONQ_SEAM_WATCHES
 inline void before_spin() noexcept {}
-/// Part of a slab has been handed out, or freed.
+/// Called when part of a slab is allocated or freed.
 inline void note_usable(const void* /*memory*/, std::size_t /*bytes*/, bool /*usable*/) noexcept {}
-/// The fence that follows stands in for a write: see Record::confirm.
+/// Called before a fence that takes the place of a write: see Record::confirm().
 inline void before_publishing_fence() noexcept {}
 #endif
 
 /// The steady clock.
 Nanos now() noexcept;
-/// The same, cheaper, but behind by up to one of the kernel's ticks.
+/// A cheaper now(), which may lag by up to one kernel tick.
 Nanos coarse_now() noexcept;
 
 /// The processor's cycle counter, or always 0 where there is none that is cheap to read.
@@ -70,12 +71,12 @@ bool cycles_never_stop() noexcept;
 void futex_wait(Atomic<std::uint64_t>& word, std::uint32_t expected, Nanos deadline) noexcept;
 void futex_wake(Atomic<std::uint64_t>& word, std::uint32_t count) noexcept;
 
-/// One turn of a loop that waits for another thread; `turn` counts from 0. Only calls that are
-/// documented to wait may use it.
+/// Backs off for one iteration of a loop that waits for another thread; `turn` counts from 0. Only
+/// calls that are documented to wait may use it.
 void relax(unsigned turn) noexcept;
 
 void yield() noexcept;
-/// For under a second. May return early.
+/// Sleeps for `time`, which must be under a second. May return early.
 void nap(Nanos time) noexcept;
 
 inline void spin_hint() noexcept {
@@ -106,13 +107,14 @@ inline void light_fence() noexcept {
 }
 void heavy_fence() noexcept;
 
-// Both hold an asm, or g++ finds that they have no effect and drops the calls to them.
+// Both prefetches contain an asm, or g++ would find that they have no effect and drop the calls.
 inline void prefetch_to_read(const void* address) noexcept {
   __builtin_prefetch(address, 0);
   asm volatile("");
 }
 
-/// A line that another core holds then moves once, not once to be read and again to be written.
+/// Fetches a cache line for writing, so that it moves between cores once, and not once for the read
+/// and again for the write.
 inline void prefetch_to_write(const void* address) noexcept {
 #if defined(__x86_64__)
   // The builtin emits this only for newer targets, though older ones treat it as a no-op.
@@ -126,7 +128,7 @@ inline void prefetch_to_write(const void* address) noexcept {
 /// Zeroed memory that costs nothing until touched, or null. `alignment` is 0 or a power of two.
 void* map(std::size_t bytes, std::size_t alignment) noexcept;
 void unmap(void* memory, std::size_t bytes) noexcept;
-/// Only advice. Memory from map() begins without them.
+/// Advises the kernel whether to use huge pages. Memory from map() starts without them.
 void want_huge_pages(void* memory, std::size_t bytes, bool wanted) noexcept;
 /// Gives the pages back to the kernel, and keeps the addresses.
 void discard(void* memory, std::size_t bytes) noexcept;

@@ -11,7 +11,7 @@
 
 namespace reconq::detail {
 
-/// A seed that is spread out in advance, which saves doing so for each long key.
+/// A seed expanded in advance, which saves expanding it for each long key.
 using HashSecret = std::array<std::byte, XXH3_SECRET_DEFAULT_SIZE>;
 
 inline void spread_seed(std::uint64_t seed, HashSecret& secret) noexcept {
@@ -23,7 +23,8 @@ inline void spread_seed(std::uint64_t seed, HashSecret& secret) noexcept {
   return XXH3_64bits_withSeed(data, size, seed);
 }
 
-/// With a HashSecret. The values differ from those with its seed, so a table must keep to one form.
+/// Hashes with a HashSecret. The values differ from those with its seed, so a table must always use
+/// the same overload.
 [[gnu::always_inline]] inline std::uint64_t seeded_hash(const void* data, std::size_t size,
                                                         const std::byte* secret,
                                                         std::size_t secret_size) noexcept {

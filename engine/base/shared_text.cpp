@@ -6,7 +6,7 @@
 
 namespace reconq::detail {
 
-/// The bytes follow.
+/// The header of the allocation. The text's bytes follow it.
 struct SharedText::Block {
   std::atomic<std::size_t> owners;
   std::size_t size;
@@ -26,7 +26,8 @@ std::string_view SharedText::view() const noexcept {
 }
 
 void SharedText::share(Block& block) noexcept {
-  block.owners.fetch_add(1, std::memory_order_relaxed);  // The caller is an owner already.
+  // Relaxed: the caller is already an owner.
+  block.owners.fetch_add(1, std::memory_order_relaxed);
 }
 
 void SharedText::release(Block* block) noexcept {

@@ -11,7 +11,7 @@
 
 namespace reconq::detail {
 
-/// In real time. Returns early, and false, if `stop` fires.
+/// Sleeps in real time. Returns false, early, if `stop` fires.
 inline bool sleep_unless_stopped(Nanos delay, const std::stop_token& stop) {
   // Anything longer could overflow the clock.
   const std::chrono::nanoseconds span(std::min(delay, kForever / 2));

@@ -1,5 +1,5 @@
-// The seam of the test build: it counts atomic accesses and slab allocations, and can hold a thread
-// at the one or fail the other. The shipped library never includes it.
+// The test build's version of seam.hpp's hooks. It counts atomic accesses and slab allocations, and
+// can pause a thread at an access or fail an allocation. The shipped library never includes it.
 #pragma once
 
 #include <atomic>
@@ -24,7 +24,7 @@ struct TestState {
   static inline std::atomic<std::ptrdiff_t> mapped{0};
 };
 
-/// Made by this thread.
+/// Returns how many atomic accesses this thread has made.
 inline std::uint64_t atomic_accesses() noexcept { return TestState::accesses; }
 
 /// Makes this thread call `hook` once, after `count` more accesses and before the next.
@@ -39,7 +39,7 @@ inline void before_access() noexcept {
   }
 }
 
-/// Blocks asked of any queue's slabs.
+/// Returns how many slab allocations all queues have attempted.
 inline std::uint64_t allocations() noexcept {
   return TestState::allocations.load(std::memory_order_relaxed);
 }
@@ -77,7 +77,7 @@ inline void note_mapped(std::ptrdiff_t bytes) noexcept {
 
 }  // namespace seam
 
-/// No order has a default, so the test build also proves that each one is written out.
+/// An atomic with no default memory orders, so the test build also proves that each is written out.
 template <class T>
 class Atomic {
   using Order = std::memory_order;

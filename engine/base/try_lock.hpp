@@ -1,4 +1,4 @@
-// A role that one thread holds at a time. It has no way to wait.
+// A lock that can only be tried, never waited for.
 #pragma once
 
 #include "base/seam.hpp"

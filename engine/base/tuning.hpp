@@ -17,24 +17,25 @@ constexpr T pick([[maybe_unused]] T normal, [[maybe_unused]] T tiny) noexcept {
 #endif
 }
 
-/// Threads past this many take turns at one context.
+/// Threads beyond this number share one context, and take turns to use it.
 inline constexpr std::uint32_t kMaxThreads = 32768;
 
 // Memory.
 inline constexpr unsigned kChunkBits = pick(16U, 13U);
-/// A region, which is 2 MiB like a huge page, has two to this power of chunks.
+/// The base-2 logarithm of the chunks in a region. A region is 2 MiB, like a huge page.
 inline constexpr unsigned kRegionChunkBits = pick(5U, 6U);
 /// Free chunks that a busy queue keeps resident.
 inline constexpr std::size_t kWarmChunks = pick(16U, 1U);
-/// What a thread retires before it looks for hazard pointers, which interrupts the other threads.
+/// How many bytes a thread retires before it scans the hazard pointers, which interrupts the other
+/// threads.
 inline constexpr std::size_t kRetiredBytes = pick(128U * 1024, 1U);
-/// Of this many records that an add could use again, one goes back to the slabs.
+/// One in this many reusable records goes back to the slabs instead of being reused.
 inline constexpr std::uint32_t kRecycledPerFree = pick(16U, 3U);
 /// The most retired bytes that a thread keeps for reuse. A larger batch is freed at once.
 inline constexpr std::size_t kRecyclableBytes = pick(256U * 1024, 256U);
-/// The threads whose hazard pointers one call reads.
+/// How many threads' hazard pointers one call reads.
 inline constexpr std::size_t kHazardsPerStep = pick(128U, 2U);
-/// The records and segments that one call frees: more than one rebuild retires.
+/// The most records and segments that one call frees. It is more than one rebuild retires.
 inline constexpr std::size_t kFreedPerStep = pick(2048U, 32U);
 
 // The index.
@@ -52,14 +53,14 @@ inline constexpr std::size_t kSmallQueueBytes = pick(2U << 20U, 0U);
 inline constexpr std::size_t kWalkBatch = pick(512U, 4U);
 
 // Lanes.
-/// For each priority. Threads share them by their numbers.
+/// The number of lanes for each priority. A thread's number picks its lane.
 inline constexpr std::uint32_t kLanes = pick(8U, 2U);
 /// The largest block, which holds 62 entries. docs/guarantees.md bounds overtaking by two blocks.
 inline constexpr std::size_t kBlockBytes = pick(512U, 64U);
 /// Tickets that a thread takes at a time.
 inline constexpr std::uint32_t kTicketsAtOnce = pick(1024U, 8U);
-/// Looks at empty lanes after which a consumer withdraws them. Withdrawing a lane, and announcing
-/// it again, write a line that all threads share.
+/// A consumer withdraws empty lanes after finding one this many times. Withdrawing a lane and
+/// announcing it again both write a cache line that all threads share.
 inline constexpr std::uint32_t kEmptyLooks = pick(2048U, 16U);
 /// How far ahead in its lane a consumer prefetches.
 inline constexpr std::uint32_t kLookAhead = pick(12U, 1U);
@@ -71,35 +72,37 @@ inline constexpr std::uint32_t kSkippedPerGet = 4096;
 inline constexpr std::size_t kSampledTenants = 2200;
 
 // Consumers.
-/// How long a get stays away from the tenants' lock when that is saturated.
+/// How long a get sleeps when FairQueue's lock is heavily contended.
 inline constexpr Nanos kLockNap = 200'000;
 /// A consumer that is woken sooner than this yields before it next sleeps.
 inline constexpr Nanos kBriefSleep = 50'000;
-/// Yields that one brief sleep earns. On a busy core each may last a time slice, and so find a key
-/// however slowly they come.
+/// How many times a consumer yields instead of sleeping, after one brief sleep. It is limited
+/// because on a busy core a yield may last a time slice, and so find a key however slowly keys
+/// come.
 inline constexpr std::uint8_t kYieldsPerSleep = 8;
 
 // Housekeeping.
-/// In one block of a thread's timer inbox.
+/// The number of timers in one block of a thread's inbox.
 inline constexpr std::size_t kInboxBlockTimers = pick(64U, 4U);
-/// Timers that one turn files, and that it fires at each priority.
+/// How many timers one Timers::turn() inserts, and how many it fires at each priority.
 inline constexpr std::size_t kTimersPerTurn = pick(4096U, 8U);
-/// The same, for a poll, which has a budget to keep.
+/// The same limit within a poll, which must keep to a time budget.
 inline constexpr std::size_t kTimersPerPollTurn = pick(256U, 8U);
 /// Stale timers, and idle keys, that a busy queue tolerates however few keys are live.
 inline constexpr std::int64_t kGarbageSlack = pick(4096, 4);
-/// A walk that frees garbage visits all that is `live`, so it waits for garbage in proportion.
+/// Freeing garbage means visiting all `live` keys, so it waits until the garbage is proportional to
+/// them.
 constexpr std::int64_t tolerated_garbage(std::int64_t live, bool thorough) noexcept {
   return thorough ? live / 8 : live / 2 + kGarbageSlack;
 }
-/// Records are moved together once this much of their chunks is unused, and more than is used.
+/// Records are moved together once their chunks' unused bytes exceed both this and the used bytes.
 inline constexpr std::size_t kToleratedGaps = pick(1U << 20U, 0U);
 inline constexpr Nanos kSweepPeriod = pick<Nanos>(250'000'000, 2'000'000);
 /// How long one run_ready spends on giving memory back.
 inline constexpr Nanos kSweepSlice = 1'000'000;
 /// What the first touch of a huge page may take, as on a virtual machine whose host must back it.
 inline constexpr Nanos kHugePageFault = 5'000'000;
-/// A timer that is posted while the housekeeper is awake is filed within this time.
+/// A timer that is posted while the housekeeper is awake enters its wheel within this time.
 inline constexpr Nanos kTimerLookPeriod = 1'000'000;
 /// While allocation fails, repairs are this far apart.
 inline constexpr Nanos kRepairPeriod = 10'000'000;

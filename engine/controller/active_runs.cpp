@@ -29,7 +29,7 @@ void RunSlot::begin_timed() noexcept {
 }
 
 void RunSlot::end_watched() noexcept {
-  permit_.reset();  // First, since an interrupt may come until then.
+  permit_.reset();  // Release the permit first, since its holder may call interrupt() until then.
   const std::lock_guard lock(mutex_);
   // Relaxed: whoever acts on it reads it again under the mutex.
   expires_.store(kForever, std::memory_order_relaxed);
@@ -105,7 +105,7 @@ std::stop_source RunSlot::expire(Nanos now) noexcept {
   if (expires > now || expires == kForever) return std::stop_source(std::nostopstate);
   expires_.store(kForever, std::memory_order_seq_cst);
   active_runs_.engine_.count_event(Event::timeout);
-  make_signal();  // First, so that an earlier cause stands.
+  make_signal();  // Do this before setting timed_out_, so that an earlier cause wins.
   timed_out_ = true;
   return signal_ != nullptr ? signal_->trip(StopCause::timeout)
                             : std::stop_source(std::nostopstate);
@@ -131,7 +131,7 @@ void ActiveRuns::leave_worker(RunSlot& slot) noexcept {
   slot.add_results_to(results_);
   for (auto& count : slot.results_) count.store(0, std::memory_order_relaxed);
 
-  // A run that has ended keeps its place until it leaves.
+  // Sort by a copy of the start time, so that a run that has ended keeps its place until it leaves.
   slot.in_order_since_ = slot.began_.load(std::memory_order_relaxed);
   slot.in_order_ = true;
   RunSlot* earlier = slots_.back();
@@ -216,7 +216,7 @@ std::unordered_map<Handle, std::uint16_t> ActiveRuns::reasons_by_record() {
 RunResults ActiveRuns::results() noexcept {
   const std::lock_guard lock(mutex_);
   RunResults total = results_;
-  // An async run leaves as it ends, so only the workers' slots need a look.
+  // An async run's slot leaves the list when the run ends, so only the workers' slots hold counts.
   for (const RunSlot* slot = slots_.front(); slot != nullptr && !slot->in_order_;
        slot = slot->next) {
     slot->add_results_to(total);

@@ -1,7 +1,7 @@
 // The runs in progress: their ages, timeouts, stop tokens and results. Any thread may call it.
 //
-// A run that has no timeout, and whose reconciler never asks for its token, takes no lock here. The
-// list's mutex comes before a slot's, and no token fires under either.
+// A run that has no timeout, and whose reconciler never asks for its token, takes no lock here.
+// Lock the list's mutex before a slot's. No token fires under either.
 #pragma once
 
 #include <array>
@@ -23,15 +23,15 @@ namespace reconq::detail {
 
 class ActiveRuns;
 
-/// A worker's entry in ActiveRuns, for one run after another, or that of a run which has outlived
-/// its call.
+/// An entry in ActiveRuns. A worker reuses one for run after run, and a run that outlives the
+/// reconciler's call has its own.
 class RunSlot : public Links<RunSlot> {
  public:
   explicit RunSlot(ActiveRuns& active_runs) noexcept : active_runs_(active_runs), context_(*this) {}
 
   [[nodiscard]] Context& context() noexcept { return context_; }
 
-  /// `coarse_now` is as Clock::coarse_now.
+  /// `coarse_now` is a reading of Clock::coarse_now().
   inline void begin(const RunHandle& handle, Nanos coarse_now) noexcept;
   /// Call before the engine ends the run.
   inline void end(const Result& result) noexcept;
@@ -39,7 +39,7 @@ class RunSlot : public Links<RunSlot> {
   std::stop_token token() noexcept;
   StopCause cause() noexcept;
   [[nodiscard]] std::uint16_t reasons() const noexcept { return id().reasons(); }
-  /// As the functions of these names in permit.hpp.
+  /// These implement the functions of the same names in permit.hpp.
   static void keep_permit(Context& context, std::shared_ptr<void> permit) noexcept;
   static std::stop_source interrupt(Context& context) noexcept;
 
@@ -52,7 +52,7 @@ class RunSlot : public Links<RunSlot> {
   void begin_timed() noexcept;
   void end_watched() noexcept;
   void add_results_to(RunResults& total) const noexcept;
-  /// Under the mutex. The signal stays null if there is no memory.
+  /// Call under the mutex. The signal stays null if there is no memory.
   void make_signal() noexcept;
   [[nodiscard]] StopCause standing_cause() const noexcept;
   /// Both return the source to fire, as StopSignal::trip does.
@@ -63,15 +63,16 @@ class RunSlot : public Links<RunSlot> {
   Context context_;
   Atomic<std::uint64_t> id_{0};  // A RunId. Relaxed: the stores of began_ and expires_ publish it.
   std::shared_ptr<void> permit_;
-  bool in_order_ = false;  // It and all later slots are in the order in which they began.
+  // Set if this slot and all later ones are listed in order of start time.
+  bool in_order_ = false;
   Nanos in_order_since_ = 0;
-  Atomic<Nanos> began_{kForever};    // Release, for reasons_by_record().
+  Atomic<Nanos> began_{kForever};    // Release: pairs with the load in reasons_by_record().
   Atomic<Nanos> expires_{kForever};  // seq_cst: see Alarm. Its store publishes the run.
   Atomic<bool> watched_{false};      // Relaxed: each use of the context precedes the run's end.
-  // By Outcome::Kind. Relaxed: one thread at a time writes them, and they publish nothing.
+  // Counts by Outcome::Kind. Relaxed: one thread at a time writes them, and they publish nothing.
   std::array<Atomic<std::uint64_t>, 5> results_{};
 
-  std::mutex mutex_;  // Owns the fields below.
+  std::mutex mutex_;  // Guards the fields below.
   StopSignal::Shared signal_;
   bool timed_out_ = false;
 };
@@ -82,10 +83,10 @@ class ActiveRuns {
   ActiveRuns(Engine& engine, Duration timeout, std::stop_token shutdown) noexcept;
 
   void join(RunSlot& worker) noexcept;
-  /// For a slot whose run goes on without its worker.
+  /// Call when a slot's run continues without its worker.
   void leave_worker(RunSlot& slot) noexcept;
   void leave(RunSlot& slot) noexcept;
-  /// For an async run that had no memory for a slot, and so is a retry.
+  /// Counts an async run that ended as a retry because there was no memory for its slot.
   void count_unbegun_run() noexcept;
 
   using Fire = std::function<void(std::stop_source&)>;
@@ -110,9 +111,9 @@ class ActiveRuns {
   Engine& engine_;
   const Nanos timeout_;
   const std::stop_token shutdown_;
-  alignas(kCacheLine) std::mutex mutex_;  // Owns the fields below.
+  alignas(kCacheLine) std::mutex mutex_;  // Guards the fields below.
   LinkedList<RunSlot> slots_;
-  RunResults results_;  // Of the slots that have left.
+  RunResults results_;  // The totals of the slots that have left the list.
 };
 
 void RunSlot::begin(const RunHandle& handle, Nanos coarse_now) noexcept {

@@ -82,7 +82,7 @@ BarrierState::~BarrierState() {
 }
 
 void BarrierState::cover(Engine& engine) {
-  // So that it seldom grows under the mutex.
+  // Reserve now, so that the vector seldom grows under the mutex.
   keys_.reserve(engine.threads.totals().size(Gauge::live));
 
   std::unique_lock life(all_->engine_mutex_);
@@ -93,7 +93,7 @@ void BarrierState::cover(Engine& engine) {
   open_ = true;
   engine.observer.store(all_.get(), std::memory_order_seq_cst);
   lock.unlock();
-  engine.threads.wait_for_calls();  // From here on, no run ends unseen.
+  engine.threads.wait_for_calls();  // After this, the observer sees every run end.
 
   // A walk goes from the lowest ids to the highest, so sorting each step's keys sorts them all.
   Index::Cursor cursor = 0;
@@ -189,7 +189,7 @@ bool BarrierState::wait(Nanos deadline) noexcept {
     const bool holds_pending_key = HeldRun::any_of(engine, [&](const HeldRun& run) {
       return std::ranges::any_of(run.handles, [&](const RunHandle& handle) {
         const Record record = engine.index.records.at(handle.id.record());
-        // In a hook, the earlier runs of a batch have ended.
+        // Check that it is still running: when a hook runs, the batch's earlier runs have ended.
         guard.thread.keys.hazards.record.protect(record.handle());
         return record.load().running() && find_pending(engine.id_of(record)) != nullptr;
       });

@@ -1,8 +1,9 @@
-// A controller's barriers. Any thread may call them; one mutex owns all of their state.
+// A controller's barriers. Any thread may call them; one mutex guards all of their state.
 //
 // While any barrier has a key pending, each run ends under that mutex and is counted at once. A
-// cancel is lock-free, so it only marks its key's range of ids and wakes the waiters. Whoever next
-// reads a barrier looks at the keys of the marked ranges, a few ranges at a time.
+// cancel must be lock-free, so it only marks its key's range of ids in Withdrawals and wakes the
+// waiters. The next thread to read a barrier checks the keys of the marked ranges, a few ranges at
+// a time.
 #pragma once
 
 #include <cstddef>
@@ -39,16 +40,18 @@ class Barriers final : private RunObserver {
   void ended(KeyId id, const Change& change, const Outcome& outcome) noexcept override;
   void withdrawn(std::optional<KeyId> id) noexcept override;
 
-  /// Counts the keys that have been withdrawn as dropped. Call it under engine_mutex_ alone.
+  /// Counts as dropped the keys whose owed run was withdrawn, as by a cancel. The caller must hold
+  /// engine_mutex_, but not mutex_.
   void count_withdrawals() noexcept;
-  /// How many wait at a barrier that has keys pending. Call it under mutex_.
+  /// How many workers wait at a barrier that has keys pending. Call it under mutex_.
   [[nodiscard]] std::size_t waiting_workers() const noexcept;
 
   EventCount changes_;
   std::unique_ptr<Withdrawals> withdrawals_;  // Set once, under both mutexes, by the first barrier.
-  std::mutex engine_mutex_;  // Keeps the engine while a waiter pins it, before the other mutex.
+  // Keeps the engine alive while a waiter uses it. Lock it before mutex_.
+  std::mutex engine_mutex_;
   std::mutex mutex_;
-  Engine* engine_;  // Null once closed, which takes both.
+  Engine* engine_;  // Null once closed. Closing takes both mutexes.
   LinkedList<BarrierState> open_;
   std::size_t workers_ = 0;
 };
@@ -60,7 +63,7 @@ class BarrierState : public Links<BarrierState> {
   BarrierState& operator=(const BarrierState&) = delete;
   ~BarrierState();
 
-  /// Call once, before the barrier is shared. It walks the index.
+  /// Walks the index to collect the keys to wait for. Call once, before the barrier is shared.
   void cover(Engine& engine);
 
   bool wait(Nanos deadline) noexcept;
@@ -76,7 +79,7 @@ class BarrierState : public Links<BarrierState> {
 
   bool wait_for_others(Nanos deadline) noexcept;
 
-  // All under the mutex.
+  // The caller of these must hold Barriers::mutex_.
   /// Null unless the key is pending.
   Key* find_pending(KeyId id) noexcept;
   /// Whether a pending key has yet to start its run.
@@ -89,7 +92,7 @@ class BarrierState : public Links<BarrierState> {
   void close() noexcept;
 
   std::shared_ptr<Barriers> all_;
-  std::vector<Key> keys_;  // By id.
+  std::vector<Key> keys_;  // Sorted by id.
   std::size_t waiting_workers_ = 0;
   BarrierStatus status_;
   bool open_ = false;

@@ -92,7 +92,7 @@ std::size_t Batch::open() noexcept {
   urgent_ = false;
   const std::size_t launched = std::exchange(size_, 0);
   if (runs_.batch_size != 1 || runs_.linger != 0) give_room_back();
-  // A worker that has room goes on to a get, which does this before it sleeps.
+  // A worker that still has a reservation goes on to a get, which rechecks before it sleeps.
   if (reserved_ == 0) runs_.engine.quiescence.recheck();
   return launched;
 }

@@ -18,11 +18,11 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
   ~Batch();
 
-  /// Takes what room it still lacks among the runs in flight, as Runs::reserve does. Returns
-  /// whether it now has room for another run.
+  /// Reserves the rest of the batch's share of the limit on runs in flight, with Runs::reserve().
+  /// Returns whether the batch now has room for another run.
   bool reserve(const Consumer* worker = nullptr) noexcept;
 
-  /// Where a get is to put the next runs. Then call add().
+  /// The handles that a get should fill next. Call add() afterwards.
   [[nodiscard]] std::span<RunHandle> vacant() const noexcept {
     return handles_.first(reserved_).subspan(size_);
   }
@@ -35,10 +35,10 @@ class Batch {
   /// Wakeup::urgent_adds, as lingers() last saw it.
   [[nodiscard]] std::uint32_t urgent_adds() const noexcept { return urgent_adds_; }
 
-  /// Calls the reconciler, unless it is empty. Returns how many runs began. It gives its room
-  /// back, except that a batch of one keeps it for the next run, which spares taking a lock.
+  /// Calls the reconciler, unless the batch is empty. Returns how many runs began. It releases its
+  /// reservation, except that a batch of one keeps it for the next run, which saves taking a lock.
   std::size_t launch() noexcept;
-  /// Does nothing while it has runs.
+  /// Releases the reservation, unless the batch has runs.
   void give_room_back() noexcept;
   /// Ends its runs without calling the reconciler, for a queue that is closed.
   void abandon() noexcept;
@@ -56,7 +56,7 @@ class Batch {
   std::uint32_t urgent_adds_ = 0;
   Nanos linger_end_ = 0;
 
-  // What the spans refer to. With no memory for more, a batch has one run.
+  // Storage for the spans above. If the vectors cannot be allocated, a batch holds one run.
   std::vector<RunHandle> many_handles_;
   std::vector<OpenRun*> many_open_runs_;
   RunHandle one_handle_{};

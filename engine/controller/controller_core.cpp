@@ -63,7 +63,7 @@ class ControllerCore::Impl {
     check_run_options(options, reconciler);
     if (options.queue.driver == Driver::caller) loop_.emplace(*runs_, shutdown_);
     engine.housekeeper.on_timeout([this](Nanos now) {
-      // Otherwise the caller is the user's own, in run_ready or ManualClock::advance.
+      // On any other thread, the user is calling run_ready or ManualClock::advance, so fire there.
       const bool on_timer_thread = engine_.housekeeper.is_this_thread();
       runs_->active_runs.expire(now, on_timer_thread ? fire_elsewhere_ : fire_here_);
     });
@@ -71,7 +71,7 @@ class ControllerCore::Impl {
 
   void stop() noexcept {
     shutdown_.abort();
-    // A reconciler may be starting threads. No later call does.
+    // Wait for a reconciler that may be starting threads. No later call starts any.
     start_mutex_.lock();
     start_mutex_.unlock();
     pool_.join();
@@ -154,7 +154,7 @@ class ControllerCore::Impl {
   }
 
   bool wait(Quiet quiet, Duration timeout) noexcept {
-    if (called_from_run()) return false;  // Its caller's run is in progress, and stays so.
+    if (called_from_run()) return false;  // The caller's own run cannot end while it waits.
     return engine_.quiescence.wait(quiet, Atomic<Nanos>(real_deadline(timeout)));
   }
 
@@ -170,10 +170,10 @@ class ControllerCore::Impl {
     }
     // With no workers there is nobody to drain the queue.
     shutdown_.begin(mode, real_deadline(timeout), mode == Shutdown::drain && started());
-    // A start() may have failed meanwhile. The coordinator's mutex lets one of the two see the
-    // other.
+    // A start() may have failed meanwhile. The coordinator's mutex ensures that either this sees
+    // the failure, or start() sees the shutdown.
     if (!started()) shutdown_.give_up_drain();
-    // One that never started has nothing to wait for, and must start no thread.
+    // A controller that never started has nothing to wait for, and must start no thread.
     waits = waits || (!started() && engine_.threads.totals()[Gauge::running] == 0);
     return waits && !called_from_run() ? shutdown_.finish() : shutdown_.finish_elsewhere();
   }
@@ -226,7 +226,7 @@ ControllerCore::ControllerCore(Engine& engine, Reconciler& reconciler,
                                const ControllerOptions& options)
     : impl_(std::make_unique<Impl>(engine, reconciler, options)) {}
 
-// Before impl_ is destroyed, since a reconciler may call the controller until it returns.
+// Stop before impl_ is destroyed, since a reconciler may call the controller until it returns.
 ControllerCore::~ControllerCore() {
   weak_target_->cut();
   impl_->stop();

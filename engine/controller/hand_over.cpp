@@ -34,7 +34,8 @@ class HandOver {
   }
 
  private:
-  /// The state has them, unless the run has a stop token. Then its slot has.
+  /// Returns the reasons of the key's run. They are in its state, unless the run has a stop token,
+  /// in which case they are in its RunSlot.
   std::optional<std::uint16_t> reasons_of_run(Record record, KeyState state) {
     if (!state.running() || (state.run_cancelled() && !state.run_superseded())) return 0;
     if (const auto reasons = state.run_reasons()) return reasons;

@@ -7,8 +7,8 @@
 
 namespace reconq::detail {
 
-/// While it lives, the user's code on this thread keeps the runs of `handles` from ending. A
-/// barrier asks, so that it never waits for its own caller.
+/// Records, while it exists, that user code on this thread keeps the runs in `handles` from ending.
+/// A barrier checks this, so that it never waits for its own caller.
 class HeldRun {
  public:
   /// `on_worker` is set if the thread is one of those that start runs.

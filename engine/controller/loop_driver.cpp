@@ -26,9 +26,10 @@ std::size_t LoopDriver::poll(Nanos end) {
 std::size_t LoopDriver::poll_locked(Nanos end) {
   LoopFd& loop = *engine_.wakeup.loop;
   if (shutdown_.has_report()) engine_.quiescence.tell_loop(false);
-  // Half of the budget, so that neither a crowd of timers nor one of keys holds up the other.
+  // Give housekeeping half of the budget, so that neither timers nor keys can starve the other.
   next_work_ = engine_.housekeeper.poll(std::midpoint(seam::now(), end));
-  // The notify whose signal this clears may have yet to end the watch, and must not.
+  // The notify that sent this signal may not have ended the watch yet. Renew the watch, so that it
+  // cannot.
   if (loop.clear_signal() && engine_.wakeup.consumers.is_watched())
     engine_.wakeup.consumers.watch();
   const Runner::Polled polled =
@@ -72,11 +73,11 @@ void LoopDriver::follow_shutdown() noexcept {
 }
 
 void LoopDriver::poll_to_the_end() {
-  // It sleeps as a consumer does, since the loop may take the descriptor's signal.
+  // Sleep as a consumer does, and not on the descriptor, whose signal the loop may consume.
   while (seam::now() < shutdown_.deadline()) {
     const EventCount::Wait wait(engine_.wakeup.consumers);
     if (!shutdown_.is_in_progress()) return;
-    // It polls in slices and gives way, so that the loop's own polls keep to their budgets.
+    // Poll in short slices and let waiting polls go first, so that the loop keeps to its budgets.
     std::unique_lock lock(mutex_, std::defer_lock);
     if (waiting_polls_.load(std::memory_order_seq_cst) == 0 && lock.try_lock()) {
       poll_locked(std::min(shutdown_.deadline(), seam::now() + tuning::kSweepSlice));

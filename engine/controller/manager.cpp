@@ -64,9 +64,9 @@ class Manager::Run {
     const TimeBudget grace(options_.grace_period);
     let_handlers_catch_up();
     shut_down_controllers(grace);
-    // After the controllers, so that a lease outlasts the runs that it covers.
+    // Stop services after the controllers, so that a lease outlasts the runs that it covers.
     while (serving_ > 0) attempt(manager_.services_[--serving_].stop);
-    // Last, so that no run reads a cache that has stopped following its source.
+    // Stop informers last, so that no run reads a cache that has stopped following its source.
     while (informing_ > 0) attempt([&] { stop_informer(manager_.informers_[--informing_]); });
 
     if (first_error_) std::rethrow_exception(first_error_);
@@ -74,7 +74,8 @@ class Manager::Run {
   }
 
  private:
-  // No failure may keep the rest from being stopped.
+  // Runs a step and records any exception, so that one failure does not keep the rest from
+  // stopping.
   void attempt(const auto& step) noexcept {
     try {
       step();
@@ -114,7 +115,7 @@ class Manager::Run {
     return !stop.stop_requested();
   }
 
-  // Only for a drain: otherwise the keys that handlers add would not run.
+  // Flushes the informers only for a drain. Otherwise the keys that handlers add would not run.
   void let_handlers_catch_up() {
     const bool drains = report_.started && options_.shutdown == Shutdown::drain;
     const TimeBudget budget(options_.grace_period.nanoseconds() / 2);
@@ -152,7 +153,7 @@ class Manager::Run {
 
   const Manager& manager_;
   const ManagerOptions& options_;
-  std::size_t informing_ = 0;  // How many informers, and services, have started.
+  std::size_t informing_ = 0;  // How many informers have started. `serving_` counts services.
   std::size_t serving_ = 0;
   std::map<std::string, std::uint64_t> refused_before_stop_;
   std::exception_ptr first_error_;

@@ -24,13 +24,14 @@ void OpenRun::finish(const Result& result, const std::exception_ptr& error) noex
   result_ = result;
   if (error) errors_[0] = error;
   if (calling_ == nullptr || owner_.load(std::memory_order_relaxed) != calling_) return let_go();
-  holders_.store(1, std::memory_order_relaxed);  // This thread is the other holder too.
+  holders_.store(1, std::memory_order_relaxed);  // Relaxed: this thread is the other holder too.
 }
 
 bool OpenRun::end_if_finished(const RunHandle& handle) noexcept {
   // Acquire: pairs with let_go().
   if (holders_.load(std::memory_order_acquire) != 1) return false;
-  holders_.store(2, std::memory_order_relaxed);  // The user passes the next AsyncRun on.
+  // Relaxed: if the next AsyncRun goes to another thread, the user's hand-off publishes this.
+  holders_.store(2, std::memory_order_relaxed);
   report(handle);
   slot_.end(result_);
   finish_on_worker(runs_->engine, handle.id, ResultAccess::outcome(result_));
@@ -54,7 +55,7 @@ void OpenRun::let_go() noexcept {
     report(handle_);
     runs.leave_hooks();
   }
-  // These come first, so that whoever sees the run end sees them too.
+  // Do these before the run ends, so that a thread that sees it end sees them too.
   slot_.end(result_);
   runs.active_runs.leave(slot_);
   runs.unreserve(1);

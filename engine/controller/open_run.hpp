@@ -1,8 +1,8 @@
 // A run of an async or a batch reconciler, which the user's AsyncRun refers to.
 //
-// The AsyncRun and the reconciler's call each hold it, and the later to let go ends the run. Most
-// runs are finished inside the call. Those end with no atomic step, and their Batch uses the object
-// again. One that outlives the call leaves its Batch, and is deleted when it ends.
+// The AsyncRun and the reconciler's call each hold a reference, and the last to release it ends the
+// run. Most runs are finished inside the call. Those end with no atomic step, and their Batch
+// reuses the object. One that outlives the call leaves its Batch, and is deleted when it ends.
 #pragma once
 
 #include <array>
@@ -35,15 +35,15 @@ class OpenRun {
 
   [[nodiscard]] RunSlot& slot() noexcept { return slot_; }
 
-  /// For the AsyncRun.
+  /// The AsyncRun calls this with the user's result.
   void finish(const Result& result, const std::exception_ptr& error) noexcept;
 
-  // For the owner, once the call has returned.
+  // The owning Batch calls these once the reconciler's call has returned.
 
   void note_error_of_call(const std::exception_ptr& error) noexcept { errors_[1] = error; }
-  /// Ends the run if it has been finished, and is then ready for another.
+  /// Ends the run if the user has finished it. The object can then be reused.
   bool end_if_finished(const RunHandle& handle) noexcept;
-  /// Otherwise the owner must give it up.
+  /// If end_if_finished() returned false, the owner must call this, and not use the object again.
   void leave_owner(const RunHandle& handle) noexcept;
 
  private:
@@ -56,9 +56,10 @@ class OpenRun {
   Atomic<const void*> owner_;  // Relaxed: only the owner's thread acts on a match.
   Atomic<int> holders_{2};
   Result result_ = Result::retry();
-  std::array<std::exception_ptr, 2> errors_;  // The AsyncRun's, and the call's.
+  // The exceptions from the AsyncRun and from the call.
+  std::array<std::exception_ptr, 2> errors_;
   RunSlot slot_;
-  RunHandle handle_{};  // Once it has left its owner.
+  RunHandle handle_{};  // Set once the run has left its owner.
 };
 
 }  // namespace reconq::detail

@@ -4,8 +4,8 @@
 
 namespace reconq::detail {
 
-/// While it lives, this thread may be running the user's code for `owner`, and so must not wait for
-/// that code. Each type of owner has a chain of its own.
+/// Records, while it exists, that this thread may be running the user's code for `owner`, and so
+/// must not wait for that code. A thread's guards form one chain for each type of owner.
 template <class Owner>
 class ReentrancyGuard {
  public:

@@ -32,7 +32,8 @@ class Reporter {
     if (name_.empty()) name_ = name;
   }
 
-  /// Also leaves the error's text in a failure that has none.
+  /// Reports an exception from a run. If `result` is a failure with no text, it gets the
+  /// exception's message.
   [[gnu::noinline]] void report_error(const RunHandle& handle, const std::exception_ptr& error,
                                       Result& result) const noexcept {
     if (!ExpectedFailure::delay(error, result)) engine_.count_event(Event::exception);
@@ -63,7 +64,8 @@ class Reporter {
   [[gnu::noinline]] void review_failure(const RunHandle& handle, Result& result) const noexcept {
     const Outcome outcome = ResultAccess::outcome(result);
     const bool retry = outcome.kind == Outcome::Kind::retry;
-    // The count goes before the hook runs, or an add that voids the run meanwhile would keep it.
+    // Clear the failure count before the hook runs. Otherwise it would survive if an add superseded
+    // the run meanwhile.
     const auto counted = give_up_past(engine_, handle.id, retry ? *max_retries_ : 0);
     if (!counted) return;
     result = ResultAccess::of(

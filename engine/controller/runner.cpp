@@ -51,7 +51,8 @@ bool Runner::fill_batch(const Consumer& worker) noexcept {
       engine_.wakeup.linger_end.set(lingering.linger_end);
     }
     if (!batch_->reserve()) {
-      // It waits for room as a consumer, since all that ends a linger wakes those.
+      // Wait for room on the consumers' event count, since everything that ends a batch's wait
+      // notifies it.
       const EventCount::Wait wait(engine_.wakeup.consumers);
       if (!batch_->reserve() && batch_->lingers() && !worker.off_duty()) {
         wait.sleep(manual ? kForever : lingering.linger_end);

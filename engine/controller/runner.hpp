@@ -28,7 +28,7 @@ class Runner {
     bool idle = false;
   };
   /// Runs at least one key or batch, and more until the steady clock reaches `end`. It may leave a
-  /// batch that lingers. It takes no key once `stop` has fired.
+  /// batch waiting for more keys. It takes no key once `stop` has fired.
   Polled poll(Nanos end, FastClock& clock, const std::stop_token& stop) noexcept;
 
  private:

@@ -5,7 +5,7 @@
 namespace reconq::detail {
 
 void ShutdownCoordinator::begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept {
-  // First, since closing the queue makes debouncing keys ready.
+  // Stop the workers first, since closing the queue makes debouncing keys ready.
   if (!run_ready_keys) workers_stop_.request_stop();
   engine_.shutdown();
   {
@@ -84,7 +84,8 @@ bool ShutdownCoordinator::is_in_progress() noexcept {
 ShutdownCounts ShutdownCoordinator::finish() {
   const bool settled = engine_.quiescence.wait(Quiet::settled, deadline_);
   hand_over_once();
-  // The stop tokens fire after the report, or a run that waits on one would go unnamed.
+  // Fire the stop tokens after the report, or a run that waits on one would not be reported as
+  // stuck.
   try {
     write_report(settled);
   } catch (...) {

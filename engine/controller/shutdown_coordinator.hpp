@@ -1,8 +1,8 @@
 // A controller's shutdown. Any number of threads may ask for it at once, in either mode.
 //
-// Each caller applies its own mode and timeout, then waits for the queue to settle. The first to
-// see that, or the timeout, writes the report for all of them. The only user code that runs under
-// the mutex is the copying of stuck keys.
+// Each caller applies its own mode and timeout, then waits for the queue to settle: to have no key
+// ready or running. The first to see that, or the timeout, writes the report for all of them. The
+// only user code that runs under the mutex is the copying of stuck keys.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ namespace reconq::detail {
 
 class ShutdownCoordinator {
  public:
-  /// `hand_over` is as hand_over_undone_keys. It is used only if the user has Hooks::on_dropped.
+  /// `hand_over` calls hand_over_undone_keys(). It is used only if the user has Hooks::on_dropped.
   ShutdownCoordinator(Engine& engine, Reconciler& reconciler,
                       std::function<std::size_t()> hand_over)
       : engine_(engine), reconciler_(reconciler), hand_over_(std::move(hand_over)) {
@@ -34,14 +34,14 @@ class ShutdownCoordinator {
 
   /// Pauses the queue, unless shutdown has begun.
   void pause() noexcept;
-  /// From here on, a pause that meets a drain drops the ready keys. By default they run.
+  /// After this call, draining a paused queue drops its ready keys. By default they run.
   void let_pauses_stand() noexcept;
 
-  /// Closes the queue. Unless `run_ready_keys`, it drops them.
+  /// Closes the queue, and drops the ready keys unless `run_ready_keys` is set.
   void begin(Shutdown mode, Nanos deadline, bool run_ready_keys) noexcept;
   /// Drops the ready keys if shutdown has begun, for a drain that turns out to have no workers.
   void give_up_drain() noexcept;
-  /// Whether it has begun, and has no report yet.
+  /// Whether shutdown has begun and has no report yet.
   [[nodiscard]] bool is_in_progress() noexcept;
   [[nodiscard]] bool has_report() noexcept;
   [[nodiscard]] Nanos deadline() const noexcept {
@@ -49,13 +49,14 @@ class ShutdownCoordinator {
   }
   /// Waits, and returns the report.
   ShutdownCounts finish();
-  /// For a caller that cannot wait, such as a reconciler: a thread of ours acts at the timeout,
-  /// or else the caller's event loop.
+  /// Like finish(), for a caller that cannot wait, such as a reconciler. A background thread, or
+  /// else the caller's event loop, enforces the timeout.
   ShutdownCounts finish_elsewhere();
 
   /// For the destructor: stops everything, with no report and no wait for runs.
   void abort() noexcept;
-  /// Call once no reconciler is left. It hands over the keys if nobody has.
+  /// Call once no reconciler is running. Passes undone keys to Hooks::on_dropped, unless that has
+  /// been done.
   void join() noexcept;
 
  private:
@@ -70,10 +71,10 @@ class ShutdownCoordinator {
   std::stop_source runs_stop_;
   Atomic<Nanos> deadline_{kForever};  // The earliest of any caller's.
 
-  std::mutex hand_over_mutex_;  // Comes before the other, which the hook may need.
+  std::mutex hand_over_mutex_;  // Lock it before mutex_, which the hook may need.
   std::function<std::size_t()> hand_over_;
 
-  std::mutex mutex_;  // Owns the fields below.
+  std::mutex mutex_;  // Guards the fields below.
   bool pauses_stand_ = false;
   bool closing_ = false;
   bool dropped_ = false;

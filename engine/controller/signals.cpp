@@ -16,8 +16,8 @@ std::atomic_flag had_stop_signal;
 
 // A handler may not run stop callbacks, so it only wakes the thread that does.
 void on_stop_signal(int /*signal*/) {
-  // Relaxed: it publishes nothing. In a container's first process, raising the signal again would
-  // do nothing.
+  // A second signal exits at once. It uses _exit, since raising the signal again does nothing in a
+  // container's first process. Relaxed: the flag publishes nothing.
   if (had_stop_signal.test_and_set(std::memory_order_relaxed)) _exit(1);
   const int saved = errno;
   sem_post(&stop_signal_came);

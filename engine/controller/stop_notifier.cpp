@@ -23,7 +23,8 @@ bool StopNotifier::ensure_free_thread() noexcept {
     return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });
   try {
-    // The node comes first: a future that could not be stored would wait here for its thread.
+    // Allocate the list node first: a future that could not be stored would block here on its
+    // thread.
     std::list<std::future<void>> started(1);
     started.front() = std::async(std::launch::async, [this] { work(); });
     threads_.splice(threads_.end(), started);

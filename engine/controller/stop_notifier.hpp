@@ -1,8 +1,8 @@
-// Fires stop sources away from the caller, since the user's callbacks on them may block. Any thread
-// may call it.
+// Fires stop sources on background threads, since the user's callbacks on them may block. Any
+// thread may call it.
 //
-// A thread that is about to fire a source first makes sure that another is on its way to the rest,
-// so one callback delays no other. Threads end when no source is left.
+// Before a thread fires a source, it makes sure that another thread is free to fire the rest, so
+// one callback delays no other. Threads exit when no source is left.
 #pragma once
 
 #include <cstddef>
@@ -22,23 +22,25 @@ class StopNotifier {
   StopNotifier& operator=(const StopNotifier&) = delete;
   ~StopNotifier() { join(); }
 
-  /// Fires it on this thread only if there is no memory, or no thread can start.
+  /// Queues a source to be fired. It fires on this thread only if there is no memory, or no thread
+  /// can start.
   void post(std::stop_source source) noexcept;
 
   /// Waits until every source has been fired. No post may overlap or follow it.
   void join() noexcept;
 
  private:
-  /// Under the mutex. False if no thread is free and none can start.
+  /// Call under the mutex. Returns false if no thread is free and none can start.
   bool ensure_free_thread() noexcept;
   void work() noexcept;
 
   std::function<void(std::stop_source&)> fire_;
 
-  std::mutex mutex_;  // Owns the fields below.
+  std::mutex mutex_;  // Guards the fields below.
   std::list<std::stop_source> waiting_;
   std::list<std::future<void>> threads_;
-  std::size_t free_threads_ = 0;  // Those that will look at `waiting_` before any user code.
+  // Threads that will check `waiting_` before running any user code.
+  std::size_t free_threads_ = 0;
 };
 
 }  // namespace reconq::detail

@@ -1,4 +1,5 @@
-// Remembers which ranges of key ids have had a run withdrawn, in a fixed amount of memory.
+// Remembers which ranges of key ids have had an owed run withdrawn, as by a cancel. It uses a fixed
+// amount of memory.
 //
 // Any thread may mark, which is wait-free. One thread at a time takes the marks, and then looks at
 // the keys of those ranges. A key's state changes before its range is marked, so whoever takes that

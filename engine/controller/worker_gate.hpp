@@ -1,7 +1,8 @@
 // How many of the worker threads may take keys. Any thread may call it.
 //
-// A worker is on duty for one generation. Asking for fewer workers ends the generation: each worker
-// signs on again when it is next free, and sleeps here if too many are still on duty.
+// A worker that may take keys is "on duty", for one generation. Asking for fewer workers ends the
+// generation: each worker calls sign_on() again when it is next free, and sleeps there if too many
+// are still on duty.
 //
 // The generation is a counter and not a std::stop_token, whose spin lock would let workers of a
 // real-time priority spin for ever on a thread of a lower one.
@@ -31,7 +32,7 @@ class WorkerGate {
     return wanted_;
   }
 
-  /// Those on duty, as it will be once the idle ones have come and gone.
+  /// How many workers will be on duty once the idle ones have reacted to the last resize.
   [[nodiscard]] std::size_t working(std::size_t runs_in_flight) const noexcept {
     const std::lock_guard lock(mutex_);
     return std::max(stopped_ ? 0 : wanted_, std::min(on_duty_, runs_in_flight));
@@ -52,7 +53,7 @@ class WorkerGate {
     changed_.notify_all();
   }
 
-  /// Waits for a place on duty. Nothing once stopped.
+  /// Waits until this worker may go on duty. Returns nothing once the gate is stopped.
   std::optional<Consumer> sign_on(bool was_on_duty) noexcept {
     std::unique_lock lock(mutex_);
     if (was_on_duty) --on_duty_;
@@ -69,7 +70,8 @@ class WorkerGate {
   }
 
   const std::function<void()> wake_workers_;
-  mutable std::mutex mutex_;  // Owns the fields below, though workers also read the generation.
+  // Guards the fields below, though workers read the generation without it.
+  mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::size_t wanted_;
   std::size_t on_duty_ = 0;

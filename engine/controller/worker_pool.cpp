@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::size_t kMaxWorkers = 4096;
 
-// A number and not an address, because TBB does not report an exit once the observer is gone.
+// The pool that this TBB thread is helping. It is an id and not an address, because TBB does not
+// report an exit once the observer is gone, so the value may outlive the pool.
 constinit thread_local std::uint64_t helped_pool = 0;
 
 }  // namespace
@@ -96,7 +97,7 @@ void WorkerPool::grow(std::size_t workers, const std::function<void()>& loop) {
   try {
     threads_.reserve(workers);
     for (std::size_t index = before; index < workers; ++index) {
-      // TBB allocates for a thread that enters an arena, so that is part of its start.
+      // TBB allocates when a thread enters an arena, so a thread counts as started only after that.
       const auto entry = std::make_shared<std::promise<void>>();
       std::future<void> entered = entry->get_future();
       const auto body = [arena = &arena_for(index, workers), entry, go, loop] {

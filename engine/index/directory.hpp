@@ -1,9 +1,9 @@
 // Finds the segment of a hash: a binary tree over the hash's top bits, with an array for each
 // level.
 //
-// Hashes are even, so nearly all segments are at one or two levels. A search begins at that level,
-// and so reads one or two entries however large the index is. From an entry that is not filled yet
-// it moves up, and from one that has split it moves down.
+// Hashes are evenly spread, so nearly all segments are at one or two levels. A search begins at the
+// usual level, and so reads one or two entries however large the index is. It moves up from an
+// entry that is not filled yet, and down from one that has split.
 //
 // Lock-free. A split takes effect with one CAS, which swaps a segment for a node that holds both of
 // its halves. Any thread may then fill the two entries below. An entry is never emptied and a split
@@ -29,7 +29,7 @@ class Directory {
     Atomic<std::uint64_t>* entry;
     Segment segment;
 
-    /// If so, the segment has not been replaced.
+    /// Returns whether the directory still points to this segment.
     [[nodiscard]] bool is_current() const noexcept {
       return entry->load(std::memory_order_seq_cst) == segment.bits();
     }
@@ -40,7 +40,7 @@ class Directory {
     }
   };
 
-  /// Takes the place of each segment that has no keys.
+  /// The shared segment that stands for every segment with no keys.
   [[nodiscard]] Segment empty() const noexcept { return Segment(empty_); }
 
   /// Begins with 2^`depth` empty segments.
@@ -53,7 +53,7 @@ class Directory {
     const Place place = try_locate(hash);
     return place.segment ? place : search(hash, usual_depth_.load(std::memory_order_acquire));
   }
-  /// No segment unless it is at the usual level.
+  /// Fast path of locate(). Returns a null segment unless it is at the usual level.
   [[gnu::always_inline]] Place try_locate(std::uint32_t hash) noexcept {
     // Acquire: pairs with the release in split(), which follows the making of that level.
     Atomic<std::uint64_t>& entry = entry_of(hash, usual_depth_.load(std::memory_order_acquire));

@@ -12,7 +12,7 @@ namespace {
 constexpr std::uint32_t kSplitLines = tuning::kSegmentLines - 1;
 constexpr std::size_t kUsualSlots = kSplitLines * tuning::kLineSlots;
 
-/// So that these keys fill no more than half of the slots.
+/// Returns how many lines a segment needs for these keys to fill at most half of its slots.
 std::uint32_t lines_for(std::size_t keys) noexcept {
   const std::size_t lines = (2 * keys + tuning::kLineSlots - 1) / tuning::kLineSlots;
   return static_cast<std::uint32_t>(std::bit_ceil(std::max<std::size_t>(lines + 1, 2)) - 1);
@@ -157,7 +157,8 @@ class Index::Rebuild {
     return result != Directory::Split::no_memory;
   }
 
-  /// A chunk keeps its class, so after a burst most of the free blocks are of the largest size.
+  /// Falls back to the largest usual size if allocation fails. A chunk keeps its size class, so
+  /// after a burst most free blocks have that size.
   bool grow_to(std::uint32_t lines) noexcept {
     return replace(std::max(lines, index_.first_lines_)) ||
            (lines < kSplitLines && replace(kSplitLines));
@@ -168,7 +169,7 @@ class Index::Rebuild {
     return successor && publish(successor);
   }
 
-  /// Losing is fine: the winner's successor has every key that is not evicted.
+  /// Losing the CAS is fine: the winner's successor has every key that is not evicted.
   bool publish(Segment successor) noexcept {
     if (place_.replace(successor.bits())) {
       retire(successor.size());
@@ -187,7 +188,7 @@ class Index::Rebuild {
   Index& index_;
   IndexClient& client_;
   const Directory::Place place_;
-  const std::uint32_t hash_;  // Any that lies in the segment.
+  const std::uint32_t hash_;  // Any hash that belongs to the segment.
   const unsigned depth_;
   std::span<KeyId> kept_;
   std::span<KeyId> dropped_;

@@ -1,13 +1,15 @@
 // The hash index: finds a key's record, and gives each key at most one. Any thread may call it.
 //
-// A new key takes effect with one CAS on an empty slot. A slot is never cleared. Instead one
-// routine grows, splits and shrinks a segment, and drops its idle keys: it freezes the segment,
-// copies the other slots to a private successor, and publishes that with one CAS. An insert that
-// meets a frozen slot does the same work itself, so nobody waits. A key's state is in its record,
-// so no other call is held up by a rebuild at all.
+// The index is made of small hash tables, called segments. A new key is inserted with one CAS on an
+// empty slot, and a slot is never cleared. Instead, a "rebuild" grows, splits or shrinks a segment,
+// and drops its idle keys: it freezes the segment against inserts, copies the remaining keys to a
+// private successor, and publishes that with one CAS. An insert that meets a frozen slot does the
+// rebuild itself, so nobody waits. A key's state is in its record, so a rebuild delays no other
+// call.
 //
-// A record is dropped in three steps. A CAS evicts it while it is idle, after which lookups pass it
-// by. The rebuild that leaves its slot out retires it. It is freed once no hazard pointer names it.
+// A record is dropped in three steps. First a CAS marks an idle record as evicted, and lookups then
+// skip it. Next, the rebuild that omits its slot retires it: queues it to be freed. Last, it is
+// freed once no hazard pointer refers to it.
 //
 // Every call is lock-free, and does work bounded by a segment's size. Every access to a published
 // slot is seq_cst, or on x86 a vector load, which the processor orders alike.
@@ -59,8 +61,9 @@ class Index {
     return probe(client, hash, matches, if_found, if_absent);
   }
 
-  /// As search, but it also returns `{}` unless the first record that it opens is the key's, or the
-  /// first line shows that the key is absent. With no loop, it needs few registers.
+  /// Fast path of search(). It also returns `{}` unless the first record that it checks is the
+  /// key's, or the first cache line shows that the key is absent. It has no loop, so it needs few
+  /// registers.
   template <KeyKind Kind, class IfFound, class IfAbsent>
   [[gnu::always_inline]] auto glance(IndexClient& client, KeyRef key, std::uint32_t hash,
                                      IfFound if_found, IfAbsent if_absent)
@@ -89,7 +92,8 @@ class Index {
 
   Lookup find(IndexClient& client, KeyRef key);
   Lookup find(IndexClient& client, KeyId id) noexcept;
-  /// Whether a slot holds this id. If not, its key is absent, or is reached through a relocation.
+  /// Whether a slot holds this id. If not, the key is absent, or its slot still refers to the
+  /// record that it was moved from.
   bool has_slot(IndexClient& client, KeyId id) noexcept;
 
   /// Puts a new record in a vacancy, and under the hazard pointer. If this returns false, look the
@@ -110,7 +114,7 @@ class Index {
     return false;
   }
 
-  /// For a batch: first the line of each key, and later the record that the line names.
+  /// A batch of adds calls prefetch_line() for every key, and then prefetch_record() for every key.
   void prefetch_line(std::uint32_t hash) noexcept {
     const Segment segment = directory_.locate(hash).segment;
     seam::prefetch_to_write(&segment.lines()[segment.home_of(hash)]);
@@ -128,8 +132,8 @@ class Index {
   /// walk lists each key once that stays live throughout, unless it is relocated meanwhile.
   std::span<KeyId> list_live(IndexClient& client, Cursor& cursor, Batch& out) noexcept;
 
-  /// Drops the idle keys of one segment, shrinks it, and moves the cursor past it. False if there
-  /// was no memory to.
+  /// Drops the idle keys of one segment, shrinks it, and moves the cursor past it. Returns false if
+  /// memory ran out.
   bool sweep(IndexClient& client, Cursor& cursor) noexcept;
 
   /// About how many slots there are, which is more than there are keys.
@@ -138,7 +142,7 @@ class Index {
     return lines_.load(std::memory_order_relaxed) * std::int64_t{tuning::kLineSlots};
   }
 
-  /// Whether the queue holds so little that giving some of it back is no hurry.
+  /// Whether the queue uses so little memory that freeing some is not urgent.
   [[nodiscard]] bool is_small() const noexcept {
     return records.slabs().bytes_held() + records.mapped_bytes() < tuning::kSmallQueueBytes;
   }
@@ -150,7 +154,7 @@ class Index {
   enum class Purpose : std::uint8_t { make_room, sweep };
   class Rebuild;
 
-  /// Both are false if the segment has been replaced.
+  /// Both overloads set a hazard pointer, and return false if the segment has been replaced.
   [[gnu::always_inline]] static bool protect(IndexClient& client, Directory::Place place) noexcept {
     client.hazards.segment.protect(place.segment.bits());
     return place.is_current();
@@ -211,14 +215,14 @@ class Index {
   template <class Matches>
   Lookup look_up(IndexClient& client, std::uint32_t hash, Matches matches);
 
-  /// For an insert that has passed full lines: whether to rebuild the segment first.
+  /// Returns whether an insert that has probed past full lines should rebuild the segment first.
   [[nodiscard]] bool is_due(Segment segment, std::uint32_t hash,
                             std::uint32_t passed) const noexcept;
   void make_room(IndexClient& client, Segment full, std::uint32_t hash);
   [[nodiscard]] Cursor end_of(const Directory::Place& place, Cursor cursor) const noexcept;
 
   Directory directory_;
-  std::uint32_t first_lines_;  // Of a segment that takes the place of an empty one.
+  std::uint32_t first_lines_;  // The size, in lines, of a segment that replaces an empty one.
   alignas(kCacheLine) Atomic<std::int64_t> lines_{0};
 };
 

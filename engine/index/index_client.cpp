@@ -57,7 +57,7 @@ bool IndexClient::free_some(Retired& list) noexcept {
 bool IndexClient::step(bool recycles) noexcept {
   hazards.segment.announce(0);
   hazards.record.announce(0);
-  // The next scan takes the place of the one that these rely on.
+  // Free these first: they rely on the last scan's result, which the next scan overwrites.
   if (!free_some(recyclable_)) return false;
   if (scanned_.empty()) {
     scanned_ = std::exchange(retired_, {});

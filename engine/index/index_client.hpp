@@ -17,10 +17,10 @@ class IndexClient {
       : cache(slab_cache), store_(store), others_(others) {}
   IndexClient(const IndexClient&) = delete;
   IndexClient& operator=(const IndexClient&) = delete;
-  /// No other thread may be left.
+  /// No other thread may still be using the index.
   ~IndexClient();
 
-  /// Neither can fail: each list is linked through what it holds.
+  /// Queues a record or a segment to be freed. This cannot fail, since the lists are intrusive.
   void retire(Record record) noexcept;
   void retire(Segment segment) noexcept;
 
@@ -49,9 +49,9 @@ class IndexClient {
     [[nodiscard]] bool empty() const noexcept { return records == 0 && !segments; }
   };
 
-  /// Returns whether all that the scan in progress is for has been dealt with.
+  /// Does one step of scanning and freeing. Returns whether all of `scanned_` has been handled.
   bool step(bool recycles) noexcept;
-  /// For a list whose scan is complete. Returns whether it is now empty.
+  /// Frees part of a list whose hazard scan is complete. Returns whether the list is now empty.
   bool free_some(Retired& list) noexcept;
   void recycle_first() noexcept;
   /// Takes the first record off the list. Returns its block to free, or 0 if it is retired again.
@@ -62,8 +62,8 @@ class IndexClient {
   const RecordStore& store_;
   const HazardList& others_;
   Retired retired_;
-  Retired scanned_;     // What the scan in progress is for.
-  Retired recyclable_;  // Records that the last scan was for, which recycle() frees one by one.
+  Retired scanned_;     // The items that the current hazard scan decides on.
+  Retired recyclable_;  // Records that the last scan covered, which recycle() frees one by one.
   HazardScan scan_;
 };
 

@@ -1,8 +1,8 @@
 // An index can keep one copy of each string, as it does for tenants' names and for errors.
 // Lock-free.
 //
-// A string's state counts the references to it. So it goes as an idle key does, once
-// RecordStore::count_reference has taken off the last.
+// A string's state holds its reference count. Once RecordStore::count_reference() takes that to
+// zero, the index may drop the string like an idle key.
 #pragma once
 
 #include <string_view>
@@ -18,7 +18,7 @@ Handle intern(Index& index, IndexClient& client, std::string_view text, auto pre
   const KeyRef key{text.data(), text.size()};
   const std::uint32_t hash = index.records.hash<KeyKind::bytes>(key);
   NewRecord fresh(index.records);
-  // Both give 0 if another call changed the record, or the index.
+  // Both return 0 if another call changed the record or the index first.
   const auto if_found = [](Record record, KeyState state) {
     const bool counted = record.replace(state, state.published().with_link(state.link() + 1));
     return counted ? record.handle() : Handle{0};

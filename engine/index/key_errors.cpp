@@ -66,7 +66,8 @@ bool KeyErrors::forget(Record key) const noexcept {
   Atomic<Handle>* word = keys_.slabs().side_word<Handle>(key.handle());
   const Handle old = word == nullptr ? 0 : word->exchange(0, std::memory_order_seq_cst);
   if (old == 0) return false;
-  // The end of a run may have set this text, or found it there, for a swap that is yet to come.
+  // A run that is ending may rely on this text for a CAS that it has yet to make. If so, put it
+  // back.
   const KeyState state = key.load_whole();
   Handle none = 0;
   if ((state.running() || state.has_error()) &&
@@ -81,8 +82,8 @@ bool KeyErrors::forget(Record key) const noexcept {
 void KeyErrors::move_down(IndexClient& client, Record key) noexcept {
   const Handle old = protect(client, key);
   if (old == 0 || !keys_.slabs().is_sparse(old)) return;
-  // Interning takes the hazard pointer, so this holds a reference, or the handle could be another
-  // text's by the swap.
+  // Interning reuses the hazard pointer, so hold a reference to the old text. Otherwise its handle
+  // could belong to another text by the time of the CAS.
   const Record record = index.records.at(old);
   const KeyState state = record.load();
   if (!state.in_index() || !record.replace(state, state.with_link(state.link() + 1))) return;

@@ -1,8 +1,8 @@
 // All that the queue knows about a key, in 16 bytes, and the pure steps between such states.
 //
-// A caller swaps in the next state with one CAS, which is where its operation takes effect. The
-// state is the only truth. A lane entry or a timer is a reminder that is checked against it, and
-// that is skipped if it has gone stale. docs/internals.md has a diagram of the states.
+// A caller installs the next state with one CAS, which is where its operation takes effect. Only
+// the state is authoritative. A lane entry or a timer is checked against it, and is skipped as
+// "stale" if it no longer matches. docs/internals.md has a diagram of the states.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ class KeyState {
   /// The number of values of activity().
   static constexpr unsigned kActivities = 32;
 
-  /// A record that is free, or that the index is about to drop.
+  /// The state of a record that is free, or that the index is about to drop.
   constexpr KeyState() noexcept = default;
   constexpr explicit KeyState(WordPair bits) noexcept : low_(bits.low), high_(bits.high) {}
   [[nodiscard]] constexpr WordPair bits() const noexcept { return {low_, high_}; }
@@ -41,26 +41,26 @@ class KeyState {
   }
   /// It has a pending delay or backoff.
   [[nodiscard]] constexpr bool delayed() const noexcept { return has(kDelayed); }
-  /// An add waits for the key to go quiet. The times are in the key's record.
+  /// An add is waiting until no more adds come for a while. The times are in the key's record.
   [[nodiscard]] constexpr bool debouncing() const noexcept { return has(kDebouncing); }
   [[nodiscard]] constexpr bool live() const noexcept { return activity() != 0; }
   /// The bits that the five calls above read, as a small number.
   [[nodiscard]] constexpr unsigned activity() const noexcept { return low_ % kActivities; }
-  /// An add with no delay has yet to start its run.
+  /// An add with no delay is still waiting for its run to start: the key is dirty or debouncing.
   [[nodiscard]] constexpr bool awaited() const noexcept { return has(kDirty | kDebouncing); }
   /// The run in progress was cancelled or superseded, so its Result does not count.
   [[nodiscard]] constexpr bool run_cancelled() const noexcept { return has(kRunCancelled); }
   [[nodiscard]] constexpr bool run_superseded() const noexcept { return has(kRunSuperseded); }
-  /// A run is awaited, or is in progress and counts.
+  /// A run is awaited, or is in progress and has not been cancelled or superseded.
   [[nodiscard]] constexpr bool in_play() const noexcept {
     return awaited() || (running() && !run_cancelled());
   }
-  /// The add that waits for this run had reset_backoff, so no retry takes it in.
+  /// The running key was added with reset_backoff, so it runs again at once even if this run fails.
   [[nodiscard]] constexpr bool urgent() const noexcept { return has(kUrgent); }
   /// Only a resync has asked for the awaited run.
   [[nodiscard]] constexpr bool resync() const noexcept { return has(kResync); }
   [[nodiscard]] constexpr bool only_failures() const noexcept { return activity() == kFailed; }
-  /// The key's own, which means nothing while it is idle.
+  /// The key's own priority, which is meaningless while it is idle.
   [[nodiscard]] constexpr Priority priority() const noexcept {
     return static_cast<Priority>((low_ & kPriorityMask) >> kPriorityShift);
   }
@@ -68,20 +68,21 @@ class KeyState {
   [[nodiscard]] constexpr Priority run_priority() const noexcept {
     return resync() ? Priority::low : priority();
   }
-  /// Those of the adds, and of the failed runs, that its next run will serve.
+  /// The reason bits of the adds and the failed runs that the key's next run will serve.
   [[nodiscard]] constexpr std::uint16_t reasons() const noexcept {
     return static_cast<std::uint16_t>(low_ >> kReasonsShift);
   }
-  /// Of a ready key: the one lane entry that has this ticket can start it. 0 if it has no entry.
+  /// For a ready key, the number of the one lane entry that can start it, or 0 if it has no entry.
   [[nodiscard]] constexpr std::uint32_t ticket() const noexcept { return upper_half(low_); }
   [[nodiscard]] constexpr bool ready_with(std::uint32_t entry_ticket) const noexcept {
     return ready() && ticket() == entry_ticket;
   }
-  /// Of a running key: where its StopSignal is kept, or 0. It shares the ticket's bits.
+  /// For a running key, the handle of its StopSignal's block, or 0. It reuses the ticket's bits.
   [[nodiscard]] constexpr std::uint32_t stop_signal() const noexcept {
     return ticket() % 2 == 0 ? ticket() : 0;
   }
-  /// Until it has a signal, whose handle is even, those bits have the reasons of the run.
+  /// Until a running key has a StopSignal, the ticket's bits hold the run's reasons. The low bit is
+  /// then set, whereas a handle is even.
   [[nodiscard]] constexpr std::optional<std::uint16_t> run_reasons() const noexcept {
     if (ticket() % 2 == 0) return std::nullopt;
     return static_cast<std::uint16_t>(ticket() >> kReasonsShift);
@@ -90,9 +91,10 @@ class KeyState {
   // Its failures and its deadline, in the high word.
 
   [[nodiscard]] constexpr std::uint32_t failures() const noexcept { return high_ & kFailureMask; }
-  /// Of its delay, or of forgetting its failures if it is not delayed(). 0 if there is none.
+  /// When the delay ends or, if the key is not delayed(), when its failures are forgotten. 0 if
+  /// neither applies.
   [[nodiscard]] constexpr Tick deadline() const noexcept { return high_ >> kDeadlineShift; }
-  /// Its delay is a retry's.
+  /// The pending delay is the backoff of a retry.
   [[nodiscard]] constexpr bool backing_off() const noexcept { return (high_ & kBackoff) != 0; }
   /// Under a retry limit: its record says when the backoff of its last counted failure ends.
   [[nodiscard]] constexpr bool has_backoff_end() const noexcept {
@@ -103,14 +105,14 @@ class KeyState {
   /// Its last run said that the backend is unavailable, or its run in progress is a probe.
   [[nodiscard]] constexpr bool met_outage() const noexcept { return (high_ & kOutage) != 0; }
 
-  // The steps. None of them gives a ready key a ticket: QueueState::prepare does.
+  // The transitions. None of them gives a ready key its ticket: QueueState::prepare() does that.
 
-  /// That run also serves any debounced adds.
+  /// Marks a run as owed. That run also serves any debounced adds.
   [[nodiscard]] constexpr KeyState added() const noexcept {
     return awake().clear(kDebouncing).set(kDirty);
   }
 
-  /// A key that has become idle must leave nothing to its next life.
+  /// Clears an idle key's reasons, error and outage bit, so that its next add starts afresh.
   [[nodiscard]] constexpr KeyState cleaned_if_idle() const noexcept {
     if (reasons() == 0 && (high_ & (kError | kOutage)) == 0) return *this;
     return live() ? *this : without_reasons().with_high(kError | kOutage, 0);
@@ -126,14 +128,14 @@ class KeyState {
     return with_high(kOutage, met ? kOutage : 0);
   }
 
-  /// For a key that is not dirty. The state always changes, so that a timer sees this add.
-  /// One that misses four in a row only starts the run early.
+  /// The key must not be dirty. This bumps a two-bit version, so that a timer's concurrent CAS
+  /// fails and sees the add. If the version wraps after four adds, the run merely starts early.
   [[nodiscard]] constexpr KeyState debounced() const noexcept {
     const KeyState next = awake().set(kDebouncing);
     return next.with_high(kVersionMask, (next.high_ + kVersion) & kVersionMask);
   }
 
-  /// For a key that is not awaited, just before it is added or debounced.
+  /// Call on a key that is not awaited(), just before added() or debounced().
   [[nodiscard]] constexpr KeyState as_resync() const noexcept { return set(kResync); }
 
   /// Makes a resync's run an ordinary one, at the key's own priority.
@@ -164,7 +166,7 @@ class KeyState {
     return delayed() ? with_deadline(0).clear(kDelayed) : *this;
   }
 
-  /// For a key that is delayed.
+  /// Marks the delay as a retry's backoff. The key must be delayed().
   [[nodiscard]] constexpr KeyState as_backoff() const noexcept {
     return with_high(kBackoff, kBackoff);
   }
@@ -178,7 +180,7 @@ class KeyState {
   [[nodiscard]] constexpr KeyState failed() const noexcept {
     return failures() == max_failures ? *this : with_failures(failures() + 1);
   }
-  /// From 1 to max_failures.
+  /// `count` must be from 1 to max_failures.
   [[nodiscard]] constexpr KeyState with_failures(std::uint32_t count) const noexcept {
     return with_high(kFailureMask, count).set(kFailed);
   }
@@ -187,12 +189,12 @@ class KeyState {
     return has(kFailed) ? awake().with_high(kFailureMask | kBackoffEnd, 0).clear(kFailed) : *this;
   }
 
-  /// For a key with only_failures().
+  /// Sets when to forget the failure count. The key must have only_failures().
   [[nodiscard]] constexpr KeyState forgotten_at(Tick tick) const noexcept {
     return with_deadline(tick);
   }
 
-  /// For a key that is ready.
+  /// Starts a run. The key must be ready.
   [[nodiscard]] constexpr KeyState started(bool drop_delay) const noexcept {
     const KeyState next = with_run_reasons(reasons())
                               .clear(kDirty | kResync | kReasonsMask)
@@ -201,7 +203,7 @@ class KeyState {
     return drop_delay ? next.without_delay() : next;
   }
 
-  /// For a key that is running. The caller takes over its stop_signal().
+  /// The key must be running. The caller becomes the owner of its stop_signal().
   [[nodiscard]] constexpr KeyState superseded() const noexcept {
     return (stop_signal() != 0 ? with_stop_signal(0) : *this).set(kRunCancelled | kRunSuperseded);
   }
@@ -221,7 +223,7 @@ class KeyState {
     return (run_reasons() ? next.with_run_reasons(0) : next).set(kRunCancelled);
   }
 
-  /// For a key whose deadline() has come.
+  /// The state after the key's deadline() has come.
   [[nodiscard]] constexpr KeyState fired() const noexcept {
     return delayed() ? lifted().without_delay().added() : forgotten().cleaned_if_idle();
   }
@@ -241,8 +243,8 @@ class KeyState {
     return with_ticket(handle);
   }
 
-  /// Most swaps begin from a key that is doing just one thing, or nothing. Callers test for that
-  /// first.
+  /// The common, simple states, in which a key is doing one thing or nothing. Fast paths test for
+  /// them.
   enum class Usual : std::uint8_t {
     idle = 0,
     ready = 1,
@@ -260,7 +262,7 @@ class KeyState {
     const std::uint64_t fixed = kInIndex | static_cast<std::uint64_t>(usual) % kActivities;
     return KeyState({(low_ & free_in(usual).low) | fixed, high_ & free_in(usual).high});
   }
-  /// Likewise, for the two sides of a start.
+  /// Like known_as(), for the states before and after a run starts.
   [[nodiscard]] constexpr KeyState known_ready() const noexcept {
     return clear(kRunning | kDebouncing).set(kDirty);
   }
@@ -281,7 +283,7 @@ class KeyState {
     return KeyState({low_ & kHasTenant});
   }
 
-  /// A new record may lose the race for its slot, so no stale timer must fire it before then.
+  /// Set on a new record until it wins its index slot, so that no stale timer fires it before then.
   [[nodiscard]] constexpr bool unpublished() const noexcept { return has(kUnpublished); }
   [[nodiscard]] constexpr KeyState as_unpublished() const noexcept { return set(kUnpublished); }
   [[nodiscard]] constexpr KeyState published() const noexcept { return clear(kUnpublished); }
@@ -296,8 +298,8 @@ class KeyState {
   static constexpr KeyState of_tenant() noexcept { return idle(false).set(kIsTenant); }
   [[nodiscard]] constexpr bool is_tenant() const noexcept { return has(kIsTenant); }
 
-  /// The ticket's bits, in their other uses. A relocated record has its successor there, a retired
-  /// one has the next that is retired, and an interned string's has the number of references to it.
+  /// Other uses of the ticket's bits: a relocated record's successor, the next record in a list of
+  /// retired ones, or an interned string's reference count.
   [[nodiscard]] constexpr std::uint32_t link() const noexcept { return ticket(); }
   [[nodiscard]] constexpr KeyState with_link(std::uint32_t value) const noexcept {
     return with_ticket(value);
@@ -333,7 +335,7 @@ class KeyState {
   static constexpr std::uint64_t kVersionMask = (std::uint64_t{1} << kDeadlineShift) - kVersion;
   static_assert((kFailureMask & kBackoff) == 0 && kVersionMask / kVersion == 3);
 
-  /// The bits that may have any value in that state.
+  /// The bits that may have any value in the state `usual`.
   static constexpr WordPair free_in(Usual usual) noexcept {
     constexpr std::uint64_t kLabels = kPriorityMask | kHasTenant;
     constexpr std::uint64_t kFailures = kFailureMask | kBackoffEnd;
@@ -358,7 +360,7 @@ class KeyState {
   [[nodiscard]] constexpr KeyState with_deadline(Tick tick) const noexcept {
     return with_high(kNever << kDeadlineShift | kBackoff, tick << kDeadlineShift);
   }
-  /// Any activity calls off the forgetting of the failure count.
+  /// Cancels the deadline for forgetting the failure count, as any new activity must.
   [[nodiscard]] constexpr KeyState awake() const noexcept {
     return only_failures() ? with_deadline(0) : *this;
   }

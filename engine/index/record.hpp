@@ -6,8 +6,9 @@
 // aligned to 16 bytes, and a block is aligned only to 8. So a block at a multiple of 16 has the
 // state and then the number, and any other has the number and then the state.
 //
-// Records are type-stable, so any thread may read or swap the state through a handle of any age.
-// The rest may be read only while the key is running, or under a hazard pointer.
+// Records are type-stable: their memory is only ever reused for other records. So any thread may
+// read or CAS the state through a handle, however old. The rest may be read only while the key is
+// running, or under a hazard pointer.
 #pragma once
 
 #include <cstddef>
@@ -34,22 +35,25 @@ class Record {
   /// The two words may be from different moments: see AtomicPair.
   [[nodiscard]] KeyState load() const noexcept { return KeyState(pair().load()); }
 
-  /// A state that the key really had, or one that is not in_index().
+  /// Like load(), but never torn: returns a state that the key really had, or one that is not
+  /// in_index().
   [[nodiscard]] KeyState load_whole() const noexcept {
     KeyState state = load();
     while (state.in_index() && !replace(state, state)) state = load();
     return state;
   }
 
-  /// Each swap follows the last, so a run sees all that was written before the add that it serves.
+  /// The CAS on the state. All CASes on a record are ordered, so a run sees everything that was
+  /// written before the add that it serves.
   [[nodiscard, gnu::always_inline]] bool replace(KeyState before, KeyState after) const noexcept {
     return pair().replace(before.bits(), after.bits());
   }
 
-  /// As replace(state, state) for a dirty key, but it writes nothing, so the line of a hot key
-  /// stays shared. The fence makes the caller's writes visible before the load. If that still finds
-  /// the key dirty, the swap that starts its run comes later, and is a full fence too, so the run
-  /// sees those writes. That holds on every processor, but C++ promises it only for atomic data.
+  /// Like replace(state, state) for a dirty key, but writes nothing, so a hot key's cache line
+  /// stays shared. The fence makes the caller's writes visible before the load. If the load still
+  /// finds the key dirty, the CAS that starts its run comes later, and is a full fence too, so the
+  /// run sees those writes. That holds on every processor, but C++ promises it only for atomic
+  /// data.
   ///
   /// It compares the low word alone. A ready key's ticket is there, so that word is the same only
   /// if the key has been ready throughout. A key that is running and dirty again is owed a run.
@@ -63,7 +67,8 @@ class Record {
 #endif
   }
 
-  /// For a record that is not in the index, which no swap can change.
+  /// Sets the state without a CAS. The record must not be in the index, so that no CAS can change
+  /// it.
   void store(KeyState state) const noexcept {
     // Release: pairs with load(). Until the low word is written, a swap finds the record free.
     pair().high.store(state.bits().high, std::memory_order_release);

@@ -39,7 +39,8 @@ class RecordStore {
     before_free_ = std::move(action);
   }
   void enable_before_free() noexcept {
-    // Relaxed: it matters only for a record that the caller protects, and so frees later.
+    // Relaxed: the flag matters only for a record that the caller has protected, which is freed
+    // later.
     if (!calls_before_free_.load(std::memory_order_relaxed)) {
       calls_before_free_.store(true, std::memory_order_relaxed);
     }
@@ -94,8 +95,8 @@ class RecordStore {
     return record.field<Handle>(tenant_offset(payload_bytes(record.number())));
   }
 
-  /// The record's state is that of a free one, and the caller must set its tenant. Throws
-  /// std::bad_alloc, or what the user's copy throws.
+  /// Makes a record for the key. Its state still reads as free, and the caller must set its tenant.
+  /// Throws std::bad_alloc, or what the user's copy throws.
   template <KeyKind Kind>
   [[gnu::always_inline]] Record make(SlabCache& cache, KeyRef key, bool has_tenant) const {
     const std::size_t payload = payload_bytes<Kind>(key.number);
@@ -110,15 +111,15 @@ class RecordStore {
     return record;
   }
 
-  /// As make, for the key, the fields and the tenant of another record.
+  /// Like make(), but copies the key, the fields and the tenant of another record.
   Record clone(SlabCache& cache, Record original, bool has_tenant) const;
 
   /// No other thread may be reading the record. `state` says whether it has a tenant.
   void free(Record record, KeyState state) const noexcept;
-  /// As free, but it returns the record's block for the caller to free.
+  /// Like free(), but returns the record's block for the caller to free.
   [[nodiscard]] Handle destroy(Record record, KeyState state) const noexcept;
 
-  /// What the record takes, near enough.
+  /// The approximate size of the record.
   [[nodiscard]] std::size_t bytes_of(Record record) const noexcept {
     return key_offset_ + payload_bytes(record.number());
   }
@@ -127,13 +128,14 @@ class RecordStore {
   [[nodiscard]] bool needs_destruction() const noexcept {
     return type_.kind == KeyKind::object || mapped_bytes() != 0;
   }
-  /// Of the keys that have mappings of their own. Relaxed: it publishes nothing.
+  /// The total size of the keys that have their own mappings. Relaxed: it publishes nothing.
   [[nodiscard]] std::size_t mapped_bytes() const noexcept {
     return mapped_bytes_.load(std::memory_order_relaxed);
   }
   void destroy_key(Record record) const noexcept;
 
-  /// Counts a reference to an interned string that cannot be evicted meanwhile, or takes one off.
+  /// Adds `change` to an interned string's reference count. The caller must ensure that the string
+  /// cannot be evicted meanwhile.
   void count_reference(Handle string, std::int32_t change) const noexcept;
 
  private:

@@ -26,7 +26,7 @@ namespace reconq::detail {
 using KeyId = std::uint64_t;
 using Slot = Atomic<KeyId>;
 
-/// In place of a line's first empty slot, once nothing may be inserted there.
+/// Written to a line's first empty slot to stop all further inserts in that line.
 inline constexpr KeyId kFrozenSlot = 1;
 
 struct alignas(kCacheLine) SlotLine {
@@ -36,7 +36,7 @@ struct alignas(kCacheLine) SlotLine {
     unsigned vacant = 0;  ///< Empty or frozen.
   };
 
-  /// Takes no branch on what it loads.
+  /// Compares every slot with `hash`, without branching on the slots' contents.
   [[nodiscard, gnu::always_inline]] Matches match(std::uint32_t hash) const noexcept {
 #ifdef RECONQ_VECTOR_SEARCH
     // C++ has no atomic vector load. This one reads each aligned word whole, and is ordered like
@@ -77,16 +77,17 @@ struct alignas(kCacheLine) SlotLine {
   std::array<Slot, tuning::kLineSlots> slots;
 };
 
-/// The address of a segment's lines and their number, in one word, which spares a probe a miss.
+/// The address of a segment's cache lines and their count, packed in one word to save a cache miss.
 class Segment {
  public:
-  /// The line before the first.
+  /// Occupies the cache line before the first line of slots.
   struct alignas(kCacheLine) Header {
     Handle block;                // 0 if the segment has a mapping of its own.
-    std::uint64_t next_retired;  // For the thread that retired it.
+    std::uint64_t next_retired;  // Links the list of the thread that retired the segment.
   };
 
-  /// A probe begins by the low bits of a hash, and the directory goes by the others.
+  /// This many low bits of a hash choose the line where a probe begins. The directory uses the
+  /// rest.
   static constexpr unsigned kHashBits = 12;
   static constexpr std::uint32_t kMaxLines = 65535;
 

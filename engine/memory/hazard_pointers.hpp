@@ -1,10 +1,11 @@
 // Hazard pointers: a thread announces what it is about to read, and nobody frees that meanwhile.
 //
-// A reader calls protect(), and then checks that the thing is still linked. A thread that has
-// unlinked it makes a HazardScan before it frees it. The reader's light fence pairs with the scan's
-// heavy one, so either the check fails or the scan sees the announcement.
+// A reader calls protect(), and then checks that the object is still linked. A thread that has
+// unlinked an object runs a HazardScan before it frees it. The reader's light fence pairs with the
+// scan's heavy fence (see base/seam.hpp), so either the check fails or the scan sees the hazard
+// pointer.
 //
-// All of it is lock-free. A frozen thread keeps only the two things that it has announced.
+// All of it is lock-free. A stalled thread keeps alive only the two objects that it has announced.
 #pragma once
 
 #include <array>
@@ -25,7 +26,8 @@ class HazardPointer {
     seam::light_fence();
   }
 
-  /// For a thread whose next step is a swap on the target, which is its own fence and check.
+  /// Like protect() with no fence, for a caller whose next step is a CAS that both fences and
+  /// checks.
   /// Release: pairs with the load in a scan, which then follows all reads of the last target.
   [[gnu::always_inline]] void announce(std::uint64_t target) noexcept {
     target_.store(target, std::memory_order_release);
@@ -50,7 +52,8 @@ class HazardList {
   /// `hazards` must outlive every scan.
   void join(HazardPointers& hazards, const Pin& pin) noexcept {
     hazards.pin = &pin;
-    // Relaxed reads: the CAS checks them. seq_cst: a scan that misses this came before its use.
+    // The reads are relaxed, since the CAS checks them. The CAS is seq_cst and pairs with
+    // HazardScan::begin(): a scan that misses these pointers began before their first use.
     hazards.next = first_.load(std::memory_order_relaxed);
     while (!first_.compare_exchange_weak(hazards.next, &hazards, std::memory_order_seq_cst,
                                          std::memory_order_relaxed)) {
@@ -63,7 +66,7 @@ class HazardList {
 };
 
 /// Gathers the hazard pointers a few threads at a time, so that no call reads them all. It keeps
-/// them in a Bloom filter, and so may hold something back until the next scan for no good reason.
+/// them in a Bloom filter, so a false positive may keep an object until the next scan.
 class HazardScan {
  public:
   /// Call after unlinking all that this scan is to decide on.

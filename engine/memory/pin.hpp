@@ -1,4 +1,5 @@
-// Says whether one thread is inside a call. Entering and leaving are a plain store each.
+// Says whether one thread is inside a queue call, or "pinned". Entering and leaving each take one
+// plain store.
 //
 // A thread that writes something, makes a heavy fence and then finds the pin clear knows that the
 // owner's earlier calls have ended, and that its later ones see the write.
@@ -12,14 +13,15 @@ namespace reconq::detail {
 
 class Pin {
  public:
-  /// For the owner. False if it is in a call already, or another thread has borrowed its things.
+  /// Only the owning thread may call this. Returns false if it is already in a call, or another
+  /// thread has borrowed its context.
   [[gnu::always_inline]] bool try_enter() noexcept {
     // Relaxed: nobody else writes the count.
     const std::uint64_t count = count_.load(std::memory_order_relaxed);
     if (is_inside(count)) [[unlikely]] {
       return false;
     }
-    count_.store(count + 1, std::memory_order_release);  // As in leave().
+    count_.store(count + 1, std::memory_order_release);  // Release: pairs with count().
     seam::light_fence();
     // Acquire: pairs with give_back().
     if (!borrowed_.load(std::memory_order_acquire)) [[likely]] {
@@ -29,7 +31,7 @@ class Pin {
     return false;
   }
 
-  /// For a pin that has no owner, and that threads take in turn.
+  /// Enters a pin that has no owner, and that threads take in turn. Returns false if it is taken.
   bool try_share() noexcept {
     // Relaxed read: the CAS checks it. Acquire: pairs with leave().
     std::uint64_t count = count_.load(std::memory_order_relaxed);
@@ -41,7 +43,7 @@ class Pin {
   }
 
   [[gnu::always_inline]] void leave() noexcept {
-    // Release: pairs with count(). The queue may be gone straight after.
+    // Release: pairs with count(). The queue may be destroyed straight after this store.
     count_.store(count_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
 
@@ -51,8 +53,8 @@ class Pin {
   }
   static bool is_inside(std::uint64_t count) noexcept { return count % 2 != 0; }
 
-  /// Keeps the owner out until give_back(). The borrower must then make a heavy fence, and has the
-  /// owner's things if it finds the pin clear. Relaxed: that fence orders it.
+  /// Keeps the owner out until give_back(). The borrower must then issue a heavy fence, and may use
+  /// the owner's context if it finds the pin clear. Relaxed: that fence orders the store.
   void ask_to_borrow() noexcept { borrowed_.store(true, std::memory_order_relaxed); }
   void give_back() noexcept { borrowed_.store(false, std::memory_order_release); }
 

@@ -22,15 +22,17 @@ class SizeClass {
 
   constexpr explicit SizeClass(std::size_t index) noexcept : index_(index) {}
 
-  /// A power of two, and aligned to it or to a page.
+  /// The class for general use. Its size is a power of two, and blocks are aligned to that size or
+  /// to a page.
   static constexpr SizeClass plain(std::size_t bytes) noexcept {
     return SizeClass(bits_for(std::max(bytes, kSmallest)) - 4);
   }
-  /// Likewise, from 32 to 512 bytes.
+  /// The class for a lane block: a power of two from 32 to 512 bytes, aligned like plain().
   static constexpr SizeClass of_lane_block(std::size_t bytes) noexcept {
     return SizeClass(kFirstLaneBlock + bits_for(std::max<std::size_t>(bytes, 32)) - 5);
   }
-  /// From 24 bytes in steps of 8, and past 128 in four steps to each doubling. Aligned to 8.
+  /// The class for a record. Sizes rise from 24 bytes in steps of 8, and past 128 in four steps for
+  /// each doubling. Blocks are aligned to 8.
   static constexpr SizeClass of_record(std::size_t bytes) noexcept {
     if (bytes <= 128) return SizeClass(kFirstRecord + (bytes + 7) / 8 - 3);
     const std::size_t bits = bits_for(bytes);

@@ -1,7 +1,7 @@
-// Three levels of bits lead to a free block: its region's, its chunk's and its own. A thread sets
-// them from the bottom up. One that finds nothing below a bit clears it and then looks again. All
-// of that is seq_cst, so one of the two sees the other, and a block's bit also hands the block
-// over.
+// Three levels of bitmaps lead to a free block: a bit for its region, one for its chunk and one for
+// the block. A thread that frees sets them from the bottom up. A thread that finds nothing below a
+// bit clears it and then checks again. All of that is seq_cst, so one of the two sees the other,
+// and a block's bit also publishes its memory to the next user.
 #include "memory/slab_allocator.hpp"
 
 #include <algorithm>
@@ -42,7 +42,7 @@ void set_bit(Atomic<std::uint64_t>& word, std::uint64_t bit) noexcept {
 
 }  // namespace
 
-// Has the region's first chunk to itself, and begins as all zeros.
+// A region's header. It occupies the region's first chunk, and begins as all zeros.
 struct SlabAllocator::Region {
   using Bitmap = std::array<Atomic<std::uint64_t>, kChunkBytes / SizeClass::kSmallest / 64>;
 
@@ -51,11 +51,11 @@ struct SlabAllocator::Region {
   /// The chunks that have handed out a block since they were last given back.
   Atomic<std::uint64_t> resident_chunks;
   std::array<Atomic<std::uint64_t>, SizeClass::kCount> chunks_with_free;
-  /// For each chunk and width, 0 or a block of side words. Set with a release, and read with an
-  /// acquire.
+  /// For each chunk and word size, the block that holds its side words, or 0. The release in
+  /// make_side_word() pairs with the acquire in side_word().
   std::array<std::array<Atomic<Handle>, 2>, kRegionChunks> side_words;
   std::array<std::uint8_t, kRegionChunks> classes;  // Written before a chunk's first free bit.
-  bool was_trimmed;                                 // The trimmer's own.
+  bool was_trimmed;                                 // Used only by trim().
   alignas(kCacheLine) std::array<Bitmap, kRegionChunks - 1> bitmaps;
 
   static std::size_t place_of(Handle block) noexcept {
@@ -159,7 +159,8 @@ SlabAllocator::FreeBlocks SlabAllocator::take_from_chunk(Handle chunk, SizeClass
       const std::uint64_t mark = bit_at(Region::place_of(chunk));
       if ((region.resident_chunks.load(std::memory_order_seq_cst) & mark) == 0 &&
           (region.resident_chunks.fetch_or(mark, std::memory_order_seq_cst) & mark) == 0) {
-        resident_chunks_.fetch_add(1, std::memory_order_relaxed);  // See bytes_held().
+        // Relaxed: bytes_held() is an estimate.
+        resident_chunks_.fetch_add(1, std::memory_order_relaxed);
       }
       return {seen & ~left, chunk + word * 64 * (size.bytes() / kGrain)};
     }
@@ -195,7 +196,8 @@ bool SlabAllocator::grow(SizeClass size) noexcept {
           taken, taken | bit_at(place), std::memory_order_seq_cst, std::memory_order_seq_cst)) {
     region.classes[place] = static_cast<std::uint8_t>(size.index());
     give_whole(start + static_cast<Handle>(place) * kChunkGrains, size, words_in_chunk(size));
-    // Late, so that a queue which stops growing seldom holds a spare, and a small one never.
+    // Ask for a spare region late, so that a queue which stops growing seldom holds one, and a
+    // small queue never does.
     if (count > 1 && place >= kRegionChunks / 2) spare_.ask();
   }
   return true;
@@ -209,7 +211,8 @@ bool SlabAllocator::map_region(std::size_t index) noexcept {
     void* memory = spare_.take();
     if (memory == nullptr) memory = seam::map(kRegionBytes, 0);
     if (memory == nullptr) return false;
-    // Only one loser can have touched a page, so a crowd of threads costs no memory.
+    // Only the spare region has been touched, so the mappings of threads that lose this race cost
+    // no memory.
     if (!regions_[index].compare_exchange_strong(none, static_cast<std::byte*>(memory),
                                                  std::memory_order_seq_cst,
                                                  std::memory_order_seq_cst)) {
@@ -275,7 +278,8 @@ bool SlabAllocator::trim(Trim& pass) noexcept {
 
   std::uint64_t unassigned = 0;
   if (start != 0 && !std::exchange(region.was_trimmed, true)) {
-    seam::want_huge_pages(&region, kRegionBytes, false);  // Or the kernel would fill the holes.
+    // Otherwise the kernel would refill the discarded pages to make a huge page.
+    seam::want_huge_pages(&region, kRegionBytes, false);
     // A huge page also brought in the chunks that have no class yet.
     unassigned =
         kUsableChunks & ~region.taken_chunks.fetch_or(kUsableChunks, std::memory_order_seq_cst);
@@ -291,7 +295,8 @@ bool SlabAllocator::trim(Trim& pass) noexcept {
   region.resident_chunks.fetch_and(~empty, std::memory_order_seq_cst);
   for (; empty != 0; empty &= empty - 1) {
     const SizeClass size = region.class_of(chunk_at(empty));
-    resident_chunks_.fetch_sub(1, std::memory_order_relaxed);  // See bytes_held().
+    // Relaxed: bytes_held() is an estimate.
+    resident_chunks_.fetch_sub(1, std::memory_order_relaxed);
     give_whole(chunk_at(empty), size, words_in_chunk(size));
   }
   return true;
@@ -319,7 +324,7 @@ template bool SlabCache::make_side_word<std::uint64_t>(Handle) noexcept;
 void SlabCache::recycle(Handle block) noexcept {
   const SizeClass size = slabs_.region_of(block).class_of(block);
   SlabAllocator::FreeBlocks& bin = bins_[size.index()];
-  // Some go back all the same, so that a queue which keeps churning still leaves its high chunks.
+  // Free some blocks anyway, so that the high chunks of a constantly busy queue still empty.
   if (bin.bits != 0 || ++recycled_ % tuning::kRecycledPerFree == 0) return slabs_.free(block);
   bin = {1, block};
 }

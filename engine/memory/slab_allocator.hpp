@@ -32,7 +32,7 @@ namespace reconq::detail {
 /// A block's address in 32 bits, which reach 32 GiB. No block has handle 0 or 1.
 using Handle = std::uint32_t;
 
-/// Tells the checkers whether part of a block may be touched.
+/// Tells memory checkers, such as ASan, whether part of a block may be accessed.
 inline void mark_usable(void* memory, std::size_t bytes, bool usable) noexcept {
   seam::note_usable(memory, bytes, usable);
 #ifdef RECONQ_ASAN
@@ -65,10 +65,11 @@ class SlabAllocator {
   struct Trim {
     std::size_t chunks_to_keep = 0;
     std::size_t next_region = 0;
-    /// In the chunks of records that the pass has found partly used.
+    /// These count bytes in the partly used chunks of records that the pass has found.
     std::size_t used_bytes = 0;
     std::size_t unused_bytes = 0;
-    /// It has freed side words, whose own chunks it may have passed already.
+    /// Set if the pass freed tables of side words, which may lie in chunks that it had already
+    /// visited.
     bool freed_blocks = false;
   };
 
@@ -84,9 +85,10 @@ class SlabAllocator {
 
   void free(Handle block) noexcept;
 
-  /// A word that is kept for a block in use, outside it. A block can have one of 32 bits and one of
-  /// 64. Null until SlabCache::make_side_word has been called for some block of its chunk. It
-  /// begins as 0, and freeing the block does not clear it.
+  /// Returns a block's "side word": extra storage that is kept outside the block while it is in
+  /// use. A block can have one of 32 bits and one of 64. Returns null until
+  /// SlabCache::make_side_word() has been called for some block of its chunk. The word begins as 0,
+  /// and freeing the block does not clear it.
   template <class Word>
   [[nodiscard]] Atomic<Word>* side_word(Handle block) const noexcept;
 
@@ -133,7 +135,7 @@ class SlabAllocator {
     return regions_with_free_[region / 64 * SizeClass::kCount + size.index()];
   }
 
-  /// No bits if there is no memory.
+  /// Takes some free blocks. The result's `bits` is 0 if there is no memory.
   FreeBlocks take(SizeClass size) noexcept;
   FreeBlocks take_from(std::size_t region, SizeClass size) noexcept;
   FreeBlocks take_from_chunk(Handle chunk, SizeClass size) noexcept;

@@ -4,7 +4,7 @@ namespace reconq::detail {
 
 void SpareRegion::ask() noexcept {
   Bell* bell = bell_.load(std::memory_order_acquire);  // Pairs with serve_with().
-  // Relaxed: at worst, one request is spare or is missed.
+  // Relaxed: at worst, one request is needless or is missed.
   if (bell == nullptr || ready_.load(std::memory_order_relaxed) != nullptr) return;
   if (!wanted_.exchange(true, std::memory_order_seq_cst)) bell->ring();
 }
@@ -15,7 +15,8 @@ void SpareRegion::prepare() noexcept {
       ready_.load(std::memory_order_relaxed) == nullptr ? seam::map(bytes_, bytes_) : nullptr;
   if (memory != nullptr) {
     seam::want_huge_pages(memory, bytes_, true);
-    // A store, since MADV_POPULATE_WRITE would hold up every mmap of the process meanwhile.
+    // Fault the page in with a store, since MADV_POPULATE_WRITE would block every mmap in the
+    // process.
     *static_cast<volatile std::byte*>(memory) = std::byte{0};
     ready_.store(memory, std::memory_order_release);  // Pairs with take().
   }

@@ -19,17 +19,17 @@ class SpareRegion {
   SpareRegion& operator=(const SpareRegion&) = delete;
   ~SpareRegion() { drop(); }
 
-  /// Until this is called, nobody is asked for a region.
+  /// Sets the housekeeper's bell. Until then, ask() wakes nobody.
   void serve_with(Bell& bell) noexcept { bell_.store(&bell, std::memory_order_release); }
 
-  /// A region will soon be needed.
+  /// Asks the housekeeper to prepare a region, because one will soon be needed.
   void ask() noexcept;
   /// Null if none is ready.
   [[nodiscard]] void* take() noexcept {
     return ready_.exchange(nullptr, std::memory_order_acquire);  // Pairs with prepare().
   }
 
-  // For the housekeeper.
+  // Only the housekeeper calls these.
 
   [[nodiscard]] bool is_wanted() const noexcept {
     return wanted_.load(std::memory_order_seq_cst);  // See Bell.

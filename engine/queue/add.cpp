@@ -48,8 +48,8 @@ struct Add {
     }
   }
 
-  /// One try at the same steps, for a key that is absent, or is idle or ready with nothing else
-  /// going on. Knowing that, the compiler drops most of their code.
+  /// Fast path of run(), for a key that is absent, or is just idle or ready. The compiler knows the
+  /// state, and so drops most of the code. If the result is not `done`, fall back to run().
   [[gnu::always_inline]] AddResult try_usual() const {
     using Usual = KeyState::Usual;
     const auto if_found = [this](Record record, KeyState state) RECONQ_INLINE {
@@ -119,7 +119,7 @@ struct Add {
   }
 
   [[gnu::always_inline]] void restore_error(Record record, KeyState before) const noexcept {
-    // A live key's own error is the later one.
+    // If the key already has an error, that one is newer than the restored one.
     if (!Restores || before.has_error() || request.restored->last_error.empty()) return;
     engine.set_error(thread, record, shortened(request.restored->last_error));
   }
@@ -163,8 +163,8 @@ template <KeyKind Kind>
   return Add<Kind>{engine, thread, key, hash, request}.run();
 }
 
-/// For an add with no delay and no debounce. `known` is the same as `options`, but shows the
-/// compiler which of them are off.
+/// Adds a key with no delay and no debounce. `known` equals `options`, but its unused fields are
+/// constants that the compiler can see.
 template <KeyKind Kind>
 [[gnu::always_inline]] inline AddResult add_now(Engine& engine, ThreadContext& thread, KeyRef key,
                                                 std::uint32_t hash, const AddOptions& options,
@@ -184,13 +184,13 @@ template <KeyKind Kind>
   return result.added;
 }
 
-/// For any add at all.
+/// The general path, which handles every option.
 template <KeyKind Kind>
 [[gnu::noinline]] Added add_any(Engine& engine, KeyRef key, const AddOptions& options, Nanos delay,
                                 bool rate_limited) {
   check(options);
   const std::uint32_t hash = engine.index.records.hash<Kind>(key);
-  engine.index.prefetch_line(hash);  // The miss overlaps reading the clock.
+  engine.index.prefetch_line(hash);  // Overlaps the cache miss with reading the clock.
   AddRequest request{options, delay, engine.transitions.debounces()};
   AddResult result;
   StopSignal::Shared superseded;
@@ -222,7 +222,8 @@ template <KeyKind Kind>
     return add_any<Kind>(engine, key, options, 0, false);
   }
   check(options);
-  // Field by field: reading at once what the caller has just written in parts stalls the processor.
+  // Copy field by field: one wide load of the caller's recent narrow stores would stall the
+  // processor.
   const std::string_view tenant(options.tenant.data(), options.tenant.size());
   const Priority priority = options.priority.value_or(Priority::normal);
   if (options.reasons != 0) {
@@ -307,7 +308,8 @@ void QueueCore::add_many(std::span<const KeyRef> keys, Added* results, const Add
     return is_plain(options) ? add_batch<Kind, true>(*engine_, keys, results, options)
                              : add_batch<Kind, false>(*engine_, keys, results, options);
   }
-  // Each key needs its own time, or has callbacks that must run outside the call.
+  // Add one at a time: a debounce reads the clock for each key, and a supersede runs callbacks,
+  // which must not run while pinned.
   for (const KeyRef key : keys) *results++ = add_any<Kind>(*engine_, key, options, 0, false);
 }
 

@@ -1,9 +1,9 @@
 // One thread's share of the queue's statistics.
 //
-// Only the owner writes; anyone may read. Every counter only rises, and a gauge is the difference
-// of two sums, so a reader that gets the same sums twice knows that nothing was counted in between.
-// The release in raise() pairs with the acquire in add_to(): who sees a count sees all that came
-// before it.
+// Only the owning thread writes; any thread may read. Counters only rise, and a gauge is the
+// difference of two sums, so a reader that gets the same sums twice knows that nothing was counted
+// in between. The release in raise() pairs with the acquire in add_to(), so a reader that sees a
+// count also sees all that came before it.
 #pragma once
 
 #include <algorithm>
@@ -34,8 +34,8 @@ enum class Event : std::uint8_t {
   kCount,
 };
 
-/// A key counts in one of seven combinations of gauges. A change is counted once, by its
-/// combination before and after.
+/// Numbers the seven combinations of gauges that a key can count towards. A state change increments
+/// one counter, chosen by the key's combination before and after.
 class GaugeSet {
  public:
   static constexpr std::size_t kCount = 7;
@@ -103,7 +103,7 @@ class Counters {
     const auto add = [](auto& sums, const auto& mine, std::size_t count) {
       for (std::size_t i = 0; i < count; ++i) sums[i] += mine[i].load(std::memory_order_acquire);
     };
-    // The later states come first, so a key that moves on meanwhile is seen to have arrived.
+    // Read the later states first, so that a key that advances meanwhile is seen to have arrived.
     for (std::size_t from = GaugeSet::kCount; from-- != 0;) {
       add(totals.changes[from], tally_.changes[from], GaugeSet::kCount);
     }

@@ -78,14 +78,15 @@ void Engine::update_loop_signal() noexcept {
     return scheduler.may_have_keys(guard.thread.scheduler) || wakeup.missing_entries.pending();
   };
   const auto has_keys = [this] { return threads.totals()[Gauge::ready] > 0; };
-  // The entries may all be stale. The counts can say so only once no call is in progress.
+  // The entries may all be stale. The ready count proves that only if no call is in progress.
   if (has_entries() && (has_keys() || !threads.no_calls() || has_keys())) wakeup.consumers.notify();
 }
 
 [[gnu::noinline]] void Engine::note_withdrawal(Record record) noexcept {
   quiescence.recheck();
   if (phase() != Phase::open && scheduler.may_hold_back()) {
-    // Consumers wait for the keys that a limit holds back. The fence pairs with their own.
+    // Consumers of a closed queue may be waiting for a key that a limit holds back. This fence
+    // pairs with the one in Waiter::sleep().
     seam::full_fence();
     wakeup.consumers.notify_all();
   }
@@ -102,7 +103,8 @@ void Engine::release() noexcept {
 }
 
 void Engine::count_orphans(std::int64_t count) noexcept {
-  // Claims that end before release() has counted them take this below zero, never to it.
+  // Claims that end before release() has counted them make the count negative, so it cannot reach
+  // zero early.
   // acq_rel: every earlier user of the engine happens-before its deletion.
   if (orphans_.fetch_add(count, std::memory_order_acq_rel) + count == 0) delete this;
 }

@@ -1,6 +1,7 @@
 // The untyped queue. include/reconq/queue.hpp states the contract.
 //
-// This only holds the parts. A key's way through them is in add.cpp, get.cpp and finish.cpp.
+// This class only holds the parts. To follow a key through them, read add.cpp, get.cpp and
+// finish.cpp. A thread is "pinned" while it holds a Guard, which marks it as inside a queue call.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,7 @@ namespace reconq::detail {
 
 class Engine : public QueueState {
  public:
-  /// The options must have been checked. Let go of it with release().
+  /// The options must have been checked. Destroy the engine with release(), not delete.
   Engine(const QueueOptions& options, const KeyType& type);
 
   void resume() noexcept {
@@ -26,26 +27,28 @@ class Engine : public QueueState {
 
   /// Refuses adds, drops delays and ends debounces.
   void shutdown() noexcept;
-  /// After shutdown: withdraws every ready and owed run, and returns how many there were.
+  /// Call after shutdown. Drops every run that is ready or still owed, and returns how many.
   std::size_t drop_owed_runs() noexcept;
-  /// As that, for a queue that holds_delays(), which it drops too. It first gives `keep` the
-  /// records of a few live keys at a time, and then calls `flush` outside any call.
+  /// Like drop_owed_runs(), for a queue that holds_delays(); it drops the delays too. First it
+  /// passes the live keys' records to `keep`, a few at a time, and calls `flush` unpinned after
+  /// each group.
   std::size_t hand_over(const std::function<void(ThreadContext&, Record)>& keep,
                         const std::function<void()>& flush) noexcept;
-  /// Until then, no key starts, and Quiescence counts none as ready.
+  /// Until hand_over() ends, no key starts, and Quiescence counts no key as ready.
   void withhold_ready_keys() noexcept;
 
-  /// Makes the loop's descriptor say whether a key is ready.
+  /// Updates the event loop's descriptor to show whether a key is ready.
   void update_loop_signal() noexcept;
-  /// Call while pinned, after a run was withdrawn or cancelled. With no record, any may have been.
+  /// Call while pinned, after an owed run was dropped or a run was cancelled. An empty `record`
+  /// means that any key may be affected.
   void note_withdrawal(Record record) noexcept;
 
-  /// For what only a controller sees happen.
+  /// Counts an event that only a controller can see, such as a timeout.
   void count_event(Event event) noexcept { Guard(threads).thread.counters.count(event); }
 
-  /// In place of delete: the engine goes once its open claims have ended.
+  /// Use this instead of delete. The engine is deleted once its open claims have ended.
   void release() noexcept;
-  /// For a claim that ends after that. May delete the engine.
+  /// Call when a claim ends after release(). May delete the engine.
   void end_orphan() noexcept { count_orphans(-1); }
 
   /// How long a consumer spins before it sleeps.

@@ -21,8 +21,8 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   }
 }
 
-/// Every run ends here. A null outcome leaves the failure count alone. False if the key's state is
-/// not `change.before`.
+/// Every run ends here. A null outcome leaves the failure count alone. Returns false if the key's
+/// state is no longer `change.before`.
 [[gnu::always_inline]] inline bool try_finish(Engine& engine, ThreadContext& thread, RunId run,
                                               const Outcome* outcome, bool has_text,
                                               RunDelay* delay, bool open, Change& change) noexcept {
@@ -34,7 +34,7 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   if (!change.record.replace(change.before, change.after)) [[unlikely]] {
     return false;
   }
-  // These come first, so that whoever sees the run end sees them too.
+  // Count these before commit(), so that a thread that sees the run end sees them too.
   if (run.timed_at() != 0) time_end(engine, thread, run);
   if (decision.counted_failure) thread.counters.count(Event::retry);
   if (delay != nullptr && !open && !change.before.run_cancelled()) {
@@ -50,13 +50,13 @@ enum class Finisher : std::uint8_t { worker, other_thread, claim };
   return true;
 }
 
-/// The end of a run that may need more than try_finish: a delay, an error's text, an outage to
-/// follow, a barrier to tell, or more attempts. It is pinned.
+/// Ends a run that may need more than one try_finish(): it handles delays, error texts, outages,
+/// barriers and failed CASes. The thread must be pinned.
 struct Finish {
   Engine& engine;
   ThreadContext& thread;
   RunId run;
-  /// As the user gave it.
+  /// The outcome as the user gave it.
   const Outcome* reported;
   Finisher finisher;
   bool open;
@@ -90,7 +90,8 @@ struct Finish {
       scheduler.outage.go_on(floor, error);
     } else if (engine.index.records.at(run.record()).load().met_outage() &&
                !scheduler.in_outage() && scheduler.outage.may_wait_alone(run.record())) {
-      // The backend has served another key since this one last said so. It waits alone.
+      // The backend has served another key since this one last reported it unavailable. So delay
+      // only this key, and begin no outage.
       again.delay = std::chrono::nanoseconds(std::max(scheduler.outage.lone_delay(error), floor));
     } else if (scheduler.set_in_outage(true)) {
       scheduler.outage.begin(floor, error);
@@ -163,8 +164,8 @@ struct Finish {
   }
 }
 
-/// For an outcome with no delay and no text. It first tries try_finish on a key that is only
-/// running. Knowing that, the compiler drops most of it.
+/// Ends a run with no delay and no error text. It first tries a fast path for a key that is running
+/// and nothing else, for which the compiler drops most of try_finish().
 template <Finisher By>
 [[gnu::noinline, gnu::flatten]] void finish_simply(Engine& engine, RunId run,
                                                    const Outcome* outcome) noexcept {

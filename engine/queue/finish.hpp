@@ -10,18 +10,19 @@
 
 namespace reconq::detail {
 
-/// For a worker, which then owes Quiescence a recheck.
+/// Ends a run on its worker. The worker must call Quiescence::recheck() before it sleeps.
 void finish_on_worker(Engine& engine, RunId run, const Outcome& outcome) noexcept;
-/// For a worker's run, on any thread. May delete the engine.
+/// Ends a worker's run from any thread. May delete the engine.
 void finish_elsewhere(Engine& engine, RunId run, const Outcome& outcome) noexcept;
 
-/// If the failure of this run would take its key's count past `limit`, clears the count and returns
-/// what it would have been. A cancelled run has no failure. One that fails before the last counted
-/// backoff has ended passes only a limit of 0, or one that the count is already past.
+/// Enforces the retry limit. If failing this run would take the key's failure count past `limit`,
+/// clears the count and returns what it would have been. A cancelled run never counts as a failure.
+/// A run that fails before the last counted backoff has ended is not counted either, so it gives up
+/// only if `limit` is 0 or the count is already past it.
 std::optional<std::uint32_t> give_up_past(Engine& engine, RunId run, std::uint32_t limit) noexcept;
 
-/// Lets a superseding add trip `signal`, and returns whether one has come already. Unless this
-/// throws, the caller must unwatch() before the run ends.
+/// Attaches `signal` to the run, so that a superseding add can trip it. Returns whether the run is
+/// already superseded. Unless this throws, the caller must unwatch() before the run ends.
 bool watch(Engine& engine, RunId run, const StopSignal::Shared& signal);
 void unwatch(Engine& engine, RunId run) noexcept;
 

@@ -23,17 +23,17 @@ namespace {
   return engine.timings.get()->open_runs.add(thread.number, record.handle(), now);
 }
 
-/// Consumers of a closed queue wait for the keys that a limit holds back, until the last has gone.
+/// Consumers of a closed queue wait while a limit holds keys back. Wakes them once none is left.
 [[gnu::noinline]] void wake_if_drained(Engine& engine) noexcept {
   if (engine.phase() == Phase::open) return;
-  seam::full_fence();  // Of two threads that start a key at once, the later sees both counts.
+  seam::full_fence();  // If two threads start keys at once, the later to fence sees both counts.
   if (engine.threads.totals()[Gauge::ready] <= 0) engine.wakeup.consumers.notify_all();
 }
 
 /// Counts a run that the scheduler has started, and fills in its handle.
 [[gnu::always_inline]] inline void begin_run(Engine& engine, ThreadContext& thread, Change change,
                                              RunHandle& run) noexcept {
-  // These show the compiler what the counts need not test.
+  // Tell the compiler which bits are set, so that counting skips those tests.
   change.before = change.before.known_ready();
   change.after = change.after.known_running();
   run.key = engine.index.records.key_of(change.record);
@@ -44,7 +44,8 @@ namespace {
                                             : std::uint8_t{0}};
 }
 
-/// Also starts a probe in an outage, or a ready key for which there was no memory for an entry.
+/// The slowest path of a get. It can also start a probe during an outage, or a ready key that has
+/// no lane entry because memory ran out.
 [[gnu::noinline]] Take take_any_key(Engine& engine, ThreadContext& thread, TicketRange excluded,
                                     RunHandle& run) noexcept {
   Scheduler& scheduler = engine.scheduler;
@@ -62,14 +63,15 @@ namespace {
   begin_run(engine, thread, change, run);
   if (probes) {
     run.id.mark_as_probe();
-    // The end of a run looks for that mark only if the key's state is an unusual one.
+    // The fast path that ends a run ignores the probe mark. This bit forces the slow path.
     engine.update(thread, change.record, [](KeyState state) { return state.with_outage(true); });
   }
   if (scheduler.may_hold_back()) wake_if_drained(engine);
   return result;
 }
 
-/// For a get that has found no key in the usual way.
+/// Called when a get finds no key. Rearms the event loop's descriptor, and tries again if that, an
+/// outage or a pending repair calls for it.
 [[gnu::noinline]] Take look_further(Engine& engine, ThreadContext& thread, TicketRange excluded,
                                     RunHandle& run) noexcept {
   Wakeup& wakeup = engine.wakeup;
@@ -112,7 +114,7 @@ bool holds_keys_back(Engine& engine) noexcept {
   const Totals totals = engine.threads.totals();
   if (totals[Gauge::ready] > 0) return true;
   if (engine.threads.no_calls() && engine.threads.totals().changes == totals.changes) return false;
-  // A call in progress may have yet to count a key.
+  // A call in progress may have made a key ready without counting it yet, so check every key.
   bool any = false;
   engine.for_each_key([&](ThreadContext&, const Index::Lookup& key) { any |= key.state.ready(); });
   return any;
@@ -156,7 +158,7 @@ class Waiter {
            (!consumer_.is_worker() && engine_.scheduler.withheld());
   }
 
-  /// Ask before a look at the lanes: once closed, that look sees every accepted add.
+  /// Call this before checking the lanes: if it is true, that check sees every accepted add.
   [[nodiscard]] bool closed() const noexcept {
     return !consumer_.is_worker() && engine_.phase() == Phase::closed &&
            !engine_.scheduler.paused();
@@ -164,7 +166,7 @@ class Waiter {
 
   Taken take() noexcept { return take_keys(engine_, runs_, consumer_); }
 
-  /// What a consumer tries before it sleeps.
+  /// Spins or yields before sleeping, in case a key comes soon.
   std::size_t linger() noexcept {
     if (engine_.spin != 0) {
       const Nanos spin_end = std::min(deadline_, saturating_add(seam::now(), engine_.spin));
@@ -205,7 +207,7 @@ class Waiter {
         if (taken.again) continue;
         if (timed_out) return 0;
         if (was_closed && !holds_keys_back(engine_)) {
-          // An outage that has just ended may have hidden keys from that look.
+          // An outage that has just ended may have hidden keys from take().
           if (engine_.scheduler.outage.count() == outages &&
               engine_.scheduler.in_outage() == was_in_outage) {
             return 0;
@@ -217,7 +219,7 @@ class Waiter {
         slept_briefly_ = seam::now() - asleep < tuning::kBriefSleep;
       }
       if (stopped()) return 0;
-      // Not as a waiter, so that the next add wakes somebody else.
+      // Take the key after the Wait has ended, so that the next add wakes another consumer.
       if (const std::size_t count = take().count; count != 0) return count;
     }
   }

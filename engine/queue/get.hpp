@@ -10,17 +10,19 @@
 
 namespace reconq::detail {
 
-/// A worker waits until it is off duty, and tells Quiescence only before it sleeps. Any other
-/// consumer gives its runs to claims, and gives up on a closed, empty queue.
+/// Describes the caller of a get. A controller's worker waits until it is off_duty(), and rechecks
+/// Quiescence only before it sleeps. Any other consumer receives its runs as Claims, and stops
+/// waiting once the queue is closed and empty.
 struct Consumer {
-  /// Null unless it is a worker. It is read while pinned: once it has moved on and calls have been
-  /// waited for, that worker starts no run. Whoever moves it on must wake all consumers.
+  /// Null unless the consumer is a worker. The worker reads it while pinned, so it starts no more
+  /// runs once another thread has changed the value and called wait_for_calls(). That thread must
+  /// also wake all consumers.
   const Atomic<std::uint64_t>* current_generation = nullptr;
   std::uint64_t generation = 0;
-  /// For a batch that has a key: the get gives up at this time on the queue's clock, or at
-  /// shutdown.
+  /// Set while a batch that already has a key waits for more ("lingers"). The get gives up at this
+  /// time on the queue's clock, or at shutdown.
   Nanos linger_end = kForever;
-  /// Or once Wakeup::urgent_adds has moved on from this.
+  /// A lingering get also gives up once Wakeup::urgent_adds differs from this value.
   std::uint32_t urgent_adds = 0;
 
   [[nodiscard]] bool is_worker() const noexcept { return current_generation != nullptr; }
@@ -36,11 +38,11 @@ std::size_t get(Engine& engine, std::span<RunHandle> runs, const Consumer& consu
 
 struct Taken {
   std::size_t count = 0;
-  /// If no key was taken: look again without sleeping.
+  /// Set if no key was taken, but the caller should try again without sleeping.
   bool again = false;
 };
 
-/// As get, without waiting.
+/// Like get(), but never waits.
 Taken take_keys(Engine& engine, std::span<RunHandle> runs, const Consumer& consumer) noexcept;
 
 /// Starts the keys that are ready now, once each, for Controller::run_ready. Keys that become ready
@@ -52,7 +54,7 @@ class ReadySnapshot {
   ReadySnapshot& operator=(const ReadySnapshot&) = delete;
   ~ReadySnapshot();
 
-  /// False if none is left that can start. The run is a worker's.
+  /// Returns false if no remaining key can start. End the run as a worker's, not as a Claim.
   bool start(RunHandle& run) noexcept;
 
  private:

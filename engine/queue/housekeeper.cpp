@@ -35,7 +35,8 @@ Housekeeper::Housekeeper(QueueState& state, Quiescence& quiescence, ReadyAges& r
 void Housekeeper::start() {
   Bell& bell = state_.wakeup.bell;
   if (bell.has_housekeeper()) return;
-  bell.set_has_housekeeper(true);  // First, so that the thread's first look misses no ring.
+  // Set this first, so that the new thread misses no ring of the bell.
+  bell.set_has_housekeeper(true);
   try {
     thread_ = start_thread("reconq-timers", on_thread_start_, ThreadRole::housekeeper, 0,
                            [this] { run(); });
@@ -75,7 +76,7 @@ void Housekeeper::run() noexcept {
 
     std::unique_lock lock(mutex_);
     const Nanos now = state_.clock.now();
-    // A timer that is posted during this turn rings only if it is due before this look.
+    // A timer posted during this iteration rings the bell only if it is due before `early_look`.
     const Tick early_look = scale.deadline(now, tuning::kTimerLookPeriod);
     state_.wakeup.set_next_look(early_look);
     plan_round(now);
@@ -87,12 +88,12 @@ void Housekeeper::run() noexcept {
       continue;
     }
 
-    // The turn may have changed keys itself.
+    // Firing timers may have changed keys, which calls for a round.
     plan_round(now);
     const Nanos due = next_due();
     Nanos wake = std::min(due, next_round_);
     lock.unlock();
-    // Until it wakes, only an earlier timer or a crowd of them rings.
+    // While this thread sleeps, only an earlier timer or a large backlog of them rings the bell.
     state_.wakeup.set_next_look(
         wake == kForever ? kNever : scale.deadline(now, std::max<Nanos>(wake - now, 1)));
     if (state_.inboxes.has_timers()) wake = std::min(wake, scale.start_of(early_look));
@@ -105,7 +106,7 @@ void Housekeeper::prepare_memory(Nanos next_due) noexcept {
   SpareRegion& spare = state_.slabs.spare();
   if (!spare.is_wanted() || next_due - seam::now() <= tuning::kHugePageFault) return;
   spare.prepare();
-  state_.wakeup.note_change();  // So that a round drops it, if no call takes it.
+  state_.wakeup.note_change();  // Plans a round, which frees the region if no call takes it.
 }
 
 void Housekeeper::catch_up() noexcept {
@@ -142,7 +143,7 @@ void Housekeeper::run_due() noexcept {
     if (timers_.refilling()) turn(now, false);
     sweeper_.step();
   }
-  // The plans of whoever else does this work may be out of date.
+  // Wake the usual housekeeper, since its planned wake-up time may now be wrong.
   state_.wakeup.bell.ring();
 }
 
@@ -164,7 +165,7 @@ Nanos Housekeeper::poll(Nanos end) noexcept {
       now = seam::now();
     } while (more && now < end);
     plan_round(now);
-    // A small queue has its rounds only in the polls that it gets anyway.
+    // A small queue never asks for a poll just to run a Sweeper round.
     next = more || sweeper_.in_round()
                ? now
                : std::min(next_due(), state_.index.is_small() ? kForever : next_round_);
@@ -178,7 +179,7 @@ Nanos Housekeeper::poll(Nanos end) noexcept {
       seam::now() < stand_in_at_.load(std::memory_order_seq_cst)) {
     return;
   }
-  // A sleeper was woken by the same ring, or wakes by itself at the same time.
+  // Giving up on the lock is safe: the same ring or the same deadline wakes a sleeping get.
   if (std::unique_lock lock(mutex_, std::try_to_lock); lock) stand_in_by(std::move(lock));
 }
 
@@ -193,7 +194,8 @@ Nanos Housekeeper::stand_in_by(std::unique_lock<std::mutex> /*lock*/) noexcept {
   plan_round(now);
   const Nanos next = more || sweeper_.in_round() ? now : next_work();
   stand_in_at_.store(next, std::memory_order_seq_cst);
-  // The thread may have started meanwhile, and knows nothing of what this call has filed.
+  // The housekeeper thread may have started meanwhile, unaware of the timers that this call
+  // inserted.
   if (state_.wakeup.bell.has_housekeeper()) state_.wakeup.bell.ring();
   return next;
 }

@@ -1,9 +1,11 @@
-// Runs the timers, the alarms, the repairs and the sweeper: on a thread of its own, in the caller's
-// poll, or in a ManualClock's advance. A controller that has not started has none of those, so its
-// run_ready and the gets on its queue stand in. A mutex makes them all take turns; no add or end of
-// a claim takes it.
+// Does the queue's background work: timers, alarms, repairs after failed allocations, and the
+// Sweeper's rounds, which free memory. It runs on its own thread, in the caller's poll(), or in
+// ManualClock::advance(). A controller that has not started has none of those, so its run_ready()
+// and the gets on its queue do the work instead ("stand in"). A mutex serializes them all; adds and
+// the ends of claims never take it.
 //
-// The thread sleeps until its next deadline or the bell, so an idle queue uses no CPU.
+// The thread sleeps until its next deadline or until a call rings the Bell, so an idle queue uses
+// no CPU.
 #pragma once
 
 #include <cstddef>
@@ -44,43 +46,44 @@ class Housekeeper final : private ManualTime::Follower {
   /// Fires all that is due, and spends a bounded time on giving memory back.
   void run_due() noexcept;
 
-  /// For Driver::caller: works until the steady clock reaches `end`, sets the loop's timer, and
-  /// returns when that is due.
+  /// For Driver::caller. Works until the steady clock reaches `end`, sets the event loop's timer,
+  /// and returns the time at which that timer is due.
   Nanos poll(Nanos end) noexcept;
 
-  /// For a get that has registered as a sleeper. If no thread or clock does the housekeeping, does
-  /// a bounded amount of its work, and returns when to come again.
+  /// Called by a get that has registered to sleep. If no thread or clock does the housekeeping,
+  /// does a bounded amount of it, and returns the time at which to call again.
   Nanos stand_in() noexcept {
     if (state_.wakeup.bell.loop() != nullptr) return poll(0);
     return state_.wakeup.bell.has_housekeeper() ? kForever : stand_in_by(std::unique_lock(mutex_));
   }
-  /// For any get, if there is no housekeeper. It never waits for another thread.
+  /// Any get calls this when there is no housekeeper. It does the work that is due, and never waits
+  /// for another thread.
   void stand_in_if_due() noexcept;
 
-  /// `handler` is called with the time when Wakeup::next_timeout is due. It must not throw. This
-  /// waits for a call of the one before.
+  /// Sets the handler that is called with the current time when Wakeup::next_timeout is due. It
+  /// must not throw. If the previous handler is running, this waits for it to return.
   void on_timeout(std::function<void(Nanos)> handler) noexcept;
 
  private:
   void catch_up() noexcept override;
   void run() noexcept;
   Nanos stand_in_by(std::unique_lock<std::mutex> lock) noexcept;
-  /// Outside the mutex, since it may run the user's code.
+  /// Handles the alarms that are due. Call it without the mutex, since it may run user code.
   void ring_alarms() noexcept;
 
-  /// Unless that could make the work that is due next late.
+  /// Prefaults the slabs' spare region, unless that could delay the work due at `next_due`.
   void prepare_memory(Nanos next_due) noexcept;
 
-  // Under the mutex.
-  /// A bounded amount of work on the timers and the repairs. Returns whether more is left.
+  // The caller of these must hold the mutex.
+  /// Does a bounded amount of timer and repair work. Returns whether more is left.
   bool turn(Nanos now, bool in_order, std::size_t most = tuning::kTimersPerTurn) noexcept;
   void repair(Nanos now) noexcept;
   void plan_round(Nanos now) noexcept;
   void plan_manual_round(Nanos now) noexcept;
   [[nodiscard]] Nanos next_work() const noexcept;
-  /// Of all that somebody waits for, which leaves out the rounds.
+  /// The earliest work that somebody is waiting for. The Sweeper's rounds do not count.
   [[nodiscard]] Nanos next_due() const noexcept;
-  /// Of the alarms for consumers, and of the repairs.
+  /// The earliest time at which a repair, or an alarm that wakes consumers, is due.
   [[nodiscard]] Nanos next_duty() const noexcept;
 
   static inline constinit thread_local const Housekeeper* running_here_ = nullptr;
@@ -97,7 +100,7 @@ class Housekeeper final : private ManualTime::Follower {
   std::recursive_mutex handler_mutex_;
   std::function<void(Nanos)> on_timeout_;
 
-  std::mutex mutex_;  // Owns the fields below.
+  std::mutex mutex_;  // Guards the fields below.
   Timers timers_;
   Sweeper sweeper_;
   Nanos next_round_ = kForever;

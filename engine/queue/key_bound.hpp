@@ -1,11 +1,11 @@
 // Says whether max_keys keys are live, with no cache line that every call writes. Lock-free.
 //
-// The first 63 thread contexts each count in a line of their own, and the rest share one. So that
-// an add need not sum those, contexts also reserve places a batch at a time. While fewer than
-// max_keys are reserved, the queue is not full.
+// The first 63 thread contexts each count in their own cache line, and the rest share one. So that
+// an add need not sum those counts, contexts also reserve capacity in batches. While the total
+// reserved is below max_keys, the queue cannot be full.
 //
-// A sum reads the keys that came before it reads those that left, so it is never above the true
-// number, and a refusal is always right. The bound is passed by at most the adds in progress.
+// sum() reads the arrivals before the departures, so it never overestimates, and a refusal is
+// always right. The queue can exceed the bound by at most the number of adds in progress.
 #pragma once
 
 #include <algorithm>
@@ -39,7 +39,7 @@ class KeyBound {
     return reserved_.load(std::memory_order_relaxed) >= max_keys_ && sum() >= max_keys_;
   }
 
-  /// Counts a key that has become live, or is so no longer.
+  /// Counts a key that has become live (`came`), or has stopped being live.
   [[gnu::always_inline]] void count(Client& client, bool came) noexcept {
     client.spare_places += came ? -1 : 1;
     if (client.spare_places < 0 || client.spare_places > 2 * kBatch || client.counts == nullptr)
@@ -82,7 +82,7 @@ class KeyBound {
 
   const std::int64_t max_keys_;
   Atomic<std::size_t> clients_{0};
-  Atomic<std::int64_t> reserved_{0};  // The live keys and all spare places.
+  Atomic<std::int64_t> reserved_{0};  // The live keys, plus every client's unused reservation.
   std::array<Counts, tuning::pick(64U, 3U)> counts_;
 };
 

@@ -7,8 +7,8 @@
 namespace reconq::detail {
 namespace {
 
-/// Swaps in `step(state)` of a key, even if that is the same. Both states are idle if it is absent.
-/// The record stays under the hazard pointer.
+/// Swaps in `step(state)` for a key, even if the state is unchanged. If the key is absent, neither
+/// returned state is live. The record stays under the hazard pointer.
 template <class Step>
 Change change_key(Engine& engine, ThreadContext& thread, KeyRef key, Step step) {
   for (;;) {  // Repeats when another call changed the key.

@@ -1,8 +1,8 @@
 // The times that some options keep in each key's record, beside its state. Lock-free.
 //
-// A call writes them just before the swap that makes them count, which publishes them, so they are
-// relaxed. A call that then loses its swap leaves a time that is off by no more than that call
-// took. The caller must protect the record.
+// A call writes a time just before the state CAS that makes it relevant. That CAS publishes it, so
+// all accesses are relaxed. If the CAS fails, the time left behind is off by no more than the
+// call's duration. The caller must keep the record from being freed.
 #pragma once
 
 #include <algorithm>
@@ -42,12 +42,12 @@ class KeyTimes {
     field->store(static_cast<std::uint64_t>(now) + 1, std::memory_order_relaxed);
   }
 
-  /// Of a key that is debouncing.
+  /// When the debounce ends. The key must be debouncing.
   [[nodiscard]] Tick debounce_end(Record record) const noexcept {
     return std::min(read(record, debounce_), read(record, debounce_ + 8));
   }
-  /// `limit` counts only if the debounce begins now. Neither time ever moves back, so they need no
-  /// clearing in between.
+  /// Starts or extends a debounce. `limit`, its latest end, is stored only when the debounce
+  /// starts. Neither time ever decreases, so they need no reset between debounces.
   void debounce(Record record, KeyState before, Tick quiet_at, Tick limit) const noexcept {
     raise(record, debounce_, quiet_at);
     if (!before.debouncing()) raise(record, debounce_ + 8, limit);
@@ -56,12 +56,12 @@ class KeyTimes {
   /// Under a retry limit, when the backoff of the key's last counted failure ends. Otherwise 0.
   [[nodiscard]] Tick backoff_end(Record record, KeyState state) const noexcept {
     if (!state.has_backoff_end()) return 0;
-    // The time is stored with its failure count, so that one from a lost swap is not believed.
+    // The time is stored with its failure count, so that a time left by a failed CAS is ignored.
     const std::uint64_t field = read(record, backoff_end_);
     return field % (max_failures + 1) == state.failures() ? field / (max_failures + 1) : 0;
   }
-  /// `state` has the failure counted. Returns the state to swap in. With no retry limit, it does
-  /// nothing.
+  /// Stores when the backoff ends, and returns the state to swap in. `state` must already count the
+  /// failure. Does nothing if there is no retry limit.
   [[nodiscard]] KeyState set_backoff_end(Record record, KeyState state, Tick end) const noexcept {
     if (backoff_end_ == 0) return state;
     write(record, backoff_end_, end * (max_failures + 1) + state.failures());
@@ -71,7 +71,7 @@ class KeyTimes {
  private:
   using Field = Atomic<std::uint64_t>;
 
-  /// Records that were laid out without the field keep the time beside them.
+  /// If measuring began after the queue was made, records lack the field and use a side word.
   [[nodiscard]] Field* ready_at_of(Record record) const noexcept {
     if (knows_all_ready_times()) return &record.field<Field>(ready_at_);
     return slabs_.side_word<std::uint64_t>(record.handle());

@@ -1,9 +1,9 @@
-// When each run in flight began. Lock-free, and any thread may call it. All accesses are relaxed:
-// the time is all that a place holds, and a run's add() happens-before its remove().
+// Records when each run in flight began. Lock-free, and any thread may call it. All accesses are
+// relaxed: a slot holds only the time, and a run's add() happens-before its remove().
 //
-// Each of the first threads has a place that only it fills, which takes no CAS. Any other run takes
-// a free place in the first of three tables that has one near its key's. A run that finds none goes
-// unrecorded. The tables are touched only as far as they are needed.
+// Each of the first threads has a slot that only it fills, which needs no CAS. Any other run hashes
+// its key into three tables in turn, and takes the first free slot nearby. A run that finds none is
+// not recorded. A table's memory is not touched until it is needed.
 #pragma once
 
 #include <array>
@@ -34,7 +34,8 @@ class OpenRuns {
     return static_cast<Nanos>(seen - 1);
   }
 
-  /// Calls `visitor(began)` for each run that is open throughout, and for some that are not.
+  /// Calls `visitor(began)` for each run that is open throughout the call. It may also visit runs
+  /// that begin or end meanwhile.
   template <class Visitor>
   void for_each(Visitor visitor) const {
     std::uint32_t end = kStarts[0];
@@ -56,7 +57,8 @@ class OpenRuns {
       kOwned, kOwned + kSizes[0], kOwned + kSizes[0] + kSizes[1],
       kOwned + kSizes[0] + kSizes[1] + kSizes[2]};
 
-  /// The first numbers are threads. Each other one is a table, and a distance from the key's place.
+  /// A `number` below kOwners names a thread's own slot. Any other encodes a table and an offset
+  /// from the key's hash.
   [[nodiscard]] Atomic<std::uint64_t>& at(std::uint32_t number, std::uint32_t key) const noexcept {
     if (number < kOwners) [[likely]] {
       return places_[std::size_t{number} * kLine];

@@ -38,8 +38,8 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
   scheduler.count_stale_entry(thread.scheduler, record, before);
 }
 
-// Each priority has a wheel of its own, so a key that changes priority is posted again. A debounce
-// that is pushed back is not: its timer finds the later time when it fires.
+// Each priority has its own wheel, so a key whose priority rises posts its timer again. Extending a
+// debounce posts nothing: the old timer finds the later time when it fires.
 [[gnu::noinline, gnu::flatten]] void QueueState::post_timers(ThreadContext& thread, Record record,
                                                              KeyState before,
                                                              KeyState after) noexcept {
@@ -55,12 +55,13 @@ QueueState::QueueState(const QueueOptions& options, const KeyType& type)
 
 void QueueState::post(ThreadContext& thread, const Timer& timer) noexcept {
   if (!has_timer(timer.deadline())) return;
-  // If housekeeping is so far behind, most of these timers are stale. A walk over the index finds
-  // the others for less, and the inboxes stop growing.
+  // If the backlog is this large, most of its timers are stale. Stop posting, so that the inboxes
+  // stop growing: a walk over the index finds the valid timers more cheaply.
   const std::int64_t backlog = inboxes.backlog() - tuning::kGarbageSlack;
   const bool overflows = backlog > 0 && backlog > 2 * index.capacity();
   if (!overflows && inboxes.post(thread.inbox, timer)) [[likely]] {
-    // An event loop would otherwise meet a crowd of timers only when the first is due.
+    // With a large backlog, wake housekeeping now. Otherwise an event loop would not see the
+    // backlog until its first timer is due.
     wakeup.note_timer(backlog > 0 ? 0 : timer.deadline(), clock.scale());
   } else {
     wakeup.missing_timers.raise();

@@ -1,13 +1,14 @@
-// The parts of a queue that calls and housekeeping share, and the duties that follow a key's
-// change.
+// The parts of a queue that calls and housekeeping share, and the steps that follow each change to
+// a key's state.
 //
-// Every operation has one shape. Under a Guard, it reads the key's state, works out the next one,
-// prepare()s it, swaps it in, and commit()s the change. commit() cannot fail. If a lane or a timer
-// inbox has no memory, the state still says what is owed, and a repair flag makes somebody walk the
-// index to find it. All of this is lock-free.
+// Every operation works the same way. It takes a Guard, which "pins" the thread: marks it as inside
+// a call. It reads the key's state, computes the next one, prepare()s it, installs it with a CAS,
+// and commit()s the change. commit() cannot fail. If a ready lane or a timer inbox has no memory,
+// the state still records the work, and a repair flag makes a later walk over the index find it.
+// All of this is lock-free.
 //
-// Shutdown and destruction rest on one rule: a call reads the phase after it pins. So whoever
-// changes the phase and then waits for calls knows that every call has either ended or sees the new
+// Shutdown and destruction rely on one rule: a call reads the phase after it pins. So once a thread
+// has changed the phase and called wait_for_calls(), every call has either ended or sees the new
 // phase.
 #pragma once
 
@@ -43,18 +44,21 @@ class QueueState {
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(std::memory_order_seq_cst); }
   void set_phase(Phase next) noexcept { phase_.store(next, std::memory_order_seq_cst); }
 
-  /// With this set, a closed queue keeps its delays and fires none, until they are handed over.
+  /// While this is set, a closed queue keeps its delays without firing them, for
+  /// Engine::hand_over().
   void set_holds_delays(bool holds) noexcept {
     holds_delays_.store(holds, std::memory_order_seq_cst);
   }
   [[nodiscard]] bool holds_delays() const noexcept {
-    return holds_delays_.load(std::memory_order_seq_cst);  // As the phase.
+    // seq_cst: follows the same rule as the phase, at the top of this file.
+    return holds_delays_.load(std::memory_order_seq_cst);
   }
 
   /// Whether max_keys keys are live.
   [[nodiscard]] bool is_full() const noexcept { return bound_ && bound_->is_full(); }
 
-  /// Completes the next state of a key: one that needs an entry gets its ticket.
+  /// Finishes a key's next state before the CAS. A key that needs a lane entry gets a ticket, the
+  /// number that ties it to that entry.
   [[nodiscard, gnu::always_inline]] KeyState prepare(ThreadContext& thread, Record record,
                                                      KeyState before,
                                                      KeyState next) const noexcept {
@@ -90,9 +94,9 @@ class QueueState {
     wakeup.note_change();
   }
 
-  /// The whole shape, for a record that the caller has protected: swaps in `step(state)` and
-  /// commits that, unless it is the same state. The caller must wake a consumer if the key is now
-  /// ready.
+  /// Performs a whole operation on a record that the caller has protected: swaps in `step(state)`
+  /// and commits it, unless the state is unchanged. The caller must wake a consumer if the key is
+  /// now ready.
   template <class Step>
   [[gnu::always_inline]] Change update(ThreadContext& thread, Record record, Step step) noexcept {
     Change change{record, record.load(), {}};
@@ -100,7 +104,7 @@ class QueueState {
     while (!try_update(thread, change, step)) change.before = record.load();
     return change;
   }
-  /// One try at that. False if the key's state is not `change.before`.
+  /// One attempt at update(). Returns false if the key's state is no longer `change.before`.
   template <class Step>
   [[gnu::always_inline]] bool try_update(ThreadContext& thread, Change& change,
                                          Step step) noexcept {
@@ -112,19 +116,20 @@ class QueueState {
     return true;
   }
 
-  /// As KeyErrors::set.
+  /// Calls KeyErrors::set(), and counts the old error if it was dropped.
   void set_error(ThreadContext& thread, Record record, std::string_view text) noexcept {
     if (errors.set(thread.errors, record, text)) thread.counters.count(Event::dropped_error);
   }
 
-  /// Hands a timer to the owner of the wheels.
+  /// Sends a timer to the housekeeper, which owns the timing wheels.
   void post(ThreadContext& thread, const Timer& timer) noexcept;
 
-  /// While it lives, no record moves, so a walk misses no key.
+  /// While a Walk exists, the Sweeper moves no record, so a walk over the index misses no key.
   class Walk {
    public:
     explicit Walk(QueueState& state) noexcept : state_(state) {
-      state.walks_.fetch_add(1, std::memory_order_seq_cst);  // As the phase.
+      // seq_cst: pairs with may_move_records(), by the same rule as the phase.
+      state.walks_.fetch_add(1, std::memory_order_seq_cst);
       if (state.phase() != Phase::closed) state.threads.wait_for_calls();
     }
     Walk(const Walk&) = delete;
@@ -134,7 +139,7 @@ class QueueState {
    private:
     QueueState& state_;
   };
-  /// Shutdown walks the keys too.
+  /// False during a Walk, and from shutdown on, since shutdown also walks the keys.
   [[nodiscard]] bool may_move_records() const noexcept {
     return phase() == Phase::open && walks_.load(std::memory_order_seq_cst) == 0;
   }
@@ -148,8 +153,8 @@ class QueueState {
     }
   }
 
-  /// Calls `visitor(thread, lookup)` for each live key. Each few keys are a call of their own,
-  /// after which it calls `between()`.
+  /// Calls `visitor(thread, lookup)` for each live key. It pins for a few keys at a time, and calls
+  /// `between()` unpinned after each group.
   template <class Visitor, class Between>
   void for_each_key(Visitor visitor, const Between& between) {
     Index::Cursor cursor = 0;
@@ -171,10 +176,10 @@ class QueueState {
     return join_halves(index.records.hash_of(record), record.handle());
   }
 
-  // In the order in which they are made.
+  // These are declared in the order in which they must be constructed.
   Atomic<RunObserver*> observer{nullptr};  // May be null. seq_cst: see RunObserver.
   Clock clock;
-  /// Times are measured from when this is made.
+  /// The queue measures times from the moment that this is created.
   Lazy<Timings> timings;
   Limiter limiter;
   SlabAllocator slabs;

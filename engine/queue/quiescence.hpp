@@ -1,8 +1,8 @@
 // Waits for the moment when no key is ready or running, with no shared counter on the hot path.
 //
-// The gauges are sums over threads, each counted just after its CAS, so one reading proves nothing.
-// A waiter reads them, waits for the calls in progress, and reads them again. If no counter moved,
-// the first reading was the truth at that moment.
+// The gauges are sums of per-thread counters, each updated just after its CAS, so one reading
+// proves nothing. A waiter reads them, waits for the calls in progress, and reads them again. If no
+// counter moved, the first reading was exact.
 //
 // Any call that may have brought the gauges to zero must call recheck() afterwards, unless the same
 // thread is sure to do so before it sleeps. recheck() is lock-free, and one load if nobody waits.
@@ -18,14 +18,15 @@ namespace reconq::detail {
 
 enum class Quiet : std::uint8_t {
   settled,  ///< Nothing is ready or running.
-  idle,     ///< Nor delayed.
+  idle,     ///< Nothing is ready, running or delayed.
 };
 
 class Quiescence {
  public:
   explicit Quiescence(QueueState& state) noexcept : state_(state) {}
 
-  /// False once the steady clock reaches `deadline`. Call interrupt() after bringing it forward.
+  /// Waits for `quiet`. Returns false if the steady clock reaches `deadline` first. Call
+  /// interrupt() after making the deadline earlier.
   bool wait(Quiet quiet, const Atomic<Nanos>& deadline) noexcept;
 
   /// While this is on, the loop's descriptor is signalled each time that the queue may have
@@ -35,7 +36,8 @@ class Quiescence {
   void interrupt() noexcept { events_.notify_all(); }
 
   void recheck() noexcept {
-    // seq_cst: a call that misses a new waiter was pinned when that waiter waited for calls.
+    // seq_cst: pairs with wait(). If this misses a new waiter, that waiter waits for this call to
+    // end.
     if (waiters_.load(std::memory_order_seq_cst) != 0) [[unlikely]] {
       wake_if_settled();
     }

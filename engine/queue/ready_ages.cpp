@@ -27,7 +27,8 @@ std::uint64_t ReadyAges::tickets_so_far() const noexcept {
 }
 
 void ReadyAges::mark_if_due() noexcept {
-  // Each mark wastes tickets, which would otherwise come round too soon.
+  // Each mark discards the threads' unused tickets, so frequent marks would wrap the counter too
+  // soon.
   constexpr Nanos kSpacing = 20'000'000;
   if (state_.wakeup.bell.loop() == nullptr) return;
   const Nanos now = seam::now();
@@ -85,7 +86,7 @@ Nanos ReadyAges::oldest() noexcept {
     }
     return true;
   };
-  // Relaxed: any id will do.
+  // Relaxed: any cursor value is a valid place to start.
   Index::Cursor cursor = next_tenant_.load(std::memory_order_relaxed);
   state_.scheduler.visit_fronts(thread.scheduler, cursor, Lane::Filter::of(consider));
   next_tenant_.store(cursor, std::memory_order_relaxed);

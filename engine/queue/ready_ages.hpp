@@ -1,8 +1,9 @@
 // How long the oldest ready key has been ready. Any thread may ask, and that is lock-free.
 //
-// With measure_times a key's record says so. Otherwise an add must not pay for the clock, so the
-// age comes from its ticket. Housekeeping now and then notes the ticket counter and the time, and a
-// key was ready by the first such mark that is past its ticket. Older marks are kept further apart.
+// With measure_times, each record stores when its key became ready. Otherwise an add must not pay
+// for reading the clock, so the age is estimated from the key's ticket, which rises over time.
+// Housekeeping periodically takes a "mark": the ticket counter and the time. A key was ready no
+// later than the first mark past its ticket. Older marks are kept further apart.
 #pragma once
 
 #include <array>
@@ -18,16 +19,17 @@ class ReadyAges {
  public:
   explicit ReadyAges(QueueState& state) noexcept : state_(state) {}
 
-  /// Notes that each key that is ready now was so at this time. It does nothing while another
-  /// thread does so.
+  /// Records that every key that is ready now was already ready at `time`. Does nothing if another
+  /// thread is taking a mark.
   void mark(Nanos time) noexcept;
-  /// As that, unless the last mark is recent. For an event loop, which has no steady rounds.
+  /// Like mark(), unless the last mark is recent. An event loop needs this, since its housekeeping
+  /// is irregular.
   void mark_if_due() noexcept;
 
   Nanos oldest() noexcept;
 
  private:
-  /// A time, and a number that says what it is the time of. It has one writer at a time.
+  /// A time, with an id that says what it belongs to. It allows one writer at a time.
   class Stamp {
    public:
     struct Value {
@@ -58,7 +60,7 @@ class ReadyAges {
   std::uint64_t marks_made_ = 0;
   Atomic<Nanos> next_mark_{0};  // Relaxed: it only spaces the marks.
 
-  /// The oldest entry of the last call. It stays known when its tenant is not in the next sample.
+  /// The oldest entry that the last call found, kept in case the next sample omits its tenant.
   Stamp last_oldest_;
   TryLock writing_last_oldest_;
   Atomic<Index::Cursor> next_tenant_{0};

@@ -22,7 +22,7 @@ bool give_entry(QueueState& state, ThreadContext& thread, Record record) noexcep
 
 bool repair_entries(QueueState& state, ThreadContext& thread, Change* started) noexcept {
   RepairFlag& flag = state.wakeup.missing_entries;
-  // A get also walks while another thread repairs, since that one may be frozen.
+  // A get walks even while another thread is repairing, since that thread may be stalled.
   const bool lowered = flag.begin();
   if (!lowered && started == nullptr) return false;
 

@@ -5,9 +5,9 @@
 
 namespace reconq::detail {
 
-/// If Wakeup::missing_entries is raised, gives such keys their entries, for as long as there is
-/// memory. With `started`, it then starts one of the others out of turn, and returns whether it
-/// did.
+/// If Wakeup::missing_entries is raised, pushes the missing lane entries while memory lasts. If
+/// `started` is not null, it also starts one key that still has no entry, out of turn. Returns
+/// whether it started one.
 [[gnu::cold]] bool repair_entries(QueueState& state, ThreadContext& thread,
                                   Change* started) noexcept;
 

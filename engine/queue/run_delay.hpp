@@ -28,14 +28,14 @@ class RunDelay {
     }
   }
 
-  /// For a queue that must not run the key again.
+  /// Makes the delay positive, for a closed queue, which must not run the key again.
   void forbid_zero() noexcept { floor_ = std::max<Nanos>(floor_, 1); }
 
   [[nodiscard]] bool is_retry() const noexcept { return outcome_.kind == Outcome::Kind::retry; }
   /// Result::not_before, with its jitter, or 0.
   [[nodiscard]] Nanos floor() const noexcept { return floor_; }
 
-  /// `failures` includes this run's.
+  /// Returns the delay. `failures` includes this run's failure.
   Nanos after(std::uint32_t failures) noexcept {
     Nanos wait = is_retry() ? backoff_.delay(failures) : outcome_.delay.nanoseconds().count();
     if (outcome_.jitter != 0) wait = jittered(wait, outcome_.jitter, random_);
@@ -43,7 +43,7 @@ class RunDelay {
   }
 
   const Nanos now;
-  /// The outcome stands in for Result::unavailable.
+  /// Set if the outcome was made to replace a Result::unavailable.
   bool for_outage = false;
 
  private:

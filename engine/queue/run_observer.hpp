@@ -1,5 +1,6 @@
-// Lets a controller's barriers follow the ends of runs. The engine calls it while pinned, so that
-// whoever sets or clears it, and then waits for calls, knows which ends it sees.
+// Tells a controller's barriers when runs end. The engine calls it while pinned (inside a Guard).
+// So a thread that sets or clears the observer and then calls wait_for_calls() knows that every
+// later end sees the change.
 #pragma once
 
 #include <optional>
@@ -18,7 +19,8 @@ class RunObserver {
   virtual void lock() noexcept = 0;
   virtual void unlock() noexcept = 0;
   virtual void ended(KeyId id, const Change& change, const Outcome& outcome) noexcept = 0;
-  /// A run that was owed no longer is: of this key or, with none, of any. It must be lock-free.
+  /// Reports that an owed run was dropped. With no `id`, any key may be affected. Must be
+  /// lock-free.
   virtual void withdrawn(std::optional<KeyId> id) noexcept = 0;
 
   RunObserver() = default;

@@ -1,7 +1,8 @@
 // The stop token of one run, and its cause. Any thread may call it.
 //
-// A superseding add must find the signal with no lock. So a running key's state names a small block
-// that shares the signal, and whoever swaps that name out of the state owns the block.
+// A superseding add must find the signal without a lock. So a running key's state holds the handle
+// of a small block with a shared_ptr to the signal. The thread that swaps that handle out of the
+// state owns the block.
 #pragma once
 
 #include <memory>
@@ -37,8 +38,9 @@ class StopSignal {
     return signal;
   }
 
-  /// The first caller gets the source, and the others an empty one. It must request the stop once
-  /// it holds no lock and no pin, since that runs the user's callbacks.
+  /// Records the cause. The first caller gets the stop source, and later callers get an empty one.
+  /// The caller must request the stop only once it holds no lock and no Guard, since that runs the
+  /// user's callbacks.
   [[nodiscard]] std::stop_source trip(StopCause cause) noexcept {
     StopCause none = StopCause::none;
     // Relaxed: the request that follows publishes it to whoever sees the token fire.
@@ -51,7 +53,7 @@ class StopSignal {
 
   /// None until the token has fired.
   [[nodiscard]] StopCause cause() const noexcept {
-    // Relaxed: as in trip().
+    // Relaxed: the stop request that follows trip() publishes the cause.
     return source_.stop_requested() ? cause_.load(std::memory_order_relaxed) : StopCause::none;
   }
 

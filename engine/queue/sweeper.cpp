@@ -8,7 +8,7 @@
 namespace reconq::detail {
 namespace {
 
-// What one step does.
+// These limit the work of one step.
 constexpr int kSegmentsPerStep = 8;
 constexpr int kBlocksPerStep = 64;
 constexpr std::size_t kThreadsPerStep = 4;
@@ -125,9 +125,10 @@ bool Sweeper::sweep_keys(ThreadContext& self) noexcept {
   return cursor_ != 0;
 }
 
-// A claim refers to a running key's record and an entry to a ready one's, so only the others move.
-// The copy takes over with one swap of the original's state, which leaves the copy's handle there
-// for lookups to follow. The next rebuild of the segment puts that handle in the slot.
+// Moves a record to a lower chunk. Running and ready keys cannot move, since a claim or a lane
+// entry refers to their records. One CAS on the original's state makes the copy current, and leaves
+// the copy's handle there for lookups to follow. The segment's next rebuild puts that handle in the
+// slot.
 void Sweeper::relocate(ThreadContext& self, KeyId id, const Index::Lookup& key) noexcept try {
   const KeyState state = key.state;
   const bool waits = state.live() && !state.awaited() && !state.running() && !state.unpublished();
@@ -183,7 +184,8 @@ bool Sweeper::empty_threads(ThreadContext& self) noexcept {
 }
 
 bool Sweeper::compact_lanes(ThreadContext& self) noexcept {
-  // Twice over each, since a pass that is in progress may have begun before most of the cancels.
+  // Make two passes over each lane, since a pass already in progress may have begun before most of
+  // the cancels.
   for (int count = 0; count < kBlocksPerStep; ++count) {
     if (!state_.scheduler.compact(self.scheduler, next_lane_ / 2)) ++next_lane_;
     if (next_lane_ == 2 * Scheduler::kSharedLanes) {

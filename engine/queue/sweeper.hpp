@@ -1,8 +1,9 @@
-// Gives memory back, in rounds of small steps so that timers stay on time. One thread at a time.
+// Gives memory back. Each pass, or "round", runs in small steps so that timers stay on time. Only
+// one thread at a time may use it.
 //
-// A round drops stale entries, stale timers and idle keys if there are many, and returns free
-// chunks to the kernel. A thorough round also empties what each thread keeps for speed, and moves
-// the records of waiting keys together if a few of them hold many chunks.
+// A round drops stale lane entries, stale timers and idle keys if there are many, and returns free
+// chunks to the kernel. A thorough round also empties each thread's caches, and moves the records
+// of waiting keys together if a few of them keep many chunks in use.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,8 @@ class Sweeper {
   void step() noexcept;
 
  private:
-  /// In the order of a round. From `trim`, it may go back to `keys` once, to relocate.
+  /// A round goes through these in order. After `trim` it may return to `keys` once, to move
+  /// records.
   enum class Stage : std::uint8_t { keys, threads, tenants, errors, lanes, trim, rest };
 
   // Each does one step of its stage, and returns whether more is left.
@@ -33,7 +35,7 @@ class Sweeper {
   void relocate(ThreadContext& self, KeyId id, const Index::Lookup& key) noexcept;
   void reclaim(ThreadContext& self) noexcept;
   void end_stage(ThreadContext& self) noexcept;
-  /// Some call is in the way, or memory is short. It does not wait for either.
+  /// Call when another call is in the way or memory is short. The sweeper never waits for either.
   void ask_for_another_round() noexcept {
     incomplete_ = true;
     state_.wakeup.note_change();

@@ -26,8 +26,8 @@ class Timers::Host final : public WheelHost {
   }
 
   [[gnu::flatten]] void fire(std::span<const Timer> timers) noexcept override {
-    // Keys are withheld from before the hand-over lets go of their delays until it has dropped
-    // them.
+    // Fire nothing while shutdown holds the delays. Engine::hand_over() clears holds_delays()
+    // before it drops them, and withheld() covers that gap.
     if (state_.phase() != Phase::open && (state_.holds_delays() || state_.scheduler.withheld())) {
       return;
     }
@@ -49,7 +49,8 @@ class Timers::Host final : public WheelHost {
     state_.wakeup.consumers.notify(readied);
   }
 
-  // A refill tries this timer again and again, so it fires once it is due, even with no memory.
+  // The wheel had no memory for this timer. Refills keep retrying it, so it fires once it is due,
+  // even if memory never returns.
   void dropped(const Timer& timer) noexcept override {
     if (timer.deadline() <= now_) {
       fire({&timer, 1});
@@ -101,7 +102,7 @@ bool Timers::turn(Tick now, bool in_order, std::size_t most) noexcept {
   more |= refilling_;
   if (more && in_order) return true;
 
-  // For an exact order over several wheels, time moves on by one tick that has work at a time.
+  // To keep deadline order exact across wheels, advance only to the next tick that has work.
   const auto exists = [](const auto& wheel) { return wheel != nullptr; };
   const bool stepwise = in_order && std::ranges::count_if(wheels_, exists) > 1;
   const Tick target = stepwise ? std::min(now, std::max(next_work(), now_)) : now;

@@ -1,10 +1,10 @@
-// The owner of the wheels: it files the timers that calls post, and fires them. One thread at a
-// time.
+// Owns the timing wheels: inserts the timers that calls post to their inboxes, and fires them. Only
+// one thread at a time may use it.
 //
-// Each priority has a wheel of its own, so that a crowd of low timers makes no high one late. A
-// cancelled or replaced timer stays in its wheel, as 12 bytes that hold no key. When such timers
-// pile up, a second set of wheels is filled from a walk over the index and takes over. The same
-// walk recovers timers that were not posted.
+// Each priority has its own wheel, so that many low-priority timers cannot delay a high-priority
+// one. A cancelled or replaced timer stays in its wheel, as 12 bytes that keep no key alive. When
+// such stale timers pile up, a "refill" walks the index and builds a second set of wheels, which
+// replaces the first. A refill also recovers timers that could not be posted.
 #pragma once
 
 #include <cstddef>
@@ -20,19 +20,20 @@ class Timers {
  public:
   explicit Timers(QueueState& state) noexcept : state_(state) {}
 
-  /// Files, and fires at each priority, about `most` timers. With `in_order`, nothing fires until
-  /// all timers are filed, which makes deadline order exact. Returns whether work is left over.
+  /// Inserts about `most` posted timers, and fires about as many at each priority. With `in_order`,
+  /// nothing fires until all are inserted, so deadline order is exact. Returns whether work is
+  /// left.
   bool turn(Tick now, bool in_order, std::size_t most = tuning::kTimersPerTurn) noexcept;
 
   /// Begins the walk that refills the wheels, or begins it again.
   void refill() noexcept;
-  /// Does so if more timers than `tolerated` must be stale.
+  /// Begins a refill if more than `tolerated` timers are certain to be stale.
   void refill_if_stale(std::int64_t tolerated) noexcept;
   [[nodiscard]] bool refilling() const noexcept { return refilling_; }
 
   /// The first tick at which turn() has work, or kNever.
   [[nodiscard]] Tick next_work() const noexcept;
-  /// As Wheel::next_due_work.
+  /// The earliest Wheel::next_due_work() of all the wheels.
   [[nodiscard]] Tick next_due_work() const noexcept;
 
  private:
@@ -42,7 +43,7 @@ class Timers {
 
   [[nodiscard]] std::int64_t size() const noexcept;
   [[nodiscard]] std::int64_t most_valid() const noexcept;
-  /// Returns whether more may be waiting.
+  /// Moves posted timers from the inboxes to the wheels. Returns whether more may be waiting.
   bool file_posted(Host& host, std::size_t most) noexcept;
   void refill_some(Host& host, std::size_t most) noexcept;
 
@@ -51,7 +52,8 @@ class Timers {
   Wheels old_wheels_;  // During a refill, these go on firing.
   Tick now_ = 0;       // No wheel has been turned past this.
   bool refilling_ = false;
-  bool walking_ = false;  // The first part of a refill. The second frees the old wheels.
+  // Set while a refill walks the index. After that, it frees the old wheels.
+  bool walking_ = false;
   Index::Cursor cursor_ = 0;
   std::int64_t tolerated_size_ = tuning::kGarbageSlack;
 };

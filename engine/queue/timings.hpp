@@ -19,7 +19,8 @@
 
 namespace reconq::detail {
 
-/// Each of its buckets lies within one of Prometheus's, and within one of a TimeDistribution's.
+/// Each bucket lies within one Prometheus bucket and one TimeDistribution bucket, so the histogram
+/// converts exactly to either.
 class Histogram {
  public:
   void count(Nanos time) noexcept {
@@ -63,7 +64,7 @@ class Histogram {
     }
     return longest;
   }();
-  /// The same, of its own buckets.
+  /// The longest time in each of this histogram's own buckets.
   static constexpr auto kLongest = [] {
     std::array<Nanos, TimeDistribution::kBuckets> own{};
     for (std::size_t bucket = 0; bucket < own.size(); ++bucket) {
@@ -104,7 +105,7 @@ struct ThreadTimes {
 /// What all threads share.
 struct Timings {
   OpenRuns open_runs;
-  Histogram lateness;  // For the owner of the wheels.
+  Histogram lateness;  // Written only by the thread that fires timers.
 };
 
 }  // namespace reconq::detail

@@ -1,7 +1,7 @@
 // What an add and the end of a run do to a key: the policy of docs/scheduling.md.
 //
-// Each takes a state and gives the next. A CAS loop may call it many times. Its only effect is on
-// the KeyTimes of the record.
+// Each function takes a state and returns the next, so a CAS loop may call it many times. Its only
+// side effect is on the record's KeyTimes.
 #pragma once
 
 #include <algorithm>
@@ -27,11 +27,12 @@ struct AddRequest {
   Limiter::Draw* backoff = nullptr;
   /// Needed only with a delay, a backoff or a debounce.
   Nanos now = 0;
-  /// Only for restore, whose `options` have its labels.
+  /// Set only by restore(), which also copies the key's priority, tenant and reasons to `options`.
   const KeyInfo* restored = nullptr;
 
   [[nodiscard]] bool is_at_once() const noexcept { return delay <= 0 && backoff == nullptr; }
-  /// An informer's target may pass its options on with a delay or more, which then stands.
+  /// An informer's target may forward resync options with a delay or other options added. Those
+  /// take precedence, and the add is then not a resync.
   [[nodiscard]] bool is_resync() const noexcept {
     return options.resync && is_at_once() && options.deadline == Deadline::earliest &&
            !options.reset_backoff && !options.supersede;
@@ -86,8 +87,9 @@ class Transitions {
     return decision;
   }
 
-  /// A null `outcome` leaves the failure count alone. `delay` is for an outcome that asks for one.
-  /// `has_text` is whether it has an error. A queue that is not `open` takes no new delay.
+  /// Computes the state after a run. A null `outcome` leaves the failure count alone. `delay` is
+  /// set if the outcome asks for one, and `has_text` if it has an error text. A queue that is not
+  /// `open` accepts no new delay.
   [[nodiscard, gnu::always_inline]] Decision finish(Record record, KeyState state, RunId run,
                                                     const Outcome* outcome, bool has_text,
                                                     RunDelay* delay, bool open) const noexcept {
@@ -124,7 +126,8 @@ class Transitions {
     return {retries ? state.as_backoff() : state, false, counts};
   }
 
-  /// Under a retry limit, a failure is not counted while this is positive, and is retried then.
+  /// Returns what is left of the last counted failure's backoff, under a retry limit. A failure
+  /// within that time is not counted, and is retried when it ends.
   [[nodiscard]] Nanos backoff_left(Record record, KeyState state, Nanos now) const noexcept {
     const Tick end = times_.backoff_end(record, state);
     return end == 0 ? 0 : clock_.scale().time_until(end, now);
@@ -150,7 +153,7 @@ class Transitions {
     return {state, runs_now ? before.dirty() : before.delayed()};
   }
 
-  /// The part of an add that follows its options.
+  /// The second half of add(): makes the key dirty, delayed or debouncing.
   [[gnu::always_inline]] Decision schedule(Record record, KeyState before, KeyState state,
                                            const AddRequest& request) const {
     const Deadline rule = request.options.deadline;
@@ -182,7 +185,7 @@ class Transitions {
     return {state.added(), state.dirty(), counts};
   }
 
-  /// Drops what the retry that is about to be set stands for. A key that is ready stays so.
+  /// Drops the pending delay or run that the coming retry replaces. A ready key stays ready.
   [[nodiscard]] KeyState left_to_retry(KeyState state, bool only_resync) const noexcept {
     if (waits_) state = state.without_delay();
     const bool takes_adds = only_resync || (waits_ && !state.urgent());
@@ -193,7 +196,7 @@ class Transitions {
     return expiring(state.ended().cleaned_if_idle());
   }
 
-  /// A failure count that is all that is left of a key gets a deadline.
+  /// If only a failure count is left of the key, sets the deadline for forgetting it.
   [[nodiscard, gnu::always_inline]] KeyState expiring(KeyState state) const noexcept {
     if (state.only_failures() && forget_after_ != kForever) [[unlikely]] {
       return state.forgotten_at(clock_.scale().deadline(clock_.now(), forget_after_));

@@ -1,5 +1,6 @@
-// Wakes the consumers for keys, and the housekeeper for its work, but not once for each call.
-// Lock-free, apart from the futex wake. Everything here is seq_cst: see Bell.
+// Wakes consumers when keys are ready, and the housekeeper when it has work, without paying for a
+// wake-up in every call. Lock-free, apart from the futex wake. All accesses are seq_cst, for the
+// handshake that Bell describes.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +20,7 @@ class Wakeup {
  public:
   enum class Activity : std::uint8_t {
     none,     ///< No memory is left to give back, and the housekeeper has no round planned.
-    watched,  ///< A round is planned, and nothing has changed since the last.
+    watched,  ///< A Sweeper round is planned, and no key has changed since the last.
     changed,
   };
 
@@ -36,7 +37,8 @@ class Wakeup {
     }
   }
 
-  /// Call after an add of high priority has found its key running, perhaps in a batch that lingers.
+  /// Call when a high-priority add finds its key running. The key may be in a batch that is waiting
+  /// for more keys, which must then stop waiting.
   void note_urgent_add() noexcept {
     if (!has_lingering_batches) return;
     urgent_adds.fetch_add(1, std::memory_order_seq_cst);
@@ -50,28 +52,31 @@ class Wakeup {
     bell.ring(bell.loop() == nullptr ? 0 : scale.start_of(deadline));
   }
 
-  /// Makes the loop's descriptor quiet until the next key. The caller must then look for keys.
+  /// Clears the event loop's descriptor until the next key is ready. The caller must then look for
+  /// keys.
   void watch() noexcept {
     static_cast<void>(loop->clear_signal());
     consumers.watch();
     if (activity() != Activity::none) plan_round_of_loop();
   }
 
-  /// For work of the loop's that is not a key. It also wakes a thread that stands in for the loop.
+  /// Signals the event loop for work other than a key. Also wakes a thread that is doing the loop's
+  /// work.
   void signal_loop() noexcept {
     loop->signal();
     consumers.notify_sleepers();
   }
 
-  /// The housekeeper promises to look for posted timers at this tick, unasked. It says so after it
-  /// has registered with the bell, and then looks whether any was posted under the last promise.
+  /// The housekeeper promises to check the timer inboxes at this tick without being woken. It must
+  /// register with the bell first, and afterwards check for timers posted under its previous
+  /// promise.
   void set_next_look(Tick tick) noexcept { next_look_.store(tick, std::memory_order_seq_cst); }
 
   [[nodiscard]] Activity activity() const noexcept {
     return activity_.load(std::memory_order_seq_cst);
   }
 
-  /// Steps down one level. Returns whether anything had changed.
+  /// Lowers the activity by one level. Returns whether it was `changed`.
   bool calm_down() noexcept {
     Activity seen = Activity::watched;
     if (activity_.compare_exchange_strong(seen, Activity::none, std::memory_order_seq_cst,
@@ -92,7 +97,7 @@ class Wakeup {
   RepairFlag missing_entries{bell};
   /// Some key's timer is not in the wheel, nor on its way there.
   RepairFlag missing_timers{bell};
-  /// When a key may start that the dispatch rate or an outage holds back.
+  /// When the dispatch rate or an outage next lets a key start.
   Alarm next_token{bell};
   /// When a batch stops waiting for more keys, unless its get has a timeout for that.
   Alarm linger_end{bell};
@@ -114,7 +119,8 @@ class Wakeup {
     plan_round_of_loop();
   }
 
-  /// The little that a small queue could give back is not worth waking a loop.
+  /// Schedules a Sweeper round on the event loop, unless the queue is too small to be worth a
+  /// wake-up.
   void plan_round_of_loop() noexcept {
     if (bell.loop() != nullptr && !index_.is_small()) bell.ring(seam::now() + tuning::kSweepPeriod);
   }

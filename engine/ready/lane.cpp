@@ -30,7 +30,8 @@ Lane::Ref Lane::make_block(LaneContext& context, SlabCache& cache, std::uint32_t
   const Handle handle =
       cache.allocate(SizeClass::of_lane_block(sizeof(Block) + capacity * sizeof(Entry)));
   if (handle == 0) return 0;
-  std::uint32_t serial = 0;  // That of a block whose page has been given back.
+  // Skip serial 0, which is what a block reads as once its page has gone back to the kernel.
+  std::uint32_t serial = 0;
   while (serial == 0) serial = context.last_serial.fetch_add(1, std::memory_order_relaxed) + 1;
 
   // Release: a late reader that sees one of these also sees that the block had been unlinked. The
@@ -67,7 +68,7 @@ std::uint32_t Lane::next_capacity(const View& tail, Blocks blocks) const noexcep
       if (fill(view, position, entry)) return true;
     }
 
-    // The head is the link to the first block.
+    // A lane with no tail has no link to read, so `head_` serves as the link to its first block.
     const WordPair link = tail == 0 ? WordPair{0, head_.load(std::memory_order_seq_cst)}
                                     : block_at(context, tail).link.load();
     const Label label(link.low);
@@ -155,7 +156,7 @@ bool Lane::leave_block(LaneContext& context, Ref head, std::uint32_t look_ahead)
     previous = head_.load(std::memory_order_seq_cst);
   }
 
-  // The head block is the consumers', and the last two may be the producers'.
+  // Skip the head block, which consumers use, and the last two, which producers may be using.
   const WordPair before = link_of(previous);
   const Ref target = before.high;
   if (target == 0 || !Label(link_of(previous).low).belongs_to(previous)) return go_on_from(0);

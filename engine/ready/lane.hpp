@@ -1,17 +1,20 @@
-// A queue of entries, for any number of producers and consumers. Lock-free, apart from the slabs.
+// A lane is a FIFO queue of entries, for any number of producers and consumers. Lock-free, apart
+// from the slab allocator.
 //
-// An entry names a record and a ticket, and owns nothing: it is only a reminder to look at that
-// record. So a consumer does not remove it. It reads the front entry, tries to swap the record's
-// state, and then moves the head on with a plain store. Two consumers may read one entry, and the
-// swap decides between them. A frozen thread delays no entry.
+// An entry holds a record's handle and a ticket, and owns nothing. It is valid while the key's
+// state is ready with the same ticket, and "stale" otherwise. So a consumer need not claim it: it
+// reads the front entry, tries a CAS on the record's state, and then advances the head with a plain
+// store. If two consumers read one entry, the CAS decides between them. A stalled thread delays no
+// entry.
 //
-// The entries lie in a linked list of blocks, as in the queue of Michael and Scott. A push takes
-// effect with one CAS on an empty slot. A block is freed as soon as it is unlinked, and needs no
-// hazard pointer. Blocks are type-stable, and each has a serial number, which is part of its link,
-// of its empty slots and of every reference to it. So a thread that is late reads values that it
-// then finds to be out of date, and its swaps fail.
+// The entries lie in a linked list of blocks, as in the Michael-Scott queue. A push takes effect
+// with one CAS on an empty slot. A block is freed as soon as it is unlinked, and needs no hazard
+// pointer, because its memory is only ever reused for other lane blocks. Each block has a serial
+// number, which is part of its link, its empty slots and every reference to it. So a thread with an
+// old reference finds that what it read is out of date, and its CASes fail.
 //
-// Heads, tails, links and slots are seq_cst, which orders a push against those who go to sleep.
+// Heads, tails, links and slots are seq_cst, so either a consumer that is going to sleep sees a
+// push, or the producer sees that consumer.
 #pragma once
 
 #include <algorithm>
@@ -36,9 +39,11 @@ struct LaneContext {
 
   SlabAllocator& slabs;
   const AddressMap addresses;
-  // Relaxed: one only has to differ from block to block, and the other only steers fairness.
+  // Both are relaxed: serials only have to differ between blocks, and the era only affects
+  // fairness.
   alignas(kCacheLine) Atomic<std::uint32_t> last_serial{0};
-  /// A coarse clock, which moves on when any one lane begins its second block in the same era.
+  /// A coarse logical clock for comparing the ages of lanes. It advances when any one lane begins
+  /// its second block in the same era.
   Atomic<std::uint32_t> era{0};
 };
 
@@ -47,7 +52,7 @@ class Lane {
 
  public:
   static constexpr unsigned kEraBits = 24;
-  /// The consumers' part comes first, and is this long.
+  /// The size of the consumers' fields, which come first in a Lane.
   static constexpr std::size_t kHeadBytes = 16;
 
   struct Front {
@@ -58,11 +63,11 @@ class Lane {
     explicit operator bool() const noexcept { return entry.record != 0; }
   };
 
-  /// Blocks of the largest size, or blocks that follow the lane's length.
+  /// Whether new blocks have the largest size, or a size that fits the lane's length.
   enum class Blocks : std::uint8_t { large, fitted };
 
-  /// What was known of one block when it was the head or the tail. A thread may keep a view, and
-  /// use it at any later time: the calls that take one fail once it is out of date.
+  /// A cached reference to the head or tail block. A thread may keep a view for any length of time:
+  /// calls that take one fail once it is out of date.
   struct View {
     Block* block = nullptr;
     std::uint64_t first_position = 0;
@@ -94,14 +99,15 @@ class Lane {
     const Front found = try_front(context, view, look_ahead);
     return found.position != 0 ? found : front_further(context, look_ahead);
   }
-  /// As front, but with no position either if the block is used up, not yet begun, or gone.
+  /// Fast path of front(). The result's position is 0 if the block is used up, not yet begun, or
+  /// freed; fall back to front() then.
   [[gnu::always_inline]] Front try_front(const LaneContext& context, const View& head,
                                          std::uint32_t look_ahead) const noexcept {
     // Acquire: pairs with the store in pop().
     return read(context, head, taken_.load(std::memory_order_acquire), look_ahead);
   }
 
-  /// How many eras before the next one the head block was begun. The lane must have had an entry.
+  /// The head block's age in eras, counted from the next era. The lane must have had an entry.
   [[nodiscard]] std::uint32_t age(const LaneContext& context) const noexcept {
     // Acquire: the context's era is then not before the block's.
     const Ref head = head_.load(std::memory_order_acquire);
@@ -111,10 +117,11 @@ class Lane {
                     next - era_.load(std::memory_order_relaxed));
   }
 
-  /// If the lane is empty, makes the rest of its block count as begun in this era. A consumer that
-  /// has stayed with the lane must then choose again.
+  /// If the lane is empty, makes the rest of its block count as begun in `era`. A consumer that has
+  /// been reading this lane must then choose a lane again.
   void renew(std::uint32_t era) noexcept {
-    // Relaxed: it only steers fairness. The hint's orders are as in pop().
+    // Relaxed: the era only affects fairness. The acquire and release on `taken_` pair with pop()
+    // and try_front().
     if (era_.load(std::memory_order_relaxed) == era) return;
     const std::uint64_t taken = taken_.load(std::memory_order_acquire) & ~kChooseAgain;
     if (taken != filled_.load(std::memory_order_relaxed)) return;
@@ -122,9 +129,10 @@ class Lane {
     taken_.store(taken | kChooseAgain, std::memory_order_release);
   }
 
-  /// Moves past an entry that has gone stale, or that the caller has made so.
+  /// Moves past an entry that is stale, or whose key the caller has just started.
   void pop(const Front& front) noexcept {
-    // Release: pairs with place_in(), so whoever skips the entry sees why.
+    // Release: pairs with the acquires in try_front() and position_in(), so a thread that skips the
+    // entry also sees the change that made it stale.
     taken_.store(front.position + 1, std::memory_order_release);
   }
 
@@ -141,13 +149,13 @@ class Lane {
               }};
     }
   };
-  /// Looks at the next block of a pass over the lane. If half of its entries are stale, a smaller
-  /// copy takes its place, so the order stays and no entry is ever out of sight. Returns whether
-  /// the pass goes on.
+  /// Does one step of a compaction pass. If at least half of the next block's entries are stale,
+  /// replaces the block with a smaller copy, which keeps their order and never hides a valid entry.
+  /// Returns whether the pass has more to do.
   bool compact(LaneContext& context, SlabCache& cache, Filter filter) noexcept;
   /// Counts an entry that has gone stale, and returns whether to call compact() for it.
   bool count_stale() noexcept {
-    // Relaxed, and not one step: a lost count only moves a compaction.
+    // Relaxed, and not an atomic increment: a lost count only shifts when a compaction happens.
     const std::uint32_t count = stale_.load(std::memory_order_relaxed) + 1;
     stale_.store(count, std::memory_order_relaxed);
     return count % tuning::kStalePerCompaction == 0;
@@ -160,7 +168,7 @@ class Lane {
   /// A block's serial number in the upper half, and its handle in the lower. 0 for none.
   using Ref = std::uint64_t;
 
-  /// In `taken_`, it makes try_front() fail until the next pop.
+  /// When this bit is set in `taken_`, try_front() fails until the next pop().
   static constexpr std::uint64_t kChooseAgain = 1U << 31U;
 
   /// The low word of a block's link, whose high word refers to the next block.
@@ -202,9 +210,10 @@ class Lane {
             Label(block.link.low.load(std::memory_order_seq_cst)).capacity()};
   }
 
-  /// `taken_` and `filled_` are positions. They may lag, even by a block, and never lead.
+  /// Turns a hint, `taken_` or `filled_`, into a position in this block. A hint may lag behind the
+  /// true position, even by a block, but is never ahead.
   static std::uint64_t position_in(const View& view, const Atomic<std::uint64_t>& hint) noexcept {
-    // Acquire: as in try_front().
+    // Acquire: pairs with the stores in pop() and fill().
     const std::uint64_t seen = hint.load(std::memory_order_acquire) & ~kChooseAgain;
     return upper_half(seen) == upper_half(view.first_position) ? seen : view.first_position;
   }
@@ -255,9 +264,10 @@ class Lane {
   static Ref make_block(LaneContext& context, SlabCache& cache, std::uint32_t era,
                         std::uint32_t capacity, const Entry* entries, std::uint32_t count,
                         Ref next) noexcept;
-  /// False if the block is the last.
+  /// Unlinks and frees a used-up head block. Returns false if it is the last block.
   bool leave_block(LaneContext& context, Ref head, std::uint32_t look_ahead) noexcept;
-  /// Returns its next block, or 0 if it has none or is gone.
+  /// Makes a block's link final. Returns the next block, or 0 if there is none or this one was
+  /// freed.
   static Ref seal(const LaneContext& context, Ref ref) noexcept;
 
   Atomic<Ref> head_{0};

@@ -40,7 +40,8 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
     if (!front || excluded.contains(front.entry.ticket)) continue;
     // The oldest wins. Lanes of one era take turns, in an order that differs between consumers.
     const std::uint32_t age = lanes_[place].lane.age(context_);
-    // A mere rotation would send most consumers to the lane that follows the longest gap.
+    // Break ties at random. A rotation would send most consumers to the lane after the longest run
+    // of empty ones.
     const std::uint32_t draw = upper_half(random_at(cursor.turn, place));
     const std::uint32_t rank = age << (32 - Lane::kEraBits) | draw >> Lane::kEraBits;
     if (rank >= best_rank) {
@@ -69,7 +70,8 @@ ReadyLanes::Cursor::Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept
 }
 
 [[gnu::noinline]] void ReadyLanes::announce(std::uint64_t lane_bit) noexcept {
-  // One step, since a lane has several producers. Once the mark is gone, that withdrawal is void.
+  // Set the bit and clear the leaving mark in one CAS, since a lane has several producers. Clearing
+  // the mark cancels a withdrawal in progress.
   std::uint64_t seen = announced_.load(std::memory_order_seq_cst);
   while (!announced_.compare_exchange_weak(seen, (seen | lane_bit) & ~(lane_bit * kLeaving),
                                            std::memory_order_seq_cst, std::memory_order_seq_cst)) {

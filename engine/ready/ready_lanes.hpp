@@ -1,12 +1,14 @@
 // The entries of ready keys that have no tenant: a few lanes for each priority. Lock-free.
 //
 // A thread always pushes on the same lane, which keeps its keys in order. Consumers serve the lane
-// whose first block is the oldest, so a key is overtaken only from blocks of about its own era.
+// whose first block is the oldest, so a key is overtaken only by keys in blocks of about the same
+// age (see LaneContext::era).
 //
-// One word says which lanes may have entries. A producer announces its lane after each push, unless
-// it finds it announced already. One thread at a time may withdraw lanes: it marks them as leaving,
-// checks that they are empty, and removes those whose mark no announcement has wiped. So a lane
-// with entries is never hidden, even while that thread is frozen. All of that is seq_cst.
+// The bitmask `announced_` says which lanes may have entries. After each push, a producer
+// "announces" its lane by setting its bit, unless it is set already. One thread at a time may clear
+// bits: it marks empty lanes as leaving, checks that they are still empty, and clears those whose
+// mark no producer has removed. So a lane with entries is never hidden, even if that thread stalls.
+// All of that is seq_cst.
 #pragma once
 
 #include <array>
@@ -28,7 +30,7 @@ class ReadyLanes {
     struct Place {
       Lane* lane = nullptr;
       Lane::View view;
-      std::uint64_t bit = 0;  // The lane's, in the word of announced lanes.
+      std::uint64_t bit = 0;  // The lane's bit in `announced_`.
     };
 
     Cursor(ReadyLanes& lanes, std::uint32_t thread) noexcept;
@@ -38,10 +40,10 @@ class ReadyLanes {
       other_lanes = ~lower_half(lanes_of(priority));
     }
 
-    /// Where it pushes, and the bits of those lanes.
+    /// The lanes on which this thread pushes, and their bits in `announced_`.
     ByPriority<Place> tails{};
     std::uint64_t own_lanes;
-    /// Where it pops. It stays with a lane to the end of a block.
+    /// The lanes from which this thread pops. It stays with a lane until the end of a block.
     ByPriority<Place> choices{};
     /// While none of `other_lanes` is announced, only this choice's priority can have entries.
     const Place* sole_choice = nullptr;
@@ -90,8 +92,8 @@ class ReadyLanes {
     return (announced_.load(std::memory_order_seq_cst) & cursor.other_lanes) == 0;
   }
 
-  /// Nothing if each lane was empty at some point, or began with a ticket that is `excluded`.
-  /// Otherwise the entry is of the lane that the cursor has chosen.
+  /// Returns the front entry of the lane that the cursor chooses. Returns nothing if every lane was
+  /// empty at some point in the call, or began with an `excluded` ticket.
   [[gnu::always_inline]] Lane::Front front(Cursor& cursor, Priority priority,
                                            TicketRange excluded) noexcept {
     const Lane::Front found = front_of(cursor.choices[priority], excluded);
@@ -116,7 +118,7 @@ class ReadyLanes {
     return static_cast<bool>(choose(cursor, priority, excluded));
   }
 
-  /// As front, but nothing as well if it is time to choose again.
+  /// Fast path of front(). It also returns nothing when it is time to choose a lane again.
   [[gnu::always_inline]] Lane::Front front_of(const Cursor::Place& choice,
                                               TicketRange excluded) const noexcept {
     const Lane::Front found = choice.lane->try_front(context_, choice.view, tuning::kLookAhead);
@@ -148,7 +150,7 @@ class ReadyLanes {
   Lane::Front choose(Cursor& cursor, Priority priority, TicketRange excluded) noexcept;
   bool push_further(Cursor::Place& tail, SlabCache& cache, Entry entry) noexcept;
   void announce(std::uint64_t lane_bit) noexcept;
-  /// False if another thread is in the way.
+  /// Clears the bits of empty lanes. Returns false if another thread is already doing so.
   bool withdraw_empty_lanes() noexcept;
 
   LaneContext& context_;

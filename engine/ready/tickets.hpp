@@ -1,7 +1,8 @@
-// The numbers that tie a ready key to its one lane entry. Lock-free.
+// A ticket is a number stored both in a ready key's state and in its one valid lane entry. An entry
+// whose ticket does not match is stale. Lock-free.
 //
-// Tickets come round again after 2^29 pushes, or 2^19 calls of run_ready. A stale entry would have
-// to last that long, and then meet its own ticket in the same record, to start a key out of turn.
+// Tickets wrap after 2^29 pushes, or 2^19 calls of run_ready. To start a key out of turn, a stale
+// entry would have to last that long, and then find the same ticket in the same record.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,7 @@ struct TicketRange {
   }
 };
 
-/// A queue's first number that no thread has taken. Relaxed: it publishes nothing.
+/// The queue's lowest ticket that no thread has reserved. Relaxed: it publishes nothing.
 using TicketCounter = Atomic<std::uint32_t>;
 
 /// One thread's supply. The low bits of its tickets are the number of its lane.
@@ -43,7 +44,8 @@ class Tickets {
     return ticket;
   }
 
-  /// Any thread may call it. An add that follows gets a ticket that the counter has yet to reach.
+  /// Discards this thread's reserved tickets, so that its next one comes from the counter. Any
+  /// thread may call it.
   void discard() noexcept { last_.store(kSpan - 1, std::memory_order_relaxed); }
 
  private:

@@ -5,8 +5,8 @@
 
 namespace reconq::detail {
 
-// When gets collide all the time, one consumer alone is faster than two that pass the lanes between
-// their caches. So one that keeps colliding stays away for a moment.
+// Under constant contention, one consumer alone is faster than two that pass the lanes between
+// their caches. So a consumer that keeps finding the lock taken sleeps briefly.
 class FairQueue::Lock {
  public:
   Lock(TryLock& lock, SchedulerClient& client) noexcept : lock_(lock) {
@@ -77,7 +77,7 @@ Take FairQueue::take(SchedulerClient& client, TicketRange excluded, PrioritySet 
   return choose<true>(client, excluded, passed_over, change);
 }
 
-// An add that came before the first tenant did not enqueue its queue.
+// Keys added before the first tenant existed were not put in a round, so enqueue them now.
 [[gnu::noinline]] void FairQueue::enqueue_earlier_keys(SchedulerClient& client) noexcept {
   has_taken_ = true;
   for (const Priority priority : kHighestFirst) {
@@ -190,8 +190,9 @@ Lane::Front FairQueue::first_key(SchedulerClient& client, Turn turn,
   return excluded.contains(front.entry.ticket) ? Lane::Front() : front;
 }
 
-// High turns come so often that they would take each slot that a capped tenant frees. So its lower
-// queues that have been passed over compete for the slot, by the tenant's own round robin.
+// High-priority turns come so often that they would take every run that a capped tenant is allowed.
+// So the tenant's lower priorities that missed a turn compete for it, by the tenant's own round
+// robin.
 [[gnu::noinline]] FairQueue::Turn FairQueue::share_slot(Turn turn) const noexcept {
   if (parts_.round_robin.strict()) return turn;
   const unsigned lower = PrioritySet().with(turn.priority).bits() - 1;
@@ -211,7 +212,7 @@ Lane::Front FairQueue::first_key(SchedulerClient& client, Turn turn,
     }
     tenant->round_robin = tenant->round_robin.after(turn.priority, has_keys);
   }
-  // The add of a key that was held back has woken nobody who could take it.
+  // If a limit held a key back, the consumer that its add woke could not take it. Wake one now.
   if (!with_room(waiting()).empty() && has_token(now)) parts_.consumers.notify();
 }
 
@@ -295,7 +296,7 @@ bool FairQueue::take_this(SchedulerClient& client, Record record, KeyState state
                                           Priority priority) noexcept {
   Tenant* owner = tenant == kNoTenant ? nullptr : &parts_.tenants.at(tenant);
   limiter_.count_end(priority, owner);
-  // Each end looks, so that one that is frozen here holds back only its own place under the cap.
+  // Every run's end unparks, so a thread that stalls here blocks only its own share of the cap.
   for (const Priority parked : kHighestFirst) unpark(client, turn_of(tenant, parked));
   if (parts_.consumers.has_waiters() && !with_room(waiting()).empty()) parts_.consumers.notify();
 }

@@ -1,17 +1,17 @@
 // Lets tenants take turns, within the caps and the dispatch rate.
 //
-// An add pushes its key on its tenant's own lane, so no get has to sort keys. For each priority,
-// the round is one more lane, whose entries name tenants. A get takes the first tenant, starts its
-// first key, and sends the tenant to the back. Keys with no tenant are in ReadyLanes, and take
-// turns as one.
+// An add pushes its key on its tenant's own lane, so no get has to sort keys. Each priority also
+// has a "round": a lane whose entries are the tenants that wait for a turn. A get takes the first
+// tenant, starts its first key, and sends the tenant to the back. Keys with no tenant are in
+// ReadyLanes, and together count as one tenant.
 //
-// A queue's `turn` word holds a ticket and a status, and only the round's entry with that ticket is
-// valid. After its push, an add that finds the queue `idle` pushes such an entry, and then swaps in
-// `enqueued`. Several may do so at once, and one that freezes holds up no other. A get raises the
-// ticket whenever it uses an entry, which makes the duplicates stale and a late swap fail. If it
-// leaves the queue `idle`, it looks at the keys again. A queue whose tenant is at its cap is
-// `parked` in the same way, until the end of a run enqueues it ahead of the round. All of that is
-// seq_cst.
+// Each TenantQueue's `turn` word holds a ticket and a status, and only the round's entry with that
+// ticket is valid. After pushing its key, an add that finds the status `idle` pushes such an entry,
+// and then CASes the status to `enqueued`. Several adds may do so at once, and one that stalls
+// delays no other. A get increments the ticket whenever it uses an entry, which makes duplicates
+// stale and a late CAS fail. After setting `idle`, it checks for keys again. If the tenant is at
+// its cap, the get sets `parked` and checks the cap again; the end of a run then enqueues the
+// tenant ahead of the round. These accesses are seq_cst, apart from two in set_status().
 //
 // Gets take one lock. The other calls are lock-free.
 #pragma once
@@ -32,7 +32,7 @@ class FairQueue {
   /// In place of a tenant's handle, for the keys that have none.
   static constexpr Handle kNoTenant = 1;
 
-  /// What it works with.
+  /// The parts of the queue that FairQueue uses.
   struct Parts {
     LaneContext& lanes;
     ReadyLanes& ready;
@@ -62,14 +62,14 @@ class FairQueue {
   /// The priorities that have a tenant in their round.
   [[nodiscard]] PrioritySet waiting() noexcept;
 
-  /// A tenant whose first key is `excluded` sits out until end_pass().
+  /// Starts the next key. A tenant whose first key is `excluded` leaves the round until end_pass().
   Take take(SchedulerClient& client, TicketRange excluded, PrioritySet passed_over,
             Change& change) noexcept;
   void end_pass(SchedulerClient& client) noexcept;
   /// Starts this key out of turn, if the limits allow.
   bool take_this(SchedulerClient& client, Record record, KeyState state, Change& change) noexcept;
 
-  /// For a queue with caps. Call after the run's key has changed state.
+  /// Call only if the queue has caps, after the finished run's key has changed state.
   void end_run(SchedulerClient& client, Handle tenant, Priority priority) noexcept;
 
   /// One step of dropping the entries of tenants that have gone. See Lane::compact.
@@ -105,13 +105,13 @@ class FairQueue {
   }
   bool enqueue_as(std::uint64_t word, SchedulerClient& client, Turn turn, Lane& lane) noexcept;
   void unpark(SchedulerClient& client, Turn turn) noexcept;
-  /// As waiting(), and gives the first entry of each round.
+  /// Like waiting(), but also writes the first entry of each round to `fronts`.
   template <bool Limits>
   PrioritySet look_at_rounds(ByPriority<Lane::Front>& fronts, std::uint32_t look_ahead) noexcept;
-  /// Null if the entry is stale.
+  /// Protects and returns the tenant of a round's entry, or returns null if the entry is stale.
   Tenant* open(IndexClient& client, Entry entry, Priority priority) noexcept;
 
-  // Under the lock.
+  // The caller of these must hold the lock.
   void enqueue_earlier_keys(SchedulerClient& client) noexcept;
   Take choose_within_limits(SchedulerClient& client, TicketRange excluded, PrioritySet passed_over,
                             Change& change) noexcept;
@@ -125,7 +125,8 @@ class FairQueue {
   Take serve(SchedulerClient& client, Priority priority, Lane::Front first, TicketRange excluded,
              std::uint32_t& budget, Change& change) noexcept;
   [[nodiscard]] PrioritySet with_room(PrioritySet priorities) const noexcept;
-  /// If not, it sets the alarm for the next token.
+  /// Returns whether the dispatch rate allows a start now. If not, sets the alarm for the next
+  /// token.
   bool has_token(Nanos now) noexcept;
   Lane::Front first_key(SchedulerClient& client, Turn turn, TicketRange excluded) noexcept;
   [[nodiscard]] Turn share_slot(Turn turn) const noexcept;

@@ -1,10 +1,11 @@
 // Holds a queue to one run at a time while its backend is down. Such a run is a probe.
 //
-// `next_probe_` is when the next may start, or kForever while one is in flight and when there is no
-// outage. Gets take a lock, and the one that starts a probe sets it to kForever. That makes the end
-// of the probe the only writer of the other fields, until it sets the time again or ends the
-// outage. The run that begins an outage has the same right, from setting the scheduler's mode. So
-// the end of a run takes no lock. The time is seq_cst, as is the mode: see EventCount.
+// `next_probe_` is when the next probe may start. It is kForever while one is in flight, and when
+// there is no outage. Gets take a lock, and the get that starts a probe sets it to kForever. The
+// thread that ends the probe is then the only writer of the other fields, until it sets the time
+// again or ends the outage. The run that begins an outage is likewise the only writer, once it has
+// set the scheduler's mode. So the end of a run takes no lock. The time and the mode are seq_cst,
+// as EventCount requires.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +39,8 @@ class Outage {
     const Nanos now = clock_.now();
     if (now < due) return Take::nothing;
 
-    // Priorities take turns, or one key that always says unavailable could be every probe.
+    // Priorities take turns. Otherwise one key that always reports unavailable could be every
+    // probe.
     Take result = take(tried_);
     if (result == Take::nothing && !tried_.empty()) {
       result = take(PrioritySet());
@@ -63,17 +65,19 @@ class Outage {
     go_on(floor, error);
   }
 
-  /// Likewise, for a probe that has found the backend still down.
+  /// Schedules the next probe, after one found the backend still down. The arguments are as for
+  /// begin().
   void go_on(Nanos floor, std::exception_ptr& error) noexcept {
     const Nanos now = clock_.now();
     failures_ = std::min(failures_ + 1, max_failures);
     const Nanos due = std::max(saturating_add(began_, backoff_.delay(failures_, now, &error)),
                                saturating_add(now, std::max<Nanos>(floor, 0)));
     next_probe_.store(std::min(due, kForever - 1), std::memory_order_seq_cst);
-    consumers_.notify();  // Its get sets the alarm.
+    consumers_.notify();  // The woken consumer's get sets the alarm.
   }
 
-  /// How many there have been. Each is counted after the mode is set, and before its first probe.
+  /// The number of outages so far. Each is counted after the mode is set, and before its first
+  /// probe.
   [[nodiscard]] std::uint32_t count() const noexcept {
     return count_.load(std::memory_order_seq_cst);
   }
@@ -87,8 +91,9 @@ class Outage {
     }
   }
 
-  /// For a key that still says unavailable after another has ended the outage. A few such keys wait
-  /// alone. More mean that the backend is down again.
+  /// Call when a key still reports unavailable after another key has ended the outage. Returns true
+  /// for the first few such keys, which back off on their own. More mean that the backend is down
+  /// again.
   bool may_wait_alone(Handle key) noexcept {
     return std::ranges::any_of(lone_keys_, [key](Atomic<Handle>& place) {
       Handle seen = 0;  // Relaxed: it publishes nothing.
@@ -97,9 +102,9 @@ class Outage {
              seen == key;
     });
   }
-  /// How long such a key waits.
+  /// The delay for a key that may_wait_alone().
   Nanos lone_delay(std::exception_ptr& error) noexcept {
-    // Relaxed, and not one step: a lost count only shortens a delay.
+    // Relaxed, and not an atomic increment: a lost count only shortens a delay.
     const std::uint32_t failures =
         std::min(lone_failures_.load(std::memory_order_relaxed) + 1, max_failures);
     lone_failures_.store(failures, std::memory_order_relaxed);
@@ -117,7 +122,7 @@ class Outage {
   Atomic<std::uint32_t> lone_failures_{0};
   std::array<Atomic<Handle>, 8> lone_keys_{};
 
-  Nanos began_ = 0;  // The last probe, or the outage.
+  Nanos began_ = 0;  // When the last probe began or, before the first, the outage.
   std::uint32_t failures_ = 0;
   PrioritySet tried_;
 };

@@ -34,7 +34,7 @@ class RunLimiter {
     return tenant.running.load(std::memory_order_seq_cst) < tenant_cap_;
   }
 
-  /// Under the lock, as is the next.
+  /// Call this and count_start() under FairQueue's lock.
   [[nodiscard]] Nanos next_token() const noexcept { return bucket_.next(); }
   /// `tenant` is null for a key that has none.
   void count_start(Priority priority, Tenant* tenant, Nanos now) noexcept {

@@ -1,4 +1,5 @@
-// Holds the ready keys, and chooses the next to run. Any thread may call it, from inside a call.
+// Holds the ready keys, and chooses the next to run. Any thread may call it while pinned, that is,
+// while it holds a Guard.
 //
 // With priorities alone, a get picks among the ready lanes and is lock-free. From the first tenant
 // on, and with caps or a dispatch rate, it goes through the FairQueue and takes its lock.
@@ -29,12 +30,12 @@ class Scheduler {
   /// The caller must then wait for calls, or wake the consumers.
   void pause() noexcept { set_mode(kPaused, true); }
   void resume() noexcept { set_mode(kPaused, false); }
-  /// A pause of shutdown's own, which resume() does not end.
+  /// Pauses the queue for shutdown. resume() does not end this pause.
   void set_withheld(bool withheld) noexcept { set_mode(kWithheld, withheld); }
   [[nodiscard]] bool withheld() const noexcept { return (mode() & kWithheld) != 0; }
   [[nodiscard]] bool paused() const noexcept { return (mode() & (kPaused | kWithheld)) != 0; }
-  /// Returns whether that is a change. The caller must then begin the outage, or wake the
-  /// consumers.
+  /// Returns whether the mode changed. If so, the caller must call Outage::begin() or, if the
+  /// outage has ended, wake the consumers.
   bool set_in_outage(bool down) noexcept { return set_mode(kOutage, down); }
   [[nodiscard]] bool in_outage() const noexcept { return (mode() & kOutage) != 0; }
   [[nodiscard]] bool has_caps() const noexcept { return fair_.has_caps(); }
@@ -58,19 +59,19 @@ class Scheduler {
   Take take(SchedulerClient& client, TicketRange excluded, Change& change) noexcept {
     return take_in(mode(), client, excluded, {}, change);
   }
-  /// As take, in an outage.
+  /// Like take(), but during an outage: starts a key only if a probe is due.
   Take take_probe(SchedulerClient& client, TicketRange excluded, Change& change) noexcept;
 
-  /// As take, if only one priority is in use and there are no tenants. It may fail for no good
-  /// reason.
+  /// Fast path of take(), for one priority in use and no tenants. May fail spuriously: fall back to
+  /// take().
   [[gnu::always_inline]] bool try_take(SchedulerClient& client, TicketRange excluded,
                                        Change& change) noexcept {
     const ReadyLanes::Cursor::Place& choice = *client.cursor.sole_choice;
     return mode() == 0 && ready_.has_only_expected(client.cursor) &&
            start_front(choice, ready_.front_of(choice, excluded), change);
   }
-  /// Call these around the takes that exclude some tickets. In between, a tenant whose first key is
-  /// excluded may be out of other gets' sight too.
+  /// Call these around a series of takes that exclude some tickets. In between, a tenant whose
+  /// first key is excluded may be hidden from other gets too.
   void begin_pass() noexcept { passes_.fetch_add(1, std::memory_order_seq_cst); }
   void end_pass(SchedulerClient& client) noexcept;
   [[nodiscard]] bool is_in_pass() const noexcept {
@@ -80,24 +81,26 @@ class Scheduler {
   /// If false, take() would have started nothing.
   bool may_have_keys(SchedulerClient& client) noexcept;
 
-  /// Gives `visitor` the entries of each lane until it keeps one, and drops the others as stale. Of
-  /// very many tenants it visits a sample, which begins at the cursor and moves it on.
+  /// Passes each lane's entries to `visitor` until it keeps one, and drops the others as stale. If
+  /// there are very many tenants, visits a sample, which begins at the cursor `tenant` and advances
+  /// it.
   void visit_fronts(SchedulerClient& client, Index::Cursor& tenant, Lane::Filter visitor) noexcept;
 
   /// Call when the entry of a key that was ready in `before` has gone stale. Each such call does a
   /// share of compacting that lane, so stale entries stay in proportion to the others.
   void count_stale_entry(SchedulerClient& client, Record record, KeyState before) noexcept;
-  /// For housekeeping: one step of a pass over the lane of this number, as Lane::compact.
+  /// Housekeeping calls compact() with each `number` below this, for one step of Lane::compact() on
+  /// that lane.
   static constexpr std::uint32_t kSharedLanes = kHighestFirst.size() * (tuning::kLanes + 1);
   bool compact(SchedulerClient& client, std::uint32_t number) noexcept;
 
-  /// For a queue with caps. Call after the run's key has changed state.
+  /// Call only if the queue has caps, after the finished run's key has changed state.
   void end_run(SchedulerClient& client, Record record, KeyState state,
                Priority started_at) noexcept {
     fair_.end_run(client, tenant_of(record, state), started_at);
   }
 
-  // When memory has run out. Both are for a ready key whose record the caller has protected.
+  // These two recover from a failed allocation. The key must be ready, and its record protected.
 
   /// Makes sure that its tenant is in the round. False if there is still no memory.
   bool repair_round(SchedulerClient& client, Record record, KeyState state) noexcept;
@@ -105,7 +108,7 @@ class Scheduler {
   bool take_this(SchedulerClient& client, Record record, KeyState state, Change& change) noexcept;
 
  private:
-  static constexpr std::uint32_t kFair = 1;  // For good.
+  static constexpr std::uint32_t kFair = 1;  // Gets use the FairQueue. This bit is never cleared.
   static constexpr std::uint32_t kPaused = 2;
   static constexpr std::uint32_t kWithheld = 4;
   static constexpr std::uint32_t kOutage = 8;

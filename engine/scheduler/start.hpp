@@ -17,7 +17,7 @@ struct SchedulerClient {
   SlabCache& slabs;
   IndexClient& tenants;
   ReadyLanes::Cursor cursor;
-  std::uint8_t collisions = 0;  // Of late, at FairQueue's lock.
+  std::uint8_t collisions = 0;  // A score of recent contention on FairQueue's lock.
 };
 
 enum class Take : std::uint8_t {
@@ -31,8 +31,9 @@ class Starter {
   Starter(AddressMap addresses, bool drop_delay) noexcept
       : addresses_(addresses), drop_delay_(drop_delay) {}
 
-  /// False if the entry is stale, or the key is not in its usual state, or another call changed it
-  /// first. It needs no hazard pointer: a key that is ready is not evicted.
+  /// Fast path of start(). Returns false if the entry is stale, the key's state is not
+  /// Usual::ready, or another call changed it first. It needs no hazard pointer, since a ready key
+  /// is never evicted.
   [[gnu::always_inline]] bool try_start(Entry entry, Change& change) const noexcept {
     const Record record(addresses_, entry.record);
     const KeyState state = record.load();
@@ -64,7 +65,8 @@ class Starter {
     return Take::again;
   }
 
-  /// False unless the key is ready in `before`, and that is its state.
+  /// Tries one CAS from `before`. Fails unless `before` is ready with the entry's ticket, and is
+  /// still the key's state.
   [[gnu::always_inline]] bool start_from(KeyState before, Entry entry, Record record,
                                          Change& change) const noexcept {
     change = {record, before, before.started(drop_delay_)};

@@ -26,9 +26,9 @@ struct Tenant {
   /// Kept only under a cap for tenants. RunLimiter states the protocol.
   Atomic<std::uint64_t> running{0};
 
-  // For the holder of FairQueue's lock.
+  // Only the holder of FairQueue's lock may use the fields below.
   WeightedRoundRobin round_robin;
-  /// The queues whose turn came and that did not run, because of the tenant's cap.
+  /// The priorities that missed a turn because the tenant was at its cap.
   PrioritySet passed_over;
 };
 
@@ -36,11 +36,11 @@ class Tenants {
  public:
   Tenants(LaneContext& lanes, std::uint64_t seed);
 
-  /// Returns the tenant of this name, with one more reference counted. `first_ticket` is for a new
-  /// one's turns. Throws std::bad_alloc.
+  /// Returns the tenant of this name, and adds a reference to it. A new tenant's `turn` words start
+  /// at `first_ticket`. Throws std::bad_alloc.
   Handle acquire(IndexClient& client, std::string_view name, std::uint32_t first_ticket);
 
-  /// The caller must hold a reference, or protect a key's record that does. So too for the next.
+  /// The caller of at() or name_of() must hold a reference, or protect a key's record that does.
   [[nodiscard]] Tenant& at(Handle tenant) const noexcept {
     return index.records.at(tenant).field<Tenant>(Record::kHeaderBytes);
   }
@@ -50,8 +50,8 @@ class Tenants {
             record.number()};
   }
 
-  /// For the handle of any record, of any age. Null unless that is a tenant now, which then stays
-  /// until the client's next call.
+  /// Accepts any record's handle, however old. Returns null unless it is a tenant now. The tenant
+  /// then stays valid until the client's next call.
   [[nodiscard]] Tenant* protect(IndexClient& client, Handle handle) const noexcept {
     client.hazards.record.protect(handle);
     const KeyState state = index.records.at(handle).load();

@@ -1,7 +1,7 @@
-// Which priority runs next, at 1:4:16.
+// Chooses which priority runs next, with weights of 1:4:16 for low, normal and high.
 //
-// It counts the runs that have passed a waiting priority. A fixed cycle would not do: a priority
-// that a cap holds back whenever its slot comes round would starve.
+// It counts the runs that have overtaken each waiting priority. With a fixed cycle, a priority
+// would starve if a cap held it back whenever its turn came.
 #pragma once
 
 #include <algorithm>
@@ -57,7 +57,8 @@ class alignas(std::uint32_t) WeightedRoundRobin {
   [[maybe_unused]] std::uint8_t unused_ = 0;  // A CAS compares padding too.
 };
 
-/// A queue's own. Lock-free, and relaxed throughout: it only steers the choice.
+/// The round robin that a queue's gets share. Lock-free, and relaxed throughout: it only affects
+/// which priority is chosen.
 class alignas(kCacheLine) SharedRoundRobin {
  public:
   explicit SharedRoundRobin(bool strict) noexcept : strict_(strict) {}
@@ -75,7 +76,7 @@ class alignas(kCacheLine) SharedRoundRobin {
     }
   }
 
-  /// As record, for gets that take turns.
+  /// Like record(), but with no CAS, for callers that hold a lock.
   [[gnu::always_inline]] void record_alone(Priority served, PrioritySet waiting) noexcept {
     const bool counts = waiting.size() > 1 && !strict_;
     state_.store(counts ? state_.load(std::memory_order_relaxed).after(served, waiting)

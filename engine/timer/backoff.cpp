@@ -31,7 +31,7 @@ BackoffPolicy then(BackoffPolicy policy, Step step) {
 std::uint64_t detail::random_seed() noexcept {
   std::uint64_t seed = 0;
   if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed) return seed;
-  // Early in boot, or in a sandbox that forbids the call.
+  // getrandom can fail early in boot, or in a sandbox that forbids it.
   const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
   return random_at(reinterpret_cast<std::uintptr_t>(&seed), static_cast<std::uint64_t>(now));
 }

@@ -54,8 +54,9 @@ class Limiter {
 
  private:
   struct State {
-    std::unique_ptr<TokenBucket> bucket;  // Null unless the step is one.
-    Atomic<std::uint64_t> draws;  // A jitter's numbers. Relaxed, since it publishes nothing else.
+    std::unique_ptr<TokenBucket> bucket;  // Null unless the step is a Bucket.
+    // How many random numbers a Jitter step has drawn. Relaxed: it publishes nothing.
+    Atomic<std::uint64_t> draws;
   };
 
   Nanos evaluate(std::size_t step, std::uint32_t failures, Nanos now, std::exception_ptr* error);

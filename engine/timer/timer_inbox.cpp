@@ -30,7 +30,7 @@ struct InboxTraits : moodycamel::ConcurrentQueueDefaultTraits {
   static constexpr std::size_t EXPLICIT_INITIAL_INDEX_SIZE = 4;
   static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
 
-  /// Comes before each allocation, and says how to free it.
+  /// A header before each allocation, which says how to free it.
   struct alignas(16) Origin {
     SlabAllocator* slabs;  // Null for a mapping.
     std::size_t handle_or_bytes;

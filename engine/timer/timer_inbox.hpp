@@ -1,12 +1,12 @@
-// Carries timers from the threads that set them to the owner of the wheels. Posting is lock-free,
-// apart from the slabs.
+// Carries timers from the threads that set them to the housekeeper, which owns the timing wheels.
+// Posting is lock-free, apart from the slab allocator.
 //
-// Each thread has an inbox of its own: a moodycamel ConcurrentQueue with one producer token. It has
-// one consumer at a time too, so a dequeue never fails while timers are left. After a post, a
-// thread puts its inbox on a stack unless it is there already, so the owner looks only at those
-// that have timers. A post swaps the flag for that after it enqueues, and the owner clears it
-// before its last look, both seq_cst. So either that look sees the timer, or the poster sees the
-// flag clear.
+// Each thread has its own inbox: a moodycamel ConcurrentQueue with one producer token. It also has
+// one consumer at a time, so a dequeue never fails while timers are left. After a post, a thread
+// pushes its inbox on a shared stack unless its `listed_` flag is set, so the housekeeper checks
+// only inboxes that have timers. A post exchanges that flag after it enqueues, and the housekeeper
+// clears it before its last check, both seq_cst. So either that check sees the timer, or the poster
+// sees the flag clear.
 #pragma once
 
 #include <cstddef>
@@ -36,17 +36,17 @@ class TimerInbox {
   void destroy() noexcept;
 
   SlabCache& cache_;
-  Queue* queue_ = nullptr;      // Set by its thread, before the swap of the flag.
-  std::uint64_t posted_ = 0;    // For its thread.
-  std::uint64_t taken_ = 0;     // For the owner of the wheels.
-  TimerInbox* next_ = nullptr;  // For whoever has set the flag.
+  Queue* queue_ = nullptr;      // Set by the inbox's thread, before it sets `listed_`.
+  std::uint64_t posted_ = 0;    // Used by the inbox's thread.
+  std::uint64_t taken_ = 0;     // Used by the owner of the wheels.
+  TimerInbox* next_ = nullptr;  // Belongs to the thread that set `listed_`.
   Atomic<bool> listed_{false};
 };
 
 /// The inboxes that have timers.
 class TimerInboxes {
  public:
-  /// For the inbox's thread. False if there is no memory.
+  /// Only the inbox's own thread may call this. Returns false if there is no memory.
   bool post(TimerInbox& inbox, const Timer& timer) noexcept;
 
   /// About how many timers wait in all inboxes.
@@ -70,10 +70,10 @@ class TimerInboxes {
   alignas(kCacheLine) Atomic<TimerInbox*> listed_{nullptr};
   alignas(kCacheLine) Atomic<std::int64_t> backlog_{0};
 
-  // For the owner of the wheels.
+  // Only the owner of the wheels uses these.
   alignas(kCacheLine) TimerInbox* in_hand_ = nullptr;
-  TimerInbox* unlisted_ = nullptr;    // Its flag has just been cleared,
-  std::size_t left_in_unlisted_ = 0;  // and it had this many timers then.
+  TimerInbox* unlisted_ = nullptr;    // The inbox whose flag was just cleared.
+  std::size_t left_in_unlisted_ = 0;  // How many timers it held at that moment.
 };
 
 }  // namespace reconq::detail

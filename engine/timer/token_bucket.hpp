@@ -14,8 +14,9 @@
 
 namespace reconq::detail {
 
-/// The fractions of a nanosecond are carried from token to token. Were each interval rounded up,
-/// the third token at three a second would be due just past the second, and so a whole tick late.
+/// The time between tokens. Fractions of a nanosecond carry over from token to token. If each
+/// interval were rounded up, the third token at three a second would be due just past the second,
+/// and so a whole tick late.
 struct TokenInterval {
   /// The interval must be under 2^62 ns.
   static TokenInterval of(double per_second) noexcept {
@@ -24,12 +25,12 @@ struct TokenInterval {
             static_cast<std::uint32_t>((exact - std::floor(exact)) * 0x1p32L)};
   }
 
-  /// That of the token with this number.
+  /// The interval that precedes the token with this number.
   [[nodiscard]] Nanos before(std::uint64_t token) const noexcept {
     return whole + (static_cast<std::uint32_t>(token * fraction) < fraction ? 1 : 0);
   }
 
-  /// The most that so many tokens in a row take.
+  /// The longest time that this many consecutive tokens can take.
   [[nodiscard]] Nanos times(std::uint64_t tokens) const noexcept {
     __extension__ using Wide = unsigned __int128;
     const auto carried = static_cast<Nanos>(((Wide{fraction} * tokens) + UINT32_MAX) >> 32U);
@@ -49,7 +50,7 @@ class TokenBucket {
         depth_(interval_.times(rate.burst)) {}
 
   [[nodiscard]] bool limits() const noexcept { return depth_ != 0; }
-  /// When there is a token.
+  /// The time from which a token is available.
   [[nodiscard]] Nanos next() const noexcept {
     return full_at_.load(std::memory_order_relaxed) - slack_;
   }
@@ -75,7 +76,7 @@ class TokenBucket {
 
   TokenInterval interval_;
   Nanos slack_;  // How long a bucket with one token takes to fill.
-  Nanos depth_;  // How long an empty one takes.
+  Nanos depth_;  // How long an empty bucket takes to fill.
   // Relaxed, since they publish nothing else.
   Atomic<std::uint64_t> taken_{0};  // Counted only if the interval has a fraction.
   Atomic<Nanos> full_at_{0};

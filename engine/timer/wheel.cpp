@@ -33,7 +33,8 @@ void Wheel::insert(const Timer& timer, WheelHost& host) noexcept {
 
 bool Wheel::advance(Tick target, std::size_t budget, WheelHost& host) noexcept {
   std::size_t spent = 0;
-  // Slots that have begun, earliest first. Time stops at each one until it is empty.
+  // First empty the slots whose time has begun, earliest first. `now_` stops at each until it is
+  // empty.
   while (size_ != 0) {
     Tick start = kNever;
     unsigned level = 0;
@@ -50,7 +51,8 @@ bool Wheel::advance(Tick target, std::size_t budget, WheelHost& host) noexcept {
   }
   now_ = std::max(now_, target);
 
-  // Slots that begin next. From the top, since one level's timers may land in the next one's.
+  // Then cascade each level's next slot early. Start at the top level, since its timers may land in
+  // the next slot of the level below.
   for (unsigned level = kLevels - 1; level > 0; --level) {
     const unsigned shift = level * kLevelBits;
     const Tick start = ((now_ >> shift) + 1) << shift;
@@ -79,7 +81,7 @@ Tick Wheel::next_due_work() const noexcept {
     if (start >= next + (Tick{1} << (level * kLevelBits)) || start == kNever) continue;
     const Chunk& chunk = *levels_[level].slots[(start >> (level * kLevelBits)) % kSlots];
     if (chunk.next != nullptr) next = start - (Tick{1} << (level * kLevelBits));
-    // The slot after it may hold a crowd, which must begin to cascade in time.
+    // The following slot may hold many timers, which must begin to cascade in time.
     if (levels_[level].slots[((start >> (level * kLevelBits)) + 1) % kSlots] != nullptr) {
       next = std::min(next, start);
     }

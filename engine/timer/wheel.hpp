@@ -18,13 +18,14 @@
 
 namespace reconq::detail {
 
-/// What a wheel needs from its owner during one call. They may insert timers, and nothing else.
+/// The callbacks that a wheel makes to its owner. They may insert timers, but must not otherwise
+/// use the wheel.
 class WheelHost {
  public:
   static constexpr std::size_t kChunkBytes = 1024;
   static constexpr std::size_t kChunkTimers = (kChunkBytes - 16) / sizeof(Timer);
 
-  /// At most kChunkTimers timers that are due.
+  /// Receives at most kChunkTimers timers that are due.
   virtual void fire(std::span<const Timer> timers) noexcept = 0;
   /// The wheel had no memory for this timer, and does not hold it.
   virtual void dropped(const Timer& timer) noexcept = 0;
@@ -51,8 +52,8 @@ class Wheel {
   /// The first tick at which advance has work, or kNever.
   [[nodiscard]] Tick next_work() const noexcept;
 
-  /// As that, but where only a few timers would cascade, it is the first of their deadlines. That
-  /// takes longer to work out, and spares a wake-up.
+  /// Like next_work(), but if only a few timers would cascade, returns the first of their
+  /// deadlines. That takes longer to compute, and saves a wake-up.
   [[nodiscard]] Tick next_due_work() const noexcept;
 
   /// Frees about `budget` timers, and returns whether the wheel is empty.
