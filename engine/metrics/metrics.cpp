@@ -50,7 +50,9 @@ class SubjectList final : public prometheus::Collectable {
     own_.push_back(std::move(own));
   }
 
-  void collect(Families& families) const {
+  /// The user's series come last, so that none can take the name of one of ours.
+  std::vector<prometheus::MetricFamily> collect(bool with_process) const {
+    Families families;
     std::unique_lock lock(mutex_);
     for (const Subject& subject : subjects_) {
       subject.weak_target->use([&] { add_series(families, subject); });
@@ -58,16 +60,14 @@ class SubjectList final : public prometheus::Collectable {
     add_series(families, requests_.read());
     const auto own = own_;
     lock.unlock();  // The user's code may call Metrics.
+    if (with_process) add_process_series(families);
     for (const auto& collectable : own) {
       for (auto& family : collectable->Collect()) families.adopt(std::move(family));
     }
-  }
-
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    Families families;
-    collect(families);
     return families.take();
   }
+
+  std::vector<prometheus::MetricFamily> Collect() const override { return collect(false); }
 
  private:
   mutable std::mutex mutex_;  // Lock it before any WeakTarget's mutex.
@@ -105,11 +105,9 @@ std::string Metrics::text() const {
 
 int Metrics::serve(const ServeOptions& options) {
   const auto scrape = [subjects = impl_->subjects] {
-    detail::Families families;
-    detail::add_process_series(families);
-    subjects->collect(families);
-    return detail::HttpReply{.body = prometheus::TextSerializer().Serialize(families.take()),
-                             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+    return detail::HttpReply{
+        .body = prometheus::TextSerializer().Serialize(subjects->collect(true)),
+        .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   };
   auto server = std::make_unique<detail::HttpServer>(
       "metrics server", detail::Endpoint("ServeOptions", options.address, options.port),
