@@ -1,6 +1,8 @@
 #include "base/thread_index.hpp"
 
+#include <link.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 
 #include <array>
 #include <bit>
@@ -8,10 +10,12 @@
 #include "base/seam.hpp"
 #include "base/tuning.hpp"
 
+// The linker defines it as the ELF header of the executable or shared object that this is in.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;
+
 namespace reconq::detail {
 
-RECONQ_FAST_TLS constinit thread_local ThreadIndex this_thread_index{nullptr, 0};
-RECONQ_FAST_TLS constinit thread_local LastContext last_context{0, nullptr};
+constinit thread_local ThreadLocals this_thread_locals{};
 
 namespace {
 
@@ -20,9 +24,8 @@ constinit std::array<Atomic<std::uint64_t>, tuning::kMaxThreads / 64 - 1> taken_
 constinit Atomic<std::uint32_t> exit_count{0};  // Relaxed: it publishes nothing.
 
 void release_index(void* /*marker*/) noexcept {
-  const std::uint32_t bit = this_thread_index.index - 1;
-  this_thread_index = {nullptr, 0};
-  last_context = {0, nullptr};
+  const std::uint32_t bit = this_thread_locals.index - 1;
+  this_thread_locals = {};
   // Release: pairs with the acquire in take_index().
   taken_indexes[bit / 64].fetch_and(~(std::uint64_t{1} << (bit % 64)), std::memory_order_release);
   exit_count.fetch_add(1, std::memory_order_relaxed);
@@ -66,20 +69,33 @@ class ExitHook {
   Atomic<bool> valid_;
 };
 
+/// From the thread pointer to this_thread_locals, or 0 if that may differ between threads.
+std::ptrdiff_t fixed_locals_offset() noexcept {
+  const auto* header = &__ehdr_start;
+  const bool in_executable =
+      header != nullptr &&
+      reinterpret_cast<std::uintptr_t>(header) + header->e_phoff == getauxval(AT_PHDR);
+  if (!in_executable) return 0;
+  return reinterpret_cast<std::intptr_t>(&this_thread_locals) -
+         reinterpret_cast<std::intptr_t>(__builtin_thread_pointer());
+}
+
 }  // namespace
+
+LocalsShortcut::LocalsShortcut() noexcept : offset_(fixed_locals_offset()) {}
 
 std::uint32_t thread_exits() noexcept { return exit_count.load(std::memory_order_relaxed); }
 
 std::uint32_t acquire_thread_index() noexcept {
-  if (this_thread_index.index == 0) {
+  if (this_thread_locals.index == 0) {
     // Made by the first queue's constructor, so no later call waits on its initialization.
     static ExitHook hook;
     if (const std::uint32_t index = take_index(); index != 0) {
-      this_thread_index = {&acquire_thread_index, index};
+      this_thread_locals.index = index;
       hook.arm();
     }
   }
-  return this_thread_index.index;
+  return this_thread_locals.index;
 }
 
 }  // namespace reconq::detail

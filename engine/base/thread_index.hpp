@@ -4,6 +4,7 @@
 // whatever a queue keeps for a number needs no work at thread exit.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace reconq::detail {
@@ -14,37 +15,56 @@ std::uint32_t acquire_thread_index() noexcept;
 /// How many numbered threads have exited. Only a hint, and it wraps.
 std::uint32_t thread_exits() noexcept;
 
-/// A process may hold several copies of this library, in different shared objects, and each numbers
-/// threads in its own way. A queue sticks to the copy that made it.
-using ThreadNumbering = std::uint32_t (*)() noexcept;
-
-struct ThreadIndex {
-  ThreadNumbering numbering;  // Null until this thread has a number.
-  std::uint32_t index;
+struct ThreadLocals {
+  /// The queue that this thread called last, and what that keeps for it. Cleared with the number.
+  std::uint64_t last_owner;
+  void* last_context;
+  std::uint32_t index;  // 0 until this thread has a number.
 };
 
-#ifdef __GLIBC__
-// The default model costs a call in position-independent code. glibc keeps room for this even in
-// libraries that are loaded late.
-#define RECONQ_FAST_TLS [[gnu::tls_model("initial-exec")]]
-#else
+// Empty, and not initial-exec: with that model, all the thread-locals of a shared object that holds
+// reconq must fit in the few hundred bytes that dlopen has to spare.
 #define RECONQ_FAST_TLS
+extern constinit thread_local ThreadLocals this_thread_locals;
+
+/// A way to this_thread_locals for the hot paths.
+///
+/// On x86-64 the compiler takes an access for a call and spills registers, even though the linker
+/// removes the call from an executable. -mtls-dialect=gnu2 avoids that, but in a shared object
+/// it lets glibc before 2.40 overwrite live vector registers. An executable's thread-locals are at
+/// one distance from the thread pointer in every thread, so this keeps that distance instead.
+class LocalsShortcut {
+ public:
+  LocalsShortcut() noexcept;
+
+  /// Null if the last owner is another, and on x86-64 always in a shared object. `owner` is odd.
+  [[nodiscard, gnu::always_inline]] void* context_for(std::uint64_t owner) const noexcept {
+#ifdef __x86_64__
+    if (read<std::uint64_t>(offsetof(ThreadLocals, last_owner)) != owner) [[unlikely]] {
+      return nullptr;
+    }
+    void* context = read<void*>(offsetof(ThreadLocals, last_context));
+#else
+    if (this_thread_locals.last_owner != owner) [[unlikely]] {
+      return nullptr;
+    }
+    void* context = this_thread_locals.last_context;
 #endif
-RECONQ_FAST_TLS extern constinit thread_local ThreadIndex this_thread_index;
-
-/// What the queue that this thread called last keeps for it. It is cleared with the number.
-struct LastContext {
-  std::uint64_t owner;
-  void* context;
-};
-RECONQ_FAST_TLS extern constinit thread_local LastContext last_context;
-
-/// 0 unless this thread already has a number from this copy of the library.
-inline std::uint32_t known_thread_index(ThreadNumbering numbering) noexcept {
-  if (this_thread_index.numbering != numbering) [[unlikely]] {
-    return 0;
+    if (context == nullptr) __builtin_unreachable();
+    return context;
   }
-  return this_thread_index.index;
-}
+
+ private:
+  // Field by field, because g++ then folds the thread pointer into each load.
+  template <class Field>
+  [[nodiscard, gnu::always_inline]] Field read(std::ptrdiff_t field) const noexcept {
+    return *reinterpret_cast<const Field*>(static_cast<const char*>(__builtin_thread_pointer()) +
+                                           (offset_ + field));
+  }
+
+  // 0 in a shared object. The ABI puts the thread pointer itself there, which is even and so
+  // matches no owner.
+  std::ptrdiff_t offset_;
+};
 
 }  // namespace reconq::detail

@@ -66,10 +66,14 @@ ThreadContext& ThreadContexts::make(std::uint32_t thread) {
 }
 
 ThreadContext& ThreadContexts::enter_another() noexcept {
-  const std::uint32_t known = known_thread_index(numbering_);
+  ThreadLocals& locals = this_thread_locals;
+  const std::uint32_t known = numbering_ == &acquire_thread_index ? locals.index : 0;
   const std::uint32_t thread = known != 0 ? known : numbering_();
   for (unsigned turn = 0;; ++turn) {
-    if (known != 0 && first_of(known) != nullptr) last_context = {seed_, first_of(known)};
+    if (known != 0 && first_of(known) != nullptr) {
+      locals.last_owner = seed_;
+      locals.last_context = first_of(known);
+    }
     ThreadContext* last = nullptr;
     for (ThreadContext* own = first_of(thread); own != nullptr; own = (last = own)->alternate) {
       if (own->pin.try_enter()) return *own;

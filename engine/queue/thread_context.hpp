@@ -61,17 +61,8 @@ class ThreadContexts {
 
   /// Pins one of this thread's contexts.
   [[gnu::always_inline]] ThreadContext& enter() noexcept {
-    ThreadContext* context = try_enter();
-    return context != nullptr ? *context : enter_another();
-  }
-  /// As that, but null unless this is the queue that the thread called last.
-  [[gnu::always_inline]] ThreadContext* try_enter() const noexcept {
-    if (last_context.owner != seed_) [[unlikely]] {
-      return nullptr;
-    }
-    auto* context = static_cast<ThreadContext*>(last_context.context);
-    if (context == nullptr) __builtin_unreachable();
-    return context->pin.try_enter() ? context : nullptr;
+    auto* context = static_cast<ThreadContext*>(shortcut_.context_for(seed_));
+    return context != nullptr && context->pin.try_enter() ? *context : enter_another();
   }
 
   [[nodiscard]] ThreadContext* first() const noexcept {
@@ -103,11 +94,15 @@ class ThreadContexts {
   void for_each_call(const auto& visitor) const noexcept;
 
   alignas(kCacheLine) MappedArray<ThreadContext*, tuning::kMaxThreads> by_thread_;  // Not for 0.
-  ThreadNumbering numbering_ = &acquire_thread_index;
+  // Each copy of reconq in a process numbers threads in its own way. The dynamic linker merges the
+  // copies' templates, so even a queue that never leaves its shared object may be called through
+  // two copies. It keeps to the numbers of the one that made it.
+  std::uint32_t (*const numbering_)() noexcept = &acquire_thread_index;
   Index& keys_;
   Index& errors_;
   Scheduler& scheduler_;
-  const std::uint64_t seed_;  // Random and not 0, so it also tells this queue from all others.
+  const std::uint64_t seed_;  // Random and odd, so it also tells this queue from all others.
+  const LocalsShortcut shortcut_;
   const bool measures_times_;
   Atomic<ThreadContext*> first_{nullptr};
   ThreadContext& spare_;

@@ -1,11 +1,30 @@
-// Built into two shared objects, each with its own copy of reconq.
+// Built into two shared objects, each with its own copy of reconq and its own queue.
+//
+// Only the second calls add_many. Where the dynamic linker merges their templates, that call alone
+// goes to the second copy, and its thread must not get the number that the first gave another.
+#include <ranges>
+#include <thread>
+
 #include <reconq/queue.hpp>
 
-#ifndef ADD_KEYS
-#define ADD_KEYS add_keys
+#ifndef COUNT_RUNS
+#define COUNT_RUNS count_runs
 #endif
 
-extern "C" void ADD_KEYS(reconq::Queue<int>& queue, int first, int count) {
-  const reconq::Queue<int> own;  // Makes this copy number the thread.
-  for (int key = first; key < first + count; ++key) queue.add(key);
+extern "C" int COUNT_RUNS(int each) {
+  reconq::Queue<int> queue;
+  std::thread other([&] {
+    for (int key = each; key < 2 * each; ++key) {
+#ifdef ADD_MANY
+      queue.add_many(std::views::single(key));
+#else
+      queue.add(key);
+#endif
+    }
+  });
+  for (int key = 0; key < each; ++key) queue.add(key);
+  other.join();
+  int runs = 0;
+  for (; auto claim = queue.try_get(); ++runs) claim->done();
+  return runs;
 }

@@ -1,7 +1,11 @@
+#include <array>
 #include <atomic>
 #include <chrono>
 
 #include <reconq/reconq.hpp>
+
+// More than dlopen can find room for, if anything in this object uses the initial-exec TLS model.
+thread_local std::array<char, 65'536> scratch;
 
 // Reconciles the keys 1 to `count`, each of which fails once, and returns their sum.
 extern "C" int sum_of_keys(int count) {
@@ -9,7 +13,8 @@ extern "C" int sum_of_keys(int count) {
   reconq::Controller<int> controller(
       [&](int key, reconq::Context& context) {
         if (context.failures() == 0) return reconq::Result::retry();
-        sum += key;
+        scratch.back() = static_cast<char>(key);
+        sum += scratch.back();
         return reconq::Result::done();
       },
       {.workers = 2});
