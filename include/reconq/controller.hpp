@@ -23,6 +23,7 @@
 #include <reconq/controller_options.hpp>
 #include <reconq/detail/controller_core.hpp>
 #include <reconq/detail/key_traits.hpp>
+#include <reconq/detail/reconcile_function.hpp>
 #include <reconq/detail/user_code.hpp>
 #include <reconq/duration.hpp>
 #include <reconq/hooks.hpp>
@@ -46,41 +47,33 @@ class Controller {
  public:
   using KeyView = detail::KeyView<Key>;
 
-  /// `reconcile` runs on all workers at once, for different keys. An exception from it is a retry.
+  /// `reconcile` runs on all workers at once, for different keys. It may be move-only, and has one
+  /// of three signatures:
+  ///
+  ///  * Result(KeyView, Context&). An exception from it is a retry.
+  ///  * void(AsyncRun<Key>), an async reconciler. It passes its AsyncRun on and frees its worker by
+  ///    returning. If it throws, the result that the AsyncRun gets still stands.
+  ///  * void(std::span<AsyncRun<Key>>), a batch reconciler, which takes up to batch.max_size runs.
+  ///    It may finish each, or move it out to finish later. One that it leaves is a retry, and gets
+  ///    the exception if it throws.
+  ///
   /// Bad options throw std::invalid_argument that names the field.
-  explicit Controller(std::function<Result(KeyView, Context&)> reconcile,
-                      const ControllerOptions& options = {}, Hooks<Key> hooks = {}, Hash hash = {},
-                      Equal equal = {})
-      : queue_(detail::Unstarted{}, options.queue, std::move(hash), std::move(equal)),
-        user_(std::move(reconcile), std::move(hooks)),
-        core_(queue_.core_.engine(), user_, options) {}
-
-  /// With an async reconciler, which passes its AsyncRun on and frees its worker by returning. If
-  /// it throws, the result that the AsyncRun gets still stands.
-  explicit Controller(std::function<void(AsyncRun<Key>)> reconcile,
-                      const ControllerOptions& options = {}, Hooks<Key> hooks = {}, Hash hash = {},
-                      Equal equal = {})
-      : queue_(detail::Unstarted{}, options.queue, std::move(hash), std::move(equal)),
-        user_(std::move(reconcile), std::move(hooks)),
-        core_(queue_.core_.engine(), user_, options) {}
-
-  /// With a batch reconciler, which takes a std::span<AsyncRun<Key>> of up to batch.max_size runs.
-  /// It may finish each, or move it out to finish later. One that it leaves is a retry, and gets
-  /// the exception if it throws.
   template <class Reconcile>
-    requires(!std::is_invocable_v<Reconcile&, AsyncRun<Key>> &&
-             std::is_void_v<std::invoke_result_t<Reconcile&, std::span<AsyncRun<Key>>>>)
-  explicit Controller(Reconcile reconcile, const ControllerOptions& options = {},
-                      Hooks<Key> hooks = {}, Hash hash = {}, Equal equal = {})
+    requires(!std::is_base_of_v<Controller, std::decay_t<Reconcile>> &&
+             !detail::LosesResult<std::decay_t<Reconcile>, Key>)
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): the constraint rules out a Controller.
+  explicit Controller(Reconcile&& reconcile, const ControllerOptions& options = {},
+                      Hooks<Key> hooks = {}, detail::Hasher<Key, Hash> hash = {}, Equal equal = {})
       : queue_(detail::Unstarted{}, options.queue, std::move(hash), std::move(equal)),
-        user_(typename UserCode::Batch(std::move(reconcile)), std::move(hooks)),
+        user_(detail::ReconcileFunction<Key>::from(std::forward<Reconcile>(reconcile)),
+              std::move(hooks)),
         core_(queue_.core_.engine(), user_, options) {}
 
-  /// An async run ends by AsyncRun::finish. A Result that is returned would be lost.
-  template <class Reconcile>
-    requires std::is_invocable_r_v<Result, Reconcile&, AsyncRun<Key>>
-  explicit Controller(Reconcile, const ControllerOptions& = {}, Hooks<Key> = {}, Hash = {},
-                      Equal = {}) = delete;
+  /// A Result that an async reconciler returned would be lost. Compilers quote the comment below.
+  template <detail::LosesResult<Key> Reconcile>
+  explicit Controller(  // reconq: an async reconciler returns void: pass its Result to finish()
+      Reconcile, const ControllerOptions& = {}, Hooks<Key> = {}, detail::Hasher<Key, Hash> = {},
+      Equal = {}) = delete;
 
   [[nodiscard]] Queue<Key, Hash, Equal>& queue() noexcept { return queue_; }
   [[nodiscard]] const Queue<Key, Hash, Equal>& queue() const noexcept { return queue_; }

@@ -62,10 +62,13 @@ class Dispatcher {
   using KeyArgument = detail::cache::KeyArgument<Key>;
 
   /// Bad options throw std::invalid_argument that names the field.
-  explicit Dispatcher(const DispatcherOptions& options = {}, Hash hash = {}, Equal equal = {})
+  explicit Dispatcher(const DispatcherOptions& options = {}, detail::Hasher<Key, Hash> hash = {},
+                      Equal equal = {})
       : hash_(std::move(hash)),
         equal_(std::move(equal)),
-        core_(options, detail::dispatch::KeyedEntry<Key>::type()) {}
+        core_(options, detail::dispatch::KeyedEntry<Key>::type()) {
+    detail::check_key<Key, Hash, Equal>();
+  }
 
   /// Puts `call` behind the object's other calls. It is skipped if the relevance table ranks it
   /// below one of them. It overwrites the last of them if that waits and has the same type, or if
@@ -158,7 +161,7 @@ class Dispatcher {
     return object;
   }
 
-  [[no_unique_address]] Hash hash_;
+  [[no_unique_address]] detail::Hasher<Key, Hash> hash_;
   [[no_unique_address]] Equal equal_;
   detail::dispatch::DispatcherCore core_;  // Last, so that its workers stop before the rest goes.
 };

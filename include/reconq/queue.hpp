@@ -54,7 +54,8 @@ class Queue {
   using KeyView = detail::KeyView<Key>;
 
   /// Bad options throw std::invalid_argument that names the field.
-  explicit Queue(const QueueOptions& options = {}, Hash hash = {}, Equal equal = {})
+  explicit Queue(const QueueOptions& options = {}, detail::Hasher<Key, Hash> hash = {},
+                 Equal equal = {})
       : traits_(std::move(hash), std::move(equal)), core_(options, traits_.type()) {}
 
   Added add(KeyView key, const AddOptions& options = {}) {
@@ -210,7 +211,8 @@ class Queue {
       std::is_lvalue_reference_v<std::ranges::range_reference_t<Keys>> &&
       (detail::kIsString<Key> || std::is_same_v<std::ranges::range_value_t<Keys>, Key>);
 
-  Queue(detail::Unstarted tag, const QueueOptions& options, Hash hash, Equal equal)
+  Queue(detail::Unstarted tag, const QueueOptions& options, detail::Hasher<Key, Hash> hash,
+        Equal equal)
       : traits_(std::move(hash), std::move(equal)), core_(tag, options, traits_.type()) {}
 
   Claim<Key> claim(const detail::RunHandle& handle) noexcept {

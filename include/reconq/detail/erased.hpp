@@ -51,16 +51,19 @@ inline constexpr KeyOps kKeyOps{
     .copy = [](void* place, RawKey key) { ::new (place) Key(typed_key<Key>(key)); },
     .destroy = [](RawKey key) noexcept { typed_key<Key>(key).~Key(); }};
 
+template <class Key>
+concept InformerKey =
+    !LacksStdHash<Key, std::hash<Key>> && requires(const Key& key) { key == key; };
+
 /// Null for strings and integers, which are hashed, compared and copied as bytes.
 template <class Key>
 constexpr const KeyOps* key_ops() noexcept {
   static_assert(!std::is_same_v<Key, std::string_view>,
                 "the store keeps its keys: use std::string, whose calls take a string_view");
-  static_assert(
-      std::is_default_constructible_v<std::hash<Key>> && requires(const Key& key) { key == key; },
-      "an informer's key needs std::hash and ==");
+  constexpr bool kUsable = InformerKey<Key>;
+  static_assert(kUsable, "reconq: an informer's key needs std::hash<Key> and operator==");
   static_assert(alignof(Key) <= alignof(std::max_align_t), "a key must not be over-aligned");
-  if constexpr (kIsString<Key> || std::is_integral_v<Key>) {
+  if constexpr (kIsString<Key> || std::is_integral_v<Key> || !kUsable) {
     return nullptr;
   } else {
     return &kKeyOps<Key>;

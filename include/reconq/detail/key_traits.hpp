@@ -34,6 +34,63 @@ constexpr KeyView<Key> view_of(KeyHandle<Key> handle) noexcept {
   }
 }
 
+template <class Hash, class Argument>
+concept Hashes =
+    requires(const Hash& hash) { static_cast<std::uint64_t>(hash(std::declval<Argument>())); };
+
+template <class Hash, class Key>
+concept HashFor = Hashes<Hash, KeyView<Key>> || Hashes<Hash, Key>;
+
+template <class Equal, class Key>
+concept EqualFor = std::is_invocable_r_v<bool, const Equal&, const Key&, KeyView<Key>> ||
+                   std::is_invocable_r_v<bool, const Equal&, const Key&, Key>;
+
+template <class Key, class Hash>
+concept LacksStdHash =
+    std::is_same_v<Hash, std::hash<Key>> && !std::is_default_constructible_v<Hash>;
+
+/// `Hash`, or a stand-in for a std::hash that does not exist, so that check_key gives the only
+/// error.
+template <class Key, class Hash>
+using Hasher = std::conditional_t<LacksStdHash<Key, Hash>, std::false_type, Hash>;
+
+/// For constructors. In a class's body it would run too soon for a key that is nested in the class
+/// that holds the queue.
+template <class Key, class Hash, class Equal>
+constexpr void check_key() noexcept {
+  // Given a concept itself, g++ follows the message with notes on why it failed.
+  constexpr bool kHasHash = HashFor<Hash, Key>;
+  constexpr bool kHasEqual = EqualFor<Equal, Key>;
+  static_assert(kHasHash,
+                "reconq: the key needs a hash: specialize std::hash<Key>, or name a Hash with "
+                "size_t operator()(const Key&) const");
+  static_assert(kHasEqual,
+                "reconq: the key needs operator==, or name an Equal with "
+                "bool operator()(const Key&, const Key&) const");
+}
+
+template <class Key, class Hash>
+std::uint64_t hash_key(const Hash& hash, KeyView<Key> key) {
+  if constexpr (!HashFor<Hash, Key>) {
+    return 0;  // check_key has refused it.
+  } else if constexpr (Hashes<Hash, KeyView<Key>>) {
+    return static_cast<std::uint64_t>(hash(key));
+  } else {
+    return static_cast<std::uint64_t>(hash(Key(key)));
+  }
+}
+
+template <class Key, class Equal>
+bool same_key(const Equal& equal, const Key& stored, KeyView<Key> key) {
+  if constexpr (!EqualFor<Equal, Key>) {
+    return false;  // check_key has refused it.
+  } else if constexpr (std::is_invocable_v<const Equal&, const Key&, KeyView<Key>>) {
+    return equal(stored, key);
+  } else {
+    return equal(stored, Key(key));
+  }
+}
+
 template <class Key, class Hash, class Equal>
 class KeyTraits {
   static_assert(!std::is_same_v<Key, std::string_view>,
@@ -57,7 +114,10 @@ class KeyTraits {
                                    : kBytes ? KeyKind::bytes
                                             : KeyKind::object;
 
-  KeyTraits(Hash hash, Equal equal) : hash_(std::move(hash)), equal_(std::move(equal)) {}
+  KeyTraits(Hasher<Key, Hash> hash, Equal equal)
+      : hash_(std::move(hash)), equal_(std::move(equal)) {
+    check_key<Key, Hash, Equal>();
+  }
 
   /// Refers to this object, which must outlive every call that takes a key.
   [[nodiscard]] KeyType type() const noexcept {
@@ -88,10 +148,8 @@ class KeyTraits {
       return {nullptr, number};
     } else if constexpr (kBytes) {
       return {key.data(), key.size()};
-    } else if constexpr (std::is_invocable_v<const Hash&, const Viewed&>) {
-      return {std::addressof(key), static_cast<std::uint64_t>(hash_(key))};
     } else {
-      return {std::addressof(key), static_cast<std::uint64_t>(hash_(Key(key)))};
+      return {std::addressof(key), hash_key<Key>(hash_, key)};
     }
   }
 
@@ -108,17 +166,11 @@ class KeyTraits {
 
  private:
   static bool equal(const void* context, const void* stored, const void* data) {
-    const Equal& same = static_cast<const KeyTraits*>(context)->equal_;
-    const Key& left = *static_cast<const Key*>(stored);
-    const Viewed& right = *static_cast<const Viewed*>(data);
-    if constexpr (std::is_invocable_v<const Equal&, const Key&, const Viewed&>) {
-      return same(left, right);
-    } else {
-      return same(left, Key(right));
-    }
+    return same_key<Key>(static_cast<const KeyTraits*>(context)->equal_,
+                         *static_cast<const Key*>(stored), *static_cast<const Viewed*>(data));
   }
 
-  [[no_unique_address]] Hash hash_;
+  [[no_unique_address]] Hasher<Key, Hash> hash_;
   [[no_unique_address]] Equal equal_;
 };
 

@@ -88,26 +88,19 @@ class TypedProbe final : public KeyProbe {
                 "the dispatcher keeps its keys: use std::string, whose calls take a string_view");
 
  public:
-  TypedProbe(KeyView<Key> key, const Hash& hash, const Equal& equal) noexcept
+  TypedProbe(KeyView<Key> key, const Hasher<Key, Hash>& hash, const Equal& equal) noexcept
       : key_(key), hash_(hash), equal_(equal) {}
 
   [[nodiscard]] std::uint64_t hash(std::uint64_t seed) const override {
     if constexpr (kIsString<Key> && std::is_same_v<Hash, std::hash<Key>>) {
       return hash_bytes(key_, seed);
-    } else if constexpr (std::is_invocable_v<const Hash&, KeyView<Key>>) {
-      return hash_number(static_cast<std::uint64_t>(hash_(key_)), seed);
     } else {
-      return hash_number(static_cast<std::uint64_t>(hash_(Key(key_))), seed);
+      return hash_number(hash_key<Key>(hash_, key_), seed);
     }
   }
 
   [[nodiscard]] bool matches(const Entry& entry) const override {
-    const Key& stored = static_cast<const KeyedEntry<Key>&>(entry).key;
-    if constexpr (std::is_invocable_v<const Equal&, const Key&, KeyView<Key>>) {
-      return equal_(stored, key_);
-    } else {
-      return equal_(stored, Key(key_));
-    }
+    return same_key<Key>(equal_, static_cast<const KeyedEntry<Key>&>(entry).key, key_);
   }
 
   [[nodiscard]] Entry* new_entry() const override { return new KeyedEntry<Key>(key_); }
@@ -115,7 +108,7 @@ class TypedProbe final : public KeyProbe {
 
  private:
   KeyView<Key> key_;
-  const Hash& hash_;
+  const Hasher<Key, Hash>& hash_;
   const Equal& equal_;
 };
 

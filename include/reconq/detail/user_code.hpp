@@ -18,6 +18,7 @@
 #include <reconq/detail/controller_core.hpp>
 #include <reconq/detail/key_traits.hpp>
 #include <reconq/detail/log.hpp>
+#include <reconq/detail/reconcile_function.hpp>
 #include <reconq/hooks.hpp>
 
 namespace reconq::detail {
@@ -25,21 +26,15 @@ namespace reconq::detail {
 template <class Key, class Hash, class Equal>
 class UserCode final : public Reconciler {
  public:
-  using Plain = std::function<Result(KeyView<Key>, Context&)>;
-  using Async = std::function<void(AsyncRun<Key>)>;
-  using Batch = std::function<void(std::span<AsyncRun<Key>>)>;
-
-  UserCode(Plain function, Hooks<Key> hooks)
-      : plain_(std::move(function)), hooks_(std::move(hooks)) {
-    check();
-  }
-  UserCode(Async function, Hooks<Key> hooks)
-      : async_(std::move(function)), hooks_(std::move(hooks)) {
-    check();
-  }
-  UserCode(Batch function, Hooks<Key> hooks)
-      : batch_(std::move(function)), hooks_(std::move(hooks)) {
-    check();
+  UserCode(ReconcileFunction<Key> function, Hooks<Key> hooks)
+      : owned_(std::move(function.owned)),
+        plain_(std::move(function.plain)),
+        async_(std::move(function.async)),
+        batch_(std::move(function.batch)),
+        hooks_(std::move(hooks)) {
+    if (!plain_ && !async_ && !batch_) {
+      throw std::invalid_argument("reconq: Controller: reconcile is empty");
+    }
   }
 
   [[nodiscard]] Kind kind() const noexcept override {
@@ -123,15 +118,12 @@ class UserCode final : public Reconciler {
 
  private:
   using Traits = KeyTraits<Key, Hash, Equal>;
+  using Plain = typename ReconcileFunction<Key>::Plain;
+  using Async = typename ReconcileFunction<Key>::Async;
+  using Batch = typename ReconcileFunction<Key>::Batch;
 
   static KeyView<Key> key_of(const RunHandle& handle) noexcept {
     return view_of<Key>(Traits::open(handle));
-  }
-
-  void check() const {
-    if (!plain_ && !async_ && !batch_) {
-      throw std::invalid_argument("reconq: Controller: reconcile is empty");
-    }
   }
 
   /// Gives them the exception that is being handled, and returns whether there was any.
@@ -158,6 +150,7 @@ class UserCode final : public Reconciler {
     *inner = std::exchange(function, std::move(wrapped));
   }
 
+  std::shared_ptr<void> owned_;
   // Just one is set.
   Plain plain_;
   Async async_;
