@@ -9,6 +9,11 @@
 
 namespace reconq {
 
+namespace detail {
+// Not a member of Claim, where it crashes g++ 16.
+inline constexpr Outcome kDroppedClaim{.kind = Outcome::Kind::retry};
+}  // namespace detail
+
 template <class Key, class Hash, class Equal>
 class Queue;
 
@@ -29,7 +34,7 @@ class Claim {
   /// A claim that this one still holds ends as a retry.
   Claim& operator=(Claim&& other) noexcept {
     if (this != &other) {
-      end(&kDropped);
+      end(&detail::kDroppedClaim);
       engine_ = std::exchange(other.engine_, nullptr);
       run_ = other.run_;
       key_ = other.key_;
@@ -42,7 +47,7 @@ class Claim {
 
   /// A claim that has not ended is a retry, so an exception loses no key.
   ~Claim() {
-    if (engine_ != nullptr) end(&kDropped);
+    if (engine_ != nullptr) end(&detail::kDroppedClaim);
   }
 
   /// Valid until the claim ends, however often it moves.
@@ -60,8 +65,6 @@ class Claim {
  private:
   template <class, class, class>
   friend class Queue;
-
-  static constexpr detail::Outcome kDropped{.kind = detail::Outcome::Kind::retry};
 
   Claim(detail::Engine& engine, detail::RunId run, detail::KeyHandle<Key> key) noexcept
       : engine_(&engine), run_(run), key_(key) {}

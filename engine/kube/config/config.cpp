@@ -103,8 +103,9 @@ MergedFiles merge_files(const ClientOptions& options) {
 
 Config read_context(const MergedFiles& files, const KubeconfigNode& context) {
   Config config;
-  if (context["cluster"].text().empty()) context["cluster"].fail("is missing");
-  const KubeconfigNode& cluster = named_by(context["cluster"], files.clusters, "cluster");
+  const KubeconfigNode cluster_name = context["cluster"];
+  if (cluster_name.text().empty()) cluster_name.fail("is missing");
+  const KubeconfigNode& cluster = named_by(cluster_name, files.clusters, "cluster");
   config.cluster = read_cluster(cluster);
   if (!context["user"].text().empty()) {
     config.user =

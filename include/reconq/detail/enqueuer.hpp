@@ -34,6 +34,10 @@ namespace reconq::detail::cache {
 /// Stands for a mapping from an object to its own key.
 struct OwnKey {};
 
+// Not members of a class template, where they crash g++ 16.
+inline constexpr AddOptions kUnchanged{.priority = Priority::low, .resync = true};
+inline constexpr AddOptions kUpdated{.priority = Priority::normal};
+
 /// `Value` is the type of the keys that `Map` gives.
 template <class Key, class Object, class Map, template <class> class Shape>
 struct Mapping {
@@ -132,8 +136,6 @@ class Enqueuer final : public Overflow {
   using Value = typename Mapping<Key, Object, Map, Shape>::Value;
   using Refused = RefusedKey<Target, Value>;
 
-  static constexpr AddOptions kUnchanged{.priority = Priority::low, .resync = true};
-  static constexpr AddOptions kUpdated{.priority = Priority::normal};
   // The failures of a deleted object are not its successor's. But an owner that makes a child in
   // each failing run must go on backing off, as must a run whose own writes cross the filter.
   static constexpr AddOptions kCreatedOrDeleted{.priority = Priority::normal,
