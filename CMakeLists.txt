@@ -20,6 +20,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/BuildOptions.cmake)
+include(cmake/HeaderOnly.cmake)
 add_subdirectory(engine)
 
 if((RECONQ_BUILD_TESTS OR RECONQ_BUILD_REPLAY OR RECONQ_BUILD_BENCHMARKS)
@@ -31,11 +32,6 @@ endif()
 
 # For add_subdirectory and FetchContent. The package config sets the same variable.
 set(reconq_TSAN_SUPPRESSIONS ${PROJECT_SOURCE_DIR}/engine/tsan.supp CACHE INTERNAL "")
-
-# Optional: without it, one example and the tests on Asio are left out.
-if(RECONQ_BUILD_TESTS OR RECONQ_BUILD_EXAMPLES)
-  find_path(RECONQ_ASIO_INCLUDE_DIR asio.hpp)
-endif()
 
 if(RECONQ_BUILD_TESTS)
   enable_testing()

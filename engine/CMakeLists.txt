@@ -5,15 +5,6 @@ find_package(simdjson CONFIG QUIET)
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 find_package(libmicrohttpd MODULE QUIET)
 
-# Header-only, and needed only to build reconq.
-find_path(RECONQ_CONCURRENTQUEUE_INCLUDE_DIR
-  NAMES concurrentqueue/concurrentqueue.h concurrentqueue/moodycamel/concurrentqueue.h)
-find_path(RECONQ_XXHASH_INCLUDE_DIR NAMES xxhash.h)
-if(NOT RECONQ_CONCURRENTQUEUE_INCLUDE_DIR OR NOT RECONQ_XXHASH_INCLUDE_DIR)
-  message(FATAL_ERROR "Building reconq needs the headers of moodycamel ConcurrentQueue and xxHash. "
-    "On Debian or Ubuntu: apt-get install libconcurrentqueue-dev libxxhash-dev")
-endif()
-
 set(queue_sources
   base/clock.cpp base/loop_fd.cpp base/seam.cpp base/shared_text.cpp base/start_thread.cpp
   base/thread_index.cpp

@@ -36,6 +36,8 @@ reconq_library(reconq_kube
 target_include_directories(reconq_kube PRIVATE ..)
 target_link_libraries(reconq_kube
   PUBLIC reconq nlohmann_json::nlohmann_json
-  PRIVATE CURL::libcurl simdjson::simdjson yaml-cpp absl::strings absl::time)
+  PRIVATE CURL::libcurl simdjson::simdjson absl::strings absl::time
+          # yaml-cpp 0.8 renamed its target. An installed copy also chooses where it is used.
+          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 set_target_properties(reconq_kube PROPERTIES EXPORT_NAME kube)
 add_library(reconq::kube ALIAS reconq_kube)
