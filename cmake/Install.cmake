@@ -13,16 +13,39 @@ macro(reconq_install_component component target)
   list(APPEND RECONQ_INSTALLED_COMPONENTS ${component})
 endmacro()
 
+# The archives are static, so every dependency is in Requires and none needs `pkg-config --static`.
+# Paths start from the file's own directory, so that the prefix can move.
+function(reconq_install_pkg_config name target description)
+  list(JOIN ARGN ", " requires)
+  set(prefix ${CMAKE_INSTALL_PREFIX})
+  cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY ${prefix} OUTPUT_VARIABLE libdir)
+  cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_INCLUDEDIR BASE_DIRECTORY ${prefix} OUTPUT_VARIABLE includedir)
+  cmake_path(RELATIVE_PATH prefix BASE_DIRECTORY ${libdir}/pkgconfig OUTPUT_VARIABLE pc_to_prefix)
+  cmake_path(RELATIVE_PATH libdir BASE_DIRECTORY ${prefix} OUTPUT_VARIABLE pc_libdir)
+  cmake_path(RELATIVE_PATH includedir BASE_DIRECTORY ${prefix} OUTPUT_VARIABLE pc_includedir)
+  configure_file(cmake/reconq.pc.in pkgconfig/${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/pkgconfig/${name}.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
 reconq_install_component(queue reconq_queue)
+reconq_install_pkg_config(reconq-queue reconq_queue "The work queue of a controller")
 if(TARGET reconq)
   reconq_install_component(reconq reconq)
+  reconq_install_pkg_config(reconq reconq "${PROJECT_DESCRIPTION}"
+    "reconq-queue = ${PROJECT_VERSION}" tbb)
 endif()
 if(TARGET reconq_prometheus)
   reconq_install_component(prometheus reconq_prometheus)
+  reconq_install_pkg_config(reconq-prometheus reconq_prometheus "Metrics and health probes for reconq"
+    "reconq-queue = ${PROJECT_VERSION}" prometheus-cpp-pull libmicrohttpd simdjson)
   install(FILES cmake/Findlibmicrohttpd.cmake DESTINATION ${config_dir})
 endif()
 if(TARGET reconq_kube)
   reconq_install_component(kube reconq_kube)
+  reconq_install_pkg_config(reconq-kube reconq_kube "A Kubernetes client for reconq"
+    "reconq = ${PROJECT_VERSION}" "libcurl >= 7.77" simdjson yaml-cpp absl_strings absl_time
+    nlohmann_json)
 endif()
 if(TARGET reconq_jemalloc AND NOT RECONQ_SANITIZE)
   list(APPEND RECONQ_INSTALLED_COMPONENTS jemalloc)  # It has no files: the config defines it.

@@ -26,6 +26,10 @@ needs_of() {
       echo "header gmock/gmock.h libgmock-dev"
       echo "header asio.hpp libasio-dev"
       echo "command git git"
+      echo "command make make"
+      echo "command meson meson"
+      echo "command pkg-config pkg-config"
+      echo "header zlib.h zlib1g-dev" # prometheus-cpp's pkg-config file requires it.
       echo "header openssl/ssl.h libssl-dev"
       needs_of metrics
       needs_of kube

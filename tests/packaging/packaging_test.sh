@@ -6,6 +6,7 @@ set -euo pipefail
 source_dir=$2
 build_dir=$3
 cmake=${CMAKE:-cmake}
+cxx=${CXX:-c++}
 scratch=$(mktemp -d)
 trap 'rm -rf -- "$scratch"' EXIT
 prefix="$scratch/moved prefix"
@@ -30,11 +31,21 @@ install_and_move() {
   mv "$scratch/first" "$prefix"
 }
 
-# usage: configure PROJECT [CMAKE_OPTION...]
-configure() {
+install_for_pkg_config() {
+  install_and_move
+  PKG_CONFIG_PATH=$(find "$prefix" -name pkgconfig)${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+  export PKG_CONFIG_PATH
+}
+
+copy_project() {
   rm -rf -- "$scratch/project" "$out"
   cp -R "$source_dir/tests/packaging/$1" "$scratch/project"
   readme_example >"$scratch/project/quick_start.cpp"
+}
+
+# usage: configure PROJECT [CMAKE_OPTION...]
+configure() {
+  copy_project "$1"
   "$cmake" -S "$scratch/project" -B "$out" --no-warn-unused-cli \
     "-DCMAKE_PREFIX_PATH=$prefix" "${@:2}"
 }
@@ -42,6 +53,13 @@ configure() {
 build() {
   configure "$@"
   "$cmake" --build "$out"
+}
+
+# Builds $scratch/program. xargs undoes pkg-config's escaping of the space in the prefix.
+# usage: compile_with PACKAGE SOURCE
+compile_with() {
+  pkg-config --cflags --libs "$1" |
+    xargs "$cxx" -std=c++20 -o "$scratch/program" "$source_dir/tests/packaging/$2"
 }
 
 # usage: expect_output TEXT COMMAND...
@@ -93,7 +111,13 @@ test_no_leaked_paths() {
   if grep -Ei "$absolute_path_in_property|concurrentqueue|moodycamel|xxhash" "${configs[@]}"; then
     fail "the package config depends on the machine that built it"
   fi
-  if grep -REi '#include *<(concurrentqueue|xxhash|tbb|oneapi|jemalloc|prometheus|curl|simdjson|yaml-cpp)' "$prefix"; then
+  mapfile -t configs < <(find "$prefix" -name '*.pc')
+  ((${#configs[@]} > 0)) || fail "no pkg-config file was installed"
+  if grep -E '(=| |-[IL])/' "${configs[@]}"; then fail "a pkg-config file has an absolute path"; fi
+
+  local hidden='concurrentqueue|xxhash|tbb|oneapi|jemalloc|prometheus|microhttpd|curl|simdjson|yaml-cpp|absl'
+  if grep -REi "#include *<($hidden)" "$prefix" ||
+    grep -RE '#include *<nlohmann' --exclude=values.hpp "$prefix"; then
     fail "a public header includes a dependency"
   fi
 }
@@ -132,16 +156,36 @@ test_metrics() {
   done
 }
 
-test_kube() {
-  install_and_move
-  build kube
+write_kubeconfig() {
   cat >"$scratch/kubeconfig" <<'END'
 current-context: test
 clusters: [{name: test, cluster: {server: "https://127.0.0.1:1"}}]
 users: [{name: test, user: {token: test}}]
 contexts: [{name: test, context: {cluster: test, user: test, namespace: shop}}]
 END
+}
+
+test_kube() {
+  install_and_move
+  build kube
+  write_kubeconfig
   expect_output "shop web" "$out/kube" "$scratch/kubeconfig"
+
+  # yaml-cpp 0.7 has only the first of these targets, and 0.8 only the second. If reconq names the
+  # wrong one, it may still link, but without the symbol.
+  local target
+  for target in yaml-cpp yaml-cpp::yaml-cpp; do
+    mkdir "$scratch/${#target}"
+    cat >"$scratch/${#target}/yaml-cpp-config.cmake" <<END
+find_library(yaml_library yaml-cpp REQUIRED)
+add_library($target INTERFACE IMPORTED)
+target_link_libraries($target INTERFACE \${yaml_library} -Wl,--defsym=through_target_${#target}=1)
+END
+    "$cmake" "$out" "-Dyaml-cpp_DIR=$scratch/${#target}"
+    "$cmake" --build "$out"
+    [[ $(nm "$out/kube") == *"through_target_${#target}"* ]] || fail "the target $target was not used"
+  done
+
   local package
   for package in CURL:libcurl simdjson:simdjson yaml-cpp:yaml-cpp TBB:oneTBB absl:Abseil \
     nlohmann_json:nlohmann/json; do
@@ -154,7 +198,101 @@ test_shared_object() {
   install_and_move
   build shared_object
   expect_output 5050 "$out/host" "$out/libplugin.so"
-  expect_output 200000 "$out/two_copies"
+  expect_output $'200000\n200000\n200000' "$out/two_copies"
+  expect_output $'200000\n200000\n200000' "$out/two_copies_symbolic"
+}
+
+# A compiler that has the C library's headers in a place of its own, and ignores /usr/include.
+test_own_sysroot() {
+  local flags=-nostdinc directory
+  mkdir "$scratch/include"
+  ln -s /usr/include/* "$scratch/include"
+  rm -f -- "$scratch/include/xxhash.h" "$scratch/include/concurrentqueue"
+  while read -r directory; do
+    [[ $directory != /usr/include ]] || directory=$scratch/include
+    flags+=" -isystem $directory"
+  done < <("$cxx" -E -v -x c++ /dev/null 2>&1 | sed -n '/^#include <...>/,/^End/s/^ //p')
+
+  "$cmake" -S "$source_dir" -B "$out" -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=$flags" \
+    -DRECONQ_BUILD_{TESTS,REPLAY,BENCHMARKS,EXAMPLES,KUBE}=OFF
+  "$cmake" --build "$out" --target reconq_queue
+  "$cxx" -std=c++20 -pthread "-I$source_dir/include" -o "$scratch/program" \
+    "$source_dir/tests/packaging/queue_only/queue_only.cpp" "$out/engine/libreconq_queue.a"
+  expect_output default/web "$scratch/program"
+}
+
+test_make() {
+  install_for_pkg_config
+  copy_project make
+  make -C "$scratch/project"
+  expect_output "$example_output" "$scratch/project/quick_start"
+}
+
+test_meson() {
+  install_for_pkg_config
+  copy_project meson
+  # Otherwise Meson could fall back on the CMake package.
+  CMAKE=false meson setup "$out" "$scratch/project"
+  meson compile -C "$out"
+  expect_output "$example_output" "$out/quick_start"
+}
+
+test_pkg_config_queue() {
+  install_for_pkg_config
+  expect_output "$VERSION" pkg-config --modversion reconq-queue
+  [[ $(pkg-config --libs reconq-queue) != *-ltbb* ]] || fail "reconq-queue needs oneTBB"
+  compile_with reconq-queue queue_only/queue_only.cpp
+  expect_output default/web "$scratch/program"
+}
+
+test_pkg_config_metrics() {
+  install_for_pkg_config
+  compile_with reconq-prometheus metrics/metrics.cpp
+  [[ $("$scratch/program") == *'workqueue_depth{name="jobs"} 1'* ]] || fail "the scrape has no depth"
+}
+
+test_pkg_config_kube() {
+  install_for_pkg_config
+  compile_with reconq-kube kube/kube.cpp
+  write_kubeconfig
+  expect_output "shop web" "$scratch/program" "$scratch/kubeconfig"
+}
+
+# usage: check_syntax [COMPILER_OPTION...]
+check_syntax() {
+  LC_ALL=C "$cxx" -std=c++20 -fsyntax-only "-I$source_dir/include" "$@" \
+    "$source_dir/tests/packaging/mistakes/mistakes.cpp" 2>&1
+}
+
+# usage: expect_one_error MISTAKE MESSAGE
+expect_one_error() {
+  local output
+  if output=$(check_syntax "-D$1"); then fail "$1 compiled"; fi
+  [[ $output == *"$2"* ]] || fail "$1: no '$2' in: $output"
+  [[ $(grep -c ' error: ' <<<"$output") == 1 ]] || fail "$1: more than one error in: $output"
+  # The rest says where: includes, instantiations and quoted source.
+  (($(wc -l <<<"$output") <= 15)) || fail "$1: the message is buried in: $output"
+}
+
+test_mistakes() {
+  check_syntax
+  local mistake
+  for mistake in NO_CONTEXT NO_RESULT WRONG_KEY BATCH_RESULT; do
+    expect_one_error "$mistake" "reconq: a reconciler must be one of Result(KeyView, Context&), void("
+  done
+  expect_one_error ASYNC_RESULT "reconq: an async reconciler returns void"
+  expect_one_error NOT_MOVED "pass it with std::move or std::ref"
+  for mistake in QUEUE_HASH CONTROLLER_HASH DISPATCHER_HASH; do
+    expect_one_error "$mistake" "reconq: the key needs a hash: specialize std::hash<Key>"
+  done
+  expect_one_error QUEUE_EQUALITY "reconq: the key needs operator=="
+  expect_one_error INFORMER_HASH "reconq: an informer's key needs std::hash<Key> and operator=="
+}
+
+test_move_only() {
+  install_for_pkg_config
+  compile_with reconq move_only/move_only.cpp
+  expect_output "$(printf '%s: sum 6, owners 1\n' plain async batch vector)" "$scratch/program"
 }
 
 test_fetch_content() {
