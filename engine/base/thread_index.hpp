@@ -37,6 +37,8 @@ class LocalsShortcut {
  public:
   LocalsShortcut() noexcept;
 
+  [[nodiscard]] bool in_shared_object() const noexcept { return offset_ == 0; }
+
   /// Null if the last owner is another, and on x86-64 always in a shared object. `owner` is odd.
   [[nodiscard, gnu::always_inline]] void* context_for(std::uint64_t owner) const noexcept {
 #ifdef __x86_64__

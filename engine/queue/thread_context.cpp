@@ -65,6 +65,13 @@ ThreadContext& ThreadContexts::make(std::uint32_t thread) {
   return *context;
 }
 
+ThreadContext& ThreadContexts::enter_without_shortcut() noexcept {
+  if (!shortcut_.in_shared_object()) return enter_another();
+  const ThreadLocals& locals = this_thread_locals;
+  auto* context = static_cast<ThreadContext*>(locals.last_context);
+  return locals.last_owner == seed_ && context->pin.try_enter() ? *context : enter_another();
+}
+
 ThreadContext& ThreadContexts::enter_another() noexcept {
   ThreadLocals& locals = this_thread_locals;
   const std::uint32_t known = numbering_ == &acquire_thread_index ? locals.index : 0;

@@ -62,7 +62,7 @@ class ThreadContexts {
   /// Pins one of this thread's contexts.
   [[gnu::always_inline]] ThreadContext& enter() noexcept {
     auto* context = static_cast<ThreadContext*>(shortcut_.context_for(seed_));
-    return context != nullptr && context->pin.try_enter() ? *context : enter_another();
+    return context != nullptr && context->pin.try_enter() ? *context : enter_without_shortcut();
   }
 
   [[nodiscard]] ThreadContext* first() const noexcept {
@@ -88,6 +88,7 @@ class ThreadContexts {
     // Relaxed: only the holder of this number wrote it, and thread_index.cpp orders its holders.
     return by_thread_[thread].load(std::memory_order_relaxed);
   }
+  [[gnu::noinline]] ThreadContext& enter_without_shortcut() noexcept;
   [[gnu::noinline]] ThreadContext& enter_another() noexcept;
   ThreadContext& make(std::uint32_t thread);
   /// Calls `visitor(pin, count)` for each such call.
