@@ -22,9 +22,8 @@ struct ThreadLocals {
   std::uint32_t index;  // 0 until this thread has a number.
 };
 
-// Empty, and not initial-exec: with that model, all the thread-locals of a shared object that holds
-// reconq must fit in the few hundred bytes that dlopen has to spare.
-#define RECONQ_FAST_TLS
+// Not initial-exec: with that model, all the thread-locals of a shared object that holds reconq
+// must fit in the few hundred bytes that dlopen has to spare.
 extern constinit thread_local ThreadLocals this_thread_locals;
 
 /// A way to this_thread_locals for the hot paths.

@@ -29,17 +29,14 @@ class KeyTimes {
   [[nodiscard]] bool knows_all_ready_times() const noexcept { return ready_at_ != 0; }
   /// When the key became ready. Nothing if times were not measured then, or there was no memory.
   [[nodiscard]] std::optional<Nanos> ready_at(Record record) const noexcept {
-    const Field* field = ready_at_of(record);
-    const std::uint64_t stored = field != nullptr ? field->load(std::memory_order_relaxed) : 0;
+    const std::uint64_t stored =
+        knows_all_ready_times() ? read(record, ready_at_) : read_beside(record);
     return stored != 0 ? std::optional(static_cast<Nanos>(stored - 1)) : std::nullopt;
   }
   void set_ready_at(SlabCache& cache, Record record, Nanos now) const noexcept {
-    Field* field = ready_at_of(record);
-    if (field == nullptr) [[unlikely]] {
-      if (!cache.make_side_word<std::uint64_t>(record.handle())) return;
-      field = ready_at_of(record);
-    }
-    field->store(static_cast<std::uint64_t>(now) + 1, std::memory_order_relaxed);
+    const std::uint64_t stored = static_cast<std::uint64_t>(now) + 1;  // So that 0 means unknown.
+    knows_all_ready_times() ? write(record, ready_at_, stored)
+                            : write_beside(cache, record, stored);
   }
 
   /// When the debounce ends. The key must be debouncing.
@@ -71,10 +68,15 @@ class KeyTimes {
  private:
   using Field = Atomic<std::uint64_t>;
 
-  /// If measuring began after the queue was made, records lack the field and use a side word.
-  [[nodiscard]] Field* ready_at_of(Record record) const noexcept {
-    if (knows_all_ready_times()) return &record.field<Field>(ready_at_);
-    return slabs_.side_word<std::uint64_t>(record.handle());
+  // Records that were laid out with no field for the ready time keep it in a side word.
+  [[nodiscard, gnu::noinline]] std::uint64_t read_beside(Record record) const noexcept {
+    const Field* word = slabs_.side_word<std::uint64_t>(record.handle());
+    return word != nullptr ? word->load(std::memory_order_relaxed) : 0;
+  }
+  [[gnu::noinline]] void write_beside(SlabCache& cache, Record record,
+                                      std::uint64_t value) const noexcept {
+    if (!cache.make_side_word<std::uint64_t>(record.handle())) return;
+    slabs_.side_word<std::uint64_t>(record.handle())->store(value, std::memory_order_relaxed);
   }
 
   static std::uint64_t read(Record record, std::uint32_t offset) noexcept {

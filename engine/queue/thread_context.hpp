@@ -73,7 +73,7 @@ class ThreadContexts {
   /// Waits until each call of another thread that is now in progress has ended and is visible.
   /// Calls that begin later see all that this thread has written.
   void wait_for_calls() const noexcept;
-  /// As that, but it does not wait: it returns whether there is no such call.
+  /// Whether wait_for_calls() would have nothing to wait for. It does not wait.
   [[nodiscard]] bool no_calls() const noexcept;
 
   [[nodiscard]] Totals totals() const noexcept;

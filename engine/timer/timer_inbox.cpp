@@ -10,7 +10,6 @@
 #include <concurrentqueue/concurrentqueue.h>
 #endif
 
-#include "base/thread_index.hpp"
 #include "base/tuning.hpp"
 
 namespace reconq::detail {
@@ -20,7 +19,7 @@ namespace {
 constexpr std::uint64_t kBacklogStep = tuning::kInboxBlockTimers;
 
 // moodycamel's allocator takes no argument, so the call that may allocate leaves its cache here.
-RECONQ_FAST_TLS constinit thread_local SlabCache* allocating_cache = nullptr;
+constinit thread_local SlabCache* allocating_cache = nullptr;
 
 }  // namespace
 
