@@ -170,7 +170,7 @@ void add_series(Families& out, const Subject& subject) {
     return;
   }
   const QueueReading queue = subject.queue();
-  const Labels labels = subject.controller ? Labels{{"controller", subject.name}} : Labels();
+  const Labels labels = subject.controller ? with({}, "controller", subject.name) : Labels();
   add_queue(out, with(labels, "name", subject.name), queue);
   if (subject.controller) add_controller(out, labels, queue, subject.controller());
   if (!subject.calls) return;

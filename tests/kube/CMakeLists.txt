@@ -77,7 +77,8 @@ find_package(yaml-cpp CONFIG REQUIRED)
 if(RECONQ_BUILD_EXAMPLES AND TARGET reconq::prometheus)
   reconq_cluster_test(kube-example-cluster-tests
     replicator_cluster_test.cpp operator/widget_cluster_test.cpp
-    LINK CURL::libcurl yaml-cpp PARTS Replicator.* Widgets.AThousand*)
+    LINK CURL::libcurl $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>
+    PARTS Replicator.* Widgets.AThousand*)
   target_compile_definitions(kube-example-cluster-tests-objects PRIVATE
     RECONQ_REPLICATOR="$<TARGET_FILE:configmap_replicator>"
     RECONQ_WIDGET_OPERATOR="$<TARGET_FILE:widget_operator>"
