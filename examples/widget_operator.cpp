@@ -23,7 +23,7 @@ struct WidgetSpec {
   std::string greeting;
   std::string secret;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WidgetSpec, image, replicas, greeting, secret)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WidgetSpec, image, replicas, greeting, secret)
 
 std::string secret_key(const Object& widget) {
   return std::string(widget.namespace_name()) + '/' +
