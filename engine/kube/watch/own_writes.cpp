@@ -24,8 +24,9 @@ bool follows(const Follower& follower, const Resource& resource, std::string_vie
 /// As against a Status, a Scale or the like.
 bool replies_with_object(const Written& written) {
   const Object& reply = written.reply;
-  return reply.api_version() == written.resource.api_version && reply.kind() != "Status" &&
-         number_of_version(reply.resource_version()) != 0;
+  const std::string_view api_version = reply.api_version();  // A test's reply may have none.
+  return (api_version.empty() || api_version == written.resource.api_version) &&
+         reply.kind() != "Status" && number_of_version(reply.resource_version()) != 0;
 }
 
 /// The server deletes an object in the write that takes away its last reason to stay, and replies

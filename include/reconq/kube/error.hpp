@@ -17,7 +17,7 @@ namespace reconq::kube {
 /// A request that failed. Its message never contains a credential, and copying it never throws.
 ///
 /// A reconciler need not catch it. Its key is then retried no sooner than retry_after(), and the
-/// metrics count an error rather than a panic.
+/// metrics count an error, but nothing in controller_runtime_reconcile_panics_total.
 class Error : public std::runtime_error, public detail::ExpectedFailure {
  public:
   enum class Kind : std::uint8_t {

@@ -274,6 +274,7 @@ TEST_F(OwnWrites, BusyWritersKeepNeitherEachOtherNorTheWatchWaiting) {
                                    .delivery = Delivery::direct});
   std::array<std::atomic<int>, 4> written{};
   std::vector<std::jthread> writers;
+  writers.reserve(written.size());
   for (std::atomic<int>& count : written) {
     writers.emplace_back([&, name = std::to_string(writers.size())](const std::stop_token& stop) {
       for (; !stop.stop_requested(); ++count) write(name, ++version, name);
