@@ -65,6 +65,8 @@ class RealSource : public ClusterTest {
 
   const kube::Resource maps{"v1", "configmaps"};
   const kube::Client client{{.kubeconfig = cluster.admin_kubeconfig()}};
+  /// Sources get a client of their own, so that every change must reach them by list or watch.
+  const kube::Client watcher{{.kubeconfig = cluster.admin_kubeconfig()}};
 };
 
 TEST_F(RealSource, FollowsASelectionAndDropsWhatCeasesToMatch) {
@@ -81,7 +83,7 @@ TEST_F(RealSource, FollowsASelectionAndDropsWhatCeasesToMatch) {
   EXPECT_EQ(client.list(maps, selection), std::vector{client.get(maps, key("a"))});
   EXPECT_EQ(client.list(maps, {.labels = selection.labels, .fields = selection.fields}).size(), 2);
 
-  Following following(kube::make_source(client, maps, selection));
+  Following following(kube::make_source(watcher, maps, selection));
   ASSERT_TRUE(following.informer.wait_for_sync({}, kPatience));
   const Object made = client.create(maps, config_map("b", R"({"example.com/tier":"api"})"));
   client.create(maps, config_map("unlabelled"));
@@ -96,7 +98,7 @@ TEST_F(RealSource, FollowsASelectionAndDropsWhatCeasesToMatch) {
 TEST_F(RealSource, ListsInPages) {
   for (int n = 0; n < 10; ++n) client.create(maps, config_map("m" + std::to_string(n)));
   const int before = lists_served();
-  Following following(kube::make_source(client, maps, {namespace_name}, {.page_size = 3}));
+  Following following(kube::make_source(watcher, maps, {namespace_name}, {.page_size = 3}));
   ASSERT_TRUE(following.informer.wait_for_sync({}, kPatience));
   EXPECT_TRUE(comes_true([&] { return lists_served() == before + 4; }));
   EXPECT_EQ(following.keys().size(), 10);
@@ -104,7 +106,7 @@ TEST_F(RealSource, ListsInPages) {
 }
 
 TEST_F(RealSource, FollowsAResourceWithNoNamespaces) {
-  Following following(kube::make_source(client, {"v1", "namespaces"}));
+  Following following(kube::make_source(watcher, {"v1", "namespaces"}));
   ASSERT_TRUE(following.informer.wait_for_sync({}, kPatience));
   EXPECT_NE(following.informer.store().get(namespace_name), nullptr);
   const std::string later = cluster.fresh_namespace();
@@ -115,7 +117,7 @@ TEST_F(RealSource, FollowsAResourceWithNoNamespaces) {
 TEST_F(RealSource, WaitsForACustomResourceAndFollowsIt) {
   const kube::Resource gadgets{"source.example.com/v1", "gadgets"};
   Following following(
-      kube::make_source(client, gadgets, {namespace_name},
+      kube::make_source(watcher, gadgets, {namespace_name},
                         [](const Object& gadget) { return gadget["size"].integer().value_or(-1); },
                         {.backoff = Backoff::exponential(50ms, 200ms)}));
   EXPECT_TRUE(following.errors(1).at(0).starts_with("404"));
@@ -139,7 +141,7 @@ TEST_F(RealSource, WaitsForACustomResourceAndFollowsIt) {
 }
 
 TEST_F(RealSource, ReportsABadSelectorAndMissingRights) {
-  Following bad(kube::make_source(client, maps, {.labels = "a in"}));
+  Following bad(kube::make_source(watcher, maps, {.labels = "a in"}));
   EXPECT_EQ(bad.errors(1).at(0), "400 BadRequest");
   Following denied(
       kube::make_source(kube::Client({.kubeconfig = cluster.nobody_kubeconfig()}), maps));
@@ -167,7 +169,7 @@ TEST_F(RealSource, ReadsWhateverTheServerAcceptsInARawField) {
     }
   };
   create_each("listed-");
-  Following following(kube::make_source(client, revisions, {namespace_name}));
+  Following following(kube::make_source(watcher, revisions, {namespace_name}));
   ASSERT_TRUE(following.informer.wait_for_sync({}, kPatience));
   create_each("watched-");
   ASSERT_EQ(following.events(2 * cases.size()).size(), 2 * cases.size());
@@ -220,9 +222,9 @@ TEST_F(RealSource, IsRightAgainAfterEtcdIsRestored) {
   cluster.back_up_etcd();
   Gap gap;
   Following behind(
-      kube::make_source(client, maps, {namespace_name},
+      kube::make_source(watcher, maps, {namespace_name},
                         {.stall_timeout = 2s, .backoff = Backoff::exponential(200ms, 200ms)}));
-  Following caught_up(kube::make_source(client, maps, {namespace_name},
+  Following caught_up(kube::make_source(watcher, maps, {namespace_name},
                                         {.stall_timeout = 2s, .backoff = gap.backoff}));
   client.remove(maps, key("deleted"));
   client.create(maps, config_map("created"));
@@ -293,7 +295,7 @@ TEST_F(RealSource, EndsEqualToTheServerAcrossRestartsAndA410) {
 
   start_writers();
   ASSERT_TRUE(comes_true([&] { return created >= kObjects / 2; }, kLong));
-  Following following(kube::make_source(client, maps, {namespace_name},
+  Following following(kube::make_source(watcher, maps, {namespace_name},
                                         {.stall_timeout = 1h, .backoff = gap.backoff}));
   const Store<std::string, Object>& store = following.informer.store();
   ASSERT_TRUE(comes_true([&] { return created == kObjects; }, kLong));
@@ -343,9 +345,9 @@ TEST_F(RealSource, AnObjectThatIsMadeAgainDuringAGapIsADeleteAndAnAdd) {
   client.create(maps, config_map("a"));
   Gap gap;
   const kube::SourceOptions options{.backoff = gap.backoff};
-  Following whole(kube::make_source(client, maps, {namespace_name}, options));
+  Following whole(kube::make_source(watcher, maps, {namespace_name}, options));
   Following named(kube::make_source(
-      client, maps, {namespace_name}, [](const Object& map) { return std::string(map.name()); },
+      watcher, maps, {namespace_name}, [](const Object& map) { return std::string(map.name()); },
       options));
   ASSERT_TRUE(whole.informer.wait_for_sync({}, kPatience) &&
               named.informer.wait_for_sync({}, kPatience));
