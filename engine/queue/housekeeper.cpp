@@ -14,6 +14,17 @@ using Activity = Wakeup::Activity;
 // A queue that is never quiet still gets a thorough round this often.
 constexpr Nanos kThoroughPeriod = 8 * tuning::kSweepPeriod;
 
+/// For the pauses in a long job. The kernel may have put the worker that a timer woke on this core,
+/// where it would wait milliseconds for the time slice to end. On a busy core, the housekeeper
+/// still keeps as much time as it gives away.
+void share_core(Nanos& next_yield) noexcept {
+  const Nanos before = seam::now();
+  if (before < next_yield) return;
+  seam::yield();
+  const Nanos after = seam::now();
+  next_yield = after + (after - before);
+}
+
 }  // namespace
 
 Housekeeper::Housekeeper(QueueState& state, Quiescence& quiescence, ReadyAges& ready_ages,
@@ -69,7 +80,7 @@ void Housekeeper::on_timeout(std::function<void(Nanos)> handler) noexcept {
 void Housekeeper::run() noexcept {
   running_here_ = this;
   const TickScale& scale = state_.clock.scale();
-  for (;;) {
+  for (Nanos next_yield = 0;;) {
     ring_alarms();
     const EventCount::Wait wait(state_.wakeup.bell.housekeeper);
     if (stopping_.load(std::memory_order_seq_cst)) return;
@@ -85,6 +96,8 @@ void Housekeeper::run() noexcept {
     if (more || sweeper_.in_round()) {
       // During a refill, the old wheels have timers that next_due() does not know of.
       if (!timers_.refilling()) prepare_memory(next_due());
+      lock.unlock();
+      share_core(next_yield);
       continue;
     }
 
