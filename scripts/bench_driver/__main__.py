@@ -8,7 +8,7 @@ from . import provenance, report, suite
 from .contenders import RunError
 from .options import Options, parse
 from .progress import say
-from .results import BenchError, load, save
+from .results import BenchError, amend, load, save
 
 
 def _plan(options: Options) -> list[str]:
@@ -17,7 +17,8 @@ def _plan(options: Options) -> list[str]:
         return ["charts"]
     # A resumed run is past the Kubernetes informer, which goes first.
     kube = ["kube"] if options.full and not options.resume else []
-    return ["programs", *options.contenders, *(["charts"] if options.full else []), *kube]
+    charts = ["charts"] if options.full or options.amend else []
+    return ["programs", *options.contenders, *charts, *kube]
 
 
 def _act(options: Options) -> int:
@@ -36,6 +37,11 @@ def _act(options: Options) -> int:
 
     results = suite.run(options)
     failed = any(measurement["void"] for measurement in results["raw"].values())
+    if options.amend and not failed:
+        whole = load(reports / "results.json")
+        amend(whole, results)
+        save(whole, reports / "results.json")
+        report.write(whole, reports)
     if options.full:
         save(results, reports / "results.json")
         report.write(results, reports)

@@ -22,6 +22,7 @@ class Options:
     full: bool
     resume: bool
     report: bool
+    amend: bool
     plan: bool
 
 
@@ -49,6 +50,9 @@ def _parser(cores: int) -> argparse.ArgumentParser:
         "--only",
         metavar="CONTENDERS",
         help=f"with commas between them: reconq (both builds), {', '.join(NAMES)}",
+    )
+    parser.add_argument(
+        "--amend", action="store_true", help="with --filter alone: replace those rows of the report"
     )
     # For scripts/bench: the checkout, and a request to print what it must prepare.
     parser.add_argument("--root", type=Path, required=True, help=argparse.SUPPRESS)
@@ -83,6 +87,8 @@ def parse(arguments: Sequence[str], cores: int) -> Options:
     if not full and (given.resume or given.report):
         flag = "--resume" if given.resume else "--report"
         parser.error(f"{flag} does not go with --quick, --filter, --runs or --only")
+    if given.amend and (given.filter is None or given.quick or given.runs or given.only):
+        parser.error("--amend needs --filter, and no other option")
     if given.runs is not None and given.runs < 1:
         parser.error("--runs must be at least 1")
 
@@ -95,5 +101,6 @@ def parse(arguments: Sequence[str], cores: int) -> Options:
         full=full,
         resume=given.resume,
         report=given.report,
+        amend=given.amend,
         plan=given.plan,
     )

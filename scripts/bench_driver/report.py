@@ -115,6 +115,9 @@ def _method(results: Results) -> Iterator[str]:
     yield provenance(
         "scripts/bench", results["commit"], results["dirty"], results["date"], "results.json"
     )
+    if amended := results.get("amended"):
+        again = ", ".join(f"`{name}` at `{commit[:12]}`" for name, commit in amended.items())
+        yield f"These rows were measured again, with their peers: {again}."
     yield "[Benchmarks](../docs/benchmarks.md) defines each workload, and has the method in full."
     yield f"""\
 - A figure is a cost: the median of {method["runs"]} runs, with the lowest and highest in brackets.

@@ -83,7 +83,12 @@ class Method(TypedDict):
     cap_seconds: float
 
 
-class Results(TypedDict):
+class Amendable(TypedDict, total=False):
+    # The commit of each row that was measured again after the full run.
+    amended: dict[str, str]
+
+
+class Results(Amendable):
     format: int
     date: str
     commit: str
@@ -96,6 +101,16 @@ class Results(TypedDict):
     method: Method
     rows: list[Row]
     raw: dict[str, Measurement]
+
+
+def amend(results: Results, again: Results) -> None:
+    """Replaces the rows that `again` has."""
+    if again["dirty"] or again["hardware"] != results["hardware"]:
+        raise BenchError("--amend needs a committed tree, and the report's own hardware")
+    rows = {row["name"]: row for row in again["rows"]}
+    results["rows"] = [rows.get(row["name"], row) for row in results["rows"]]
+    results["raw"].update(again["raw"])
+    results.setdefault("amended", {}).update(dict.fromkeys(rows, again["commit"]))
 
 
 def save(results: Mapping[str, object], path: Path) -> None:

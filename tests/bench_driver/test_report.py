@@ -39,6 +39,15 @@ class ReportTest(CheckoutTest):
         )
         self.assertTrue(second.startswith("Rows that reconq loses\n\nNone."))
 
+    def test_an_amendment_replaces_its_rows_alone_and_says_so(self) -> None:
+        self.assertEqual(self.bench(), 0)
+        before = {row["name"]: row for row in self.results()["rows"]}
+        self.google_benchmark("reconq-bench-glibc", "glibc", 80)
+        self.assertEqual(self.bench("--filter", "cycle-1M/uint64", "--amend"), 0)
+        changed = [row["name"] for row in self.results()["rows"] if row != before[row["name"]]]
+        self.assertEqual(changed, ["cycle-1M/uint64"])
+        self.assertIn("with their peers: `cycle-1M/uint64` at `", self.section("Method"))
+
     def test_a_component_stands_once_in_a_section_of_its_own(self) -> None:
         self.choose("dispatcher/string")
         (self.programs / "client-go-bench").unlink()
