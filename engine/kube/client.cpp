@@ -56,11 +56,11 @@ const char* field_validation_value(FieldValidation validation) {
 Object send_change(const Client& client, const Resource& resource, std::string_view subresource,
                    const auto& options, const detail::kube::Request& request) {
   detail::kube::Transport& transport = detail::kube::Access::transport(client);
-  Object reply = send_request(transport, options, request);
   const detail::kube::RequestDeadline deadline{
       .during = detail::kube::request_label(request),
       .stop = options.stop,
       .at = detail::kube::RequestDeadline::after(timeout_of(transport, options))};
+  Object reply = send_request(transport, options, request);
   detail::kube::Access::own_writes(client).publish(
       transport, {.resource = resource,
                   .key = request.key,
