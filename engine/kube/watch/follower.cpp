@@ -6,6 +6,10 @@
 namespace reconq::detail::kube {
 namespace {
 
+/// A handler that writes again for each of its own writes would keep the turn for ever. So the
+/// writes that are nested deeper than this are left to the watch.
+constexpr int kMaxNesting = 16;
+
 thread_local int turns_held = 0;
 
 }  // namespace
@@ -28,11 +32,16 @@ void Follower::await_turn(std::unique_lock<std::mutex>& lock) {
 }
 
 void Follower::begin_turn() noexcept {
-  taken_ = true;
+  holder_ = std::this_thread::get_id();
   ++turns_held;
 }
 
 void Follower::end_turn(std::unique_lock<std::mutex>& lock) noexcept {
+  if (!nested_.empty()) {
+    lock.unlock();
+    apply_nested();
+    lock.lock();
+  }
   // A later write is left to whoever waits, unless nobody does.
   const auto would_be_stranded = [&] {
     return !inbox_.empty() && !source_waits_ &&
@@ -42,21 +51,33 @@ void Follower::end_turn(std::unique_lock<std::mutex>& lock) noexcept {
     const std::shared_ptr<Submitted> next = std::move(inbox_.front());
     inbox_.pop_front();
     lock.unlock();
-    bool settled = true;
-    try {
-      settled = merger_.apply(next->write);
-    } catch (...) {
-      receiver_.report(next->write.key, std::current_exception());
-      lost_a_write_.store(true, std::memory_order_relaxed);  // See take_lost_write().
-    }
+    const bool settled = apply(next->write);
+    apply_nested();
     lock.lock();
     next->done = true;
     next->settled = settled;
     changed_.notify_all();
   }
-  taken_ = false;
+  holder_ = {};
   --turns_held;
   changed_.notify_all();
+}
+
+bool Follower::apply(const OwnWrite& write) noexcept {
+  try {
+    return merger_.apply(write);
+  } catch (...) {
+    receiver_.report(write.key, std::current_exception());
+    lost_a_write_.store(true, std::memory_order_relaxed);  // See take_lost_write().
+    return true;
+  }
+}
+
+void Follower::apply_nested() noexcept {
+  for (int depth = 0; depth < kMaxNesting && !nested_.empty(); ++depth) {
+    for (const OwnWrite& write : std::exchange(nested_, {})) apply(write);
+  }
+  nested_.clear();
 }
 
 void Follower::close() noexcept {
@@ -70,6 +91,10 @@ bool Follower::submit(OwnWrite write, const RequestDeadline& deadline) {
   const auto own = std::make_shared<Submitted>(Submitted{std::move(write)});
   std::unique_lock lock(mutex_);
   if (closed_) return true;
+  if (holder_ == std::this_thread::get_id()) {
+    nested_.push_back(std::move(own->write));
+    return true;
+  }
   inbox_.push_back(own);
   const auto may_go_on = [&] { return own->done || closed_ || (is_free() && !source_waits_); };
   if (receiver_.changing_here() || (turns_held != 0 && !may_go_on())) return true;

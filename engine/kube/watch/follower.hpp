@@ -7,7 +7,8 @@
 // writers.
 //
 // A thread that is inside any informer's turn waits for no other turn, since two such threads could
-// wait for each other. It leaves its write to the holder.
+// wait for each other. It leaves its write to the holder. If it is the holder itself, the write is
+// nested: it follows the change in progress, and that change's writer waits for it too.
 #pragma once
 
 #include <atomic>
@@ -16,7 +17,9 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
+#include <vector>
 
 #include "kube/request_deadline.hpp"
 #include "kube/watch/write_merger.hpp"
@@ -75,17 +78,20 @@ class Follower {
   };
 
   void await_turn(std::unique_lock<std::mutex>& lock);
-  [[nodiscard]] bool is_free() const noexcept { return !taken_; }
+  [[nodiscard]] bool is_free() const noexcept { return holder_ == std::thread::id(); }
   void begin_turn() noexcept;
   void end_turn(std::unique_lock<std::mutex>& lock) noexcept;
+  bool apply(const OwnWrite& write) noexcept;
+  void apply_nested() noexcept;
 
   Receiver& receiver_;
-  WriteMerger merger_;  // For the holder of the turn.
+  WriteMerger merger_;  // These two are for the holder of the turn.
+  std::vector<OwnWrite> nested_;
   std::atomic<bool> lost_a_write_{false};
 
   std::mutex mutex_;  // Owns the rest.
   std::condition_variable_any changed_;
-  bool taken_ = false;
+  std::thread::id holder_;
   std::deque<std::shared_ptr<Submitted>> inbox_;
   bool source_waits_ = false;
   bool closed_ = false;

@@ -133,12 +133,9 @@ class SourceRun {
   void watch() {
     Progress progress;
     try {
-      if (RequestDeadline::now() - heard_at_ >= stall_timeout()) {
-        if (failures_ != 0) plan_list();
-        check_version();
-      } else if (undated_deletes() != 0) {
-        check_version();
-      }
+      const bool stalled = RequestDeadline::now() - heard_at_ >= stall_timeout();
+      if (stalled && failures_ != 0) plan_list();
+      if (stalled || undated_deletes() != 0) check_version();
       if (stream(progress) && !progress.advanced && !progress.lasted(kBriefWatch) &&
           RequestDeadline::now() < next_due()) {
         throw Error("reconq: " + during_ + ": the watch ended at once, with nothing new",

@@ -1,28 +1,21 @@
 #include "kube/watch/write_merger.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "kube/resource_version.hpp"
 
 namespace reconq::detail::kube {
-namespace {
-
-bool is_present(const OwnWrite& write, const Receiver::Stored& stored) noexcept {
-  return write.kind == OwnWrite::Kind::present ||
-         (write.kind == OwnWrite::Kind::present_if_stored && stored != nullptr);
-}
-
-}  // namespace
 
 bool WriteMerger::apply(const OwnWrite& write) {
+  const bool is_delete = write.kind == OwnWrite::Kind::deleted;
   if (during_list_) during_list_->push_back(write);
-  if (!position_) return true;
-  if (write.kind == OwnWrite::Kind::deleted) return apply_delete(write);
-  if (write.version <= *position_ || (write.object && is_deleted(*write.object))) return true;
+  if (!position_) return !is_delete || !during_list_;
+  if (is_delete) return apply_delete(write);
 
-  const bool present = is_present(write, receiver_.get(write.key));
-  if (!note_ahead(write, present)) return true;
-  if (present && write.object) {
+  const std::optional<bool> present = note_ahead(write, receiver_.get(write.key), *position_);
+  if (!present) return true;
+  if (*present && write.object) {
     feeder.apply({EventType::modified, *write.object, nullptr});
   } else {
     feeder.erase(write.key);
@@ -31,12 +24,13 @@ bool WriteMerger::apply(const OwnWrite& write) {
 }
 
 bool WriteMerger::apply_delete(const OwnWrite& write) {
-  undated_.insert(write.identity);
   const Receiver::Stored stored = receiver_.get(write.key);
-  if (stored && receiver_.identity(stored) != write.identity) return false;
+  if (!note_delete(write, stored)) {
+    return std::ranges::find(watched_deletes_, write.identity) != watched_deletes_.end();
+  }
   if (stored && write.object) {
     feeder.apply({EventType::deleted, *write.object, nullptr});
-  } else if (stored || feeder.has_failed(write.key, write.identity)) {
+  } else {
     feeder.erase(write.key);
   }
   return true;
@@ -44,6 +38,9 @@ bool WriteMerger::apply_delete(const OwnWrite& write) {
 
 void WriteMerger::apply(WatchEvent&& event) {
   const std::uint64_t version = number_of_version(event.object.resource_version());
+  if (event.type == EventType::deleted) {
+    watched_deletes_[watched_delete_count_++ % watched_deletes_.size()] = identity_of(event.object);
+  }
   if (event.type != EventType::bookmark && !is_outdated(event, version)) {
     feeder.apply(std::move(event));
   }
@@ -67,14 +64,24 @@ bool WriteMerger::is_outdated(const WatchEvent& event, std::uint64_t version) co
   return version < ahead->second.version || (version == ahead->second.version && agrees);
 }
 
-bool WriteMerger::note_ahead(const OwnWrite& write, bool present) {
+std::optional<bool> WriteMerger::note_ahead(const OwnWrite& write, const Receiver::Stored& before,
+                                            std::uint64_t position) {
+  if (write.version <= position || (write.object && is_deleted(*write.object))) return std::nullopt;
   if (const auto known = ahead_.find(write.key);
       known != ahead_.end() && known->second.version >= write.version) {
-    return false;
+    return std::nullopt;
   }
+  const bool present = write.kind == OwnWrite::Kind::present ||
+                       (write.kind == OwnWrite::Kind::present_if_stored && before != nullptr);
   ahead_by_version_.emplace(write.version, write.key);
   ahead_[write.key] = {write.version, present};
-  return true;
+  return present;
+}
+
+bool WriteMerger::note_delete(const OwnWrite& write, const Receiver::Stored& before) {
+  undated_.insert(write.identity);
+  return before ? receiver_.identity(before) == write.identity
+                : feeder.has_failed(write.key, write.identity);
 }
 
 void WriteMerger::forget_passed() {
@@ -122,18 +129,11 @@ void WriteMerger::end_list(std::string_view version) {
 void WriteMerger::apply_to_list(const OwnWrite& write, std::uint64_t list_version) {
   const Receiver::Stored listed = receiver_.get_listed(write.key);
   if (write.kind == OwnWrite::Kind::deleted) {
-    undated_.insert(write.identity);
-    if (listed ? receiver_.identity(listed) == write.identity
-               : feeder.has_failed(write.key, write.identity)) {
-      feeder.unlist(write.key);
-    }
-    return;
+    if (note_delete(write, listed)) feeder.unlist(write.key);
+  } else if (const std::optional<bool> present = note_ahead(write, listed, list_version)) {
+    feeder.unlist(write.key);
+    if (*present && write.object) feeder.listed(Object(*write.object));
   }
-  if (write.version <= list_version || (write.object && is_deleted(*write.object))) return;
-  const bool present = is_present(write, listed);
-  if (!note_ahead(write, present)) return;
-  feeder.unlist(write.key);
-  if (present && write.object) feeder.listed(Object(*write.object));
 }
 
 }  // namespace reconq::detail::kube

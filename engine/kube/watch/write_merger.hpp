@@ -5,6 +5,7 @@
 // no resource version, so there it is the events of the deleted UID that are skipped.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -40,7 +41,9 @@ class WriteMerger {
  public:
   explicit WriteMerger(Receiver& receiver) noexcept : feeder(receiver), receiver_(receiver) {}
 
-  /// False if it is a delete, and the store has another object under that key.
+  /// False for the delete of an object that the source has not seen. The store, the list or the
+  /// watch may then hold an earlier object of that name, so the caller must ask the server about
+  /// the key.
   bool apply(const OwnWrite& write);
   /// An event of the watch, which may be a bookmark.
   void apply(WatchEvent&& event);
@@ -69,8 +72,12 @@ class WriteMerger {
 
   [[nodiscard]] bool is_deleted(const Object& object) const;
   [[nodiscard]] bool is_outdated(const WatchEvent& event, std::uint64_t version) const;
-  /// False if a later write of the key is known.
-  bool note_ahead(const OwnWrite& write, bool present);
+  /// Whether the key should have an object, where it had `before` at `position`. Nothing if the
+  /// write is outdated.
+  std::optional<bool> note_ahead(const OwnWrite& write, const Receiver::Stored& before,
+                                 std::uint64_t position);
+  /// Whether the deleted object is `before`, or the one whose transform has failed.
+  bool note_delete(const OwnWrite& write, const Receiver::Stored& before);
   bool apply_delete(const OwnWrite& write);
   void apply_to_list(const OwnWrite& write, std::uint64_t list_version);
   void forget_passed();
@@ -86,6 +93,10 @@ class WriteMerger {
   std::unordered_set<std::size_t> dating_;
   std::unordered_set<std::size_t> dated_;
   std::uint64_t date_ = 0;
+
+  // A ring of the identities in the watch's last deletes, since those often outrun the reply.
+  std::array<std::size_t, 256> watched_deletes_{};
+  std::size_t watched_delete_count_ = 0;
 };
 
 }  // namespace reconq::detail::kube

@@ -48,10 +48,12 @@ class OwnWrites : public testing::Test {
   ~OwnWrites() override {
     following.reset();
     lists.close();
+    look_ups.close();
     watch.close();
   }
 
-  /// Lists come from `lists`, and events from `watch`. A write is stored as it is sent.
+  /// Lists come from `lists`, those of one name from `look_ups`, and events from `watch`. A write
+  /// is stored as it is sent.
   void answer(const FakeRequest& request, FakeReply& reply) {
     if (request.method == "DELETE") {
       const nlohmann::json body = nlohmann::json::parse(request.body);
@@ -60,7 +62,9 @@ class OwnWrites : public testing::Test {
     } else if (request.method != "GET") {
       reply.send(200, request.body);
     } else if (request.query("watch").empty()) {
-      if (const auto list = lists.receive())
+      const bool of_one =
+          request.query("fieldSelector").find("metadata.name=") != std::string::npos;
+      if (const auto list = (of_one ? look_ups : lists).receive())
         list->empty() ? reply.fail(500, "Down") : reply.send(200, *list);
     } else if (reply.begin_chunks()) {
       for (std::optional<std::string> text; (text = watch.receive()) && !text->empty();)
@@ -73,10 +77,11 @@ class OwnWrites : public testing::Test {
     options.backoff = Backoff::exponential(1ms, 1ms);
     following.emplace(kube::make_source(client, things, selection, options));
   }
-  void list(int version, const std::string& items = {}) {
-    lists.send(R"({"kind":"ThingList","apiVersion":"v1","metadata":{"resourceVersion":")" +
-               std::to_string(version) + R"("},"items":[)" + items + "]}");
+  static std::string list_of(int version, const std::string& items = {}) {
+    return R"({"kind":"ThingList","apiVersion":"v1","metadata":{"resourceVersion":")" +
+           std::to_string(version) + R"("},"items":[)" + items + "]}";
   }
+  void list(int version, const std::string& items = {}) { lists.send(list_of(version, items)); }
   void sync(int version, const std::string& items = {}) {
     list(version, items);
     ASSERT_TRUE(following->informer.wait_for_sync({}, kPatience));
@@ -106,6 +111,7 @@ class OwnWrites : public testing::Test {
 
   const kube::Resource things{"v1", "things"};
   Channel lists;
+  Channel look_ups;
   Channel watch;
   const FakeServer server{
       [this](const FakeRequest& request, FakeReply& reply) { answer(request, reply); }};
@@ -151,6 +157,27 @@ TEST_F(OwnWrites, ADeletedObjectStaysAwayAndItsSuccessorComes) {
   EXPECT_EQ(version_of("a"), 15);
 }
 
+TEST_F(OwnWrites, ALaggingWatchShowsNoEarlierObjectOfADeletedName) {
+  follow();
+  sync(10);
+  look_ups.send(list_of(20));
+  remove("a", "later");
+  deliver(line("ADDED", item("a", 11, "earlier")), 12);
+  EXPECT_EQ(version_of("a"), 0);
+  deliver(line("ADDED", item("a", 21, "next")), 22);
+  EXPECT_EQ(version_of("a"), 21);
+}
+
+TEST_F(OwnWrites, ADeleteThatTheWatchHasAlreadyBroughtCostsNoList) {
+  follow();
+  sync(10, item("a", 10));
+  deliver(line("DELETED", item("a", 11)), 12);
+  look_ups.close();
+  const std::size_t before = server.requests().size();
+  remove("a", "u");
+  EXPECT_EQ(server.requests().size(), before + 1);
+}
+
 TEST_F(OwnWrites, ADeleteIsForgottenOnlyOnceTheWatchHasPassedIt) {
   follow();
   sync(10, item("a", 10));
@@ -171,10 +198,14 @@ TEST_F(OwnWrites, AListThatBeganEarlierKeepsTheWritesSince) {
   write("new", 21, "new");
   write("changed", 22, "changed");
   write("outdated", 18, "outdated");
+  look_ups.send(list_of(23));
   remove("gone", "gone");
+  look_ups.send(list_of(23, item("again", 19, "second")));
   remove("again", "first");
+  look_ups.send(list_of(26));
+  remove("twice", "later");
   sync(20, item("changed", 5, "changed") + ',' + item("gone", 6, "gone") + ',' +
-               item("again", 19, "second"));
+               item("again", 19, "second") + ',' + item("twice", 7, "earlier"));
   EXPECT_EQ(following->keys(), (Texts{"n/again", "n/changed", "n/new"}));
   EXPECT_EQ(version_of("changed"), 22);
 }
@@ -198,7 +229,7 @@ TEST_F(OwnWrites, AFailedLookUpIsLoggedAndStillLeavesNoOlderVersion) {
   const CapturedLog log;
   follow({.fields = "spec.absent="});
   sync(10, item("a", 10));
-  lists.send("");
+  look_ups.send("");
   write("a", 11);
   EXPECT_EQ(version_of("a"), 11);
   ASSERT_EQ(log.records().size(), 1U);
@@ -231,6 +262,52 @@ TEST_F(OwnWrites, ADirectHandlerMayWriteToItsOwnInformer) {
   write("a", 11);
   EXPECT_EQ(version_of("b"), 12);
   EXPECT_EQ(following->errors(), Texts());
+}
+
+TEST_F(OwnWrites, AWriterWaitsForItsHandlersWritesThoughTheSourceMakesTheChange) {
+  std::latch entered(1);
+  std::latch released(1);
+  std::atomic<bool> returned = false;
+  const auto has_returned = [&] { return returned.load(); };
+  follow();
+  sync(10);
+  following->informer.add_handler({.on_add =
+                                       [&](const auto& event) {
+                                         if (event.key == "n/stuck") {
+                                           entered.count_down();
+                                           released.wait();
+                                         } else if (event.key == "n/a") {
+                                           write("b", 13, "b");
+                                         } else {
+                                           EXPECT_FALSE(comes_true(has_returned, 50ms));
+                                         }
+                                       },
+                                   .delivery = Delivery::direct});
+  watch.send(added("stuck", 11));
+  entered.wait();
+  std::jthread writer([&] {
+    write("a", 12, "a");
+    returned = true;
+    EXPECT_EQ(version_of("b"), 13);
+  });
+  EXPECT_FALSE(comes_true(has_returned, 50ms));
+  released.count_down();
+  writer.join();
+  following.reset();
+}
+
+TEST_F(OwnWrites, AHandlerThatAlwaysWritesAgainStarvesNeitherItsWriterNorTheWatch) {
+  std::atomic<int> version = 100;
+  follow();
+  sync(10, item("a", 10));
+  following->informer.add_handler(
+      {.on_update = [&](const auto&) { write("a", ++version); }, .delivery = Delivery::direct});
+  write("a", 100);
+  EXPECT_EQ(version_of("a"), 116);
+  // The watch brings the write that was left out, and so the chain goes on.
+  deliver(line("MODIFIED", item("a", 117)), 118);
+  EXPECT_EQ(version_of("a"), 133);
+  following.reset();
 }
 
 TEST_F(OwnWrites, TheHandlersOfTwoInformersMayWriteToEachOther) {

@@ -23,7 +23,7 @@ namespace reconq::test {
 using Texts = std::vector<std::string>;
 
 inline bool comes_true(const std::function<bool()>& condition,
-                       std::chrono::seconds patience = kPatience) {
+                       std::chrono::milliseconds patience = kPatience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
