@@ -55,8 +55,6 @@ bool IndexClient::free_some(Retired& list) noexcept {
 }
 
 bool IndexClient::step(bool recycles) noexcept {
-  hazards.segment.announce(0);
-  hazards.record.announce(0);
   // Free these first: they rely on the last scan's result, which the next scan overwrites.
   if (!free_some(recyclable_)) return false;
   if (scanned_.empty()) {
@@ -75,11 +73,27 @@ bool IndexClient::step(bool recycles) noexcept {
   if (const Handle block = take_record_unless(recyclable_, in_use)) cache.recycle(block);
 }
 
+void IndexClient::clear_hazards() noexcept {
+  hazards.segment.announce(0);
+  hazards.record.announce(0);
+}
+
+bool IndexClient::is_due() const noexcept {
+  return !scanned_.empty() || retired_.bytes >= tuning::kRetiredBytes;
+}
+
+[[gnu::noinline]] void IndexClient::step_if_due() noexcept {
+  if (is_due()) step(true);
+  behind_ = is_due();
+}
+
 void IndexClient::reclaim_some() noexcept {
-  if (!scanned_.empty() || retired_.bytes >= tuning::kRetiredBytes) step(true);
+  clear_hazards();
+  step_if_due();
 }
 
 bool IndexClient::reclaim_all() noexcept {
+  clear_hazards();
   while (!free_some(recyclable_)) {
   }
   while (!scanned_.empty()) step(false);

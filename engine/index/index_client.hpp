@@ -25,9 +25,14 @@ class IndexClient {
   void retire(Segment segment) noexcept;
 
   /// Call before making a record. If one that was retired is safe to free, the cache gets its
-  /// block, which is cheaper than freeing that block and finding another.
+  /// block, which is cheaper than freeing that block and finding another. Otherwise it goes on with
+  /// what reclaim_some() left, so that a busy thread does not hold that until its next rebuild.
   [[gnu::always_inline]] void recycle() noexcept {
-    if (recyclable_.records != 0) recycle_first();
+    if (recyclable_.records != 0) {
+      recycle_first();
+    } else if (behind_) [[unlikely]] {
+      step_if_due();
+    }
   }
 
   /// Does a bounded part of freeing, if enough has been retired. It clears the hazard pointers.
@@ -49,6 +54,9 @@ class IndexClient {
     [[nodiscard]] bool empty() const noexcept { return records == 0 && !segments; }
   };
 
+  void clear_hazards() noexcept;
+  [[nodiscard]] bool is_due() const noexcept;
+  void step_if_due() noexcept;
   /// Does one step of scanning and freeing. Returns whether all of `scanned_` has been handled.
   bool step(bool recycles) noexcept;
   /// Frees part of a list whose hazard scan is complete. Returns whether the list is now empty.
@@ -62,8 +70,9 @@ class IndexClient {
   const RecordStore& store_;
   const HazardList& others_;
   Retired retired_;
-  Retired scanned_;     // The items that the current hazard scan decides on.
-  Retired recyclable_;  // Records that the last scan covered, which recycle() frees one by one.
+  Retired scanned_;      // The items that the current hazard scan decides on.
+  Retired recyclable_;   // Records that the last scan covered, which recycle() frees one by one.
+  bool behind_ = false;  // Whether another step was due after the last one.
   HazardScan scan_;
 };
 

@@ -57,6 +57,12 @@ TEST_F(ThreadMemory, StaysFlatWith256BusyWorkersAndLongKeys) {
   EXPECT_LT(peak_of_busy_workers(256, 1'000, 500'000), 64 * kMegabyte);
 }
 
+// A scan of this many threads' hazard pointers takes several calls. The live keys are 30 MB, and
+// workers that each held one rebuild's records would take gigabytes.
+TEST_F(ThreadMemory, StaysFlatWith256BusyWorkersAndVeryLongKeys) {
+  EXPECT_LT(peak_of_busy_workers(256, 30'000, 200'000), 512 * kMegabyte);
+}
+
 TEST_F(ThreadMemory, IsSmallWhen256ThreadsEachAddAKeyAtOnce) {
   constexpr int kThreads = 256;
   Queue<std::string> queue;
