@@ -36,10 +36,11 @@ IndexClient::~IndexClient() {
 }
 
 void IndexClient::retire(Record record) noexcept {
+  const KeyState state = record.load();
   // This overwrites a relocated record's link. A lookup that reads the new one does not follow it,
   // since it first checks that the segment is still in place.
-  record.store(record.load().with_link(std::exchange(retired_.records, record.handle())));
-  retired_.bytes += store_.bytes_of(record);
+  record.store(state.with_link(std::exchange(retired_.records, record.handle())));
+  retired_.bytes += store_.bytes_of(record, state);
 }
 
 void IndexClient::retire(Segment segment) noexcept {

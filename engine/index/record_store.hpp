@@ -119,9 +119,12 @@ class RecordStore {
   /// Like free(), but returns the record's block for the caller to free.
   [[nodiscard]] Handle destroy(Record record, KeyState state) const noexcept;
 
-  /// The approximate size of the record.
-  [[nodiscard]] std::size_t bytes_of(Record record) const noexcept {
-    return key_offset_ + payload_bytes(record.number());
+  /// About how much memory the record holds, with its share of the tenant that it keeps alive.
+  [[nodiscard]] std::size_t bytes_of(Record record, KeyState state) const noexcept {
+    const std::size_t own = key_offset_ + payload_bytes(record.number());
+    if (!state.has_tenant()) return own;
+    const Record tenant = at(tenant_of(record));
+    return own + (kTenantBytes + tenant.number()) / tenant.load().link();
   }
 
   /// Whether any record holds more than slab memory, and so needs destroy_key() in the end.
@@ -143,6 +146,8 @@ class RecordStore {
 
   /// A larger key gets a mapping of its own, and the record points to it.
   static constexpr std::size_t kMaxInline = SizeClass::kLargest - 512;
+  /// About what a tenant takes beside its name.
+  static constexpr std::size_t kTenantBytes = 256;
 
   template <KeyKind Kind>
   [[nodiscard]] std::size_t payload_bytes(std::uint64_t number) const noexcept {

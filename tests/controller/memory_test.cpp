@@ -27,14 +27,17 @@ class ThreadMemory : public testing::Test {
 
   /// Each run adds a new key, so 1,000 stay live. Most workers are preempted at any time, and many
   /// of them inside a call.
-  static std::int64_t peak_of_busy_workers(std::size_t workers, std::size_t key_bytes, long runs) {
+  static std::int64_t peak_of_busy_workers(std::size_t workers, std::size_t key_bytes, long runs,
+                                           bool tenants = false) {
     constexpr long kLive = 1'000;
     const auto name_of = [&](long id) { return std::to_string(id).append(key_bytes, ' '); };
+    const std::string tenant_padding(1'000, ' ');
     std::atomic<long> next = kLive;
     Controller<std::string> controller(
         [&](std::string_view, Context&) {
           const long id = next.fetch_add(1, std::memory_order_relaxed);
-          if (id < runs) controller.add(name_of(id));
+          const std::string tenant = tenants ? std::to_string(id) + tenant_padding : "";
+          if (id < runs) controller.add(name_of(id), {.tenant = tenant});
           return Result::done();
         },
         {.workers = workers});
@@ -61,6 +64,11 @@ TEST_F(ThreadMemory, StaysFlatWith256BusyWorkersAndLongKeys) {
 // workers that each held one rebuild's records would take gigabytes.
 TEST_F(ThreadMemory, StaysFlatWith256BusyWorkersAndVeryLongKeys) {
   EXPECT_LT(peak_of_busy_workers(256, 30'000, 200'000), 512 * kMegabyte);
+}
+
+// A dropped key keeps its tenant alive until it is freed, and here the tenant is far the larger.
+TEST_F(ThreadMemory, StaysFlatWith64BusyWorkersAndATenantForEachKey) {
+  EXPECT_LT(peak_of_busy_workers(64, 25, 1'000'000, true), 96 * kMegabyte);
 }
 
 TEST_F(ThreadMemory, IsSmallWhen256ThreadsEachAddAKeyAtOnce) {
