@@ -85,7 +85,8 @@ bool IndexClient::is_due() const noexcept {
 
 [[gnu::noinline]] void IndexClient::step_if_due() noexcept {
   if (is_due()) step(true);
-  behind_ = is_due();
+  // If the scan freed nothing, another one would only find the same hazard pointers.
+  behind_ = !scanned_.empty() || (is_due() && retired_.bytes != scanned_.bytes);
 }
 
 void IndexClient::reclaim_some() noexcept {

@@ -72,7 +72,7 @@ class IndexClient {
   Retired retired_;
   Retired scanned_;      // The items that the current hazard scan decides on.
   Retired recyclable_;   // Records that the last scan covered, which recycle() frees one by one.
-  bool behind_ = false;  // Whether another step was due after the last one.
+  bool behind_ = false;  // Whether the last step left work for another.
   HazardScan scan_;
 };
 
