@@ -16,6 +16,8 @@ constexpr unsigned kMostOvertakes = 1024;
 constexpr unsigned kBusyOvertakes = 16;
 constexpr std::chrono::microseconds kBusyTurn{100};
 
+constinit thread_local int locks_held = 0;
+
 }  // namespace
 
 struct WriterLock::Waiter {
@@ -67,8 +69,11 @@ bool WriterLock::acquire(bool in_order, const std::stop_token& stop) {
     return false;
   }
   owner_.store(std::this_thread::get_id(), std::memory_order_relaxed);  // See held_by.
+  ++locks_held;
   return true;
 }
+
+bool WriterLock::any_held_here() noexcept { return locks_held != 0; }
 
 bool WriterLock::take_at_once(bool in_order) {
   const Watch watch(*this);
@@ -116,6 +121,7 @@ void WriterLock::leave_line(Waiter& waiter) noexcept {
 }
 
 void WriterLock::unlock() noexcept {
+  --locks_held;
   owner_.store({}, std::memory_order_relaxed);  // See held_by.
   if (swap(State::held, State::free)) return;
   const Watch watch(*this);

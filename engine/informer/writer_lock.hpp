@@ -40,6 +40,7 @@ class WriterLock {
     return owner_.load(std::memory_order_relaxed) == thread;
   }
   [[nodiscard]] bool held_here() const noexcept { return held_by(std::this_thread::get_id()); }
+  [[nodiscard]] static bool any_held_here() noexcept;
 
  private:
   struct Waiter;

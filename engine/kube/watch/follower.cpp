@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <exception>
 
+#include "informer/writer_lock.hpp"
+
 namespace reconq::detail::kube {
 namespace {
 
-/// A handler that writes again for each of its own writes would keep the turn for ever. So the
-/// writes that are nested deeper than this are left to the watch.
-constexpr int kMaxNesting = 16;
+/// A handler that writes again for each of its own writes would keep the turn for ever. So once
+/// this many nested writes are applied, those that they cause are left to the watch.
+constexpr std::size_t kMaxNested = 16;
 
 thread_local int turns_held = 0;
 
@@ -74,7 +76,8 @@ bool Follower::apply(const OwnWrite& write) noexcept {
 }
 
 void Follower::apply_nested() noexcept {
-  for (int depth = 0; depth < kMaxNesting && !nested_.empty(); ++depth) {
+  for (std::size_t applied = 0; applied < kMaxNested && !nested_.empty();) {
+    applied += nested_.size();
     for (const OwnWrite& write : std::exchange(nested_, {})) apply(write);
   }
   nested_.clear();
@@ -88,16 +91,18 @@ void Follower::close() noexcept {
 }
 
 bool Follower::submit(OwnWrite write, const RequestDeadline& deadline) {
+  const bool needs_no_answer = write.kind != OwnWrite::Kind::deleted;
   const auto own = std::make_shared<Submitted>(Submitted{std::move(write)});
   std::unique_lock lock(mutex_);
   if (closed_) return true;
   if (holder_ == std::this_thread::get_id()) {
     nested_.push_back(std::move(own->write));
-    return true;
+    return needs_no_answer;
   }
   inbox_.push_back(own);
   const auto may_go_on = [&] { return own->done || closed_ || (is_free() && !source_waits_); };
-  if (receiver_.changing_here() || (turns_held != 0 && !may_go_on())) return true;
+  const bool in_a_change = turns_held != 0 || cache::WriterLock::any_held_here();
+  if (receiver_.changing_here() || (in_a_change && !may_go_on())) return needs_no_answer;
   while (!may_go_on()) {
     deadline.check("an informer to take the write, which has landed");
     own->awaited = true;

@@ -6,9 +6,10 @@
 // waits for the watch, nor for writes that come after its own, and the source goes ahead of waiting
 // writers.
 //
-// A thread that is inside any informer's turn waits for no other turn, since two such threads could
-// wait for each other. It leaves its write to the holder. If it is the holder itself, the write is
-// nested: it follows the change in progress, and that change's writer waits for it too.
+// A thread that has any informer's turn or writer lock waits for no other turn, since two such
+// threads could wait for each other. It leaves its write to the holder. If it is the holder itself,
+// the write is nested: it follows the change in progress, and that change's writer waits for it
+// too.
 #pragma once
 
 #include <atomic>
@@ -52,7 +53,8 @@ class Follower {
            lost_a_write_.exchange(false, std::memory_order_relaxed);
   }
 
-  /// Returns what WriteMerger::apply did. Throws if the request is cancelled or late first.
+  /// Returns what WriteMerger::apply did, or false for a delete that it cannot wait for. Throws if
+  /// the request is cancelled or late first.
   bool submit(OwnWrite write, const RequestDeadline& deadline);
 
   const Resource resource;

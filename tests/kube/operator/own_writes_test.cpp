@@ -67,8 +67,11 @@ class OwnWrites : public testing::Test {
       if (const auto list = (of_one ? look_ups : lists).receive())
         list->empty() ? reply.fail(500, "Down") : reply.send(200, *list);
     } else if (reply.begin_chunks()) {
-      for (std::optional<std::string> text; (text = watch.receive()) && !text->empty();)
+      for (std::optional<std::string> text; (text = watch.receive()) && !text->empty();) {
         reply.chunk(*text);
+        // The next text is for the watch that the source opens after this error.
+        if (text->find("ERROR") != std::string::npos) break;
+      }
       reply.end_chunks();
     }
   }
@@ -94,8 +97,20 @@ class OwnWrites : public testing::Test {
   void write(const std::string& name, int version, const std::string& uid = "u") const {
     client.update(things, thing(name, version, uid));
   }
+  /// Call it once the watch is open, or the source first asks for a list to date the delete.
   void remove(const std::string& name, const std::string& uid) const {
     client.remove(things, "n/" + name, {.uid = uid});
+  }
+
+  void write_on_adding_a(Following<>& from, const kube::Resource& to,
+                         std::latch& both_inside) const {
+    from.informer.add_handler({.on_add =
+                                   [&](const auto& event) {
+                                     if (event.key != "n/a") return;
+                                     both_inside.arrive_and_wait();
+                                     client.update(to, thing("b", 12, "b"), {.timeout = 1h});
+                                   },
+                               .delivery = Delivery::direct});
   }
 
   /// Sends these events, and waits until the source has read them.
@@ -128,7 +143,7 @@ TEST_F(OwnWrites, ALaggingWatchNeitherUndoesAWriteNorRepeatsIt) {
   EXPECT_EQ(version_of("a"), 20);
   deliver(line("MODIFIED", item("a", 20)) + line("MODIFIED", item("a", 21)), 22);
   EXPECT_EQ(version_of("a"), 21);
-  EXPECT_EQ(following->events(),
+  EXPECT_EQ(following->events(5),
             (Texts{"add n/a", "update n/a", "add n/mark13", "update n/a", "add n/mark22"}));
 }
 
@@ -148,7 +163,8 @@ TEST_F(OwnWrites, ALateReplyBringsNoGhostBack) {
 
 TEST_F(OwnWrites, ADeletedObjectStaysAwayAndItsSuccessorComes) {
   follow();
-  sync(10, item("a", 10));
+  sync(9, item("a", 9));
+  deliver("", 10);
   remove("a", "u");
   EXPECT_EQ(version_of("a"), 0);
   deliver(line("DELETED", item("a", 11)) + added("a", 12), 13);
@@ -159,13 +175,28 @@ TEST_F(OwnWrites, ADeletedObjectStaysAwayAndItsSuccessorComes) {
 
 TEST_F(OwnWrites, ALaggingWatchShowsNoEarlierObjectOfADeletedName) {
   follow();
-  sync(10);
+  sync(9);
+  deliver("", 10);
   look_ups.send(list_of(20));
   remove("a", "later");
   deliver(line("ADDED", item("a", 11, "earlier")), 12);
   EXPECT_EQ(version_of("a"), 0);
   deliver(line("ADDED", item("a", 21, "next")), 22);
   EXPECT_EQ(version_of("a"), 21);
+}
+
+TEST_F(OwnWrites, AHandlersDeleteRemovesAnEarlierObjectOfTheName) {
+  follow();
+  sync(10, item("a", 10, "earlier"));
+  deliver("", 11);
+  following->informer.add_handler({.on_add =
+                                       [&](const auto& event) {
+                                         if (event.key == "n/b") remove("a", "later");
+                                       },
+                                   .delivery = Delivery::direct});
+  look_ups.send(list_of(20));
+  write("b", 12, "b");
+  EXPECT_EQ(version_of("a"), 0);
 }
 
 TEST_F(OwnWrites, ADeleteThatTheWatchHasAlreadyBroughtCostsNoList) {
@@ -217,7 +248,6 @@ TEST_F(OwnWrites, AListAfterARestoreIsCurrentAndLeavesNoGhost) {
   write("a", 51);
   list(7, item("a", 6));
   watch.send(error_line(410, "Expired"));
-  watch.send("");
   deliver(line("MODIFIED", item("a", 8)), 9);
   EXPECT_EQ(following->keys(), (Texts{"n/a", "n/mark9"}));
   EXPECT_EQ(version_of("a"), 8);
@@ -310,6 +340,39 @@ TEST_F(OwnWrites, AHandlerThatAlwaysWritesAgainStarvesNeitherItsWriterNorTheWatc
   following.reset();
 }
 
+TEST_F(OwnWrites, AHandlerThatAlwaysWritesTwiceIsCutOffAsSoon) {
+  std::atomic<int> version = 100;
+  follow();
+  sync(10, item("a", 10));
+  following->informer.add_handler({.on_update =
+                                       [&](const auto&) {
+                                         write("a", ++version);
+                                         write("a", ++version);
+                                       },
+                                   .delivery = Delivery::direct});
+  write("a", 100);
+  EXPECT_EQ(version_of("a"), 100 + 2 + 4 + 8 + 16);
+  following.reset();
+}
+
+TEST_F(OwnWrites, AHandlerThatIsCatchingUpWaitsForNoOtherInformer) {
+  follow();
+  sync(10, item("a", 10));
+  const kube::Resource others{"v1", "others"};
+  Following<> second(kube::make_source(client, others));
+  list(10);
+  ASSERT_TRUE(second.informer.wait_for_sync({}, kPatience));
+  std::latch both_inside(2);
+  write_on_adding_a(second, things, both_inside);
+  {
+    const std::jthread other([&] { client.update(others, thing("a", 11)); });
+    write_on_adding_a(*following, others, both_inside);
+  }
+  EXPECT_TRUE(
+      comes_true([&] { return following->keys().size() == 2 && second.keys().size() == 2; }));
+  EXPECT_EQ(following->errors(), Texts());
+}
+
 TEST_F(OwnWrites, TheHandlersOfTwoInformersMayWriteToEachOther) {
   follow();
   sync(10);
@@ -318,17 +381,8 @@ TEST_F(OwnWrites, TheHandlersOfTwoInformersMayWriteToEachOther) {
   list(10);
   ASSERT_TRUE(second.informer.wait_for_sync({}, kPatience));
   std::latch both_inside(2);
-  const auto write_to = [&](Following<>& from, const kube::Resource& to) {
-    from.informer.add_handler({.on_add =
-                                   [&](const auto& event) {
-                                     if (event.key != "n/a") return;
-                                     both_inside.arrive_and_wait();
-                                     client.update(to, thing("b", 12, "b"), {.timeout = 1h});
-                                   },
-                               .delivery = Delivery::direct});
-  };
-  write_to(*following, others);
-  write_to(second, things);
+  write_on_adding_a(*following, others, both_inside);
+  write_on_adding_a(second, things, both_inside);
   {
     const std::jthread other([&] { client.update(others, thing("a", 11)); });
     write("a", 11);
