@@ -104,7 +104,9 @@ TEST_F(BatchWorkers, AProbeDoesNotLinger) {
   await([&] { return subject->stats().running == 1; });
   await_others_asleep();
   clock.advance(1s);
-  mailbox.next()[0].finish(Result::unavailable());
+  Runs runs = mailbox.next();
+  await_others_asleep();  // A get that overlaps the start of the outage may start an ordinary run.
+  runs[0].finish(Result::unavailable());
   await([&] { return subject->stats().ready == 1; });
   EXPECT_TRUE(mailbox.stays_empty());
   clock.advance(10ms);

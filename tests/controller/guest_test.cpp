@@ -90,7 +90,7 @@ TEST(Threads, ALoneTimerWakesTheHousekeeperOnceToBeFiledAndOnceToFire) {
   constexpr int kTimers = 20;
   Queue<int> queue;
   ASSERT_TRUE(others_fall_asleep());
-  const std::int64_t before = other_threads().at(0).context_switches;
+  const std::int64_t before = other_threads().at(0).sleeps;
   const auto start = std::chrono::steady_clock::now();
   for (int key = 0; key < kTimers; ++key) {
     queue.add_after(key, 30ms);  // On the wheel's second level.
@@ -98,8 +98,7 @@ TEST(Threads, ALoneTimerWakesTheHousekeeperOnceToBeFiledAndOnceToFire) {
   }
   const std::int64_t rounds = (std::chrono::steady_clock::now() - start) / 250ms;
   // A third would make 60. A round, the first change and a call that is seen midway add a few.
-  EXPECT_LE(other_threads().at(0).context_switches - before,
-            std::int64_t{2} * kTimers + 4 * rounds + 8);
+  EXPECT_LE(other_threads().at(0).sleeps - before, std::int64_t{2} * kTimers + 4 * rounds + 8);
 }
 
 TEST(Threads, OnlyTheHousekeeperGivesUpItsTimerSlack) {

@@ -7,10 +7,12 @@
 #include <cctype>
 #include <fstream>
 #include <string>
+#include <tuple>
 
 #include <reconq/kube/values.hpp>
 
 #include "kube/cluster.hpp"
+#include "kube/lease/lease_support.hpp"
 
 namespace reconq::test {
 
@@ -41,6 +43,16 @@ inline void apply_manifest(const kube::Client& admin, const std::string& path) {
   }
 }
 
+/// The server takes rights from a cache, which may lag behind the bindings. Each example has one
+/// binding for its ConfigMaps and another for its Leases.
+inline bool has_its_rights(const kube::Client& client, const std::string& name) try {
+  std::ignore = client.list({"v1", "configmaps"});
+  std::ignore = client.get({"coordination.k8s.io/v1", "leases"}, name + "/absent");
+  return true;
+} catch (const kube::Error& error) {
+  return error.status() == 404;
+}
+
 /// Writes a kubeconfig for the service account `name`, in the namespace `name`. Returns its path.
 inline std::string log_in_as(const Cluster& cluster, const kube::Client& admin,
                              const std::string& name) {
@@ -58,6 +70,8 @@ inline std::string log_in_as(const Cluster& cluster, const kube::Client& admin,
                       << "', certificate-authority: '" << cluster.ca_file() << "'}}]\n"
                       << "users: [{name: u, user: {token: " << grant["status"]["token"].dump()
                       << "}}]\n";
+  const kube::Client client({.kubeconfig = path});
+  EXPECT_TRUE(comes_true([&] { return has_its_rights(client, name); }));
   return path;
 }
 

@@ -67,6 +67,7 @@ struct ThreadStatus {
   std::string name;
   bool asleep = false;
   std::int64_t context_switches = 0;
+  std::int64_t sleeps = 0;  ///< The context switches that were not preemptions.
 };
 
 /// Every thread but the caller.
@@ -80,6 +81,7 @@ inline std::vector<ThreadStatus> other_threads() {
       const std::string value = line.substr(line.find('\t') + 1);
       if (line.starts_with("Name:")) thread.name = value;
       if (line.starts_with("State:")) thread.asleep = value.starts_with('S');
+      if (line.starts_with("voluntary_ctxt_switches:")) thread.sleeps = std::stoll(value);
       if (line.find("ctxt_switches:") != std::string::npos) {
         thread.context_switches += std::stoll(value);
       }
