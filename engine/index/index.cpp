@@ -143,7 +143,9 @@ class Index::Rebuild {
       lower += is_lower ? 1U : 0U;
     }
     const auto make = [this](std::span<const KeyId> keys) {
-      return Segment::make(client_.cache, std::max(lines_for(keys.size()), kSplitLines), keys);
+      // One size for nearly all halves, since a freed block serves only its own size.
+      const bool fits = 4 * keys.size() <= 3 * kUsualSlots;
+      return Segment::make(client_.cache, fits ? kSplitLines : lines_for(keys.size()), keys);
     };
     const std::array halves{make(kept_.first(lower)), make(kept_.subspan(lower))};
     const Directory::Split result =
