@@ -20,8 +20,10 @@ constexpr std::size_t lowest_bit(std::uint64_t bits) noexcept {
   return static_cast<std::size_t>(std::countr_zero(bits));
 }
 
+/// A chunk has no more blocks than one of the smallest records has. That keeps the bitmaps small,
+/// and they never go back to the kernel.
 constexpr std::size_t blocks_in_chunk(SizeClass size) noexcept {
-  return SizeClass::kLargest / size.bytes();
+  return SizeClass::kLargest / std::max(size.bytes(), SizeClass::of_record(24).bytes());
 }
 
 constexpr std::size_t words_in_chunk(SizeClass size) noexcept {
@@ -44,7 +46,8 @@ void set_bit(Atomic<std::uint64_t>& word, std::uint64_t bit) noexcept {
 
 // A region's header. It occupies the region's first chunk, and begins as all zeros.
 struct SlabAllocator::Region {
-  using Bitmap = std::array<Atomic<std::uint64_t>, kChunkBytes / SizeClass::kSmallest / 64>;
+  using Bitmap =
+      std::array<Atomic<std::uint64_t>, words_in_chunk(SizeClass::plain(SizeClass::kSmallest))>;
 
   /// The chunks that have a class, and those that a trim is giving back.
   Atomic<std::uint64_t> taken_chunks;
