@@ -144,7 +144,7 @@ class Index::Rebuild {
     }
     const auto make = [this](std::span<const KeyId> keys) {
       // One size for nearly all halves, since a freed block serves only its own size.
-      const bool fits = 4 * keys.size() <= 3 * kUsualSlots;
+      const bool fits = 8 * keys.size() <= 5 * kUsualSlots;
       return Segment::make(client_.cache, fits ? kSplitLines : lines_for(keys.size()), keys);
     };
     const std::array halves{make(kept_.first(lower)), make(kept_.subspan(lower))};
