@@ -20,8 +20,8 @@ constexpr std::size_t lowest_bit(std::uint64_t bits) noexcept {
   return static_cast<std::size_t>(std::countr_zero(bits));
 }
 
-/// A chunk has no more blocks than one of the smallest records has. That keeps the bitmaps small,
-/// and they never go back to the kernel.
+/// Blocks smaller than the smallest record leave part of their chunk unused. That keeps the bitmaps
+/// small, which matters because they never go back to the kernel.
 constexpr std::size_t blocks_in_chunk(SizeClass size) noexcept {
   return SizeClass::kLargest / std::max(size.bytes(), SizeClass::of_record(24).bytes());
 }
